@@ -1,0 +1,58 @@
+package roster
+
+import (
+	"time"
+
+	"rollcall/internal/fleet/store"
+)
+
+// Ledger is the roll call's memory. It is the payload of the fleet's lease, so
+// only the leader can write it and its successor cannot miss it.
+type Ledger struct {
+	GroupID string `json:"group_id,omitempty"`
+	// State, if set, holds for every node without proof: NoRevision or Refused.
+	State State `json:"state,omitempty"`
+	// Reason says what the leader is doing or waiting for.
+	Reason string `json:"reason,omitempty"`
+	// Rounds is how many have been opened.
+	Rounds int    `json:"rounds,omitempty"`
+	Round  *Round `json:"round,omitempty"`
+	Last   *Round `json:"last,omitempty"`
+	// Redundant counts deployments beyond a round's one, of those that CodeDeploy
+	// created up to CountedThrough.
+	Redundant      int       `json:"redundant,omitempty"`
+	CountedThrough time.Time `json:"counted_through,omitzero"`
+	// StrayUntil is how long a request that was given up on could still land.
+	StrayUntil time.Time `json:"stray_until,omitzero"`
+}
+
+// Round is one gathering of nodes and its one deployment.
+type Round struct {
+	Number    int       `json:"number"`
+	ID        string    `json:"id"`
+	StartedAt time.Time `json:"started_at"`
+	// Sends counts the attempt tokens that have been issued.
+	Sends int `json:"sends,omitempty"`
+	// Token is the attempt that may have reached CodeDeploy. It is stored before
+	// the call, and cleared only when the call is known to have had no effect.
+	Token string `json:"token,omitempty"`
+	// For names the first few nodes that the attempt was sent for.
+	For []string `json:"for,omitempty"`
+	// Revision is set only where CodeDeploy made the attempt name one.
+	Revision   string `json:"revision,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
+	// Outcome is set when the round closes.
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// ParseLedger reads the ledger out of the fleet's lease.
+func (r *Roster) ParseLedger(l store.Lease) (Ledger, error) {
+	ledger, err := decode[Ledger](r.LeaseKey(), l.Payload)
+	if ledger == nil {
+		return Ledger{}, err
+	}
+	return *ledger, nil
+}
+
+// Payload is the ledger as the lease stores it.
+func (l Ledger) Payload() string { return encode(l) }

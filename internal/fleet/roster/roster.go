@@ -1,0 +1,170 @@
+// Package roster is a fleet's records in the table: one per instance, and the
+// ledger of its roll call. It also says what those records mean, so that the
+// daemon and the CLI always give a node the same state.
+package roster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"rollcall/internal/fleet/store"
+)
+
+// Fleet is the nodes of one deployment group. The zero Fleet is the nodes that
+// have none.
+type Fleet struct {
+	Application string `json:"application,omitempty"`
+	Group       string `json:"group,omitempty"`
+}
+
+// HasRollCall reports whether the fleet has a deployment group.
+func (f Fleet) HasRollCall() bool { return f != Fleet{} }
+
+func (f Fleet) String() string {
+	if !f.HasRollCall() {
+		return "(no deployment group)"
+	}
+	return f.Application + "/" + f.Group
+}
+
+// Partition is the fleet's partition key, to which IAM can confine its hosts.
+// CodeDeploy allows no slash in either name.
+func (f Fleet) Partition() string { return fleetPrefix + f.Application + "/" + f.Group }
+
+// Directory is the partition that lists the fleets, so that no reader needs a Scan.
+const Directory = "fleets"
+
+const (
+	fleetPrefix = "fleet#"
+	nodePrefix  = "node#"
+	// keepFor is how long a node's record outlives its last write. Proof can be
+	// found again, and each dead record slows every read of the roster.
+	keepFor = 24 * time.Hour
+)
+
+// Roster reads and writes one fleet's records.
+type Roster struct {
+	Fleet Fleet
+	Table *store.Table
+}
+
+// Fleets lists every fleet that a daemon has joined.
+func Fleets(ctx context.Context, table *store.Table) ([]Fleet, error) {
+	records, err := table.Records(ctx, Directory, fleetPrefix)
+	fleets := make([]Fleet, len(records))
+	for i, record := range records {
+		// The key says it all, so even an unreadable entry hides no fleet.
+		fleets[i].Application, fleets[i].Group, _ = strings.Cut(strings.TrimPrefix(record.Key.Name, fleetPrefix), "/")
+	}
+	return fleets, err
+}
+
+// Enlist puts the fleet in the directory.
+func (r *Roster) Enlist(ctx context.Context) error {
+	key := store.Key{Partition: Directory, Name: r.Fleet.Partition()}
+	_, err := r.Table.Swap(ctx, store.Change{Key: key, Part: store.Body, New: "{}"})
+	if errors.Is(err, store.ErrConflict) {
+		return nil // it is listed, by another version
+	}
+	return err
+}
+
+// LeaseKey names the lease of the fleet's roll call.
+func (r *Roster) LeaseKey() store.Key {
+	return store.Key{Partition: r.Fleet.Partition(), Name: "lease"}
+}
+
+func (r *Roster) nodeKey(id string) store.Key {
+	return store.Key{Partition: r.Fleet.Partition(), Name: nodePrefix + id}
+}
+
+// Node reads one instance's record, which may be empty.
+func (r *Roster) Node(ctx context.Context, id string) (Node, error) {
+	record, err := r.Table.Record(ctx, r.nodeKey(id))
+	return decodeNode(record), err
+}
+
+// Nodes reads the whole roster, in order of instance id.
+func (r *Roster) Nodes(ctx context.Context) ([]Node, error) {
+	records, err := r.Table.Records(ctx, r.Fleet.Partition(), nodePrefix)
+	nodes := make([]Node, len(records))
+	for i, record := range records {
+		nodes[i] = decodeNode(record)
+	}
+	return nodes, err
+}
+
+// Announce replaces the presence in a record that was last seen as last, and
+// returns the record. An unreadable record is returned with its error.
+func (r *Roster) Announce(ctx context.Context, last Node, p Presence) (Node, error) {
+	change := store.Change{Key: r.nodeKey(last.ID), Part: store.Body, New: encode(p), Expires: p.Heartbeat.Add(keepFor)}
+	if last.Unreadable == nil {
+		change.Old = last.body
+	}
+	record, err := r.Table.Swap(ctx, change)
+	if errors.Is(err, store.ErrConflict) && decodeNode(record).Unreadable == nil {
+		// It holds an earlier run's presence, or a write whose reply was lost.
+		change.Old = record.Body
+		record, err = r.Table.Swap(ctx, change)
+	}
+	node := decodeNode(record)
+	if node.Unreadable != nil {
+		return node, node.Unreadable
+	}
+	return node, err
+}
+
+// Judge stores a verdict on a node, or returns store.ErrConflict if it has had
+// another since it was read.
+func (r *Roster) Judge(ctx context.Context, n Node, v Verdict, now time.Time) error {
+	if n.Unreadable != nil {
+		return n.Unreadable
+	}
+	_, err := r.Table.Swap(ctx, store.Change{Key: r.nodeKey(n.ID), Part: store.Note, Old: n.note, New: encode(v), Expires: now.Add(keepFor)})
+	return err
+}
+
+func decodeNode(record store.Record) Node {
+	n := Node{ID: strings.TrimPrefix(record.Key.Name, nodePrefix), Unreadable: record.Unreadable}
+	if n.Unreadable != nil {
+		return n
+	}
+	presence, badBody := decode[Presence](record.Key, record.Body)
+	verdict, badNote := decode[Verdict](record.Key, record.Note)
+	switch {
+	case badBody != nil:
+		n.Unreadable = badBody
+	case badNote != nil:
+		n.Unreadable = badNote
+	case presence != nil && presence.Life == "", verdict != nil && verdict.State == "":
+		n.Unreadable = &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing")}
+	default:
+		n.Presence, n.Verdict, n.body, n.note = presence, verdict, record.Body, record.Note
+	}
+	return n
+}
+
+// decode returns nil for an empty document.
+func decode[T Presence | Verdict | Ledger](key store.Key, document string) (*T, error) {
+	if document == "" {
+		return nil, nil
+	}
+	var v T
+	if err := json.Unmarshal([]byte(document), &v); err != nil {
+		return nil, &store.UnreadableError{Key: key, Cause: err}
+	}
+	return &v, nil
+}
+
+func encode[T Presence | Verdict | Ledger](v T) string {
+	document, err := json.Marshal(v)
+	if err != nil {
+		// Only a year past 9999 gets here. Readers will report the record.
+		return fmt.Sprintf("%q", err.Error())
+	}
+	return string(document)
+}

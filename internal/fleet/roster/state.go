@@ -1,0 +1,114 @@
+package roster
+
+import (
+	"fmt"
+	"time"
+)
+
+// State is where a node stands, in one word.
+type State string
+
+// The states. They appear in JSON and as a metric label.
+const (
+	Starting   State = "starting"          // not registered yet
+	NoAgent    State = "waiting_for_agent" // the CodeDeploy agent has not run
+	Waiting    State = "waiting"           // for the roll call, a hook or a release
+	Unselected State = "unselected"        // the deployment group does not select it
+	NoRevision State = "no_revision"       // the group has never had a successful release
+	Refused    State = "refused"           // the group is of a kind that must get no catch-up
+	Deploying  State = "deploying"
+	Retrying   State = "retrying" // a catch-up did not make it ready, and it has attempts left
+	Ready      State = "ready"
+	Failed     State = "failed"   // out of attempts
+	Blocked    State = "blocked"  // out of attempts, each stopped by another instance
+	Unproven   State = "unproven" // CodeDeploy will not deploy to it, and has no record of success
+	Away       State = "out_of_service"
+	Stopped    State = "stopped"
+	Stale      State = "stale"
+	NoDaemon   State = "no_daemon"
+	Unreadable State = "unreadable"
+)
+
+// OwnStates are those that a running daemon can report of itself.
+var OwnStates = []State{Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, Ready, Failed, Blocked, Unproven, Away, Unreadable}
+
+// Spent reports whether a node in this state causes no more deployments.
+func (s State) Spent() bool { return s == Failed || s == Blocked || s == Unproven }
+
+const (
+	// HeartbeatEvery is the time between a settled node's writes.
+	HeartbeatEvery = time.Minute
+	// StaleAfter is how long a node may be silent and still count as ready.
+	StaleAfter = 3 * HeartbeatEvery
+)
+
+// Standing is a node's state with its explanation.
+type Standing struct {
+	State      State   `json:"state"`
+	Reason     string  `json:"reason"`
+	Deployment string  `json:"deployment,omitempty"`
+	Attempts   int     `json:"attempts,omitempty"`
+	BlockedBy  string  `json:"blocked_by,omitempty"`
+	Failure    Failure `json:"failure,omitzero"`
+}
+
+// Standing says where a node of this fleet stands at now.
+func (f Fleet) Standing(n Node, ledger Ledger, now time.Time) Standing {
+	var s Standing
+	if v := n.Verdict; v != nil {
+		s = Standing{Deployment: v.Deployment, Attempts: v.Attempts, BlockedBy: v.BlockedBy, Failure: v.Failure}
+	}
+	switch p := n.Presence; {
+	case n.Unreadable != nil:
+		s.State, s.Reason = Unreadable, n.Unreadable.Error()
+	case p == nil:
+		s.State, s.Reason = withoutDaemon(n)
+	case p.Stopped:
+		s.State, s.Reason = Stopped, "rollcalld was stopped"
+	case now.Sub(p.Heartbeat) > StaleAfter:
+		s.State, s.Reason = Stale, fmt.Sprintf("no heartbeat for %s", now.Sub(p.Heartbeat).Round(time.Second))
+	case p.Away != "":
+		s.State, s.Reason = Away, "Auto Scaling's target state for it is "+p.Away
+	case !f.HasRollCall():
+		s.State, s.Reason = Ready, "it has no deployment group to wait for"
+	default:
+		s.State, s.Reason = inRollCall(n, ledger)
+	}
+	return s
+}
+
+func withoutDaemon(n Node) (State, string) {
+	switch {
+	case n.Verdict == nil:
+		return NoDaemon, "no daemon has registered it"
+	case n.Proven() || n.Verdict.State.Spent():
+		return n.Verdict.State, n.Verdict.Reason + " (no daemon)"
+	default:
+		return NoDaemon, "no daemon has registered it; " + n.Verdict.Reason
+	}
+}
+
+func inRollCall(n Node, ledger Ledger) (State, string) {
+	v := n.Verdict
+	if v == nil || v.Life != n.Life() {
+		v = &Verdict{State: Waiting}
+	}
+	switch {
+	case v.State == Ready, v.State.Spent():
+		return v.State, v.Reason
+	case !n.Answered():
+		return NoAgent, "the CodeDeploy agent is not running yet"
+	case ledger.State != "":
+		return ledger.State, ledger.Reason
+	case v.State == Unselected:
+		return v.State, v.Reason
+	case ledger.Round != nil && ledger.Round.Deployment != "":
+		return Deploying, ledger.Reason
+	case v.Reason != "":
+		return v.State, v.Reason
+	case ledger.Reason != "":
+		return Waiting, ledger.Reason
+	default:
+		return Waiting, "waiting for a leader to judge it"
+	}
+}

@@ -1,0 +1,56 @@
+// Package pace spaces out the passes of a polling loop.
+package pace
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// Sleep waits for d, or returns the context's error.
+func Sleep(ctx context.Context, d time.Duration) error { return Nap(ctx, d, nil) }
+
+// Nap is a Sleep that a signal on wake cuts short.
+func Nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-wake:
+	}
+	return ctx.Err()
+}
+
+// Bell wakes a napping loop. Rings that come while it works count as one.
+type Bell chan struct{}
+
+// NewBell returns a silent bell.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Jitter returns d give or take a tenth, so that hosts that booted together
+// drift apart while the average stays d.
+func Jitter(d time.Duration) time.Duration { return d - d/10 + rand.N(d/5+1) }
+
+// Backoff yields waits that grow by half, from Min up to Max.
+type Backoff struct {
+	Min, Max time.Duration
+	last     time.Duration
+}
+
+// Next returns the next wait, with jitter.
+func (b *Backoff) Next() time.Duration {
+	b.last = min(max(b.last+b.last/2, b.Min), b.Max)
+	return Jitter(b.last)
+}
+
+// Reset starts again from Min.
+func (b *Backoff) Reset() { b.last = 0 }
