@@ -1,0 +1,158 @@
+// Package config is the daemon's settings: what they are, where they come from,
+// and what makes one wrong.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// Config is every setting of the daemon.
+type Config struct {
+	Table      string
+	Listen     string
+	StateDir   string
+	Log        Log
+	LeaseTTL   time.Duration
+	CodeDeploy CodeDeploy
+}
+
+// Log says what the daemon logs, and how.
+type Log struct {
+	Level hclog.Level
+	JSON  bool
+}
+
+// CodeDeploy is the roll call's settings. With no Application there is no roll call.
+type CodeDeploy struct {
+	Application string
+	Group       string
+	// AgentCheck is a shell command. If it is empty, the agent's process is looked for.
+	AgentCheck string
+	MaxWait    time.Duration
+}
+
+// setting is one row of the table below. Its key in the file gives its flag and
+// its variable. A word in backquotes in its help names the flag's argument.
+type setting struct {
+	key      string
+	fallback string
+	set      func(text string) error
+	help     string
+}
+
+const (
+	applicationKey = "codedeploy.application"
+	groupKey       = "codedeploy.group"
+)
+
+func (c *Config) settings() []setting {
+	return []setting{
+		{"table", "rollcall", text(&c.Table, CheckTable), "`name` of the DynamoDB table"},
+		{"listen", "127.0.0.1:19470", text(&c.Listen, checkAddress), "`address` of /metrics, /healthz, /readyz and /status"},
+		{"state_dir", "/var/lib/rollcall", text(&c.StateDir, checkFolder), "`folder` for what must outlast a restart"},
+		{"log.level", "info", choice(&c.Log.Level, hclog.LevelFromString, "trace", "debug", "info", "warn", "error"), "least `level` to log: trace, debug, info, warn or error"},
+		{"log.format", "text", choice(&c.Log.JSON, func(s string) bool { return s == "json" }, "text", "json"), "log `format`: text or json"},
+		{"lease.ttl", "15s", duration(&c.LeaseTTL, time.Second, 10*time.Minute), "`duration` after which a silent leader is replaced"},
+		{applicationKey, "", text(&c.CodeDeploy.Application, checkCodeDeployName), "`name` of the CodeDeploy application (unset: no roll call)"},
+		{groupKey, "", text(&c.CodeDeploy.Group, checkCodeDeployName), "`name` of its deployment group"},
+		{"codedeploy.agent_check", "", text(&c.CodeDeploy.AgentCheck, checkCommand), "shell `command` that exits 0 once the CodeDeploy agent runs (unset: look for its process)"},
+		{"codedeploy.max_wait", "3m", duration(&c.CodeDeploy.MaxWait, time.Second, time.Hour), "`duration` for which a round waits for the absent"},
+	}
+}
+
+// Default is the configuration when nothing is set.
+func Default() Config {
+	var c Config
+	for _, s := range c.settings() {
+		if err := s.set(s.fallback); err != nil {
+			panic(fmt.Sprintf("the default of %s: %v", s.key, err)) // no input can cause this
+		}
+	}
+	return c
+}
+
+func text(field *string, check func(string) error) func(string) error {
+	return func(s string) error {
+		*field = s
+		return check(s)
+	}
+}
+
+func choice[T any](field *T, meaning func(string) T, words ...string) func(string) error {
+	return func(s string) error {
+		if s = strings.ToLower(s); !slices.Contains(words, s) {
+			return fmt.Errorf("must be one of %s", strings.Join(words, ", "))
+		}
+		*field = meaning(s)
+		return nil
+	}
+}
+
+func duration(field *time.Duration, least, most time.Duration) func(string) error {
+	return func(s string) error {
+		d, err := time.ParseDuration(s)
+		if err != nil {
+			return errors.New(`must be a duration with its unit, such as "30s" or "2m"`)
+		}
+		if d < least || d > most {
+			return fmt.Errorf("must be from %s to %s", least, most)
+		}
+		*field = d
+		return nil
+	}
+}
+
+var (
+	tableName      = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
+	codeDeployName = regexp.MustCompile(`^[^/\pC\s]([^/\pC]*[^/\pC\s])?$`)
+)
+
+// CheckTable says what, if anything, DynamoDB would find wrong with a table's name.
+func CheckTable(name string) error {
+	if len(name) < 3 || len(name) > 255 || !tableName.MatchString(name) {
+		return errors.New("must be 3 to 255 letters, digits, dots, dashes and underscores")
+	}
+	return nil
+}
+
+func checkCodeDeployName(name string) error {
+	if name != "" && (len(name) > 100 || !codeDeployName.MatchString(name)) {
+		return errors.New("must be at most 100 characters, with no slash, control character or space at either end")
+	}
+	return nil
+}
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return errors.New(`must be a host and a port from 0 to 65535, such as "127.0.0.1:19470"`)
+	}
+	return nil
+}
+
+func checkFolder(path string) error {
+	if strings.TrimSpace(path) == "" || strings.ContainsAny(path, "\x00\r\n") {
+		return errors.New("must be the path of a folder")
+	}
+	return nil
+}
+
+// A blank command exits 0, and so would report an agent that is not there.
+func checkCommand(command string) error {
+	if command != "" && strings.TrimSpace(command) == "" || strings.ContainsRune(command, 0) {
+		return errors.New("must be a shell command, or empty")
+	}
+	return nil
+}
