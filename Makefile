@@ -1,0 +1,36 @@
+# .ci/run installs the tools of `lint` and `interop` here. All else needs only Go.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall/tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: help build demo test vet lint interop bench ci
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build rollcall and rollcalld into bin/
+	CGO_ENABLED=0 go build -ldflags '-X rollcall/internal/buildinfo.version=$(VERSION)' -o bin/ ./cmd/...
+
+demo: build ## Watch a scale-out get one deployment, with no AWS account
+	bin/rollcall demo
+
+test: ## Run the tests, with the race detector
+	go test -race ./...
+
+vet: ## Run go vet, on the interop tests too
+	go vet ./...
+	go vet -tags interop ./...
+
+# Through env, because make itself searches the PATH that it was started with.
+lint: ## Run golangci-lint
+	env golangci-lint run --allow-parallel-runners ./...
+
+interop: ## Check against moto, the AWS CLI and promtool
+	go test -tags interop -count=1 -run '^TestInterop' ./...
+
+bench: ## Run the benchmarks
+	go test -run '^$$' -bench . -benchmem ./...
+
+ci: ## Install the tools, then run all that CI runs
+	TOOLS='$(TOOLS)' bash .ci/run
