@@ -1,0 +1,76 @@
+// Package machines reads EC2 instances.
+package machines
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"rollcall/internal/cloud"
+)
+
+// Client calls EC2.
+type Client struct{ api *ec2.Client }
+
+// New makes no call.
+func New(cfg aws.Config) *Client { return &Client{ec2.NewFromConfig(cfg)} }
+
+// Machine is an EC2 instance. The zero Machine is one that EC2 does not know.
+type Machine struct {
+	ID string
+	// Launched is its last start.
+	Launched time.Time
+	Tags     cloud.Tags
+	state    types.InstanceStateName
+}
+
+// Up reports whether it runs, or is about to.
+func (m Machine) Up() bool {
+	return m.state == types.InstanceStateNameRunning || m.state == types.InstanceStateNamePending
+}
+
+// Gone reports whether it has been terminated. A stopped instance is not gone:
+// CodeDeploy still selects it by tag.
+func (m Machine) Gone() bool {
+	return m.state == "" || m.state == types.InstanceStateNameTerminated || m.state == types.InstanceStateNameShuttingDown
+}
+
+// ScalingGroup is the name of its Auto Scaling group, or "".
+func (m Machine) ScalingGroup() string { return m.Tags.Get("aws:autoscaling:groupName") }
+
+// Describe returns the instances by id. It asks with a filter, because a list
+// of ids fails whole when one of them is unknown.
+func (c *Client) Describe(ctx context.Context, ids []string) (map[string]Machine, error) {
+	found := make(map[string]Machine, len(ids))
+	for chunk := range slices.Chunk(ids, 200) {
+		in := &ec2.DescribeInstancesInput{Filters: []types.Filter{{Name: aws.String("instance-id"), Values: chunk}}}
+		for pages := ec2.NewDescribeInstancesPaginator(c.api, in); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, reservation := range page.Reservations {
+				for _, instance := range reservation.Instances {
+					m := newMachine(instance)
+					found[m.ID] = m
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+func newMachine(in types.Instance) Machine {
+	m := Machine{ID: aws.ToString(in.InstanceId), Launched: aws.ToTime(in.LaunchTime)}
+	if in.State != nil {
+		m.state = in.State.Name
+	}
+	for _, tag := range in.Tags {
+		m.Tags = append(m.Tags, cloud.Tag{Key: aws.ToString(tag.Key), Value: aws.ToString(tag.Value)})
+	}
+	return m
+}
