@@ -1,0 +1,169 @@
+package codedeploy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/world"
+)
+
+const (
+	agentTimeout = 5 * time.Minute
+	eventTimeout = time.Hour
+)
+
+// events are an in-place install's steps, in order.
+var events = []string{"ApplicationStop", "DownloadBundle", "BeforeInstall", "Install", "AfterInstall", "ApplicationStart", "ValidateService"}
+
+// Failure is how an install went wrong.
+type Failure struct {
+	// Event defaults to ApplicationStart, and Code to ScriptFailed.
+	Event, Code              string
+	Script, Message, LogTail string
+}
+
+// Target is one instance's part in a deployment.
+type Target struct {
+	InstanceID string
+	Status     Status
+	Failure    *Failure
+
+	d       *Deployment
+	before  string // the revision recorded for it until this install
+	event   int    // the one under way
+	updated time.Time
+	next    *world.Timer
+}
+
+type agent struct {
+	running bool
+	atBoot  *bool // what StartAgent or StopAgent last asked for
+	work    []*Target
+}
+
+func (s *Service) agent(id string) *agent {
+	if s.agents[id] == nil {
+		s.agents[id] = &agent{}
+	}
+	return s.agents[id]
+}
+
+// AgentRunning reports whether an instance's agent is up.
+func (s *Service) AgentRunning(instanceID string) bool { return s.agent(instanceID).running }
+
+// StartAgent starts an instance's agent: now if the instance is on, and after every boot.
+func (s *Service) StartAgent(instanceID string) {
+	s.agent(instanceID).atBoot = new(true)
+	s.setAgent(instanceID, s.ec2.Instance(instanceID).State == ec2.Running)
+}
+
+// StopAgent stops an instance's agent, and keeps it from starting at boot.
+func (s *Service) StopAgent(instanceID string) {
+	s.agent(instanceID).atBoot = new(false)
+	s.setAgent(instanceID, false)
+}
+
+func (s *Service) onInstance(i *ec2.Instance, event ec2.Event) {
+	switch event {
+	case ec2.Booted:
+		s.setAgent(i.ID, *cmp.Or(s.agent(i.ID).atBoot, new(!s.ManualAgents)))
+	case ec2.ShutDown, ec2.Halted:
+		s.setAgent(i.ID, false)
+	default:
+	}
+}
+
+func (s *Service) setAgent(id string, running bool) {
+	a := s.agent(id)
+	if a.running == running {
+		return
+	}
+	a.running = running
+	for _, t := range a.work {
+		if running {
+			t.work()
+		} else {
+			t.awaitAgent(eventTimeout) // nothing tells CodeDeploy that a host has died
+		}
+	}
+}
+
+func (t *Target) start() {
+	s := t.d.Group.s
+	t.Status, t.updated = InProgress, s.w.Now()
+	a := s.agent(t.InstanceID)
+	a.work = append(a.work, t)
+	switch {
+	case a.running:
+		t.work()
+	case s.Switches.LongAgentTimeout:
+		t.awaitAgent(eventTimeout)
+	default:
+		t.awaitAgent(agentTimeout)
+	}
+}
+
+func (t *Target) awaitAgent(limit time.Duration) {
+	t.next.Stop()
+	t.next = t.d.Group.s.w.After(limit, func() {
+		t.finish(&Failure{Event: events[t.event], Code: "UnknownError", Message: "CodeDeploy agent was not able to receive the lifecycle event."})
+	})
+}
+
+// work carries out the event under way, and then the rest.
+func (t *Target) work() {
+	g := t.d.Group
+	t.next.Stop()
+	t.next = g.s.w.Work(g.InstallTime/time.Duration(len(events)), func() {
+		if failure := t.failure(); failure != nil {
+			t.finish(failure)
+			return
+		}
+		if events[t.event] == "Install" {
+			h := g.host(t.InstanceID)
+			h.installed, h.installedBy = t.d.Revision, t.d.ID
+		}
+		if t.event++; t.event == len(events) {
+			t.finish(nil)
+			return
+		}
+		t.work()
+	})
+}
+
+// failure is how the event under way fails, or nil.
+func (t *Target) failure() *Failure {
+	g, event := t.d.Group, events[t.event]
+	if event == "Install" && g.FilesInImage && t.d.FileExists == disallow && g.Installed(t.InstanceID) == "" {
+		return &Failure{Event: event, Code: "UnknownError", Message: "The deployment failed because a specified file already exists at this location"}
+	}
+	if g.Fails == nil || event == "ApplicationStop" && t.d.ignoreStopFailures {
+		return nil
+	}
+	f := g.Fails(t.InstanceID, t.d.Revision)
+	if f == nil || cmp.Or(f.Event, "ApplicationStart") != event {
+		return nil
+	}
+	const maxTail = 4 << 10
+	return &Failure{event, cmp.Or(f.Code, "ScriptFailed"), f.Script, f.Message, f.LogTail[max(0, len(f.LogTail)-maxTail):]}
+}
+
+func (t *Target) finish(failure *Failure) {
+	d, s := t.d, t.d.Group.s
+	a, h := s.agent(t.InstanceID), d.Group.host(t.InstanceID)
+	a.work = slices.DeleteFunc(a.work, func(other *Target) bool { return other == t })
+	t.Failure, t.updated, t.before, h.healthy = failure, s.w.Now(), h.recorded, failure == nil
+	if failure == nil {
+		t.Status, h.recorded = Succeeded, d.Revision
+		d.passes++
+	} else {
+		t.Status = Failed
+		d.failures++
+	}
+	s.w.Notef("%s %s in deployment %s", t.InstanceID, t.Status, d.ID)
+	if d.running--; d.running == 0 {
+		d.advance()
+	}
+}

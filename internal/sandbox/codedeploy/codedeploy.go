@@ -1,0 +1,84 @@
+// Package codedeploy is the sandbox's CodeDeploy, for EC2 instances. Methods
+// assume that the world is held.
+package codedeploy
+
+import (
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/wire"
+	"rollcall/internal/sandbox/world"
+)
+
+// Bucket holds every revision. A revision is named by its key there.
+const Bucket = "releases"
+
+// Service is CodeDeploy.
+type Service struct {
+	wire.JSON
+	Switches Switches
+	// ManualAgents keeps agents from starting at boot until StartAgent is called.
+	ManualAgents bool
+
+	w           *world.World
+	ec2         *ec2.Service
+	scaling     *autoscaling.Service
+	groups      []*Group
+	deployments []*Deployment
+	byID        map[string]*Deployment
+	configs     map[string]minHealthy
+	agents      map[string]*agent
+	bucket      world.Bucket
+}
+
+// minHealthy is a deployment config: how many of a fleet must stay in service.
+type minHealthy func(fleet int) int
+
+// The built-in deployment configs.
+const (
+	OneAtATime  = "CodeDeployDefault.OneAtATime"
+	HalfAtATime = "CodeDeployDefault.HalfAtATime"
+	AllAtOnce   = "CodeDeployDefault.AllAtOnce"
+)
+
+// New returns a CodeDeploy with no groups.
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *Service {
+	s := &Service{
+		w: w, ec2: instances, scaling: scaling,
+		byID: map[string]*Deployment{}, agents: map[string]*agent{},
+		configs: map[string]minHealthy{
+			OneAtATime:  func(fleet int) int { return fleet - 1 },
+			HalfAtATime: func(fleet int) int { return min((fleet+1)/2, fleet-1) },
+			AllAtOnce:   func(int) int { return 0 },
+		},
+	}
+	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.JSONOperation{
+		"GetDeploymentGroup":        wire.Op(s.getGroup),
+		"CreateDeployment":          wire.Op(s.createDeployment),
+		"GetDeployment":             wire.Op(s.getDeployment),
+		"BatchGetDeployments":       wire.Op(s.batchGetDeployments),
+		"ListDeployments":           wire.Op(s.listDeployments),
+		"ListDeploymentTargets":     wire.Op(s.listTargets),
+		"GetDeploymentTarget":       wire.Op(s.getTarget),
+		"BatchGetDeploymentTargets": wire.Op(s.batchGetTargets),
+	}}
+	instances.Observe(s.onInstance)
+	scaling.Observe(s.onMember)
+	return s
+}
+
+// Serve implements wire.Service.
+func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
+	const burst = 5
+	if s.Switches.RateLimited && !s.bucket.Take(s.w.Now(), 1, burst) {
+		return wire.Response{}, s.Throttled()
+	}
+	return s.JSON.Serve(r)
+}
+
+// CreateHostCountConfig adds a deployment config that keeps this many hosts healthy.
+func (s *Service) CreateHostCountConfig(name string, hosts int) {
+	s.configs[name] = func(int) int { return hosts }
+}
+
+// Deployments returns every group's deployments, oldest first.
+func (s *Service) Deployments() []*Deployment { return s.deployments }

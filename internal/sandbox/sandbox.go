@@ -1,0 +1,112 @@
+// Package sandbox is a stand-in for an AWS account. It speaks AWS's wire
+// protocols to the real SDK, in the same process or over loopback.
+//
+// The services' Go methods assume that the world is held: call them, and read
+// what they return, inside Do. The gateway's methods lock for themselves.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/dynamodb"
+	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/sandbox/imds"
+	"rollcall/internal/sandbox/wire"
+	"rollcall/internal/sandbox/world"
+)
+
+// The in-process transport dials nothing. These are loopback so that a client
+// built without it cannot leave the machine.
+const (
+	apiURL = "http://127.0.0.1:1"
+	// MetadataURL is where a HostConfig's HTTP client finds instance metadata.
+	MetadataURL = "http://127.0.0.1:2"
+)
+
+// Operator is the caller that Config signs as.
+const Operator = "operator"
+
+// Options tune a sandbox.
+type Options struct {
+	// Speed shortens AWS's own work. Zero means 1.
+	Speed float64
+	// Seed fixes ids and random choices.
+	Seed uint64
+}
+
+// Sandbox is one account.
+type Sandbox struct {
+	*world.World
+	*gateway.Gateway
+
+	DynamoDB    *dynamodb.Service
+	EC2         *ec2.Service
+	AutoScaling *autoscaling.Service
+	CodeDeploy  *codedeploy.Service
+	Metadata    *imds.Service
+}
+
+// New returns an empty account.
+func New(o Options) *Sandbox {
+	w := world.New(cmp.Or(o.Speed, 1), o.Seed)
+	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
+	s.AutoScaling = autoscaling.New(w, s.EC2)
+	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
+	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
+	s.Gateway = gateway.New(w, map[string]wire.Service{
+		"dynamodb":    s.DynamoDB,
+		"ec2":         s.EC2,
+		"autoscaling": s.AutoScaling,
+		"codedeploy":  s.CodeDeploy,
+	})
+	return s
+}
+
+// Close stops the clock and discards delayed requests.
+func (s *Sandbox) Close() {
+	s.Gateway.Close()
+	s.World.Close()
+}
+
+// Config is an operator's SDK configuration, on the in-process transport.
+func (s *Sandbox) Config() aws.Config { return clientConfig(Operator, s.API()) }
+
+// HostConfig is Config for a program on the given instance. Calls are signed as
+// that instance, and a metadata client made from it reads that instance's metadata.
+func (s *Sandbox) HostConfig(instanceID string) aws.Config {
+	return clientConfig(instanceID, s.host(instanceID))
+}
+
+// HostHandler serves both the AWS API and one instance's metadata, for a real
+// process to reach over loopback.
+func (s *Sandbox) HostHandler(instanceID string) http.Handler { return s.host(instanceID) }
+
+func (s *Sandbox) host(instanceID string) gateway.Endpoint {
+	api, metadata := s.API(), s.Local("imds", instanceID, s.Metadata)
+	return func(ctx context.Context, r *wire.Request) (wire.Response, error) {
+		if strings.HasPrefix(r.HTTP.URL.Path, "/latest/") {
+			return metadata(ctx, r)
+		}
+		return api(ctx, r)
+	}
+}
+
+func clientConfig(caller string, to gateway.Endpoint) aws.Config {
+	return aws.Config{
+		Region:        world.Region,
+		BaseEndpoint:  aws.String(apiURL),
+		Credentials:   credentials.NewStaticCredentialsProvider(caller, "sandbox", ""),
+		HTTPClient:    &http.Client{Transport: to},
+		ConfigSources: []any{config.LoadOptions{EC2IMDSEndpoint: MetadataURL}},
+	}
+}
