@@ -82,13 +82,23 @@ func (t *Table) Check(ctx context.Context) error {
 
 // enableExpiry lets DynamoDB tidy away the records of instances that are gone.
 func (t *Table) enableExpiry(ctx context.Context) error {
-	out, err := t.db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: t.name})
-	if err != nil || out.TimeToLiveDescription.TimeToLiveStatus != types.TimeToLiveStatusDisabled {
+	if on, err := t.expiryOn(ctx); err != nil || on {
 		return err
 	}
-	_, err = t.db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
+	_, err := t.db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
 		TableName:               t.name,
 		TimeToLiveSpecification: &types.TimeToLiveSpecification{AttributeName: aws.String("expires"), Enabled: aws.Bool(true)},
 	})
+	if cloud.Is(err, "ValidationException") {
+		// DynamoDB refuses a repeat: the SDK's resend, or another init at the same time.
+		if on, _ := t.expiryOn(ctx); on {
+			return nil
+		}
+	}
 	return err
+}
+
+func (t *Table) expiryOn(ctx context.Context) (bool, error) {
+	out, err := t.db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: t.name})
+	return err == nil && out.TimeToLiveDescription.TimeToLiveStatus != types.TimeToLiveStatusDisabled, err
 }
