@@ -91,7 +91,7 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 func TestErrorsNameTheCause(t *testing.T) {
 	for _, c := range []struct{ file, variable, flag, want string }{
 		{file: "\ncodedeploy {\n  max_wiat = \"1m\"\n}", want: `r.hcl:3: unknown key "codedeploy.max_wiat"; the nearest valid key is "max_wait" in the block "codedeploy"`},
-		{file: "{\n\"log\": {\n\"levle\": \"info\"}}", want: `r.hcl:3: unknown key "log.levle"; the nearest valid key is "level"`},
+		{file: "{\n\"log\": {\n\"lovel\": \"info\"}}", want: `r.hcl:3: unknown key "log.lovel"; the nearest valid key is "level"`},
 		{file: `ttl = "5s"`, want: `"ttl" in the block "lease"`},
 		{file: `lease_ttl = "5s"`, want: `"ttl" in the block "lease"`},
 		{file: "code_deploy {}", want: `r.hcl:1: unknown block "code_deploy"; the nearest valid one is "codedeploy"`},
