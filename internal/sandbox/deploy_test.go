@@ -30,11 +30,19 @@ func TestCatchUp(t *testing.T) {
 		"only the outdated":   {func(*account) {}, "Succeeded 3 0 0"},
 		"current are skipped": {func(a *account) { a.CodeDeploy.Switches.CurrentListedAsSkipped = true }, "Succeeded 3 0 2"},
 		"none outdated":       {func(a *account) { a.group.SeedRelease("v2", 0, a.asg.InstanceIDs()...) }, "Failed 0 0 0"},
-		"first fails":         {func(a *account) { a.breakInstall(a.fresh[0]) }, "Failed 0 1 2"},
-		"last fails":          {func(a *account) { a.breakInstall(a.fresh[2]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
-		"silent agent":        {func(a *account) { a.CodeDeploy.StopAgent(a.fresh[1]) }, "Failed 1 1 1"},
-		"rollback":            {func(a *account) { a.group.AutoRollback = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 2 codeDeployRollback"},
-		"target dies":         {func(a *account) { a.After(9*time.Second, func() { a.EC2.Terminate(a.fresh[0]) }) }, "Failed 0 1 2 autoscaling"},
+		"empty succeeds": {func(a *account) {
+			a.CodeDeploy.Switches.EmptyCatchUpSucceeds = true
+			a.group.SeedRelease("v2", 0, a.asg.InstanceIDs()...)
+		}, "Succeeded 0 0 0"},
+		"untried stay pending": {func(a *account) { a.CodeDeploy.Switches.UntriedStayPending = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 0"},
+		"fresh run together":   {func(a *account) { a.CodeDeploy.Switches.FreshRunTogether = true; a.breakInstall(a.fresh[0]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
+		"blue/green copies":    {func(a *account) { a.group.BlueGreen = true }, "Succeeded 5 0 0"},
+		"by tag":               {func(a *account) { a.group.Detach("web"); a.group.TagSet = [][]codedeploy.TagFilter{{{Value: "web"}}} }, "Succeeded 3 0 0"},
+		"first fails":          {func(a *account) { a.breakInstall(a.fresh[0]) }, "Failed 0 1 2"},
+		"last fails":           {func(a *account) { a.breakInstall(a.fresh[2]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
+		"silent agent":         {func(a *account) { a.CodeDeploy.StopAgent(a.fresh[1]) }, "Failed 1 1 1"},
+		"rollback":             {func(a *account) { a.group.AutoRollback = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 2 codeDeployRollback"},
+		"target dies":          {func(a *account) { a.After(9*time.Second, func() { a.EC2.Terminate(a.fresh[0]) }) }, "Failed 0 1 2 autoscaling"},
 	} {
 		run(t, name, func(a *account) {
 			ctx := a.t.Context()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http/httptest"
 	"reflect"
 	"testing"
 	"testing/synctest"
@@ -173,4 +174,19 @@ func TestAutoScaling(t *testing.T) {
 		a.equal(a.state(id), "InService")
 		a.Do(func() { a.equal(a.group.Installed(id), "v1") })
 	})
+}
+
+func TestHostHandlerServesMetadataAndAPI(t *testing.T) {
+	a := &account{Sandbox: sandbox.New(sandbox.Options{}), t: t}
+	defer a.Close()
+	var id string
+	a.Do(func() {
+		id = a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "web", Desired: 1}).InstanceIDs()[0]
+	})
+	server := httptest.NewServer(a.HostHandler(id))
+	defer server.Close()
+	role := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = imds.New(imds.Options{Endpoint: server.URL}) })
+	a.as = asapi.New(asapi.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: role})
+	a.equal(a.state(id), "Pending")
+	a.equal(a.Calls()[0].Caller, id)
 }
