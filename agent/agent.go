@@ -1,0 +1,145 @@
+// Package agent is the daemon: it starts its jobs and serves its endpoints. It
+// has no globals, so one process can run many.
+package agent
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"rollcall/agent/config"
+	"rollcall/agent/health"
+	"rollcall/agent/instance"
+	"rollcall/agent/presence"
+	"rollcall/agent/scaleout"
+	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/pace"
+)
+
+const (
+	callTimeout = 20 * time.Second
+	// A loop is stuck when it has missed its longest sleep and its slowest pass.
+	quickLoopLimit = time.Minute
+	slowLoopLimit  = 4 * time.Minute
+)
+
+// Environment is what the daemon is given of the world outside it.
+type Environment struct {
+	// AWS may lack a region, which then comes from Metadata.
+	AWS      aws.Config
+	Metadata *imds.Client
+	// CodeDeployAgent is needed only with a deployment group.
+	CodeDeployAgent scaleout.Agent
+	// BootID differs from one boot to the next.
+	BootID   string
+	Registry *prometheus.Registry
+	Log      hclog.Logger
+	// Now is the wall clock. It defaults to time.Now.
+	Now func() time.Time
+}
+
+// Agent is one node's daemon.
+type Agent struct {
+	config config.Config
+	env    Environment
+	fleet  roster.Fleet
+	board  health.Board
+	// jobs is nil until the instance knows who it is.
+	jobs atomic.Pointer[jobs]
+}
+
+type jobs struct {
+	self     *presence.Keeper
+	rollCall *scaleout.RollCall // nil without a deployment group
+}
+
+// New registers the daemon's metrics, and makes no call.
+func New(cfg config.Config, env Environment) *Agent {
+	if env.Now == nil {
+		env.Now = time.Now
+	}
+	a := &Agent{config: cfg, env: env, fleet: roster.Fleet{Application: cfg.CodeDeploy.Application, Group: cfg.CodeDeploy.Group}}
+	a.env.AWS = cloud.WithTimeout(countCalls(env.AWS, env.Registry), callTimeout)
+	a.registerMetrics()
+	return a
+}
+
+// now strips the monotonic reading, so that these times compare like stored ones.
+func (a *Agent) now() time.Time { return a.env.Now().Round(0).UTC() }
+
+// Run works until ctx ends, whatever goes wrong, and then stops cleanly within a
+// few seconds.
+func (a *Agent) Run(ctx context.Context) {
+	metadata := instance.NewMetadata(a.env.Metadata)
+	identity, err := a.identify(ctx, metadata)
+	if err != nil {
+		return
+	}
+	cfg := a.env.AWS
+	if cfg.Region == "" {
+		cfg.Region = identity.Region
+	}
+	log := a.env.Log.With("instance", identity.ID)
+	log.Info("starting", "region", cfg.Region, "table", a.config.Table, "deployment_group", a.fleet.String())
+
+	records := &roster.Roster{Fleet: a.fleet, Table: store.Open(cfg, a.config.Table)}
+	j := &jobs{self: presence.New(presence.Options{
+		Roster: records, Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir,
+		Now: a.now, Loop: a.board.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
+	})}
+	if a.fleet.HasRollCall() {
+		j.rollCall = scaleout.New(scaleout.Options{
+			AWS: cfg, Roster: records, Self: j.self, Agent: a.env.CodeDeployAgent,
+			LeaseTTL: a.config.LeaseTTL, MaxWait: a.config.CodeDeploy.MaxWait, Now: a.now, Registry: a.env.Registry,
+			Loop: a.board.Loop("rollcall", slowLoopLimit, log), AgentLoop: a.board.Loop("agent-check", slowLoopLimit, log),
+		})
+	}
+
+	// One look comes first, so that an instance bound for the warm pool never answers.
+	watching := a.board.Loop("metadata", quickLoopLimit, log)
+	watch := func() {
+		target, err := metadata.Target(ctx)
+		j.self.SetTarget(target)
+		watching.Turned(err)
+	}
+	watch()
+	a.jobs.Store(j)
+
+	var running sync.WaitGroup
+	running.Go(func() { j.self.Run(ctx) })
+	if j.rollCall != nil {
+		running.Go(func() { j.rollCall.Run(ctx) })
+	}
+	for pace.Sleep(ctx, time.Second) == nil {
+		watch()
+	}
+	running.Wait()
+	log.Info("stopped")
+}
+
+// identify asks until it is told, and fails only when ctx ends.
+func (a *Agent) identify(ctx context.Context, metadata *instance.Metadata) (instance.Identity, error) {
+	loop := a.board.Loop("identity", quickLoopLimit, a.env.Log)
+	defer loop.Retire()
+	for retry := (pace.Backoff{Min: 500 * time.Millisecond, Max: 15 * time.Second}); ; {
+		identity, err := metadata.Identity(ctx)
+		if err == nil {
+			return identity, nil
+		}
+		loop.Turned(err)
+		if err := pace.Sleep(ctx, retry.Next()); err != nil {
+			return identity, err
+		}
+	}
+}
+
+// Stuck returns an error if one of the daemon's loops has stopped turning.
+func (a *Agent) Stuck() error { return a.board.Stuck() }

@@ -1,0 +1,130 @@
+package scaleout
+
+import (
+	"fmt"
+
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
+)
+
+// facts is everything that the leader's next move depends on.
+type facts struct {
+	round *roster.Round
+	// fresh says that AWS was surveyed in this very pass.
+	fresh bool
+	// halt is why the group can take no catch-up, or "".
+	halt string
+	// finished is the round's deployment, once it has ended.
+	finished *deployments.Results
+	// running is the id of a deployment that occupies the group.
+	running string
+
+	due, held, absent []string
+	shortfall         int
+	// unsettled counts the live nodes that have neither proof nor a last word.
+	unsettled int
+	// unstored counts the verdicts that are still to be written.
+	unstored int
+
+	waitOver    bool // the round has waited its longest
+	searchOver  bool // the survey began after the search for the token ended
+	followOnDue bool // CodeDeploy may be about to update the due nodes itself
+	// refusal is why the last attempt was refused, while it is too soon for another.
+	refusal string
+}
+
+type move int
+
+const (
+	wait move = iota
+	resurvey
+	openRound
+	send
+	giveUpToken
+	closeRound
+	retire
+)
+
+type decision struct {
+	move    move
+	reason  string
+	outcome roundOutcome // for closeRound
+}
+
+// decide chooses the leader's next move. Those that cannot be taken back are
+// made only on a fresh survey.
+func decide(f facts) decision {
+	d := choose(f)
+	if !f.fresh && (d.move == send || d.move == retire || d.move == openRound) {
+		return decision{move: resurvey}
+	}
+	return d
+}
+
+func choose(f facts) decision {
+	wanted := len(f.due)+len(f.held) > 0 && f.halt == ""
+	switch {
+	case f.round != nil && f.round.Deployment != "":
+		return duringDeployment(f)
+	case f.round != nil && f.round.Token != "" && f.searchOver:
+		return decision{move: giveUpToken}
+	case f.round != nil && f.round.Token != "":
+		return waitf("round %d: looking for a deployment whose reply was lost", f.round.Number)
+	case f.round != nil && f.halt != "":
+		return decision{move: closeRound, outcome: roundAbandoned}
+	case f.round != nil && !wanted:
+		return decision{move: closeRound, outcome: roundCovered}
+	case f.round != nil:
+		return beforeDeployment(f)
+	case wanted:
+		return decision{move: openRound}
+	case f.unsettled == 0 && f.unstored == 0:
+		return decision{move: retire}
+	case f.halt != "":
+		return waitf("%s", f.halt)
+	}
+	return waitf("no deployment is due; watching %s", text.Count(f.unsettled, "node"))
+}
+
+func beforeDeployment(f facts) decision {
+	missing := len(f.absent) + len(f.held) + f.shortfall
+	switch n := f.round.Number; {
+	case f.running != "":
+		return waitf("round %d: waiting for deployment %s, which may cover the nodes", n, f.running)
+	case f.followOnDue:
+		return waitf("round %d: a release has just ended; waiting for CodeDeploy's own follow-on deployment", n)
+	case missing > 0 && !f.waitOver:
+		return waitf("round %d: %d answered; waiting for %s", n, len(f.due), awaited(f))
+	case f.refusal != "":
+		return waitf("round %d: %s", n, f.refusal)
+	}
+	return decision{move: send}
+}
+
+func awaited(f facts) string {
+	names := text.Some(append(f.absent[:len(f.absent):len(f.absent)], f.held...), 3)
+	switch {
+	case f.shortfall == 0:
+		return names
+	case names == "":
+		return fmt.Sprintf("%d not launched yet", f.shortfall)
+	}
+	return fmt.Sprintf("%s, and %d not launched yet", names, f.shortfall)
+}
+
+func duringDeployment(f facts) decision {
+	switch d := f.finished; {
+	case d == nil || f.unstored > 0:
+		return waitf("round %d: deployment %s is under way", f.round.Number, f.round.Deployment)
+	case d.Empty():
+		return decision{move: closeRound, outcome: roundEmpty}
+	case d.Succeeded() && len(d.Failed) == 0:
+		return decision{move: closeRound, outcome: roundSucceeded}
+	}
+	return decision{move: closeRound, outcome: roundFailed}
+}
+
+func waitf(format string, args ...any) decision {
+	return decision{move: wait, reason: fmt.Sprintf(format, args...)}
+}

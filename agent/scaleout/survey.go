@@ -1,0 +1,155 @@
+package scaleout
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/roster"
+)
+
+// survey is what AWS said when the leader last asked.
+type survey struct {
+	at    time.Time // when the asking began
+	group deployments.Group
+	// missing says that the deployment group does not exist.
+	missing bool
+	groups  []scaling.Group
+	members map[string]membership
+	// machines has an entry, perhaps zero, for every instance that was asked about.
+	machines map[string]machines.Machine
+}
+
+type membership struct {
+	group     string
+	lifecycle scaling.Lifecycle
+}
+
+// halt says why no node can get a catch-up just now, or returns "".
+func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
+	switch {
+	case s.missing:
+		return roster.Unselected, fmt.Sprintf("deployment group %s does not exist yet", fleet)
+	case s.group.Unfit() != "":
+		return roster.Refused, s.group.Unfit()
+	case s.group.Revision.IsZero():
+		return roster.NoRevision, "the deployment group has no successful release yet; nodes wait for the first"
+	}
+	return "", ""
+}
+
+// takeSurvey asks AWS afresh. History is read after Auto Scaling, so that an
+// instance seen InService never lacks the launch deployment that put it there.
+func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
+	s := &survey{at: time.Now(), members: map[string]membership{}, machines: map[string]machines.Machine{}}
+	var err error
+	s.group, err = t.deployments.Group(ctx)
+	s.missing = deployments.IsMissingGroup(err)
+	if err != nil && !s.missing {
+		return err
+	}
+	if s.missing || s.group.Unfit() != "" {
+		t.survey = s
+		return nil
+	}
+	if t.survey != nil && t.survey.group.ID == s.group.ID {
+		s.machines = maps.Clone(t.survey.machines)
+	} else {
+		t.history = t.deployments.History()
+	}
+	if err := t.surveyInstances(ctx, s, nodes); err != nil {
+		return err
+	}
+
+	since := t.opts.Now()
+	if round := t.ledger.Round; round != nil && round.StartedAt.Before(since) {
+		since = round.StartedAt
+	}
+	if err := t.history.Refresh(ctx, since); err != nil {
+		return err
+	}
+	if last := t.history.LastRelease(); last != nil && !last.Revision.Is(s.group.Revision) {
+		// That release ended after the group was read.
+		if s.group, err = t.deployments.Group(ctx); err != nil {
+			return err
+		}
+	}
+	t.survey = s
+	return nil
+}
+
+// surveyInstances finds the Auto Scaling groups that matter: those attached, and
+// those of registered nodes, which may be selected by tag or attached later.
+func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.Node) error {
+	var ask []string
+	for _, n := range nodes {
+		if n.Proven() && n.Verdict.GroupID == s.group.ID {
+			continue
+		}
+		if t.needsDescribing(n) {
+			ask = append(ask, n.ID)
+		}
+		if n.Verdict != nil && n.Verdict.BlockedBy != "" {
+			ask = append(ask, n.Verdict.BlockedBy)
+		}
+	}
+	if err := t.describe(ctx, s, ask); err != nil {
+		return err
+	}
+
+	names := slices.Clone(s.group.ScalingGroups)
+	for _, m := range s.machines {
+		if name := m.ScalingGroup(); name != "" && m.Up() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	var err error
+	if s.groups, err = t.scaling.Groups(ctx, names...); err != nil {
+		return err
+	}
+	ask = nil
+	for _, g := range s.groups {
+		for _, m := range g.Members {
+			s.members[m.ID] = membership{g.Name, m.Lifecycle}
+			if s.machines[m.ID].ID == "" && m.Lifecycle.Counted() {
+				ask = append(ask, m.ID)
+			}
+		}
+	}
+	return t.describe(ctx, s, ask)
+}
+
+// needsDescribing spares EC2 the instances whose fate is known without it: those
+// that are gone for good, and members that the group already selects.
+func (t *term) needsDescribing(n roster.Node) bool {
+	if t.survey == nil {
+		return true
+	}
+	machine, asked := t.survey.machines[n.ID]
+	member, isMember := t.survey.members[n.ID]
+	switch {
+	case !asked:
+		return true
+	case machine.Gone():
+		return machine.ID == "" && t.live(n) // EC2 can be slow to know of a new instance
+	}
+	return !isMember || !machine.Up() || !t.survey.group.Attaches(member.group) && !t.survey.group.Matches(machine.Tags)
+}
+
+func (t *term) describe(ctx context.Context, s *survey, ids []string) error {
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	found, err := t.machines.Describe(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		s.machines[id] = found[id]
+	}
+	return nil
+}
