@@ -82,3 +82,6 @@ func (s *Service) CreateHostCountConfig(name string, hosts int) {
 
 // Deployments returns every group's deployments, oldest first.
 func (s *Service) Deployments() []*Deployment { return s.deployments }
+
+// Groups returns every deployment group.
+func (s *Service) Groups() []*Group { return s.groups }
