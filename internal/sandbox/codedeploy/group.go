@@ -131,3 +131,13 @@ func matchesAny(filters []TagFilter, i *ec2.Instance) bool {
 	}
 	return false
 }
+
+// ForgetTargets erases the targets of past deployments, while instances stay
+// current: the case of proof that is out of reach.
+func (g *Group) ForgetTargets() {
+	for _, d := range g.Deployments() {
+		if !d.Active() {
+			d.Targets, d.byInstance = nil, nil
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package scenario
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"rollcall/agent/config"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/daemons"
+	"rollcall/internal/sandbox/ec2"
+)
+
+// scene is an account with a table, and a daemon on every instance that boots.
+type scene struct {
+	*sandbox.Sandbox
+	t     *testing.T
+	fleet *daemons.Fleet
+	log   *sharedLog
+	began time.Time
+	// bare instances get no daemon at boot. Change it inside Do.
+	bare map[string]bool
+}
+
+type sharedLog struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *sharedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *sharedLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// play runs a story in virtual time. A failure prints what the daemons logged
+// and what the sandbox did.
+func play(t *testing.T, settings config.Config, story func(*scene)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &sharedLog{}, began: time.Now(), bare: map[string]bool{}}
+		defer s.Close()
+		s.Do(func() { s.DynamoDB.MakeTable(settings.Table) })
+		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
+			Config: settings,
+			Wanted: func(i *ec2.Instance) bool { return !s.bare[i.ID] },
+			Log:    hclog.New(&hclog.LoggerOptions{Output: s.log, TimeFormat: "15:04:05.000"}),
+		})
+		defer s.fleet.Close()
+		defer s.explainFailure()
+		story(s)
+	})
+}
+
+func (s *scene) explainFailure() {
+	if !s.t.Failed() {
+		return
+	}
+	lines := strings.Split(s.log.String(), "\n")
+	s.Do(func() {
+		for _, e := range s.Timeline() {
+			lines = append(lines, e.At.Format("15:04:05.000 [AWS]   ")+e.Text)
+		}
+	})
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:min(12, len(a))], b[:min(12, len(b))]) })
+	s.t.Log(strings.Join(lines, "\n"))
+}
+
+// until waits for a condition, which it checks twice in each virtual second.
+func (s *scene) until(limit time.Duration, what string, done func() bool) {
+	s.t.Helper()
+	for end := time.Now().Add(limit); !done(); time.Sleep(500 * time.Millisecond) {
+		if time.Now().After(end) {
+			var states []string
+			for _, id := range s.fleet.IDs() {
+				status := s.fleet.Status(id)
+				states = append(states, fmt.Sprintf("%s %s: %s %v", id, status.State, status.Reason, status.Problems))
+			}
+			s.t.Fatalf("after %s, still waiting for %s\n%s", limit, what, strings.Join(states, "\n"))
+		}
+	}
+}
+
+// holds is until for a condition of the sandbox.
+func (s *scene) holds(limit time.Duration, what string, done func() bool) {
+	s.t.Helper()
+	s.until(limit, what, func() bool { return read(s, done) })
+}
+
+func read[T any](s *scene, get func() T) (v T) {
+	s.Do(func() { v = get() })
+	return v
+}
+
+func (s *scene) reach(limit time.Duration, state roster.State, ids ...string) {
+	s.t.Helper()
+	if len(ids) == 0 {
+		s.t.Fatal("no nodes to wait for")
+	}
+	s.until(limit, fmt.Sprintf("%v to be %s", ids, state), func() bool {
+		return !slices.ContainsFunc(ids, func(id string) bool { return s.fleet.Status(id).State != state })
+	})
+}
+
+func (s *scene) wantCalls(n int, actions ...string) {
+	s.t.Helper()
+	if got := len(s.Calls(actions...)); got != n {
+		s.t.Fatalf("%d calls of %v, want %d", got, actions, n)
+	}
+}
+
+func (s *scene) wantWords(what, got string, words ...string) {
+	s.t.Helper()
+	for _, word := range words {
+		if !strings.Contains(got, word) {
+			s.t.Errorf("%s lacks %q: %s", what, word, got)
+		}
+	}
+}
+
+func (s *scene) wantMetric(want float64, name string, labels ...string) {
+	s.t.Helper()
+	if got := s.fleet.Sum(name, labels...); got != want {
+		s.t.Errorf("%s%v is %v, want %v", name, labels, got, want)
+	}
+}
