@@ -52,15 +52,17 @@ func (a LocalAgent) Running(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("%w: make it readable, or set --codedeploy-agent-check", err)
 	}
-	pid, _ := strconv.Atoi(strings.TrimSpace(string(content)))
-	return pid > 0 && isAgentProcess(pid), nil
+	// The kernel would cut a wider number down to one that means "any process".
+	pid, err := strconv.ParseInt(strings.TrimSpace(string(content)), 10, 32)
+	return err == nil && pid > 0 && isAgentProcess(int(pid)), nil
 }
 
 // isAgentProcess also checks the name, since a pid file left by an earlier boot,
-// or baked into the image, can name some other process.
+// or baked into the image, can name some other process: even this daemon, whose
+// flags also say "codedeploy".
 func isAgentProcess(pid int) bool {
 	if command, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); err == nil {
-		return strings.Contains(string(command), "codedeploy")
+		return strings.Contains(string(command), "codedeploy-agent")
 	}
 	err := syscall.Kill(pid, 0) // /proc may hide other users' processes
 	return err == nil || errors.Is(err, syscall.EPERM)

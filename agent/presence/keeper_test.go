@@ -1,0 +1,166 @@
+package presence
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"rollcall/agent/health"
+	"rollcall/agent/instance"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/gateway"
+)
+
+var proof = roster.Verdict{State: roster.Ready, Reason: "installed", Life: "boot-1", GroupID: "g-1", Deployment: "d-1"}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func options(t *testing.T) Options {
+	return Options{
+		Roster:   &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}},
+		Instance: "i-1", Boot: "boot-1", StateDir: t.TempDir(), Now: time.Now,
+		Loop: new(health.Board).Loop("heartbeat", time.Hour, hclog.NewNullLogger()),
+	}
+}
+
+func fixture(t *testing.T) []byte {
+	content, err := os.ReadFile("testdata/node.json")
+	must(t, err)
+	return content
+}
+
+// provenOptions has a state folder in which an earlier run left its proof.
+func provenOptions(t *testing.T) Options {
+	o := options(t)
+	must(t, os.WriteFile(filepath.Join(o.StateDir, "node.json"), fixture(t), 0o600))
+	return o
+}
+
+func TestProofIsSavedInFormat1(t *testing.T) {
+	o := options(t)
+	k := New(o)
+	k.Answer("boot-1")
+	k.Observe(roster.Node{ID: "i-1", Verdict: &proof})
+	must(t, k.Remember())
+	if got, err := os.ReadFile(filepath.Join(o.StateDir, "node.json")); string(got) != string(fixture(t)) {
+		t.Errorf("saved %s (%v)", got, err)
+	}
+}
+
+func TestSavedProofHoldsOnlyForItsInstanceBootAndGroup(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Options)
+		holds  bool
+	}{
+		"a restart":           {func(*Options) {}, true},
+		"a reboot":            {func(o *Options) { o.Boot = "boot-2" }, false},
+		"baked into an image": {func(o *Options) { o.Instance = "i-2" }, false},
+		"another group":       {func(o *Options) { o.Roster.Fleet.Group = "api" }, false},
+	} {
+		o := provenOptions(t)
+		c.change(&o)
+		if v := New(o).View(); v.Proven() != c.holds || v.Answered() != c.holds || v.ProofStored {
+			t.Errorf("%s: got %+v, want proof and answer to be %v", name, v, c.holds)
+		}
+	}
+}
+
+func TestProofOutlastsItsRecordButNotItsGroup(t *testing.T) {
+	for name, c := range map[string]struct {
+		verdict *roster.Verdict
+		holds   bool
+	}{
+		"the record has gone":      {nil, true},
+		"an older verdict":         {&roster.Verdict{State: roster.Waiting, Life: "boot-1", GroupID: "g-1"}, true},
+		"the group was made again": {&roster.Verdict{State: roster.Waiting, Life: "boot-1", GroupID: "g-2"}, false},
+	} {
+		k := New(provenOptions(t))
+		k.Observe(roster.Node{ID: "i-1", Verdict: c.verdict})
+		if got := k.View().Proven(); got != c.holds {
+			t.Errorf("%s: proven is %v", name, got)
+		}
+	}
+}
+
+func TestAReturnToServiceStartsANewLife(t *testing.T) {
+	o := provenOptions(t)
+	k := New(o)
+	k.SetTarget(instance.InService)
+	k.SetTarget(instance.Standby)
+	k.SetTarget("") // a failed read
+	if v := k.View(); v.Presence.Away != "Standby" || v.Life() != "boot-1" {
+		t.Fatalf("on standby: got %+v", v.Presence)
+	}
+	must(t, k.Remember())
+
+	k = New(o) // it returns while the daemon is down
+	k.SetTarget(instance.InService)
+	k.Answer("boot-1")
+	k.Observe(roster.Node{ID: "i-1", Verdict: &proof})
+	v := k.View()
+	if v.Life() == "boot-1" || v.Presence.Away != "" || v.Answered() || v.Proven() {
+		t.Errorf("the last life still counts: %+v", v.Presence)
+	}
+	must(t, k.Remember())
+	if got := New(o).View().Life(); got != v.Life() {
+		t.Errorf("after a restart: life %q, want %q", got, v.Life())
+	}
+}
+
+func TestRunKeepsTheRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sb := sandbox.New(sandbox.Options{})
+		defer sb.Close()
+		o := options(t)
+		o.Roster.Table = store.Open(sb.Config(), "rollcall")
+		o.Registry = prometheus.NewRegistry()
+		_, err := o.Roster.Table.Create(t.Context(), time.Second)
+		must(t, err)
+		record := func() roster.Node {
+			synctest.Wait()
+			node, err := o.Roster.Node(t.Context(), "i-1")
+			must(t, err)
+			return node
+		}
+
+		lift := sb.Inject(gateway.Fault{Failure: gateway.Drop})
+		k := New(o)
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		go k.Run(ctx)
+		time.Sleep(10 * time.Minute)
+		if k.View().Registered {
+			t.Error("registered during an outage")
+		}
+		lift()
+		time.Sleep(time.Minute)
+		if k.Answer("boot-1"); !record().Answered() || !k.View().Registered {
+			t.Error("the answer was not written at once")
+		}
+
+		must(t, o.Roster.Judge(t.Context(), record(), proof, time.Now()))
+		sb.ForgetCalls()
+		time.Sleep(30 * time.Minute)
+		if n := len(sb.Calls()); n < 27 || n > 33 || !k.View().ProofStored {
+			t.Errorf("got %d calls in 30 minutes and %+v; want one a minute, which brings the verdict", n, k.View())
+		}
+
+		stop()
+		if node := record(); !node.Presence.Stopped || !node.Proven() {
+			t.Errorf("after a stop: got %+v and %+v", node.Presence, node.Verdict)
+		}
+	})
+}
