@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
+
+	"rollcall/agent/config"
+	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/text"
+)
+
+const (
+	callTimeout = 30 * time.Second
+	minPoll     = 10 * time.Millisecond
+	maxPoll     = time.Hour
+)
+
+// app is what every command shares: the environment and the global flags.
+type app struct {
+	environment
+	table, region, profile string
+	json                   bool
+	poll                   time.Duration
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.table, "table", cmp.Or(a.getenv("ROLLCALL_TABLE"), config.Default().Table), "`name` of the DynamoDB table; also ROLLCALL_TABLE")
+	flags.StringVar(&a.region, "region", "", "AWS `region` (default: from the environment or the profile)")
+	flags.StringVar(&a.profile, "profile", "", "`name` of the AWS profile")
+	flags.BoolVar(&a.json, "json", false, "print results as JSON")
+	flags.DurationVar(&a.poll, "poll", 2*time.Second, "how often to look at AWS")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if err := config.CheckTable(a.table); err != nil {
+			return usagef("the table name %q (--table or ROLLCALL_TABLE) %w", text.Head(a.table, 300), err)
+		}
+		if a.poll < minPoll || a.poll > maxPoll {
+			return usagef("--poll must be from %s to %s", minPoll, maxPoll)
+		}
+		return nil
+	}
+}
+
+// connect returns the user's AWS configuration, with every call bounded, and the table.
+func (a *app) connect(ctx context.Context) (aws.Config, *store.Table, error) {
+	cfg, err := a.loadAWS(ctx, a.region, a.profile)
+	if err != nil {
+		return cfg, nil, usagef("AWS settings: %w", err)
+	}
+	if cfg.Region == "" {
+		return cfg, nil, usagef("no AWS region: pass --region, or set AWS_REGION")
+	}
+	// Met in a call, missing credentials would look like an outage and be retried.
+	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if _, err := cfg.Credentials.Retrieve(limited); err != nil {
+		return cfg, nil, fmt.Errorf("no AWS credentials (pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID): %w", err)
+	}
+	cfg = cloud.WithTimeout(cfg, callTimeout)
+	return cfg, store.Open(cfg, a.table), nil
+}
+
+// report prints a result: as one line of JSON, or as the given lines.
+func report[T any](a *app, result T, lines ...string) error {
+	if a.json {
+		return json.NewEncoder(a.stdout).Encode(result)
+	}
+	return printLines(a.stdout, lines...)
+}
+
+// printLines is the one way that words reach a terminal, so none can act on it.
+func printLines(w io.Writer, lines ...string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(w, text.Line(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// progress prints to stderr, where a failure to write must not stop the work.
+func (a *app) progress(lines ...string) { _ = printLines(a.stderr, lines...) }
+
+func (a *app) retrying(err error) { a.progress("retrying: " + cloud.Explain(err)) }

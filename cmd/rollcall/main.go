@@ -1,0 +1,37 @@
+// Command rollcall shows a fleet, gates Terraform and runs rollouts.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"golang.org/x/term"
+)
+
+// environment is all that the commands know of the process around them.
+type environment struct {
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	// screen gives the size of stdout, and an error if that is no terminal.
+	screen func() (width, height int, err error)
+	// loadAWS follows the SDK's usual chain. Either argument may be empty.
+	loadAWS func(ctx context.Context, region, profile string) (aws.Config, error)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // so that a second signal kills
+	os.Exit(run(ctx, os.Args[1:], environment{
+		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS,
+		screen: func() (int, int, error) { return term.GetSize(int(os.Stdout.Fd())) },
+	}))
+}
+
+func loadAWS(ctx context.Context, region, profile string) (aws.Config, error) {
+	return config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithSharedConfigProfile(profile))
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/gate"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var (
+		request gate.Request
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "wait --asg NAME",
+		Short: "Wait until an Auto Scaling group is in service and ready",
+		Long: `Wait until an Auto Scaling group's desired capacity is InService and ready.
+
+It exits 3 at the time-out, or as soon as waiting cannot help: a node has failed
+for good, the group is unknown or empty, or the deployment group is refused or
+has no revision. It changes nothing.`,
+		Example: `  rollcall wait --asg web --timeout 10m
+  rollcall wait --asg web --allow-no-revision    # on a first apply`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case request.ScalingGroup == "" || len(request.ScalingGroup) > 255:
+				return usagef("--asg must name an Auto Scaling group, in at most 255 characters")
+			case timeout <= 0:
+				return usagef("--timeout must be above zero")
+			case (request.Fleet.Application == "") != (request.Fleet.Group == ""):
+				return usagef("give both --codedeploy-application and --codedeploy-group, or neither")
+			}
+			cfg, table, err := a.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			seen := changes{}
+			d, err := gate.Gate{
+				AWS: cfg, Table: table, Poll: a.poll, Timeout: timeout, Retrying: a.retrying,
+				Progress: func(d gate.Decision) { a.progress(allLines(seen.since(waitRows(d)))...) },
+			}.Wait(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			if err := report(a, d, allLines(waitRows(d))...); err != nil || d.Outcome == gate.Passed {
+				return err
+			}
+			return checkFailedf("%s: %s", d.ScalingGroup, d.Reason)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.ScalingGroup, "asg", "", "`name` of the Auto Scaling group (required)")
+	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
+	flags.BoolVar(&request.AllowNoRevision, "allow-no-revision", false, "if nothing has been released yet, pass a node once its CodeDeploy agent runs")
+	flags.BoolVar(&request.AllowEmpty, "allow-empty", false, "pass a group whose desired capacity is 0")
+	flags.StringVar(&request.Fleet.Application, "codedeploy-application", "", "`name` of the CodeDeploy application (default: from the members' records)")
+	flags.StringVar(&request.Fleet.Group, "codedeploy-group", "", "`name` of its deployment group")
+	return cmd
+}
+
+// waitRows lists the decision, and the members that keep it from passing.
+func waitRows(d gate.Decision) []row {
+	rows := []row{plainRow("", d.ScalingGroup+": "+d.Reason)}
+	for _, m := range d.Members {
+		if m.Passes {
+			continue
+		}
+		if m.Lifecycle != scaling.InService {
+			m.Reason += " (" + string(m.Lifecycle) + ", not yet InService)"
+		}
+		rows = append(rows, nodeRow(m.ID, m.ID, m.Standing))
+	}
+	return rows
+}

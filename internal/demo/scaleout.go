@@ -1,0 +1,163 @@
+package demo
+
+import (
+	"context"
+	"time"
+
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/pace"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/daemons"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/sandbox/sample"
+)
+
+const (
+	scaleOutNodes = 12
+	scaleOutTable = "rollcall"
+	// scaleOutLease is a fifth of the default, to keep the story short.
+	scaleOutLease = 3 * time.Second
+)
+
+func scaleOutStory() Story {
+	return Story{
+		Name:    "scaleout",
+		Summary: "12 new instances get one deployment, despite a lost reply and a killed leader",
+		play:    playScaleOut,
+	}
+}
+
+// scaleOut is the stage of the story, and what has been told of it.
+type scaleOut struct {
+	sb      *sandbox.Sandbox
+	daemons *daemons.Fleet
+	scaling *autoscaling.Group
+	group   *codedeploy.Group
+	say     narrator
+
+	states   map[string]roster.State
+	statuses map[string]codedeploy.Status
+	leader   string
+}
+
+func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
+	sb, err := sample.Empty(ctx, scaleOutTable)
+	if err != nil {
+		return nil, err
+	}
+	defer sb.Close()
+	settings := sample.Settings(scaleOutTable)
+	settings.LeaseTTL = scaleOutLease
+	s := &scaleOut{
+		sb: sb, daemons: daemons.Start(sb, daemons.Options{Config: settings}), say: say,
+		states: map[string]roster.State{}, statuses: map[string]codedeploy.Status{},
+	}
+	defer s.daemons.Close()
+
+	killed := make(chan string, 1)
+	sb.Inject(gateway.Fault{
+		Service: "codedeploy", Operation: "CreateDeployment", Times: 1, Failure: gateway.HangUp,
+		After: func(c gateway.Call) {
+			s.daemons.Kill(c.Caller)
+			killed <- c.Caller
+		},
+	})
+	sb.Do(s.replaceGroup)
+	say("A new Auto Scaling group launches %d instances before CodeDeploy knows it, so none gets code.", scaleOutNodes)
+
+	var (
+		victim  string
+		restart <-chan time.Time
+	)
+	for s.ready() < scaleOutNodes && pace.Sleep(ctx, 50*time.Millisecond) == nil {
+		s.narrate()
+		select {
+		case victim = <-killed:
+			say("FAULT: %s sent CreateDeployment. The reply is lost, and its daemon is killed.", victim)
+			restart = time.After(2 * scaleOutLease) // late enough for another node to take over
+		case <-restart:
+			say("%s's daemon is started again", victim)
+			s.daemons.Run(victim)
+		default:
+		}
+	}
+	s.narrate()
+	return s.count(), nil
+}
+
+// replaceGroup does what Terraform does: it attaches the group only once its
+// instances are in service, which is too late for CodeDeploy's launch hook.
+func (s *scaleOut) replaceGroup() {
+	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: 20 * time.Second})
+	s.statuses[s.group.SeedRelease(sample.Revision, time.Hour).ID] = codedeploy.Succeeded
+	s.scaling = s.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: sample.ScalingGroup, Desired: scaleOutNodes, Stagger: 30 * time.Second})
+	s.sb.AutoScaling.Observe(func(*autoscaling.Member) {
+		if len(s.scaling.InstanceIDs(autoscaling.InService)) == scaleOutNodes {
+			s.group.Attach(sample.ScalingGroup)
+		}
+	})
+}
+
+func (s *scaleOut) ready() (n int) {
+	for _, id := range s.daemons.IDs() {
+		if s.daemons.Status(id).Ready {
+			n++
+		}
+	}
+	return n
+}
+
+// narrate tells what has changed since it last ran.
+func (s *scaleOut) narrate() {
+	if leader := s.daemons.Leader(); leader != "" && leader != s.leader {
+		s.leader = leader
+		s.say("%s takes the lease and leads", leader)
+	}
+	var news []codedeploy.Deployment
+	s.sb.Do(func() {
+		for _, d := range s.group.Deployments() {
+			if s.statuses[d.ID] != d.Status {
+				s.statuses[d.ID], news = d.Status, append(news, *d)
+			}
+		}
+	})
+	for _, d := range news {
+		s.say("CodeDeploy: deployment %s is %s", d.ID, d.Status)
+	}
+	for _, id := range s.daemons.IDs() {
+		state := s.daemons.Status(id).State
+		told := state == roster.Waiting || state == roster.Ready || state.Spent()
+		if told && state != s.states[id] {
+			s.states[id] = state
+			s.say("%s is %s", id, state)
+		}
+	}
+}
+
+// count reads the sandbox's own record. Only the last count takes the daemons' word.
+func (s *scaleOut) count() []Count {
+	calls := s.sb.Calls("codedeploy:CreateDeployment")
+	var lost, made, installed int
+	for _, c := range calls {
+		if c.Failure == gateway.HangUp {
+			lost++
+		}
+	}
+	s.sb.Do(func() {
+		made = len(s.group.Deployments()) - 1 // the seeded release
+		for _, id := range s.scaling.InstanceIDs() {
+			if s.group.Installed(id) == sample.Revision {
+				installed++
+			}
+		}
+	})
+	return []Count{
+		{"CreateDeployment calls", len(calls), 1},
+		{"replies lost", lost, 1},
+		{"deployments created", made, 1},
+		{"instances with the revision", installed, scaleOutNodes},
+		{"nodes ready", s.ready(), scaleOutNodes},
+	}
+}

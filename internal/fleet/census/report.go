@@ -1,0 +1,104 @@
+package census
+
+import (
+	"time"
+
+	"rollcall/internal/fleet/roster"
+)
+
+// Report is where every fleet stands. Its JSON form is a contract.
+type Report struct {
+	Fleets []Fleet `json:"fleets"`
+	// Problem says what could not be found out.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Fleet is where one fleet stands.
+type Fleet struct {
+	roster.Fleet
+	Ready int    `json:"ready"`
+	Nodes []Node `json:"nodes"`
+	// Terminated counts the instances that are left out of Nodes.
+	Terminated int     `json:"terminated"`
+	Leader     *Leader `json:"leader,omitempty"`
+	Round      *Round  `json:"round,omitempty"`
+	Redundant  int     `json:"redundant_deployments"`
+	// Problem says why the lease cannot be read.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Node is where one instance stands.
+type Node struct {
+	ID string `json:"instance"`
+	roster.Standing
+	Version    string    `json:"version,omitempty"`
+	Heartbeat  time.Time `json:"heartbeat,omitzero"`
+	Terminated bool      `json:"terminated,omitempty"`
+}
+
+// Leader is the holder of a fleet's lease.
+type Leader struct {
+	ID    string `json:"instance"`
+	Epoch int64  `json:"epoch"`
+	// Stale says that the holder has fallen silent without releasing the lease.
+	Stale bool `json:"stale"`
+}
+
+// Round is the open round, or else the last.
+type Round struct {
+	Number     int       `json:"number"`
+	Open       bool      `json:"open"`
+	StartedAt  time.Time `json:"started_at"`
+	Deployment string    `json:"deployment,omitempty"`
+	// Reason is what an open round waits for, and Outcome how a closed one ended.
+	Reason  string `json:"reason,omitempty"`
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// silent reports whether no daemon speaks for the node.
+func silent(n roster.Node, now time.Time) bool {
+	p := n.Presence
+	return n.Unreadable == nil && (p == nil || p.Stopped || now.Sub(p.Heartbeat) > roster.StaleAfter)
+}
+
+// Summarise says where the fleet stands at now. Instances that are silent, and
+// either gone or were told that they would be, are only counted unless all is set.
+func (s Snapshot) Summarise(now time.Time, gone map[string]bool, all bool) Fleet {
+	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
+	if s.Unreadable != nil {
+		f.Problem = s.Unreadable.Error()
+	}
+	if s.Lease.Owner != "" {
+		f.Leader = &Leader{ID: s.Lease.Holder, Epoch: s.Lease.Epoch, Stale: true}
+	}
+	for _, n := range s.Nodes {
+		node := Node{ID: n.ID, Standing: s.Fleet.Standing(n, s.Ledger, now), Terminated: gone[n.ID]}
+		if p := n.Presence; p != nil {
+			node.Version, node.Heartbeat = p.Version, p.Heartbeat
+			node.Terminated = node.Terminated || p.Away == "Terminated"
+		}
+		node.Terminated = node.Terminated && silent(n, now)
+		if f.Leader != nil && f.Leader.ID == n.ID {
+			f.Leader.Stale = silent(n, now)
+		}
+		if node.Terminated && !all {
+			f.Terminated++
+			continue
+		}
+		if node.State == roster.Ready && !node.Terminated {
+			f.Ready++
+		}
+		f.Nodes = append(f.Nodes, node)
+	}
+	return f
+}
+
+func latestRound(l roster.Ledger) *Round {
+	switch {
+	case l.Round != nil:
+		return &Round{Number: l.Round.Number, Open: true, StartedAt: l.Round.StartedAt, Deployment: l.Round.Deployment, Reason: l.Reason}
+	case l.Last != nil:
+		return &Round{Number: l.Last.Number, StartedAt: l.Last.StartedAt, Deployment: l.Last.Deployment, Outcome: l.Last.Outcome}
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+// Package gate holds a pipeline until an Auto Scaling group is ready to serve.
+// It only reads.
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/roster"
+)
+
+// Request says what to wait for.
+type Request struct {
+	ScalingGroup string
+	// Fleet, if zero, is found from the members' records.
+	Fleet           roster.Fleet
+	AllowEmpty      bool
+	AllowNoRevision bool
+}
+
+// Observed is all that a decision rests on.
+type Observed struct {
+	Now time.Time
+	// Group is nil if Auto Scaling has no such group.
+	Group *scaling.Group
+	// Records holds an entry for each member, by instance id.
+	Records map[string]Record
+	// Targets holds an entry for each deployment group that a record names.
+	Targets map[roster.Fleet]Target
+}
+
+// Record is what the table says of a member.
+type Record struct {
+	Fleet  roster.Fleet
+	Node   roster.Node
+	Ledger roster.Ledger
+}
+
+// Target is what CodeDeploy says of a deployment group.
+type Target struct {
+	Missing bool
+	ID      string
+	// Unfit says why the roll call refuses the group.
+	Unfit string
+	// Revision is a fingerprint, or empty if no release has succeeded.
+	Revision string
+	// Releasing is the release that runs now, if that was asked.
+	Releasing string
+	// Proofs are those that the gate found for itself, by instance id.
+	Proofs map[string]Proof
+	// Gone holds the instances that blocked a member and have been terminated.
+	Gone map[string]bool
+}
+
+// Proof is a deployment that made an instance current, in one of its lives.
+type Proof struct{ Deployment, Life string }
+
+// Outcome is how a wait stands.
+type Outcome string
+
+// The outcomes.
+const (
+	Waiting  Outcome = "waiting"
+	Passed   Outcome = "passed"
+	GaveUp   Outcome = "gave_up" // waiting longer would not help
+	TimedOut Outcome = "timed_out"
+)
+
+// Decision is an outcome with its grounds. Its JSON form is a contract.
+type Decision struct {
+	ScalingGroup string  `json:"asg"`
+	Outcome      Outcome `json:"outcome"`
+	Reason       string  `json:"reason"`
+	// Desired and Ready are capacity: instances, unless the group weights its types.
+	Desired int      `json:"desired"`
+	Ready   int      `json:"ready"`
+	Members []Member `json:"nodes"`
+}
+
+// Member is an instance that is in service, or on its way there.
+type Member struct {
+	ID        string            `json:"instance"`
+	Lifecycle scaling.Lifecycle `json:"lifecycle"`
+	// Passes says that it counts towards Ready.
+	Passes bool `json:"passes"`
+	roster.Standing
+}
+
+// Decide says whether the group passes, may yet pass, or will not.
+func Decide(r Request, o Observed) Decision {
+	d := Decision{ScalingGroup: r.ScalingGroup, Members: []Member{}}
+	if o.Group == nil {
+		return d.because(GaveUp, "there is no such Auto Scaling group in this account and region")
+	}
+	d.Desired = o.Group.Desired
+	var hopeless, spent string
+	for _, m := range slices.SortedFunc(slices.Values(o.Group.Members), func(a, b scaling.Member) int { return strings.Compare(a.ID, b.ID) }) {
+		if !m.Lifecycle.Counted() {
+			continue
+		}
+		record := o.Records[m.ID]
+		target := o.Targets[record.Fleet]
+		s := standing(record, target, o.Now)
+		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Standing: s}
+		member.Passes = m.Lifecycle == scaling.InService && (s.State == roster.Ready || s.State == roster.NoRevision && r.AllowNoRevision)
+		if member.Passes {
+			d.Ready += m.Weight
+		}
+		if s.State.Spent() && target.Releasing == "" && spent == "" {
+			spent = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, s.State)
+		}
+		if why := obstacle(r, record.Fleet, target); why != "" {
+			hopeless = why
+		}
+		d.Members = append(d.Members, member)
+	}
+	count := fmt.Sprintf("%d of %d ready", d.Ready, d.Desired)
+	switch {
+	case o.Group.Deleting:
+		return d.because(GaveUp, "the group is being deleted")
+	case d.Desired == 0 && r.AllowEmpty:
+		return d.because(Passed, "the group is empty, which is allowed")
+	case d.Desired == 0:
+		return d.because(GaveUp, "its desired capacity is 0; pass --allow-empty if that is intended")
+	case hopeless != "":
+		return d.because(GaveUp, hopeless)
+	case d.Ready >= d.Desired:
+		return d.because(Passed, count)
+	case spent != "":
+		return d.because(GaveUp, count+"; "+spent)
+	case o.Group.Shortfall() > 0:
+		return d.because(Waiting, fmt.Sprintf("%s; Auto Scaling has yet to launch %d", count, o.Group.Shortfall()))
+	}
+	return d.because(Waiting, count)
+}
+
+func (d Decision) because(outcome Outcome, reason string) Decision {
+	d.Outcome, d.Reason = outcome, reason
+	return d
+}
+
+// obstacle says why no node of the fleet can become ready, or returns "".
+func obstacle(r Request, fleet roster.Fleet, t Target) string {
+	switch {
+	case !fleet.HasRollCall() || t.Missing:
+		return ""
+	case t.Unfit != "":
+		return fmt.Sprintf("%s is refused: %s", fleet, t.Unfit)
+	case t.Revision == "" && t.Releasing == "" && !r.AllowNoRevision:
+		return fmt.Sprintf("%s has no revision yet; release one, or pass --allow-no-revision to accept nodes whose agent runs", fleet)
+	}
+	return ""
+}

@@ -1,0 +1,111 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/census"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/pace"
+)
+
+// slowestLook is the longest time between looks at CodeDeploy, in polls.
+const slowestLook = 8
+
+// observer gathers what Decide needs.
+type observer struct {
+	aws     aws.Config
+	table   *store.Table
+	scaling *scaling.Client
+	poll    time.Duration
+	targets map[roster.Fleet]*targetReader
+}
+
+func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
+	snapshots, err := b.snapshots(ctx, r.Fleet)
+	if err != nil {
+		return Observed{}, err
+	}
+	groups, err := b.scaling.Groups(ctx, r.ScalingGroup)
+	if err != nil || len(groups) == 0 {
+		return Observed{}, err
+	}
+	o := Observed{Now: time.Now(), Group: &groups[0], Targets: map[roster.Fleet]Target{}}
+	o.Records = match(o.Group.Members, snapshots, r.Fleet)
+	byFleet := map[roster.Fleet][]Record{}
+	for _, m := range o.Group.Members {
+		if record := o.Records[m.ID]; m.Lifecycle.Counted() && record.Fleet.HasRollCall() {
+			byFleet[record.Fleet] = append(byFleet[record.Fleet], record)
+		}
+	}
+	for fleet, members := range byFleet {
+		if o.Targets[fleet], err = b.target(fleet).read(ctx, members, o.Now); err != nil {
+			return Observed{}, err
+		}
+	}
+	return o, nil
+}
+
+func (b *observer) snapshots(ctx context.Context, only roster.Fleet) ([]census.Snapshot, error) {
+	if !only.HasRollCall() {
+		return census.ReadAll(ctx, b.table)
+	}
+	s, err := census.Read(ctx, b.table, only)
+	return []census.Snapshot{s}, err
+}
+
+func (b *observer) target(fleet roster.Fleet) *targetReader {
+	if b.targets[fleet] == nil {
+		client := deployments.New(b.aws, fleet.Application, fleet.Group)
+		b.targets[fleet] = &targetReader{
+			client: client, history: client.History(), ec2: machines.New(b.aws),
+			backoff: pace.Backoff{Min: b.poll, Max: slowestLook * b.poll},
+		}
+	}
+	return b.targets[fleet]
+}
+
+// match gives each member its record. One that has none belongs to the named
+// fleet, or else to the only fleet that the other members are in.
+func match(members []scaling.Member, snapshots []census.Snapshot, named roster.Fleet) map[string]Record {
+	all := map[string]Record{}
+	for _, s := range snapshots {
+		for _, n := range s.Nodes {
+			// A daemon whose settings changed leaves a record behind in its former fleet.
+			if other, seen := all[n.ID]; !seen || heartbeat(n).After(heartbeat(other.Node)) {
+				all[n.ID] = Record{Fleet: s.Fleet, Node: n, Ledger: s.Ledger}
+			}
+		}
+	}
+	home, fleets := named, map[roster.Fleet]bool{}
+	for _, m := range members {
+		if r, ok := all[m.ID]; ok {
+			home, fleets[r.Fleet] = r.Fleet, true
+		}
+	}
+	if len(fleets) > 1 {
+		home = named
+	}
+	records := map[string]Record{}
+	for _, m := range members {
+		r, ok := all[m.ID]
+		if !ok {
+			r = Record{Fleet: home, Node: roster.Node{ID: m.ID}}
+		}
+		records[m.ID] = r
+	}
+	return records
+}
+
+func heartbeat(n roster.Node) time.Time {
+	if n.Presence == nil {
+		return time.Time{}
+	}
+	return n.Presence.Heartbeat
+}
