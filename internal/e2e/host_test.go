@@ -93,9 +93,9 @@ func (h *host) spawn(args ...string) {
 var listening = regexp.MustCompile(`address\W+(127\.0\.0\.1:\d+)\W`)
 
 // start returns once the daemon listens.
-func (h *host) start(args ...string) {
+func (h *host) start() {
 	h.t.Helper()
-	h.spawn(args...)
+	h.spawn()
 	h.await(h.id+" to listen", func() bool {
 		if h.gone() {
 			h.t.Fatalf("the daemon of %s exited at start", h.id)
