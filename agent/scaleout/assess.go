@@ -55,18 +55,7 @@ func (t *term) assess(ctx context.Context, nodes []roster.Node) (assessment, err
 		}
 	}
 
-	proven := map[string]bool{}
-	for _, n := range nodes {
-		if proven[n.ID] = t.stillProven(n); proven[n.ID] {
-			t.history.Claim(n.Verdict.Deployment)
-		}
-	}
-	nodes = slices.Clip(nodes)
-	for id := range s.members {
-		if _, listed := proven[id]; !listed {
-			nodes = append(nodes, roster.Node{ID: id})
-		}
-	}
+	nodes, proven := t.muster(nodes)
 	needy := map[string]bool{} // the Auto Scaling groups that this round is for
 	for _, n := range nodes {
 		if proven[n.ID] || n.Unreadable != nil || n.Presence != nil && n.Presence.Away != "" {
@@ -90,6 +79,23 @@ func (t *term) assess(ctx context.Context, nodes []roster.Node) (assessment, err
 	slices.Sort(a.absent)
 	a.unstored = len(a.rulings)
 	return a, nil
+}
+
+// muster adds the members that have no record, and says which nodes have proof.
+func (t *term) muster(nodes []roster.Node) (all []roster.Node, proven map[string]bool) {
+	proven = make(map[string]bool, len(nodes))
+	for _, n := range nodes {
+		if proven[n.ID] = t.stillProven(n); proven[n.ID] {
+			t.history.Claim(n.Verdict.Deployment)
+		}
+	}
+	all = slices.Clip(nodes)
+	for id := range t.survey.members {
+		if _, listed := proven[id]; !listed {
+			all = append(all, roster.Node{ID: id})
+		}
+	}
+	return all, proven
 }
 
 // stillProven doubts the proof of an instance with no daemon once the revision

@@ -105,12 +105,11 @@ func (t *term) serve() (why string, err error) {
 			return "this instance is leaving service", nil
 		}
 		next, wait, err := t.pass(ctx)
-		if lost := t.held.Check(); errors.Is(lost, lease.ErrLost) {
-			return lost.Error(), nil
-		} else if lost != nil {
+		switch ended := t.held.Check(); {
+		case errors.Is(ended, lease.ErrLost):
+			return "the lease was lost", nil
+		case errors.Is(ended, context.Canceled):
 			return "the daemon is stopping", nil
-		}
-		switch {
 		case err == nil && next == retire:
 			return "the fleet is settled", nil
 		case err == nil:

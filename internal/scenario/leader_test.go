@@ -69,9 +69,7 @@ func TestLeaderHandsOver(t *testing.T) {
 		},
 		"terminated": func(s shop, leader string) {
 			s.Do(func() { s.AutoScaling.Group("green").DeregistrationDelay = 5 * time.Minute })
-			if err := read(s.scene, func() error { return s.AutoScaling.Member(leader).Terminate(true) }); err != nil {
-				s.t.Fatal(err)
-			}
+			s.must(func() error { return s.AutoScaling.Member(leader).Terminate(true) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,7 +105,7 @@ func TestMissingTableIsOutlasted(t *testing.T) {
 		s.Do(func() { s.DynamoDB.DropTable("rollcall") })
 		ids := s.replace("green", 2)
 		time.Sleep(2 * time.Minute)
-		s.wantWords("the reason", s.fleet.Status(ids[0]).Reason, "rollcall init")
+		s.wantReason(ids[0], "rollcall init")
 		if err := s.fleet.Agent(ids[0]).Stuck(); err != nil {
 			s.t.Error(err)
 		}
@@ -124,7 +122,7 @@ func TestDenialNamesTheAction(t *testing.T) {
 				lift := s.Inject(gateway.Fault{Operation: operation, Failure: gateway.Deny})
 				ids := s.replace("green", 2)
 				time.Sleep(time.Minute)
-				s.wantWords("the reason", s.fleet.Status(ids[1]).Reason, "allow the IAM action codedeploy:"+operation)
+				s.wantReason(ids[1], "allow the IAM action codedeploy:"+operation)
 				lift()
 				s.ready(2*time.Minute, "v1", ids...)
 			})
@@ -149,10 +147,10 @@ func TestNewerRecordIsLeftAlone(t *testing.T) {
 	playShop(t, allAtOnce, func(s shop) {
 		ids := s.replace("green", 2)
 		newer := dynamodb.Item{"pk": dynamodb.String("fleet#shop/web"), "sk": dynamodb.String("node#" + ids[1]), "format": dynamodb.Number("2")}
-		s.Do(func() { s.DynamoDB.Put("rollcall", newer) })
+		s.must(func() error { return s.DynamoDB.Put("rollcall", newer) })
 		s.ready(5*time.Minute, "v1", ids[0])
 		s.reach(time.Minute, roster.Unreadable, ids[1])
-		s.wantWords("the reason", s.fleet.Status(ids[1]).Reason, "newer rollcall")
+		s.wantReason(ids[1], "newer rollcall")
 		if got := read(s.scene, func() dynamodb.Item { return s.DynamoDB.Get("rollcall", "fleet#shop/web", "node#"+ids[1]) }); len(got) != 3 {
 			s.t.Errorf("the record was changed: %v", got)
 		}

@@ -81,7 +81,7 @@ func TestLaunchHookNeedsNoCall(t *testing.T) {
 
 func TestLostLaunchHookIsCaughtUp(t *testing.T) {
 	bothWays(t, allAtOnce, func(s shop) {
-		s.serving("blue", 2)
+		s.serving(2)
 		s.Do(func() { s.web.LoseHook("blue") })
 		// The old instances have no daemon, and must not cost the longest wait.
 		s.ready(100*time.Second, "v1", s.grow("blue", 2)...)
@@ -101,7 +101,7 @@ func TestSomeonesReleaseCoversTheNodes(t *testing.T) {
 
 func TestFollowOnCoversNodesThatMissedARelease(t *testing.T) {
 	playShop(t, codedeploy.GroupSpec{InstallTime: time.Minute}, func(s shop) {
-		s.serving("blue", 2)
+		s.serving(2)
 		s.Do(func() { s.web.LoseHook("blue") })
 		s.release("v2")
 		time.Sleep(10 * time.Second)
@@ -114,7 +114,7 @@ func TestGroupAttachedLate(t *testing.T) {
 	bothWays(t, allAtOnce, func(s shop) {
 		ids := s.launch("green", 3)
 		s.reach(time.Minute, roster.Unselected, ids...)
-		s.wantWords("the reason", s.fleet.Status(ids[0]).Reason, "green is not attached", "deadlock")
+		s.wantReason(ids[0], "green is not attached", "deadlock")
 		time.Sleep(4 * time.Minute)
 		s.wantCalls(0, create)
 		s.Do(func() { s.web.Attach("green") })
@@ -176,7 +176,7 @@ func TestShortfallIsAwaited(t *testing.T) {
 		group := read(s.scene, func() *autoscaling.Group { return s.AutoScaling.Group("green") })
 		s.Do(func() { s.web.LoseHook("green"); group.LimitLaunches(0); group.ScaleTo(2) })
 		time.Sleep(time.Minute)
-		s.wantWords("the reason", s.fleet.Status(first[0]).Reason, "1 not launched yet")
+		s.wantReason(first[0], "1 not launched yet")
 		s.Do(func() { group.LimitLaunches(-1) })
 		s.ready(3*time.Minute, "v1", first...)
 		s.ready(5*time.Second, "v1", read(s.scene, func() []string { return group.InstanceIDs() })...)
@@ -190,7 +190,7 @@ func TestInstanceThatNeverAnswers(t *testing.T) {
 		s.Do(func() { s.CodeDeploy.StopAgent(ids[2]) })
 		time.Sleep(3 * time.Minute)
 		s.wantCalls(0, create)
-		s.wantWords("the reason", s.fleet.Status(ids[0]).Reason, "waiting for "+ids[2])
+		s.wantReason(ids[0], "waiting for "+ids[2])
 		// The others need not wait for CodeDeploy to give up on it.
 		s.ready(90*time.Second, "v1", ids[:2]...)
 		time.Sleep(6 * time.Minute)
@@ -273,13 +273,13 @@ func TestBlueGreenGroupIsRefused(t *testing.T) {
 		s.reach(time.Minute, roster.Refused, ids...)
 		time.Sleep(4 * time.Minute)
 		s.wantCalls(0, create)
-		s.wantWords("the reason", s.fleet.Status(ids[1]).Reason, "blue/green")
+		s.wantReason(ids[1], "blue/green")
 	})
 }
 
 func TestDaemonOnAServingHost(t *testing.T) {
 	bothWays(t, allAtOnce, func(s shop) {
-		released := s.serving("blue", 2)
+		released := s.serving(2)
 		// These got their code from the launch hook, one deployment each.
 		hooked := s.grow("blue", 3)
 		s.Do(func() {
@@ -354,7 +354,7 @@ func TestFailedInstall(t *testing.T) {
 
 func TestBrokenHostBlocksNewcomers(t *testing.T) {
 	playShop(t, codedeploy.GroupSpec{IgnoreOutdated: true}, func(s shop) {
-		s.serving("blue", 2)
+		s.serving(2)
 		s.Do(func() { s.web.LoseHook("blue") })
 		ids := s.grow("blue", 2)
 		broken, newcomer := ids[0], ids[1]
@@ -365,11 +365,7 @@ func TestBrokenHostBlocksNewcomers(t *testing.T) {
 		}
 		s.settle(3)
 
-		s.Do(func() {
-			if err := s.AutoScaling.Member(broken).Terminate(true); err != nil {
-				s.t.Error(err)
-			}
-		})
+		s.must(func() error { return s.AutoScaling.Member(broken).Terminate(true) })
 		s.ready(4*time.Minute, "v1", newcomer)
 		s.settle(4)
 	})
@@ -378,7 +374,7 @@ func TestBrokenHostBlocksNewcomers(t *testing.T) {
 func TestEmptyCatchUpIsNotRepeated(t *testing.T) {
 	bothWays(t, allAtOnce, func(s shop) {
 		// CodeDeploy counts the instance as current, but its record cannot be read.
-		id := s.serving("blue", 1)[0]
+		id := s.serving(1)[0]
 		s.Do(func() { s.web.ForgetTargets() })
 		s.fleet.Run(id)
 		s.reach(time.Minute, roster.Unproven, id)

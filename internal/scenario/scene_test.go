@@ -106,6 +106,14 @@ func read[T any](s *scene, get func() T) (v T) {
 	return v
 }
 
+// must changes the sandbox, and fails the test if that is refused.
+func (s *scene) must(change func() error) {
+	s.t.Helper()
+	if err := read(s, change); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
 func (s *scene) reach(limit time.Duration, state roster.State, ids ...string) {
 	s.t.Helper()
 	if len(ids) == 0 {
@@ -123,11 +131,12 @@ func (s *scene) wantCalls(n int, actions ...string) {
 	}
 }
 
-func (s *scene) wantWords(what, got string, words ...string) {
+func (s *scene) wantReason(id string, words ...string) {
 	s.t.Helper()
+	got := s.fleet.Status(id).Reason
 	for _, word := range words {
 		if !strings.Contains(got, word) {
-			s.t.Errorf("%s lacks %q: %s", what, word, got)
+			s.t.Errorf("the reason of %s lacks %q: %s", id, word, got)
 		}
 	}
 }

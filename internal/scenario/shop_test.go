@@ -65,8 +65,9 @@ func (s shop) replace(name string, n int) []string {
 	return ids
 }
 
-// serving makes an attached group that already runs v1, with no daemons.
-func (s shop) serving(name string, n int) []string {
+// serving makes the attached group "blue", which already runs v1, with no daemons.
+func (s shop) serving(n int) []string {
+	const name = "blue"
 	s.t.Helper()
 	ids := s.launch(name, n)
 	s.Do(func() {
@@ -104,14 +105,12 @@ func (s shop) ready(limit time.Duration, revision string, ids ...string) {
 	}
 }
 
-func (s shop) release(revision string) (d *codedeploy.Deployment) {
+func (s shop) release(revision string) {
 	s.t.Helper()
-	var err error
-	s.Do(func() { d, err = s.web.Release(revision) })
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	return d
+	s.must(func() error {
+		_, err := s.web.Release(revision)
+		return err
+	})
 }
 
 // catchUps lists rollcall's deployments.

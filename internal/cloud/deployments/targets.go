@@ -38,8 +38,8 @@ const rereadPerTarget = 20 * time.Millisecond
 // readResults brings the succeeded and failed sets up to date with the entry.
 func (h *History) readResults(ctx context.Context, e *entry, allowed *budget) error {
 	t := &e.targets
-	size := time.Duration(len(t.succeeded) + len(t.failed))
-	if t.final || !e.Final() && (t.counts == e.counts || time.Since(t.readAt) < size*rereadPerTarget) {
+	pause := time.Duration(len(t.succeeded)+len(t.failed)) * rereadPerTarget
+	if t.final || !e.Final() && (t.counts == e.counts || time.Since(t.readAt) < pause) {
 		return nil
 	}
 	if !allowed.spend() {
