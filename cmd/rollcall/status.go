@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -146,11 +147,11 @@ func roundWords(r census.Round) string {
 		which, news = "round", r.Reason
 	}
 	words := fmt.Sprintf("%s: %d, started %s", which, r.Number, r.StartedAt.UTC().Format(time.RFC3339))
-	if r.Deployment != "" {
+	if !strings.Contains(news, r.Deployment) {
 		words += ", deployment " + r.Deployment
 	}
 	if news != "" {
-		words += ": " + news
+		words += " (" + news + ")"
 	}
 	return words
 }

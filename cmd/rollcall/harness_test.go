@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/sample"
+)
+
+// shell runs command lines in this process.
+type shell struct {
+	*testing.T
+	aws      aws.Config
+	vars     map[string]string
+	terminal bool
+	// interruptAfter, if set, stands for Ctrl-C.
+	interruptAfter time.Duration
+}
+
+type outcome struct {
+	stdout, stderr string
+	took           time.Duration
+}
+
+// expect runs a line, and checks its status and that its output has each phrase.
+func (s shell) expect(status int, line string, phrases ...string) outcome {
+	s.Helper()
+	ctx, cancel := context.WithCancel(s.Context())
+	defer cancel()
+	if s.interruptAfter > 0 {
+		defer time.AfterFunc(s.interruptAfter, cancel).Stop()
+	}
+	var stdout, stderr strings.Builder
+	start := time.Now()
+	got := run(ctx, strings.Fields(line), environment{
+		stdout: &stdout, stderr: &stderr,
+		getenv:  func(name string) string { return s.vars[name] },
+		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
+		screen: func() (int, int, error) {
+			if !s.terminal {
+				return 0, 0, errors.New("not a terminal")
+			}
+			return 200, 5, nil
+		},
+	})
+	said := stdout.String() + stderr.String()
+	if got != status {
+		s.Fatalf("rollcall %s: status %d, want %d:\n%s", line, got, status, said)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(said, phrase) {
+			s.Errorf("rollcall %s: want %q in:\n%s", line, phrase, said)
+		}
+	}
+	return outcome{stdout.String(), stderr.String(), time.Since(start)}
+}
+
+func decode[T any](t testing.TB, document string) (v T) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(document), &v))
+	return v
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// inSample runs a test on the sample account, in virtual time, once it has settled.
+func inSample(t *testing.T, test func(shell, *sample.Account)) {
+	synctest.Test(t, func(t *testing.T) {
+		account, err := sample.Open(t.Context(), "rollcall")
+		must(t, err)
+		defer account.Close()
+		time.Sleep(10 * time.Second)
+		test(shell{T: t, aws: account.Config()}, account)
+	})
+}
+
+// inEmpty is inSample for an account with only the table.
+func inEmpty(t *testing.T, test func(shell, *sandbox.Sandbox)) {
+	synctest.Test(t, func(t *testing.T) {
+		sb, err := sample.Empty(t.Context(), "rollcall")
+		must(t, err)
+		defer sb.Close()
+		test(shell{T: t, aws: sb.Config()}, sb)
+	})
+}
