@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"rollcall/agent/config"
+	"rollcall/agent/drain"
 	"rollcall/agent/health"
 	"rollcall/agent/instance"
 	"rollcall/agent/presence"
@@ -38,6 +39,10 @@ type Environment struct {
 	Metadata *imds.Client
 	// CodeDeployAgent is needed only with a deployment group.
 	CodeDeployAgent scaleout.Agent
+	// Local reaches the ECS agent's endpoint. HasECSAgent says that one is
+	// installed, so that the node is not ready before it has joined its cluster.
+	Local       aws.HTTPClient
+	HasECSAgent bool
 	// BootID differs from one boot to the next.
 	BootID   string
 	Registry *prometheus.Registry
@@ -103,24 +108,30 @@ func (a *Agent) Run(ctx context.Context) {
 		})
 	}
 
+	drainer := drain.New(drain.Options{
+		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent,
+		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
+		Tell:     func(r drain.Report) { j.self.SetHost(r.Joining, r.Drain) },
+		HostLoop: a.board.Loop("drain", slowLoopLimit, log), HookLoop: a.board.Loop("hook", slowLoopLimit, log),
+	})
+	watcher := instance.NewWatcher(instance.WatchOptions{
+		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance, Loop: a.board.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
+		Tell: func(o instance.Outlook) {
+			drainer.Observe(o)
+			j.self.SetTarget(o.Target.Value)
+		},
+	})
 	// One look comes first, so that an instance bound for the warm pool never answers.
-	watching := a.board.Loop("metadata", quickLoopLimit, log)
-	watch := func() {
-		target, err := metadata.Target(ctx)
-		j.self.SetTarget(target)
-		watching.Turned(err)
-	}
-	watch()
+	watcher.ReadTarget(ctx)
 	a.jobs.Store(j)
 
 	var running sync.WaitGroup
 	running.Go(func() { j.self.Run(ctx) })
+	running.Go(func() { drainer.Run(ctx) })
 	if j.rollCall != nil {
 		running.Go(func() { j.rollCall.Run(ctx) })
 	}
-	for pace.Sleep(ctx, time.Second) == nil {
-		watch()
-	}
+	watcher.Run(ctx)
 	running.Wait()
 	log.Info("stopped")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,6 +24,7 @@ type Config struct {
 	Log        Log
 	LeaseTTL   time.Duration
 	CodeDeploy CodeDeploy
+	Drain      Drain
 }
 
 // Log says what the daemon logs, and how.
@@ -40,6 +42,25 @@ type CodeDeploy struct {
 	MaxWait    time.Duration
 }
 
+// Drain is the settings for emptying an ECS host.
+type Drain struct {
+	ECSAgentURL     string
+	Hook            string
+	Timeout         time.Duration
+	Standalone      Standalone
+	MaintenanceLead time.Duration
+	OnRebalance     bool
+}
+
+// Standalone is what a drain does about tasks that belong to no service.
+type Standalone string
+
+// The choices.
+const (
+	AwaitStandalone Standalone = "wait"
+	StopStandalone  Standalone = "stop"
+)
+
 // setting is one row of the table below. Its key in the file gives its flag and
 // its variable. A word in backquotes in its help names the flag's argument.
 type setting struct {
@@ -52,6 +73,7 @@ type setting struct {
 const (
 	applicationKey = "codedeploy.application"
 	groupKey       = "codedeploy.group"
+	onRebalanceKey = "drain.on_rebalance"
 )
 
 func (c *Config) settings() []setting {
@@ -66,6 +88,12 @@ func (c *Config) settings() []setting {
 		{groupKey, "", text(&c.CodeDeploy.Group, checkCodeDeployName), "`name` of its deployment group"},
 		{"codedeploy.agent_check", "", text(&c.CodeDeploy.AgentCheck, checkCommand), "shell `command` that exits 0 once the CodeDeploy agent runs (unset: look for its process)"},
 		{"codedeploy.max_wait", "3m", duration(&c.CodeDeploy.MaxWait, time.Second, time.Hour), "`duration` for which a round waits for the absent"},
+		{"drain.ecs_agent_url", "http://127.0.0.1:51678", text(&c.Drain.ECSAgentURL, checkURL), "`URL` of the ECS agent's local endpoint"},
+		{"drain.hook", "rollcall-drain", text(&c.Drain.Hook, checkHookName), "`name` of the terminate hook that this daemon completes"},
+		{"drain.timeout", "30m", duration(&c.Drain.Timeout, time.Second, 48*time.Hour), "`duration` after which a draining host is released, empty or not"},
+		{"drain.standalone", "wait", choice(&c.Drain.Standalone, func(s string) Standalone { return Standalone(s) }, "wait", "stop"), "`policy` for tasks that belong to no service: wait or stop"},
+		{"drain.maintenance_lead", "1h", duration(&c.Drain.MaintenanceLead, 0, 14*24*time.Hour), "`duration` ahead of scheduled maintenance at which to drain"},
+		{onRebalanceKey, "false", choice(&c.Drain.OnRebalance, func(s string) bool { return s == "true" }, "true", "false"), "drain on a Spot rebalance recommendation"},
 	}
 }
 
@@ -113,6 +141,7 @@ func duration(field *time.Duration, least, most time.Duration) func(string) erro
 
 var (
 	tableName      = regexp.MustCompile(`^[a-zA-Z0-9_.-]+$`)
+	hookName       = regexp.MustCompile(`^[A-Za-z0-9_/-]+$`)
 	codeDeployName = regexp.MustCompile(`^[^/\pC\s]([^/\pC]*[^/\pC\s])?$`)
 )
 
@@ -138,6 +167,21 @@ func checkAddress(address string) error {
 	}
 	if err != nil {
 		return errors.New(`must be a host and a port from 0 to 65535, such as "127.0.0.1:19470"`)
+	}
+	return nil
+}
+
+func checkURL(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "" {
+		return errors.New(`must be a URL such as "http://127.0.0.1:51678"`)
+	}
+	return nil
+}
+
+func checkHookName(name string) error {
+	if len(name) > 255 || !hookName.MatchString(name) {
+		return errors.New("must be 1 to 255 letters, digits, dashes, underscores and slashes")
 	}
 	return nil
 }

@@ -37,6 +37,7 @@ func Register(flags *pflag.FlagSet) {
 	for _, s := range new(Config).settings() {
 		flags.String(flagName(s.key), s.fallback, s.help)
 	}
+	flags.Lookup(flagName(onRebalanceKey)).NoOptDefVal = "true"
 }
 
 // FlagError adds the nearest valid flag to a parser's error about an unknown one.

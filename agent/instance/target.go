@@ -1,8 +1,6 @@
 package instance
 
 import (
-	"context"
-	"fmt"
 	"regexp"
 	"strings"
 )
@@ -34,13 +32,4 @@ func parseTarget(body string) (Target, error) {
 		return "", malformed(body)
 	}
 	return Target(body), nil
-}
-
-// Target reads the target lifecycle state.
-func (m *Metadata) Target(ctx context.Context) (Target, error) {
-	body, err := m.get(ctx, "autoscaling/target-lifecycle-state")
-	if err != nil {
-		return "", fmt.Errorf("read the target lifecycle state: %w", err)
-	}
-	return parseTarget(body)
 }

@@ -22,6 +22,9 @@ import (
 	"rollcall/internal/text"
 )
 
+// maxStoredBlockers keeps a draining host's record to a few kilobytes.
+const maxStoredBlockers = 20
+
 // Options is what a Keeper needs.
 type Options struct {
 	Roster   *roster.Roster
@@ -45,6 +48,8 @@ type Keeper struct {
 	mu         sync.Mutex
 	memory     memory
 	installed  string
+	joining    bool
+	drain      *roster.Drain
 	stored     roster.Node
 	registered bool
 }
@@ -111,6 +116,7 @@ func (k *Keeper) presence() roster.Presence {
 	return roster.Presence{
 		Version: buildinfo.Version(), Heartbeat: k.opts.Now().Truncate(time.Millisecond), Life: k.memory.Life,
 		Answered: k.memory.Answered, Installed: k.installed, Away: string(k.memory.Away),
+		Joining: k.joining, Drain: k.drain,
 	}
 }
 
@@ -139,6 +145,14 @@ func (k *Keeper) SetInstalled(deployment string) {
 		news := deployment != k.installed
 		k.installed = deployment
 		return news
+	})
+}
+
+// SetHost records the node's standing in its ECS cluster.
+func (k *Keeper) SetHost(joining bool, drain *roster.Drain) {
+	k.update(func() bool {
+		k.joining, k.drain = joining, drain
+		return true
 	})
 }
 
@@ -231,6 +245,11 @@ func (k *Keeper) announce(ctx context.Context, stopped bool) error {
 	last, presence := k.stored, k.presence()
 	k.mu.Unlock()
 	presence.Stopped = stopped
+	if presence.Drain != nil {
+		short := *presence.Drain
+		short.Blockers = short.Blockers[:min(len(short.Blockers), maxStoredBlockers)]
+		presence.Drain = &short
+	}
 
 	node, err := k.opts.Roster.Announce(ctx, last, presence)
 	if err != nil && node.Unreadable == nil {

@@ -29,7 +29,7 @@ type assessment struct {
 // live reports whether a daemon is waiting to hear about the node.
 func (t *term) live(n roster.Node) bool {
 	p := n.Presence
-	return p != nil && !p.Stopped && p.Away == "" && t.opts.Now().Sub(p.Heartbeat) <= roster.StaleAfter
+	return p != nil && !p.Stopped && !p.Leaving() && t.opts.Now().Sub(p.Heartbeat) <= roster.StaleAfter
 }
 
 // assess judges every instance on the roster or in the surveyed groups.
@@ -58,7 +58,7 @@ func (t *term) assess(ctx context.Context, nodes []roster.Node) (assessment, err
 	nodes, proven := t.muster(nodes)
 	needy := map[string]bool{} // the Auto Scaling groups that this round is for
 	for _, n := range nodes {
-		if proven[n.ID] || n.Unreadable != nil || n.Presence != nil && n.Presence.Away != "" {
+		if proven[n.ID] || n.Unreadable != nil || n.Presence.Leaving() {
 			continue
 		}
 		c, present := t.place(n, proven)

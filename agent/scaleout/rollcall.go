@@ -142,7 +142,7 @@ func (r *RollCall) answer(ctx context.Context) {
 // follow makes one pass, which may include a term as leader, and says how long to wait.
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.look()
-	if !self.Registered || self.Presence.Away != "" || self.ProofStored && !r.watchingForStray() {
+	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.watchingForStray() {
 		return restingPoll, nil // the keeper rings if that changes
 	}
 

@@ -101,7 +101,7 @@ func (t *term) serve() (why string, err error) {
 	retry := pace.Backoff{Min: time.Second, Max: slowestPoll}
 	working := time.Now()
 	for {
-		if t.look().Presence.Away != "" {
+		if t.look().Presence.Leaving() {
 			return "this instance is leaving service", nil
 		}
 		next, wait, err := t.pass(ctx)

@@ -26,6 +26,14 @@ func nodeRow(key, id string, s roster.Standing) row {
 	if s.State != roster.Ready {
 		lines = append(lines, failureLines(s.Failure)...)
 	}
+	if d := s.Drain; d != nil {
+		for _, b := range d.Blockers {
+			lines = append(lines, "      "+b.String())
+		}
+		if more := d.Left - len(d.Blockers); more > 0 {
+			lines = append(lines, fmt.Sprintf("      and %d more, which the host's /status names", more))
+		}
+	}
 	r := row{key, strings.Join(lines, "\n"), lines}
 	if s.State == roster.Stale {
 		r.gist = string(s.State) // its reason counts the seconds

@@ -38,6 +38,7 @@ func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agen
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return agent.Environment{
 		AWS: account, Metadata: metadata, BootID: boot, Registry: registry, Log: log,
+		Local: direct(), HasECSAgent: exists(ecsAgentConfig),
 		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Check: cfg.CodeDeploy.AgentCheck},
 	}, nil
 }
@@ -60,10 +61,24 @@ func loadAWS(ctx context.Context, log hclog.Logger) (aws.Config, *imds.Client, e
 	}
 	metadata.Client = imds.NewFromConfig(cfg, func(o *imds.Options) {
 		o.EnableFallback = aws.FalseTernary
-		// A proxy would see the credentials, or answer with its own host's identity.
-		o.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil })
+		o.HTTPClient = direct()
 	})
 	return cfg, metadata.Client, nil
+}
+
+// direct returns a client for this host's own endpoints. A proxy would see the
+// credentials, or answer for its own host.
+func direct() *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil })
+}
+
+// ecsAgentConfig shows that the host is meant to join a cluster. The agent itself
+// does not listen until it has.
+const ecsAgentConfig = "/etc/ecs/ecs.config"
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 const bootIDFile = "/proc/sys/kernel/random/boot_id"

@@ -1,5 +1,6 @@
-// Command rollcalld runs on every instance. It registers its node, and takes part
-// in the roll call that gives a scale-out one CodeDeploy deployment.
+// Command rollcalld runs on every instance. It registers its node, takes part in
+// the roll call that gives a scale-out one CodeDeploy deployment, and drains ECS
+// tasks before its host goes.
 package main
 
 import (
@@ -23,7 +24,8 @@ const (
 	exitSettings = 2
 )
 
-const usage = `rollcalld gives each scale-out one CodeDeploy deployment. Run it on every instance.
+const usage = `rollcalld gives each scale-out one CodeDeploy deployment, and drains ECS tasks
+before their host goes. Run it on every instance.
 
 Usage: rollcalld [flags]
 

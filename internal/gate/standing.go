@@ -41,7 +41,7 @@ func waiting(reason string) roster.Standing {
 
 // absent reports whether a node is unfit to serve whatever CodeDeploy says of it.
 func absent(s roster.State) bool {
-	return s == roster.Unreadable || s == roster.Stopped || s == roster.Stale || s == roster.Away
+	return s == roster.Unreadable || s == roster.Stopped || s == roster.Stale || s == roster.Away || s == roster.Draining || s == roster.Joining
 }
 
 // proofHolds doubts the proof of an instance with no daemon once the revision has

@@ -29,6 +29,14 @@ type Presence struct {
 	// Away is where Auto Scaling is taking the instance, unless that is into service.
 	Away    string `json:"away,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
+	// Joining says that it has an ECS agent that has not joined its cluster.
+	Joining bool   `json:"joining,omitempty"`
+	Drain   *Drain `json:"drain,omitempty"`
+}
+
+// Leaving reports whether the instance is out of service, or about to be.
+func (p *Presence) Leaving() bool {
+	return p != nil && (p.Away != "" || p.Drain != nil && p.Drain.Final)
 }
 
 // Verdict is what a leader concluded about an instance.

@@ -22,6 +22,8 @@ const (
 	Failed     State = "failed"   // out of attempts
 	Blocked    State = "blocked"  // out of attempts, each stopped by another instance
 	Unproven   State = "unproven" // CodeDeploy will not deploy to it, and has no record of success
+	Joining    State = "joining"  // its ECS agent has not joined the cluster
+	Draining   State = "draining"
 	Away       State = "out_of_service"
 	Stopped    State = "stopped"
 	Stale      State = "stale"
@@ -30,7 +32,7 @@ const (
 )
 
 // OwnStates are those that a running daemon can report of itself.
-var OwnStates = []State{Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, Ready, Failed, Blocked, Unproven, Away, Unreadable}
+var OwnStates = []State{Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable}
 
 // Spent reports whether a node in this state causes no more deployments.
 func (s State) Spent() bool { return s == Failed || s == Blocked || s == Unproven }
@@ -50,6 +52,7 @@ type Standing struct {
 	Attempts   int     `json:"attempts,omitempty"`
 	BlockedBy  string  `json:"blocked_by,omitempty"`
 	Failure    Failure `json:"failure,omitzero"`
+	Drain      *Drain  `json:"drain,omitempty"`
 }
 
 // Standing says where a node of this fleet stands at now.
@@ -67,12 +70,17 @@ func (f Fleet) Standing(n Node, ledger Ledger, now time.Time) Standing {
 		s.State, s.Reason = Stopped, "rollcalld was stopped"
 	case now.Sub(p.Heartbeat) > StaleAfter:
 		s.State, s.Reason = Stale, fmt.Sprintf("no heartbeat for %s", now.Sub(p.Heartbeat).Round(time.Second))
+	case p.Drain != nil:
+		s.State, s.Reason, s.Drain = Draining, p.Drain.Reason, p.Drain
 	case p.Away != "":
 		s.State, s.Reason = Away, "Auto Scaling's target state for it is "+p.Away
 	case !f.HasRollCall():
 		s.State, s.Reason = Ready, "it has no deployment group to wait for"
 	default:
 		s.State, s.Reason = inRollCall(n, ledger)
+	}
+	if s.State == Ready && n.Presence != nil && n.Presence.Joining {
+		s.State, s.Reason = Joining, "its ECS agent has not joined a cluster yet"
 	}
 	return s
 }

@@ -102,6 +102,7 @@ func (f *Fleet) start(id, boot string) {
 		AWS:             cfg,
 		Metadata:        imds.NewFromConfig(cfg, func(o *imds.Options) { o.EnableFallback, o.ClientEnableState = aws.FalseTernary, imds.ClientEnabled }),
 		CodeDeployAgent: codeDeployAgent{f.sb, id},
+		Local:           r.link,
 		BootID:          boot,
 		Registry:        r.registry,
 		Log:             f.opts.Log,

@@ -1,0 +1,257 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+
+	"rollcall/agent/config"
+	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/pace"
+	"rollcall/internal/text"
+)
+
+const (
+	// localPoll is the pace of the agent's own endpoint during a drain.
+	localPoll = time.Second
+	// joinPoll is its pace before the host has joined, and on hosts that never do.
+	joinPoll = 5 * time.Second
+	// agentGrace is how long an agent may take to answer after the state that
+	// would have named its cluster was lost.
+	agentGrace = time.Minute
+)
+
+// hostLoop is the drain's dealings with ECS.
+type hostLoop struct {
+	*Drainer
+	api *ecs.Client
+	// agentErr is how the agent last answered.
+	agentErr error
+	askedAt  time.Time
+	watch    *watch
+}
+
+// watch is the loop's memory of one spell of draining.
+type watch struct {
+	turn    int
+	host    registration
+	cluster *hosts.Cluster
+	census  *hosts.Census
+	// set says that the host has been told to drain, and seen is the host as it
+	// was last read.
+	set  bool
+	seen hosts.Host
+
+	left    []hosts.Task
+	clues   hosts.Clues
+	stopped map[string]bool // standalone tasks that it has asked to stop
+
+	// ECS is asked seldom while the agent shows a task running, and often after.
+	nextReview, nextCount time.Time
+	reviews, counts       pace.Backoff
+	unread                error // why the last review lacks some clues
+}
+
+func (l *hostLoop) run(ctx context.Context) {
+	retry := pace.Backoff{Min: time.Second, Max: 15 * time.Second}
+	for wait := time.Duration(0); pace.Nap(ctx, wait, l.wakeHost) == nil; {
+		var err error
+		if wait, err = l.pass(ctx); err != nil {
+			wait = retry.Next()
+		} else {
+			retry.Reset()
+		}
+		if err == nil && l.watch != nil {
+			err = l.watch.unread
+		}
+		l.change(func() { err = errors.Join(err, l.unsaved) })
+		l.opts.HostLoop.Turned(err)
+	}
+}
+
+func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {
+	// A drain does not wait for the agent to repeat what is already known.
+	if v := l.view(); v.Host == (registration{}) || len(v.Notices) == 0 || l.watch != nil && time.Since(l.askedAt) > idlePoll {
+		l.askAgent(ctx)
+	}
+	v := l.view()
+	switch {
+	case len(v.Notices) == 0:
+		l.watch = nil
+		return l.idle(ctx, v)
+	case v.Host == registration{}:
+		return l.withoutHost(v)
+	case v.empty:
+		return idlePoll, nil
+	}
+	if w := l.watch; w == nil || w.host != v.Host {
+		cluster := hosts.In(l.api, v.Host.Cluster)
+		l.watch = &watch{
+			host: v.Host, cluster: cluster, census: cluster.Census(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
+			reviews: pace.Backoff{Min: 15 * time.Second, Max: time.Minute}, counts: pace.Backoff{Min: time.Second, Max: 3 * time.Second},
+		}
+	}
+	return localPoll, l.drain(ctx, v)
+}
+
+// askAgent learns the host's registration. Once that is known only another
+// registration replaces it: silence from the agent does not.
+func (l *hostLoop) askAgent(ctx context.Context) {
+	host, err := l.agent.registration(ctx)
+	l.agentErr, l.askedAt = err, time.Now()
+	if err != nil {
+		return
+	}
+	l.change(func() {
+		if l.joining = host == (registration{}); !l.joining && host != l.state.Host {
+			l.log.Info("joined", "cluster", text.Line(host.Cluster), "host", text.Line(host.ARN))
+			l.state.Host, l.state.Drained, l.empty = host, false, false
+		}
+	})
+}
+
+// idle undoes a drain whose notices have all gone, and otherwise calls no API.
+func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
+	if v.Drained {
+		// A host that may be terminating is never put back.
+		if target := v.outlook.Target; !target.Known || target.Value.Away() || !v.outlook.Spot.Known {
+			return localPoll, nil
+		}
+		if err := hosts.In(l.api, v.Host.Cluster).SetStatus(ctx, v.Host.ARN, hosts.Active); err != nil {
+			return 0, err
+		}
+		l.log.Info("set the host ACTIVE again")
+		l.change(func() { l.state.Drained = false })
+	}
+	if v.Host == (registration{}) || l.agentErr != nil {
+		return joinPoll, nil
+	}
+	return idlePoll, nil
+}
+
+// withoutHost decides for an instance that is not known to be in a cluster.
+func (l *hostLoop) withoutHost(v view) (time.Duration, error) {
+	if l.agentErr != nil && !errors.Is(l.agentErr, errNoAgent) {
+		return 0, l.agentErr // something listens, so there may be tasks
+	}
+	if l.agentErr != nil && l.amnesiac && time.Since(l.startedAt) < agentGrace {
+		return localPoll, nil
+	}
+	l.conclude(v, nil)
+	return joinPoll, nil
+}
+
+// drain makes sure that the host is DRAINING, and counts its tasks when that is due.
+func (l *hostLoop) drain(ctx context.Context, v view) error {
+	w, now := l.watch, time.Now()
+	if w.turn != v.turn {
+		w.turn, w.nextReview = v.turn, now
+	}
+	if !w.set {
+		if err := l.setDraining(ctx, v); err != nil {
+			return err
+		}
+	}
+	review := !now.Before(w.nextReview)
+	if !review && (now.Before(w.nextCount) || l.stillRunning(ctx)) {
+		return nil
+	}
+
+	// Only on a host that was DRAINING before the count can no task arrive after it.
+	if review || w.seen.Status == hosts.Active {
+		host, err := w.cluster.Host(ctx, w.host.ARN)
+		if err != nil {
+			return err
+		}
+		// ACTIVE may be an old read, or someone's undoing. Setting it again suits both.
+		w.seen, w.set = host, host.Status != hosts.Active
+	}
+	left, err := w.census.Left(ctx)
+	if err != nil {
+		return err
+	}
+	if len(left) != len(w.left) {
+		w.counts.Reset()
+	}
+	w.left, w.nextCount = left, time.Now().Add(w.counts.Next())
+	if review {
+		w.clues, w.unread = w.cluster.Investigate(ctx, w.seen, left, v.Notices[0].Since, l.opts.Now())
+		w.nextReview = time.Now().Add(w.reviews.Next())
+	}
+	if len(left) > 0 || w.seen.Status != hosts.Active {
+		l.conclude(v, left)
+	}
+	return l.stopStandalone(ctx)
+}
+
+// setDraining reads the host first only if the drain may have to be undone, since
+// it must not undo one that is someone else's.
+func (l *hostLoop) setDraining(ctx context.Context, v view) error {
+	w := l.watch
+	if !v.Drained && !v.Notices.final() {
+		host, err := w.cluster.Host(ctx, w.host.ARN)
+		if err != nil {
+			return err
+		}
+		if w.set = host.Status == hosts.Draining || host.Status == hosts.Inactive; w.set {
+			l.log.Info("someone else has drained the host")
+			return nil
+		}
+		l.change(func() { l.state.Drained = true })
+	}
+	if err := w.cluster.SetStatus(ctx, w.host.ARN, hosts.Draining); err != nil {
+		return err
+	}
+	l.log.Info("set the host DRAINING")
+	w.set = true
+	return nil
+}
+
+// stillRunning asks the agent whether asking ECS is pointless. The agent can only
+// ever delay a count; it never says that the host is empty.
+func (l *hostLoop) stillRunning(ctx context.Context) bool {
+	running, err := l.agent.running(ctx)
+	if err != nil {
+		return l.watch.clues.Disconnected // then nothing will change soon
+	}
+	return slices.ContainsFunc(l.watch.left, func(t hosts.Task) bool { return running[t.ARN] })
+}
+
+func (l *hostLoop) stopStandalone(ctx context.Context) error {
+	w := l.watch
+	for _, task := range w.left {
+		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" || task.Stopping || task.Status == hosts.Missing || w.stopped[task.ARN] {
+			continue
+		}
+		if err := w.cluster.Stop(ctx, task.ARN, "rollcall is draining this host"); err != nil {
+			w.nextReview = time.Now()
+			return err
+		}
+		w.stopped[task.ARN] = true
+		l.log.Info("stopped a standalone task", "task", text.Line(task.ID()))
+	}
+	return nil
+}
+
+// conclude publishes a count, unless the notices changed while it was taken.
+func (l *hostLoop) conclude(v view, left []hosts.Task) {
+	blockers := make([]hosts.Blocker, len(left))
+	for i, task := range left {
+		blockers[i] = l.watch.clues.Explain(task)
+	}
+	l.change(func() {
+		if l.turn != v.turn {
+			return
+		}
+		l.blockers, l.empty = blockers, len(left) == 0
+		if l.empty && l.report().Drain != nil {
+			l.end(emptied)
+		}
+	})
+	if len(left) == 0 {
+		l.wakeHook.Ring()
+	}
+}

@@ -1,0 +1,77 @@
+package drain
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"rollcall/agent/instance"
+	"rollcall/agent/statefile"
+)
+
+var t0 = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func at(minutes int) time.Time { return t0.Add(time.Duration(minutes) * time.Minute) }
+
+func TestRulingDeadline(t *testing.T) {
+	terminating := notice{Kind: termination, Since: at(0), Deadline: at(30)}
+	for name, c := range map[string]struct {
+		notices notices
+		want    kind
+	}{
+		"spot shortens a drain under way":      {notices{terminating, {Kind: spot, Since: at(5), Deadline: at(7)}}, spot},
+		"so does maintenance that is near":     {notices{{Kind: maintenance, Since: at(-50), Deadline: at(10)}, terminating}, maintenance},
+		"but not maintenance that had expired": {notices{{Kind: maintenance, Since: at(-70), Deadline: at(-10)}, terminating}, termination},
+		"nor that was expired at first sight":  {notices{terminating, {Kind: maintenance, Since: at(5), Deadline: at(2)}}, termination},
+		"nor that is further off":              {notices{terminating, {Kind: maintenance, Since: at(5), Deadline: at(65)}}, termination},
+		"an overdue notice alone still rules":  {notices{{Kind: maintenance, Since: at(0), Deadline: at(-10)}}, maintenance},
+	} {
+		if got := c.notices.ruling().Kind; got != c.want {
+			t.Errorf("%s: %s rules, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestUnknownChangesNothing(t *testing.T) {
+	c := circumstances{now: at(9), timeout: time.Hour, served: true}
+	var all notices
+	for _, k := range []kind{termination, spot, maintenance, rebalance} {
+		all = append(all, notice{Kind: k, Since: at(0), Deadline: at(30)})
+	}
+	if got := all.update(instance.Outlook{}, c); !got.equal(all) {
+		t.Errorf("failed reads left %+v", got)
+	}
+	// A 404 for the target is no signal either, though it does end the others.
+	var quiet instance.Outlook
+	quiet.Target.Known, quiet.Spot.Known, quiet.Maintenance.Known, quiet.Rebalance.Known = true, true, true, true
+	if got := all.update(quiet, c); !got.equal(all[:1]) {
+		t.Errorf("404s left %+v", got)
+	}
+	quiet.Target.Value = instance.Terminated
+	if got := all.update(quiet, c); !got.equal(all[:1]) {
+		t.Errorf("seeing the notice again moved its deadline: %+v", got)
+	}
+}
+
+func TestWarmingUpIsNoNotice(t *testing.T) {
+	warm := instance.Outlook{Target: instance.Reading[instance.Target]{Value: "Warmed:Stopped", Known: true}}
+	if got := (notices{}).update(warm, circumstances{}); len(got) != 0 {
+		t.Errorf("got %+v", got)
+	}
+	if got := (notices{}).update(warm, circumstances{served: true}); len(got) != 1 || got[0].Kind != warmPool {
+		t.Errorf("after serving, got %+v", got)
+	}
+}
+
+func TestFormat1KeepsOpening(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	_, s, err := statefile.Open[saved](dir, "drain.json", "i-0abc")
+	want := notices{{Kind: maintenance, ID: "e-2", Deadline: at(10)}, {Kind: termination, Deadline: at(30)}}
+	if err != nil || s.Host.Cluster != "prod" || s.Host.ARN == "" || !s.Served || !s.Drained || s.Released != termination ||
+		len(s.Survived) != 1 || !s.Notices.equal(want) || s.Notices[0].Boot != "b" || !s.Notices[1].Since.Equal(t0) {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}

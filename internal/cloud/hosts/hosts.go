@@ -1,0 +1,118 @@
+// Package hosts is what rollcall knows about the EC2 hosts of an ECS cluster:
+// whether one is empty, and if it is not, why.
+package hosts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+// Cluster calls ECS about one cluster.
+type Cluster struct {
+	api  *ecs.Client
+	name *string
+}
+
+// NewAPI returns an ECS client that outlasts throttling. ECS's read limit is
+// shared by the whole account, so in a large scale-in throttling is the rule,
+// and giving up would waste the calls that a census had already made.
+func NewAPI(cfg aws.Config) *ecs.Client {
+	return ecs.NewFromConfig(cfg, func(o *ecs.Options) {
+		o.RetryMaxAttempts = 0
+		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
+			r.MaxAttempts, r.MaxBackoff, r.RateLimiter = 5, 8*time.Second, ratelimit.None
+		})
+	})
+}
+
+// In returns the named cluster.
+func In(api *ecs.Client, cluster string) *Cluster { return &Cluster{api, &cluster} }
+
+// Status is a host's status in its cluster.
+type Status string
+
+// The statuses that rollcall tells apart.
+const (
+	Active   Status = "ACTIVE"
+	Draining Status = "DRAINING"
+	// Inactive also stands for a host that ECS has forgotten.
+	Inactive Status = "INACTIVE"
+)
+
+// Host is an instance as its cluster sees it.
+type Host struct {
+	ARN       string
+	Status    Status
+	Connected bool
+}
+
+// Host describes one host.
+func (c *Cluster) Host(ctx context.Context, arn string) (Host, error) {
+	out, err := c.api.DescribeContainerInstances(ctx, &ecs.DescribeContainerInstancesInput{Cluster: c.name, ContainerInstances: []string{arn}})
+	switch {
+	case err != nil:
+		return Host{}, err
+	case len(out.ContainerInstances) == 1:
+		found := out.ContainerInstances[0]
+		return Host{ARN: arn, Status: Status(aws.ToString(found.Status)), Connected: found.AgentConnected}, nil
+	case len(out.Failures) == 1 && missing(out.Failures[0]):
+		return Host{ARN: arn, Status: Inactive}, nil
+	}
+	return Host{}, errors.Join(fmt.Errorf("ECS did not describe host %s", arn), Failures(out.Failures))
+}
+
+// SetStatus makes a host ACTIVE or DRAINING. It succeeds if the host is so
+// already, as when someone else got there first, or has left the cluster.
+func (c *Cluster) SetStatus(ctx context.Context, arn string, status Status) error {
+	out, err := c.api.UpdateContainerInstancesState(ctx, &ecs.UpdateContainerInstancesStateInput{
+		Cluster: c.name, ContainerInstances: []string{arn}, Status: types.ContainerInstanceStatus(status),
+	})
+	if _, refused := errors.AsType[*types.InvalidParameterException](err); err != nil && !refused {
+		return err
+	}
+	if err == nil {
+		if err = Failures(out.Failures); err == nil {
+			return nil
+		}
+	}
+	if host, unread := c.Host(ctx, arn); unread == nil && (host.Status == status || host.Status == Inactive) {
+		return nil
+	}
+	return fmt.Errorf("set the host %s: %w", status, err)
+}
+
+func missing(f types.Failure) bool { return aws.ToString(f.Reason) == "MISSING" }
+
+// Failures turns the failures of a batch call, which come with HTTP 200, into an error.
+func Failures(failures []types.Failure) error {
+	var all []error
+	for _, f := range failures {
+		all = append(all, fmt.Errorf("%s: %s %s", aws.ToString(f.Arn), aws.ToString(f.Reason), aws.ToString(f.Detail)))
+	}
+	return errors.Join(all...)
+}
+
+// Services describes services by name, leaving out those that do not exist.
+func (c *Cluster) Services(ctx context.Context, names []string) ([]types.Service, error) {
+	var services []types.Service
+	for batch := range slices.Chunk(names, 10) {
+		out, err := c.api.DescribeServices(ctx, &ecs.DescribeServicesInput{Cluster: c.name, Services: batch})
+		if err == nil {
+			err = Failures(slices.DeleteFunc(out.Failures, missing))
+		}
+		if err != nil {
+			return nil, err
+		}
+		services = append(services, out.Services...)
+	}
+	return services, nil
+}

@@ -1,0 +1,38 @@
+package roster
+
+import "time"
+
+// Drain is a host's account of its own drain.
+type Drain struct {
+	// Notice is the kind of notice whose deadline applies.
+	Notice   string    `json:"notice"`
+	Since    time.Time `json:"since"`
+	Deadline time.Time `json:"deadline"`
+	// Final says that the instance is going, and so must not lead.
+	Final  bool   `json:"final,omitempty"`
+	Phase  string `json:"phase"`
+	Reason string `json:"reason"`
+	// Left counts the blockers, of which the table holds only the first few.
+	Left     int       `json:"left"`
+	Blockers []Blocker `json:"blockers,omitempty"`
+}
+
+// Blocker is a task, or another lifecycle hook, that holds a draining host.
+type Blocker struct {
+	Task    string `json:"task,omitempty"`
+	Service string `json:"service,omitempty"`
+	Hook    string `json:"hook,omitempty"`
+	Cause   string `json:"cause"`
+	Detail  string `json:"detail"`
+}
+
+func (b Blocker) String() string {
+	subject := "task " + b.Task
+	switch {
+	case b.Hook != "":
+		subject = "hook " + b.Hook
+	case b.Service != "":
+		subject += " of " + b.Service
+	}
+	return subject + " (" + b.Cause + "): " + b.Detail
+}
