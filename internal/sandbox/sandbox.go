@@ -9,7 +9,9 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -19,6 +21,8 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/dynamodb"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
 	"rollcall/internal/sandbox/wire"
@@ -31,6 +35,8 @@ const (
 	apiURL = "http://127.0.0.1:1"
 	// MetadataURL is where a HostConfig's HTTP client finds instance metadata.
 	MetadataURL = "http://127.0.0.1:2"
+	// AgentURL is where it finds the ECS agent.
+	AgentURL = "http://127.0.0.1:3"
 )
 
 // Operator is the caller that Config signs as.
@@ -53,6 +59,8 @@ type Sandbox struct {
 	EC2         *ec2.Service
 	AutoScaling *autoscaling.Service
 	CodeDeploy  *codedeploy.Service
+	ECS         *ecs.Service
+	ELB         *elb.Service
 	Metadata    *imds.Service
 }
 
@@ -62,12 +70,14 @@ func New(o Options) *Sandbox {
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
 	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
+	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{
 		"dynamodb":    s.DynamoDB,
 		"ec2":         s.EC2,
 		"autoscaling": s.AutoScaling,
 		"codedeploy":  s.CodeDeploy,
+		"ecs":         s.ECS,
 	})
 	return s
 }
@@ -83,19 +93,33 @@ func (s *Sandbox) Config() aws.Config { return clientConfig(Operator, s.API()) }
 
 // HostConfig is Config for a program on the given instance. Calls are signed as
 // that instance, and a metadata client made from it reads that instance's metadata.
+// Its HTTP client reaches the instance's ECS agent too, or is refused if none is up.
 func (s *Sandbox) HostConfig(instanceID string) aws.Config {
-	return clientConfig(instanceID, s.host(instanceID))
+	return clientConfig(instanceID, s.host(instanceID, ecs.NoAgent, ecs.AgentDown))
 }
 
-// HostHandler serves both the AWS API and one instance's metadata, for a real
-// process to reach over loopback.
-func (s *Sandbox) HostHandler(instanceID string) http.Handler { return s.host(instanceID) }
+// HostHandler serves the AWS API and one instance's metadata and ECS agent, for
+// a real process to reach over loopback. A shared listener cannot refuse a
+// connection, so it answers 404 where there is no agent and hangs up for a dead one.
+func (s *Sandbox) HostHandler(instanceID string) http.Handler {
+	return s.host(instanceID, ecs.AgentDown)
+}
 
-func (s *Sandbox) host(instanceID string) gateway.Endpoint {
+// host routes an instance's requests. Its agent gives no reply in the silent states.
+func (s *Sandbox) host(instanceID string, silent ...ecs.AgentState) gateway.Endpoint {
 	api, metadata := s.API(), s.Local("imds", instanceID, s.Metadata)
+	agent := s.Local("ecs-agent", instanceID, s.ECS.Agent())
 	return func(ctx context.Context, r *wire.Request) (wire.Response, error) {
 		if strings.HasPrefix(r.HTTP.URL.Path, "/latest/") {
 			return metadata(ctx, r)
+		}
+		if strings.HasPrefix(r.HTTP.URL.Path, "/v1/") {
+			var state ecs.AgentState
+			s.Do(func() { state = s.ECS.AgentState(instanceID) })
+			if slices.Contains(silent, state) {
+				return wire.Response{}, syscall.ECONNREFUSED
+			}
+			return agent(ctx, r)
 		}
 		return api(ctx, r)
 	}

@@ -121,6 +121,7 @@ type Service struct {
 	groups    []*Group
 	members   map[string]*Member
 	observers []func(*Member)
+	ended     []ActionEnd
 	bucket    world.Bucket
 }
 

@@ -46,6 +46,19 @@ type action struct {
 	timeout *world.Timer
 }
 
+// ActionEnd records how a lifecycle action ended.
+type ActionEnd struct {
+	Instance, Hook string
+	At             time.Time
+	Result         Result
+	// Expired is true if it timed out, and so took the hook's default result.
+	Expired bool
+}
+
+// EndedActions lists the actions that were completed or expired, oldest first.
+// One that was cut short, as by another hook's ABANDON, has no result and is not listed.
+func (s *Service) EndedActions() []ActionEnd { return s.ended }
+
 // PutHook adds or replaces a hook. Instances already past its transition miss it.
 func (g *Group) PutHook(h Hook) {
 	h.Timeout, h.Default = cmp.Or(h.Timeout, time.Hour), cmp.Or(h.Default, Abandon)
@@ -108,17 +121,21 @@ func (m *Member) Heartbeat(hook string) bool {
 	a.timeout.Stop()
 	a.timeout = w.After(min(a.hook.Timeout, a.hook.globalTimeout()-w.Now().Sub(a.opened)), func() {
 		w.Notef("hook %s timed out on %s", hook, m.Instance.ID)
-		m.Complete(hook, a.hook.Default)
+		m.end(hook, a.hook.Default, true)
 	})
 	return true
 }
 
 // Complete ends the hook's action, and reports whether one was open.
-func (m *Member) Complete(hook string, result Result) bool {
+func (m *Member) Complete(hook string, result Result) bool { return m.end(hook, result, false) }
+
+func (m *Member) end(hook string, result Result, expired bool) bool {
 	i := m.actionIndex(hook)
 	if i < 0 {
 		return false
 	}
+	s := m.Group.s
+	s.ended = append(s.ended, ActionEnd{m.Instance.ID, hook, s.w.Now(), result, expired})
 	m.actions[i].timeout.Stop()
 	m.actions = slices.Delete(m.actions, i, i+1)
 	if result == Abandon || len(m.actions) == 0 {

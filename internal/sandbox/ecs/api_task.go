@@ -1,0 +1,190 @@
+package ecs
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"rollcall/internal/sandbox/wire"
+)
+
+// stoppedMemory is how long ECS shows a task that has stopped.
+const stoppedMemory = time.Hour
+
+// seenAt gives the task's state as a read shows it. It is not ok if the task is
+// too new or too long gone.
+func (t *Task) seenAt(at time.Time) (state TaskState, ok bool) {
+	state, ok = t.History.at(at)
+	return state, ok && (state.Last != Stopped || at.Sub(t.StoppedAt) <= stoppedMemory)
+}
+
+func (c *Cluster) taskAt(name string, at time.Time) *Task {
+	if t := c.taskByID[c.id("task", name)]; t != nil {
+		if _, ok := t.seenAt(at); ok {
+			return t
+		}
+	}
+	return nil
+}
+
+type taskInfo struct {
+	ARN           string     `json:"taskArn"`
+	Cluster       string     `json:"clusterArn"`
+	Host          string     `json:"containerInstanceArn"`
+	Definition    string     `json:"taskDefinitionArn"`
+	Zone          string     `json:"availabilityZone"`
+	Group         string     `json:"group"`
+	LaunchType    string     `json:"launchType"`
+	CPU           string     `json:"cpu"`
+	Memory        string     `json:"memory"`
+	Last          TaskStatus `json:"lastStatus"`
+	Desired       TaskStatus `json:"desiredStatus"`
+	Health        string     `json:"healthStatus"`
+	StartedBy     string     `json:"startedBy,omitempty"`
+	StopCode      string     `json:"stopCode,omitempty"`
+	StoppedReason string     `json:"stoppedReason,omitempty"`
+	CreatedAt     wire.Epoch `json:"createdAt"`
+	StartedAt     wire.Epoch `json:"startedAt,omitzero"`
+	StoppingAt    wire.Epoch `json:"stoppingAt,omitzero"`
+	StoppedAt     wire.Epoch `json:"stoppedAt,omitzero"`
+}
+
+func (t *Task) info(at time.Time) taskInfo {
+	state, _ := t.seenAt(at)
+	info := taskInfo{
+		ARN: t.ARN, Cluster: t.Host.Cluster.ARN, Host: t.Host.ARN, Definition: t.Definition.ARN,
+		Zone: t.Host.Instance.Zone, Group: t.Group(), LaunchType: "EC2",
+		CPU: strconv.Itoa(t.Definition.CPU), Memory: strconv.Itoa(t.Definition.MemoryMiB),
+		Last: state.Last, Desired: state.Desired, Health: t.healthStatus(), CreatedAt: wire.Epoch{Time: t.History[0].At},
+	}
+	if t.Deployment != nil {
+		info.StartedBy = t.Deployment.ID
+	}
+	if !t.StartedAt.After(at) {
+		info.StartedAt.Time = t.StartedAt
+	}
+	if state.Desired == Stopped {
+		first := slices.IndexFunc(t.History, func(c Change[TaskState]) bool { return c.To.Desired == Stopped })
+		info.StopCode, info.StoppedReason, info.StoppingAt.Time = t.StopCode, t.StoppedReason, t.History[first].At
+	}
+	if state.Last == Stopped {
+		info.StoppedAt.Time = t.StoppedAt
+	}
+	return info
+}
+
+type listTasksInput struct {
+	paging
+	Cluster, ContainerInstance, ServiceName string
+	DesiredStatus                           TaskStatus
+}
+
+type listTasksOutput struct {
+	ARNs      []string `json:"taskArns"`
+	NextToken string   `json:"nextToken,omitempty"`
+}
+
+func (s *Service) listTasks(in listTasksInput) (out listTasksOutput, err error) {
+	c, err := s.named(in.Cluster)
+	if err != nil {
+		return out, err
+	}
+	tasks, desired, l := c.tasks, cmp.Or(in.DesiredStatus, Running), c.Workload(in.ServiceName)
+	switch {
+	case desired != Running && desired != Pending && desired != Stopped:
+		return out, invalid("desiredStatus should be one of [RUNNING,PENDING,STOPPED]")
+	case in.ServiceName != "" && l == nil:
+		return out, wire.Errorf("ServiceNotFoundException", "Service not found.")
+	case in.ContainerInstance != "":
+		h := c.hostAt(in.ContainerInstance, s.w.Now())
+		if h == nil {
+			return out, invalid("Referenced container instance %s not found.", in.ContainerInstance)
+		}
+		tasks = h.tasks
+	}
+	var arns []string
+	for _, t := range tasks {
+		if state, ok := t.seenAt(s.readTime()); ok && state.Desired == desired && (l == nil || t.Workload() == l) {
+			arns = append(arns, t.ARN)
+		}
+	}
+	out.ARNs, out.NextToken, err = in.cut(arns)
+	return out, err
+}
+
+type tasksInput struct {
+	Cluster string
+	Tasks   []string
+}
+
+type tasksOutput struct {
+	Tasks    []taskInfo `json:"tasks,omitempty"`
+	Failures []failure  `json:"failures,omitempty"`
+}
+
+func (s *Service) describeTasks(in tasksInput) (out tasksOutput, err error) {
+	c, err := s.batch(in.Cluster, "tasks", in.Tasks, largeBatch)
+	if err != nil {
+		return out, err
+	}
+	for _, name := range in.Tasks {
+		if t := c.taskAt(name, s.readTime()); t != nil {
+			out.Tasks = append(out.Tasks, t.info(s.readTime()))
+		} else {
+			out.Failures = append(out.Failures, c.missing("task", name))
+		}
+	}
+	return out, nil
+}
+
+type protectionInfo struct {
+	ARN     string     `json:"taskArn"`
+	Enabled bool       `json:"protectionEnabled"`
+	Expires wire.Epoch `json:"expirationDate,omitzero"`
+}
+
+type protectionOutput struct {
+	Tasks    []protectionInfo `json:"protectedTasks,omitempty"`
+	Failures []failure        `json:"failures,omitempty"`
+}
+
+func (s *Service) getProtection(in tasksInput) (out protectionOutput, err error) {
+	// Ten is the limit for setting protection. Assuming it here too is the strict choice.
+	c, err := s.batch(in.Cluster, "tasks", in.Tasks, smallBatch)
+	if err != nil {
+		return out, err
+	}
+	for _, name := range in.Tasks {
+		switch t := c.taskAt(name, s.readTime()); {
+		case t == nil:
+			out.Failures = append(out.Failures, c.missing("task", name))
+		case t.Deployment == nil:
+			out.Failures = append(out.Failures, failure{ARN: t.ARN, Reason: "TASK_NOT_VALID"})
+		case t.protected():
+			out.Tasks = append(out.Tasks, protectionInfo{t.ARN, true, wire.Epoch{Time: t.ProtectedUntil}})
+		default:
+			out.Tasks = append(out.Tasks, protectionInfo{ARN: t.ARN})
+		}
+	}
+	return out, nil
+}
+
+type stopInput struct{ Cluster, Task, Reason string }
+
+type stopOutput struct {
+	Task taskInfo `json:"task"`
+}
+
+func (s *Service) stopTask(in stopInput) (out stopOutput, err error) {
+	c, err := s.named(in.Cluster)
+	if err != nil {
+		return out, err
+	}
+	t := c.taskAt(in.Task, s.w.Now())
+	if t == nil {
+		return out, invalid("The referenced task was not found.")
+	}
+	t.stop("UserInitiated", cmp.Or(in.Reason, "Task stopped by user"), !s.Switches.StopTaskSignalsAtOnce)
+	return stopOutput{t.info(s.w.Now())}, nil
+}

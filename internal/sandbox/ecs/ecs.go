@@ -1,0 +1,141 @@
+// Package ecs is the sandbox's Elastic Container Service, on EC2 hosts. Methods
+// assume that the world is held.
+package ecs
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/wire"
+	"rollcall/internal/sandbox/world"
+)
+
+// Switches choose between behaviours that AWS does not document.
+type Switches struct {
+	// ReadLag makes reads show hosts and tasks as they were this long ago.
+	ReadLag time.Duration
+	// RedrainFails refuses to drain a host that is already draining.
+	RedrainFails bool
+	// DaemonStopsEarly stops a draining host's daemon tasks once its replicas
+	// leave RUNNING. Otherwise they stay until the replicas are STOPPED.
+	DaemonStopsEarly bool
+	// DrainIgnoresProtection lets a drain stop protected tasks.
+	DrainIgnoresProtection bool
+	// StopTaskSignalsAtOnce makes StopTask skip the wait for deregistration.
+	StopTaskSignalsAtOnce bool
+	// DeadAgentGiveUp is how long ECS waits on a dead agent before it calls a
+	// stopping task STOPPED. Zero is for ever.
+	DeadAgentGiveUp time.Duration
+	// DeregistrationEndsEarly ends the wait with the last connection, rather than
+	// after the whole delay.
+	DeregistrationEndsEarly bool
+	// StateRefusalIsError refuses a state change with an exception, rather than
+	// with an entry in failures.
+	StateRefusalIsError bool
+	// ReuseResetsStatus makes a host ACTIVE when it comes back from a warm pool.
+	// Otherwise it keeps its status.
+	ReuseResetsStatus bool
+}
+
+// Service is ECS. One of a cluster's services is a [Workload].
+type Service struct {
+	wire.JSON
+	Switches Switches
+
+	w         *world.World
+	ec2       *ec2.Service
+	scaling   *autoscaling.Service
+	clusters  []*Cluster
+	groups    map[string]*Cluster // by Auto Scaling group name
+	instances map[string]*Cluster // by instance id
+	hosts     map[string]*Host    // by instance id
+	revisions map[string]int      // by family
+	buckets   map[quota]*world.Bucket
+}
+
+// New returns an ECS with no clusters.
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *Service {
+	s := &Service{
+		w: w, ec2: instances, scaling: scaling,
+		groups: map[string]*Cluster{}, instances: map[string]*Cluster{}, hosts: map[string]*Host{},
+		revisions: map[string]int{}, buckets: map[quota]*world.Bucket{},
+	}
+	s.JSON = wire.JSON{Version: "1.1", Operations: s.operations()}
+	instances.Observe(s.onInstance)
+	scaling.Observe(s.onMember)
+	return s
+}
+
+// Cluster is a set of hosts and what runs on them.
+type Cluster struct {
+	Name, ARN string
+	// AgentStartTime is how long after a boot the agent connects.
+	AgentStartTime time.Duration
+
+	s         *Service
+	hosts     []*Host
+	tasks     []*Task
+	workloads []*Workload
+	hostByID  map[string]*Host
+	taskByID  map[string]*Task
+	reviewDue bool
+}
+
+// CreateCluster adds an empty cluster.
+func (s *Service) CreateCluster(name string) *Cluster {
+	c := &Cluster{Name: name, ARN: world.ARN("ecs", "cluster/"+name), s: s, hostByID: map[string]*Host{}, taskByID: map[string]*Task{}}
+	s.clusters = append(s.clusters, c)
+	return c
+}
+
+// Cluster returns the cluster with this name or ARN, or nil.
+func (s *Service) Cluster(name string) *Cluster {
+	return find(s.clusters, func(c *Cluster) bool { return c.Name == name || c.ARN == name })
+}
+
+// Host returns the host that an instance registered, or nil.
+func (s *Service) Host(instanceID string) *Host { return s.hosts[instanceID] }
+
+// Hosts returns every host ever registered, oldest first.
+func (c *Cluster) Hosts() []*Host { return c.hosts }
+
+// Tasks returns every task ever placed, oldest first.
+func (c *Cluster) Tasks() []*Task { return c.tasks }
+
+// Workload returns the service with this name or ARN, or nil.
+func (c *Cluster) Workload(name string) *Workload {
+	return find(c.workloads, func(l *Workload) bool { return l.Name == name || l.ARN == name })
+}
+
+func (c *Cluster) arn(kind, id string) string { return world.ARN("ecs", kind+"/"+c.Name+"/"+id) }
+
+// id takes an id or an ARN. Another cluster's ARN stays whole, and so matches nothing.
+func (c *Cluster) id(kind, name string) string { return strings.TrimPrefix(name, c.arn(kind, "")) }
+
+func find[T any](items []*T, is func(*T) bool) *T {
+	if i := slices.IndexFunc(items, is); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+func filter[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func count[T any](items []T, is func(T) bool) (n int) {
+	for _, item := range items {
+		if is(item) {
+			n++
+		}
+	}
+	return n
+}

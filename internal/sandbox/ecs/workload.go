@@ -1,0 +1,144 @@
+package ecs
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"rollcall/internal/sandbox/elb"
+	"rollcall/internal/sandbox/wire"
+)
+
+// Strategy is how a service schedules.
+type Strategy string
+
+// The strategies.
+const (
+	Replica Strategy = "REPLICA"
+	Daemon  Strategy = "DAEMON"
+)
+
+// Controller is what deploys a service.
+type Controller string
+
+// The controllers.
+const (
+	Rolling    Controller = "ECS"
+	CodeDeploy Controller = "CODE_DEPLOY"
+)
+
+// Limits bound a service's tasks while they move, in percent of the desired count.
+type Limits struct{ MinimumHealthy, Maximum int }
+
+var defaultLimits = map[Strategy]Limits{Replica: {100, 200}, Daemon: {0, 100}}
+
+// ServiceSpec describes a service. By default it is a rolling REPLICA one at 100/200.
+type ServiceSpec struct {
+	Name       string
+	Definition *Definition
+	Desired    int
+	Strategy   Strategy
+	Controller Controller
+	Limits     Limits
+	// Zones are those of an awsvpc service's subnets. Empty means all.
+	Zones            []string
+	DistinctInstance bool
+	MemberOf         []string
+	TargetGroup      *elb.TargetGroup
+}
+
+// Workload is what ECS calls a service.
+type Workload struct {
+	ServiceSpec
+	ARN     string
+	Cluster *Cluster
+	// Deployments has the primary one first.
+	Deployments []*Deployment
+	// Events are the last hundred, oldest first.
+	Events []Event
+	// Outages are the times that it had no healthy task, after it first had one.
+	Outages []Outage
+	// NewTasksFail makes the tasks started from now on fail their health checks.
+	NewTasksFail bool
+
+	constraints []constraint
+	healthy     int
+	condition   string // the standing event, which is not repeated
+}
+
+// Deployment owns a service's tasks of one definition. Under CodeDeploy it is a task set.
+type Deployment struct {
+	ID         string
+	Workload   *Workload
+	Definition *Definition
+	CreatedAt  time.Time
+
+	wanted    []*Task // desired status RUNNING
+	completed bool
+}
+
+// Event is a line of a service's log.
+type Event struct {
+	ID      string
+	At      time.Time
+	Message string
+}
+
+// Outage is a time without a healthy task. To is zero while it lasts.
+type Outage struct{ From, To time.Time }
+
+const maxEvents = 100
+
+// CreateService adds a service, whose tasks start by themselves.
+func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
+	spec.Strategy, spec.Controller = cmp.Or(spec.Strategy, Replica), cmp.Or(spec.Controller, Rolling)
+	spec.Limits = cmp.Or(spec.Limits, defaultLimits[spec.Strategy])
+	constraints, err := parseConstraints(spec.MemberOf)
+	switch {
+	case err != nil:
+		return nil, err
+	case spec.Definition == nil:
+		return nil, invalid("TaskDefinition can not be blank.")
+	case c.Workload(spec.Name) != nil:
+		return nil, invalid("Creation of service was not idempotent.")
+	case spec.Strategy == Daemon && spec.Controller != Rolling:
+		return nil, invalid("The DAEMON scheduling strategy needs the ECS deployment controller.")
+	}
+	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, constraints: constraints}
+	l.Deployments = []*Deployment{{ID: "ecs-svc/" + c.s.w.Chars(19, "0123456789"), Workload: l, Definition: spec.Definition, CreatedAt: c.s.w.Now()}}
+	c.workloads = append(c.workloads, l)
+	c.review()
+	return l, nil
+}
+
+// ScaleTo sets a replica service's desired count.
+func (l *Workload) ScaleTo(desired int) {
+	l.Desired = desired
+	l.Cluster.review()
+}
+
+// Tasks returns the tasks whose desired status is RUNNING.
+func (l *Workload) Tasks() (tasks []*Task) {
+	for _, d := range l.Deployments {
+		tasks = append(tasks, d.wanted...)
+	}
+	return tasks
+}
+
+func (l *Workload) eventf(format string, args ...any) {
+	w := l.Cluster.s.w
+	l.Events = append(l.Events, Event{w.UUID(), w.Now(), "(service " + l.Name + ") " + fmt.Sprintf(format, args...)})
+	l.Events = l.Events[max(0, len(l.Events)-maxEvents):]
+}
+
+// report logs a lasting condition when it begins. Empty means that there is none.
+func (l *Workload) report(condition string) {
+	if condition != l.condition && condition != "" {
+		l.eventf("%s", condition)
+	}
+	l.condition = condition
+}
+
+func invalid(format string, args ...any) error {
+	return wire.Errorf("InvalidParameterException", format, args...)
+}
