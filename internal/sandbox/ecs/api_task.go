@@ -150,8 +150,7 @@ type protectionOutput struct {
 }
 
 func (s *Service) getProtection(in tasksInput) (out protectionOutput, err error) {
-	// Ten is the limit for setting protection. Assuming it here too is the strict choice.
-	c, err := s.batch(in.Cluster, "tasks", in.Tasks, smallBatch)
+	c, err := s.batch(in.Cluster, "tasks", in.Tasks, largeBatch)
 	if err != nil {
 		return out, err
 	}

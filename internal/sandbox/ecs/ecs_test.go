@@ -216,3 +216,26 @@ func TestAPI(t *testing.T) {
 		a.check(err != nil && strings.Contains(err.Error(), "ThrottlingException"), "read 101: %v", err)
 	})
 }
+
+func BenchmarkDrain200Hosts(b *testing.B) {
+	for b.Loop() {
+		s := sandbox.New(sandbox.Options{Speed: 1e9})
+		var old []*ecs.Host
+		s.Do(func() {
+			c := s.ECS.CreateCluster(*cluster)
+			c.AddGroup("hosts")
+			s.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "hosts", Desired: 400}).FinishBoots()
+			web := must(s.ECS.RegisterDefinition(ecs.DefinitionSpec{Family: "web", MemoryMiB: 512}))
+			must(c.CreateService(ecs.ServiceSpec{Name: "web", Definition: web, Desired: 800}))
+			c.Settle()
+			old = c.Hosts()[:200]
+			for _, h := range old {
+				h.SetStatus(ecs.Draining)
+			}
+		})
+		for busy := true; busy; {
+			s.Do(func() { busy = slices.ContainsFunc(old, func(h *ecs.Host) bool { return len(h.LiveTasks()) > 0 }) })
+		}
+		s.Close()
+	}
+}
