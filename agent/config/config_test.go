@@ -40,6 +40,7 @@ func TestDefaults(t *testing.T) {
 	want := config.Config{
 		Table: "rollcall", Listen: "127.0.0.1:19470", StateDir: "/var/lib/rollcall", Log: config.Log{Level: hclog.Info},
 		LeaseTTL: 15 * time.Second, CodeDeploy: config.CodeDeploy{MaxWait: 3 * time.Minute},
+		Drain: config.Drain{ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour},
 	}
 	if got, err := load(t, "", nil); err != nil || got != want || config.Default() != want {
 		t.Errorf("got %+v, %v", got, err)
@@ -67,6 +68,7 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 	want := config.Config{
 		Table: "fleet", Listen: ":9000", StateDir: "/srv/état", Log: config.Log{Level: hclog.Debug, JSON: true}, LeaseTTL: 30 * time.Second,
 		CodeDeploy: config.CodeDeploy{Application: "shop", Group: "web", AgentCheck: "test -e \"${PID_FILE}\"\n", MaxWait: 5 * time.Minute},
+		Drain: config.Drain{ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour, Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true},
 	}
 	for _, name := range []string{"full.hcl", "full.json"} {
 		content, err := os.ReadFile(filepath.Join("testdata", name))

@@ -12,6 +12,15 @@ lease {
   ttl = "30s"
 }
 
+drain {
+  ecs_agent_url    = "http://127.0.0.1:9001"
+  hook             = "bye"
+  timeout          = "1h"
+  standalone       = "stop"
+  maintenance_lead = "2h"
+  on_rebalance     = true
+}
+
 codedeploy {
   application = "shop"
   group       = "web"
