@@ -97,7 +97,7 @@ func (f *Fleet) start(id, boot string) {
 	r := &run{registry: prometheus.NewRegistry(), link: &link{next: cfg.HTTPClient}, cancel: cancel, done: make(chan struct{})}
 	cfg.HTTPClient = r.link
 	settings := f.opts.Config
-	settings.StateDir = f.StateDir(id)
+	settings.StateDir, settings.Drain.ECSAgentURL = f.StateDir(id), sandbox.AgentURL
 	r.agent = agent.New(settings, agent.Environment{
 		AWS:             cfg,
 		Metadata:        imds.NewFromConfig(cfg, func(o *imds.Options) { o.EnableFallback, o.ClientEnableState = aws.FalseTernary, imds.ClientEnabled }),
