@@ -46,13 +46,25 @@ func (m *timings) scaleOut(a *account, startAgent func(node int), ready func(nod
 }
 
 func (m *timings) report(metric func(value float64, unit string)) {
-	for name, samples := range map[string][]time.Duration{"agent-to-call": m.toCall, "end-to-ready": m.toReady} {
-		slices.Sort(samples)
-		for _, p := range []float64{50, 95, 100} {
-			rank := int(math.Ceil(p * float64(len(samples)) / 100))
-			metric(samples[rank-1].Seconds(), fmt.Sprintf("%s-p%.0f-s", name, p))
-		}
+	percentiles(metric, "agent-to-call", m.toCall)
+	percentiles(metric, "end-to-ready", m.toReady)
+}
+
+func percentiles(metric func(value float64, unit string), name string, samples []time.Duration) {
+	slices.Sort(samples)
+	for _, p := range []float64{50, 95, 100} {
+		rank := int(math.Ceil(p * float64(len(samples)) / 100))
+		metric(samples[rank-1].Seconds(), fmt.Sprintf("%s-p%.0f-s", name, p))
 	}
+}
+
+// measurement skips a test unless benchmarks were asked for, and returns a
+// function that prints a figure as a benchmark would.
+func measurement(t *testing.T, name string, runs int) func(value float64, unit string) {
+	if flag.Lookup("test.bench").Value.String() == "" {
+		t.Skip("a measurement: run it with make bench")
+	}
+	return func(value float64, unit string) { fmt.Printf("Benchmark%s\t%d\t%.3f %s\n", name, runs, value, unit) }
 }
 
 // BenchmarkScaleOutProcesses times 20 scale-outs of real processes on the real clock.
@@ -79,10 +91,8 @@ func BenchmarkScaleOutProcesses(b *testing.B) {
 // TestMeasureScaleOut is a benchmark in virtual time, which only a test can have.
 // It runs with -bench, and reports its figures without judging them.
 func TestMeasureScaleOut(t *testing.T) {
-	if flag.Lookup("test.bench").Value.String() == "" {
-		t.Skip("a measurement: run it with make bench")
-	}
 	const runs, minutes = 100, 10
+	show := measurement(t, "ScaleOutVirtual", runs)
 	var (
 		m                       timings
 		callers, writes, others int
@@ -109,9 +119,6 @@ func TestMeasureScaleOut(t *testing.T) {
 			wrote := len(a.Calls("dynamodb:UpdateItem", "dynamodb:PutItem"))
 			writes, others = writes+wrote, others+len(a.Calls())-wrote
 		})
-	}
-	show := func(value float64, unit string) {
-		fmt.Printf("BenchmarkScaleOutVirtual\t%d\t%.3f %s\n", runs, value, unit)
 	}
 	m.report(show)
 	show(float64(callers), "most-callers-of-codedeploy-and-autoscaling")

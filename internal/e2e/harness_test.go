@@ -62,8 +62,10 @@ type account struct {
 }
 
 // newAccount has no table yet. An install in it takes a second.
-func newAccount(t testing.TB) *account {
-	a := &account{Sandbox: sandbox.New(sandbox.Options{Speed: 30}), t: t}
+func newAccount(t testing.TB) *account { return openAccount(t, sandbox.Options{Speed: 30}) }
+
+func openAccount(t testing.TB, o sandbox.Options) *account {
+	a := &account{Sandbox: sandbox.New(o), t: t}
 	t.Cleanup(a.Close)
 	a.roster = &roster.Roster{Fleet: shop, Table: store.Open(a.Config(), "rollcall")}
 	return a

@@ -20,7 +20,7 @@ import (
 type host struct {
 	*account
 	id, dir string
-	// aws is the URL of both the API and this instance's metadata.
+	// aws is the URL of the API, and of this instance's metadata and ECS agent.
 	aws string
 	// env is the process's whole environment. Of two values, the later wins.
 	env []string
@@ -79,7 +79,7 @@ func (h *host) spawn(args ...string) {
 	h.must(err)
 	log, err := os.CreateTemp(h.dir, "log")
 	h.must(err)
-	process, exited := exec.Command(program, append([]string{"--config", "rollcalld.hcl"}, args...)...), make(chan struct{})
+	process, exited := exec.Command(program, append([]string{"--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws}, args...)...), make(chan struct{})
 	process.Dir, process.Env, process.Stderr = h.dir, h.env, log
 	h.must(process.Start())
 	h.process, h.exited, h.logFile = process, exited, log.Name()
