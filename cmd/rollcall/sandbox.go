@@ -85,6 +85,7 @@ func sandboxLines(r sandboxResult) []string {
 		"#   aws autoscaling set-desired-capacity --auto-scaling-group-name " + sample.ScalingGroup + " --desired-capacity 8",
 		"#   rollcall wait --asg " + sample.ScalingGroup,
 		"# Or be the instance " + r.Instance + ", which has no code yet, and see it turn ready:",
-		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true --state-dir "$(mktemp -d)"`, sample.Application, sample.DeploymentGroup),
+		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true --drain-ecs-agent-url '%s' --state-dir "$(mktemp -d)"`,
+			sample.Application, sample.DeploymentGroup, r.Endpoint),
 	}
 }
