@@ -29,6 +29,8 @@ type hookLoop struct {
 	*Drainer
 	scaling *scaling.Client
 	hold    *hold
+	// group is kept between tries of prepare, so that a throttled one repeats no call.
+	group string
 }
 
 // hold is the loop's memory of one departure.
@@ -60,7 +62,7 @@ func (l *hookLoop) run(ctx context.Context) {
 func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {
 	v := l.view()
 	if len(v.Notices) == 0 {
-		l.hold = nil
+		l.hold, l.group = nil, ""
 		return idlePoll, nil
 	}
 	// The wall clock may jump, so the deadline is looked at again every few seconds.
@@ -102,10 +104,13 @@ func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {
 
 // prepare reads the group and its hooks, which an idle daemon never does.
 func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
-	group, _, err := l.scaling.Locate(ctx, l.opts.Instance)
-	if err != nil {
-		return err
+	if l.group == "" {
+		var err error
+		if l.group, _, err = l.scaling.Locate(ctx, l.opts.Instance); err != nil {
+			return err
+		}
 	}
+	group := l.group
 	if group == "" {
 		l.change(func() { l.gone = true })
 		return nil
@@ -137,7 +142,7 @@ func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
 	}
 	// After a restart this is already past, as the last heartbeat may be long ago.
 	h.nextBeat = time.Now().Add(min(departure.Since.Sub(l.opts.Now()), 0) + pace.Jitter(h.timeout/3))
-	l.hold = h
+	l.hold, l.group = h, ""
 
 	l.change(func() {
 		l.hookNote = note
@@ -183,7 +188,8 @@ func (l *hookLoop) complete(ctx context.Context) error {
 	} else {
 		l.log.Info("completed the hook", "hook", h.action.Hook)
 	}
-	h.tries = pace.Backoff{Min: 5 * time.Second, Max: time.Minute}
+	// In a large scale-in, an early look would take quota from hosts that still wait.
+	h.tries = pace.Backoff{Min: 30 * time.Second, Max: time.Minute}
 	h.nextTry = time.Now().Add(h.tries.Next())
 	l.change(func() {
 		if departure, _ := l.state.Notices.hook(); departure.Kind == h.notice.Kind {
