@@ -166,10 +166,10 @@ func (s *scaleIn) count() (counts []Count) {
 			early += oneIf(s.task.StoppedAt.IsZero() || end.At.Before(s.task.StoppedAt))
 		}
 		counts = []Count{
-			{"stuck tasks named with their cause", oneIf(s.named), 1},
-			{"tasks running while counts read zero", oneIf(s.miscounted), 1},
+			{"stuck tasks explained", oneIf(s.named), 1},
+			{"running tasks counted as 0", oneIf(s.miscounted), 1},
 			{"hooks completed", completed, 1},
-			{"hooks ended before the task stopped", early, 0},
+			{"hooks ended too early", early, 0},
 			{"tasks killed with the host", len(s.task.Host.Killed), 0},
 			{"outages of the service", len(s.api.Outages), 0},
 		}

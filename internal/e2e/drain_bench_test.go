@@ -97,14 +97,14 @@ func TestMeasureDrain(t *testing.T) {
 // TestMeasureMassDrain scales 200 hosts in at once, in virtual time. AWS publishes
 // no limit for Auto Scaling's API, so it tries a mean one and a generous one.
 func TestMeasureMassDrain(t *testing.T) {
-	const hosts, services = 200, 20
+	const hosts, services = 200, 2
 	for _, rate := range []float64{5, 50} {
 		show := measurement(t, fmt.Sprintf("MassDrainVirtual/autoscaling-rate=%.0f", rate), 1)
 		synctest.Test(t, func(t *testing.T) {
 			a := virtualAccount(t, 0)
 			ids := a.addHosts("hosts", hosts)
 			for i := range services {
-				a.addService(fmt.Sprint("api-", i), 2*hosts/services)
+				a.addService(fmt.Sprint("api-", i), hosts) // spread, so one on each host
 			}
 			a.addHosts("spare", hosts)
 			a.runDaemons(ids...)
@@ -118,7 +118,7 @@ func TestMeasureMassDrain(t *testing.T) {
 
 			var (
 				m                       drainTimings
-				expired, empty, refused float64
+				expired, refused float64
 			)
 			for _, id := range ids {
 				d := a.departure(id)
@@ -126,8 +126,7 @@ func TestMeasureMassDrain(t *testing.T) {
 					expired++
 				}
 				if d.lastStop.IsZero() {
-					empty++
-					d.lastStop = notice
+					t.Fatalf("no task stopped on %s", id)
 				}
 				m.add(notice, d)
 			}
@@ -138,7 +137,6 @@ func TestMeasureMassDrain(t *testing.T) {
 			}
 			m.report(show)
 			show(expired, "hooks-expired")
-			show(empty, "hosts-with-no-task")
 			show(refused, "ecs-calls-throttled")
 		})
 	}
