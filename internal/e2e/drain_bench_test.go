@@ -117,7 +117,7 @@ func TestMeasureMassDrain(t *testing.T) {
 			time.Sleep(time.Hour) // beyond every deadline and time-out
 
 			var (
-				m                       drainTimings
+				m                drainTimings
 				expired, refused float64
 			)
 			for _, id := range ids {
