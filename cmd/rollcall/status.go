@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/machines"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/pace"
@@ -54,7 +55,7 @@ func (a *app) watchStatus(ctx context.Context, taker *census.Taker, all bool) er
 			if err := a.showChange(r, seen); err != nil {
 				return err
 			}
-		case census.Transient(err):
+		case cloud.Transient(err):
 			a.retrying(err)
 		default:
 			return err

@@ -4,6 +4,7 @@
 package cloud
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,6 +48,27 @@ func Classify(err error) Outcome {
 	default:
 		return Refused
 	}
+}
+
+// Transient reports whether err is an AWS call's, and may pass by itself.
+func Transient(err error) bool {
+	_, call := errors.AsType[*smithy.OperationError](err)
+	_, invalid := errors.AsType[smithy.InvalidParamsError](err)
+	outcome := Classify(err)
+	return call && !invalid && !errors.Is(err, context.Canceled) && (outcome == Throttled || outcome == Unknown)
+}
+
+// Expired reports whether the caller's credentials have run out.
+func Expired(err error) bool {
+	return Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired")
+}
+
+// IsRead reports whether an IAM action changes nothing.
+func IsRead(action string) bool {
+	_, operation, _ := strings.Cut(action, ":")
+	return slices.ContainsFunc([]string{"Describe", "List", "Get", "BatchGet", "Head"}, func(verb string) bool {
+		return strings.HasPrefix(operation, verb)
+	})
 }
 
 func forbidden(code string) bool {

@@ -9,7 +9,6 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
@@ -44,7 +43,7 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 			retry.Reset()
 			g.Progress(last)
 		case limited.Err() != nil: // the call was cut short, which says nothing of AWS
-		case census.Transient(err):
+		case cloud.Transient(err):
 			failure, pause = "; the last look failed: "+cloud.Explain(err), retry.Next()
 			g.Retrying(err)
 		default:

@@ -129,11 +129,12 @@ func (t *Table) get(ctx context.Context, key Key) (item, error) {
 
 // query returns the partition's records whose names have the prefix, in order.
 func (t *Table) query(ctx context.Context, partition, prefix string) ([]item, error) {
+	condition, values := "pk = :pk", item{":pk": str(partition)}
+	if prefix != "" {
+		condition, values[":prefix"] = condition+" AND begins_with(sk, :prefix)", str(prefix)
+	}
 	pages := dynamodb.NewQueryPaginator(t.db, &dynamodb.QueryInput{
-		TableName:                 t.name,
-		ConsistentRead:            aws.Bool(true),
-		KeyConditionExpression:    aws.String("pk = :pk AND begins_with(sk, :prefix)"),
-		ExpressionAttributeValues: item{":pk": str(partition), ":prefix": str(prefix)},
+		TableName: t.name, ConsistentRead: aws.Bool(true), KeyConditionExpression: &condition, ExpressionAttributeValues: values,
 	})
 	var items []item
 	for pages.HasMorePages() {

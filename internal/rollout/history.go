@@ -1,0 +1,118 @@
+package rollout
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/fleet/store"
+)
+
+// The partitions. Nothing in either ever expires.
+const (
+	JournalPartition = "rollouts"
+	LeasePartition   = "rollout-leases"
+)
+
+// An id is a time and a hash of the target, as in 20300102-030405-3fa9c1. The
+// record's name starts with the hash, so one target's history is one range.
+const idTime = "20060102-150405"
+
+var idForm = regexp.MustCompile(`^(\d{8}-\d{6})-([0-9a-f]{6})$`)
+
+func targetHash(target string) string {
+	sum := sha256.Sum256([]byte(target))
+	return hex.EncodeToString(sum[:3])
+}
+
+// newID sorts after the given ids, however wrong this machine's clock is.
+func newID(target string, now time.Time, after []string) string {
+	now = now.UTC().Truncate(time.Second)
+	for _, id := range after {
+		if last, err := time.Parse(idTime, id[:min(len(id), len(idTime))]); err == nil && !now.After(last) {
+			now = last.Add(time.Second)
+		}
+	}
+	return now.Format(idTime) + "-" + targetHash(target)
+}
+
+// IsID reports whether s has the form of a rollout's id.
+func IsID(s string) bool { return idForm.MatchString(s) }
+
+func journalKey(id string) store.Key {
+	return store.Key{Partition: JournalPartition, Name: idForm.ReplaceAllString(id, "$2#$1")}
+}
+
+// ErrUnknown means that the table has no such rollout.
+var ErrUnknown = errors.New("no such rollout")
+
+// History reads rollouts.
+type History struct{ Table *store.Table }
+
+// Get reads one rollout.
+func (h History) Get(ctx context.Context, id string) (*Journal, error) {
+	j, _, err := h.read(ctx, id)
+	return j, err
+}
+
+func (h History) read(ctx context.Context, id string) (j *Journal, stored string, err error) {
+	if !IsID(id) {
+		return nil, "", fmt.Errorf("%w: %q is not an id such as 20300102-030405-3fa9c1; `rollcall rollouts list` shows them", ErrUnknown, id)
+	}
+	record, err := h.Table.Record(ctx, journalKey(id))
+	if err != nil {
+		return nil, "", err
+	}
+	if record.Body == "" && record.Unreadable == nil {
+		return nil, "", fmt.Errorf("%w: %s; `rollcall rollouts list` shows them", ErrUnknown, id)
+	}
+	j, err = decodeJournal(record)
+	return j, record.Body, err
+}
+
+func decodeJournal(record store.Record) (*Journal, error) {
+	if record.Unreadable != nil {
+		return nil, record.Unreadable
+	}
+	var j Journal
+	err := json.Unmarshal([]byte(record.Body), &j)
+	if err == nil && (!IsID(j.ID) || journalKey(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0) {
+		err = errors.New("a required field is missing or wrong")
+	}
+	if err != nil {
+		return nil, &store.UnreadableError{Key: record.Key, Cause: err}
+	}
+	return &j, nil
+}
+
+// List returns a target's rollouts, or everyone's if target is "", newest first.
+// Records that cannot be read come back apart, so that none hides the rest.
+func (h History) List(ctx context.Context, target string) (journals []*Journal, unreadable []error, err error) {
+	prefix := ""
+	if target != "" {
+		prefix = targetHash(target) + "#"
+	}
+	records, err := h.Table.Records(ctx, JournalPartition, prefix)
+	for _, record := range records {
+		if j, bad := decodeJournal(record); bad != nil {
+			unreadable = append(unreadable, bad)
+		} else if target == "" || j.Target == target {
+			journals = append(journals, j)
+		}
+	}
+	slices.SortFunc(journals, func(a, b *Journal) int { return strings.Compare(b.ID, a.ID) })
+	return journals, unreadable, err
+}
+
+// Of is List for a kind that decides by history, and so must see all of it.
+func (h History) Of(ctx context.Context, target string) ([]*Journal, error) {
+	journals, unreadable, err := h.List(ctx, target)
+	return journals, errors.Join(append(unreadable, err)...)
+}

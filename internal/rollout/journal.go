@@ -1,0 +1,128 @@
+package rollout
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Status is where a rollout stands.
+type Status string
+
+// The statuses. A rollout that was killed stays Running in the table; History
+// shows it as Interrupted once nobody renews its leases.
+const (
+	Running     Status = "running"
+	Paused      Status = "paused"
+	Interrupted Status = "interrupted"
+	Succeeded   Status = "succeeded"
+	Failed      Status = "failed"    // and undone
+	Aborted     Status = "aborted"   // undone on request
+	Abandoned   Status = "abandoned" // ended as it stood, with nothing undone
+	// Planned and Unneeded describe results that are never stored.
+	Planned  Status = "planned"
+	Unneeded Status = "unneeded"
+)
+
+// Finished reports whether the rollout has let go of its resources.
+func (s Status) Finished() bool { return s != Running && s != Paused && s != Interrupted }
+
+// StepState is how far a step has got.
+type StepState string
+
+// The states. A Begun step may or may not have had its effect.
+const (
+	Pending StepState = "pending"
+	Begun   StepState = "begun"
+	Done    StepState = "done"
+	Undone  StepState = "undone"
+)
+
+// Journal is one rollout's record, and afterwards its entry in history.
+type Journal struct {
+	ID string `json:"id,omitempty"`
+	Intent
+	Summary
+	Operator string    `json:"operator"`
+	Status   Status    `json:"status"`
+	Reason   string    `json:"reason,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	// Committed says that it can only go forward.
+	Committed bool `json:"committed"`
+	// Undoing is the status that it will end in once its steps are undone, and
+	// Cause is why.
+	Undoing Status       `json:"undoing,omitempty"`
+	Cause   string       `json:"cause,omitempty"`
+	Steps   []StepRecord `json:"steps"`
+	Log     []Entry      `json:"log,omitempty"`
+
+	// Marks holds the stored deadlines, and the calls that may have been sent.
+	Marks []Mark `json:"marks,omitempty"`
+	// State belongs to the rollout's kind.
+	State json.RawMessage `json:"state,omitempty"`
+	// Writes makes each version of the record differ from all earlier ones.
+	Writes int `json:"writes,omitempty"`
+}
+
+// Intent is what a rollout was asked to do, and to what.
+type Intent struct {
+	Kind string `json:"kind"`
+	// Target names what it changes, for people and for history.
+	Target string `json:"target"`
+	// Arguments is the request in a canonical form. A command with the same kind,
+	// target and arguments resumes an unfinished rollout.
+	Arguments string     `json:"arguments,omitempty"`
+	Resources []Resource `json:"resources"`
+}
+
+func (i Intent) same(other Intent) bool {
+	return i.Kind == other.Kind && i.Target == other.Target && i.Arguments == other.Arguments
+}
+
+// Summary is a plan in words.
+type Summary struct {
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+	// Notes are what the operator should know before it runs.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// StepRecord is a step's line in the journal.
+type StepRecord struct {
+	Name    string    `json:"name"`
+	Says    string    `json:"says"`
+	Commit  bool      `json:"commit,omitempty"`
+	State   StepState `json:"state"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// Entry is something that happened to a rollout.
+type Entry struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+// Mark is a named time that outlasts a crash.
+type Mark struct {
+	Name string    `json:"name"`
+	At   time.Time `json:"at"`
+}
+
+func (j *Journal) mark(name string) (time.Time, bool) {
+	if i := slices.IndexFunc(j.Marks, func(m Mark) bool { return m.Name == name }); i >= 0 {
+		return j.Marks[i].At, true
+	}
+	return time.Time{}, false
+}
+
+func (j *Journal) unmark(match func(name string) bool) {
+	j.Marks = slices.DeleteFunc(j.Marks, func(m Mark) bool { return match(m.Name) })
+}
+
+// Public returns the journal without the parts that are only for resuming it.
+func (j Journal) Public() Journal {
+	j.Marks, j.State, j.Writes = nil, nil, 0
+	return j
+}
