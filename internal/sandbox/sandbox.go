@@ -73,11 +73,12 @@ func New(o Options) *Sandbox {
 	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{
-		"dynamodb":    s.DynamoDB,
-		"ec2":         s.EC2,
-		"autoscaling": s.AutoScaling,
-		"codedeploy":  s.CodeDeploy,
-		"ecs":         s.ECS,
+		"dynamodb":             s.DynamoDB,
+		"ec2":                  s.EC2,
+		"autoscaling":          s.AutoScaling,
+		"codedeploy":           s.CodeDeploy,
+		"elasticloadbalancing": s.ELB,
+		"ecs":                  s.ECS,
 	})
 	return s
 }

@@ -28,6 +28,11 @@ type Switches struct {
 	TerminateTwice Repeat
 	// Rate is the account's calls per second; zero is unlimited.
 	Rate float64
+	// LaunchKeepsDesired makes LaunchInstances leave the desired capacity alone.
+	// What it launched is then surplus, unless that is raised within a minute.
+	LaunchKeepsDesired bool
+	// PolicyReclaimsSlowly makes a CPU policy take an idle instance back after 15 minutes, not 3.
+	PolicyReclaimsSlowly bool
 }
 
 // Repeat is the effect of terminating an instance that is already leaving.
@@ -71,6 +76,14 @@ type GroupSpec struct {
 	Zones []string
 	// Template is what it launches; its tags are the group's propagated tags.
 	Template ec2.Spec
+	// LaunchTemplate, if set, replaces all of Template but its tags.
+	LaunchTemplate *ec2.LaunchTemplate
+	// TemplateVersion is ec2.Latest, a number or, by default, ec2.Default.
+	TemplateVersion string
+	// Subnets, if set, give the zones.
+	Subnets ec2.Subnets
+	// ProtectNew protects instances from scale-in as they launch.
+	ProtectNew bool
 	// Stagger makes each instance of one scale-out boot this much after the last.
 	Stagger             time.Duration
 	DeregistrationDelay time.Duration
@@ -90,11 +103,23 @@ type WarmPool struct {
 // Group is an Auto Scaling group. Change its sizes and hooks through its methods.
 type Group struct {
 	GroupSpec
+	// Refreshes are for tests to set, oldest first.
+	Refreshes []Refresh
+
 	s         *Service
 	created   time.Time
 	members   []*Member
 	launches  int // how many more will succeed; negative for all
 	reviewDue bool
+
+	suspended    []Process
+	activities   []*activity
+	unclaimed    int // launched on request, above the desired capacity
+	policies     []policy
+	trend        int // which way the policies lean
+	alarm        *world.Timer
+	rebalanceDue bool
+	balancer     *Member // AZRebalance's latest launch
 }
 
 // Member is an instance in a group.
@@ -104,8 +129,13 @@ type Member struct {
 	State    State
 	// Target is the state that the instance's metadata says it is heading for.
 	Target State
+	// Protected is its protection from scale-in.
+	Protected bool
+	// TemplateVersion is the launch template version that it came from, or zero.
+	TemplateVersion int
 
-	actions []*action
+	activity *activity
+	actions  []*action
 	// proceed runs when the open actions are done, or one is abandoned.
 	proceed func(Result)
 	next    *world.Timer
@@ -116,18 +146,19 @@ type Service struct {
 	wire.Query
 	Switches Switches
 
-	w         *world.World
-	ec2       *ec2.Service
-	groups    []*Group
-	members   map[string]*Member
-	observers []func(*Member)
-	ended     []ActionEnd
-	bucket    world.Bucket
+	w           *world.World
+	ec2         *ec2.Service
+	groups      []*Group
+	members     map[string]*Member
+	observers   []func(*Member)
+	ended       []ActionEnd
+	bucket      world.Bucket
+	launchCalls map[string]launchCall // by client token
 }
 
 // New returns an Auto Scaling with no groups.
 func New(w *world.World, instances *ec2.Service) *Service {
-	s := &Service{w: w, ec2: instances, members: map[string]*Member{}}
+	s := &Service{w: w, ec2: instances, members: map[string]*Member{}, launchCalls: map[string]launchCall{}}
 	s.Operations = s.operations()
 	instances.Observe(s.onInstance)
 	return s
@@ -141,6 +172,9 @@ func (s *Service) CreateGroup(spec GroupSpec) *Group {
 	g := &Group{GroupSpec: spec, s: s, created: s.w.Now(), launches: -1}
 	g.Desired = max(g.Desired, g.Min)
 	g.Max = max(g.Max, g.Desired)
+	if len(g.Subnets) > 0 {
+		g.Zones = g.Subnets.Zones()
+	}
 	if len(g.Zones) == 0 {
 		g.Zones = []string{world.Region + "a", world.Region + "b", world.Region + "c"}
 	}
@@ -156,7 +190,7 @@ func (s *Service) CreateGroup(spec GroupSpec) *Group {
 // DeleteGroup removes a group by force: its instances end, and no hook fires.
 func (s *Service) DeleteGroup(name string) {
 	g := s.Group(name)
-	g.Min, g.Desired, g.WarmPool = 0, 0, WarmPool{}
+	g.Min, g.Desired, g.WarmPool, g.policies = 0, 0, WarmPool{}, nil
 	for _, id := range g.InstanceIDs() {
 		s.ec2.Terminate(id)
 	}
@@ -186,6 +220,12 @@ func (g *Group) InstanceIDs(states ...State) []string {
 	}
 	return ids
 }
+
+// Members lists the members, oldest first.
+func (g *Group) Members() []*Member { return slices.Clone(g.members) }
+
+// Counted reports whether the member counts towards the desired capacity.
+func (m *Member) Counted() bool { return m.State.counted() }
 
 // FinishBoots completes the boots under way, to set up a fleet that is already there.
 func (g *Group) FinishBoots() {

@@ -51,9 +51,28 @@ func (g *Group) review() {
 }
 
 func (g *Group) reconcile() {
-	for range g.count(State.counted) - g.Desired {
-		g.victim().leave(g.WarmPool.Reuse)
+	g.scaleIn()
+	if !g.Suspended(Launch) {
+		g.scaleOut()
 	}
+	g.rebalance()
+	g.Steer()
+}
+
+func (g *Group) scaleIn() {
+	surplus := g.count(State.counted) - g.Desired
+	g.unclaimed = max(0, min(g.unclaimed, surplus))
+	if g.balancer != nil && (g.balancer.State == Pending || g.balancer.State == PendingWait) {
+		surplus--
+	}
+	for range surplus - g.unclaimed {
+		if m := g.victim(); m != nil && !g.Suspended(Terminate) {
+			m.leave(g.WarmPool.Reuse)
+		}
+	}
+}
+
+func (g *Group) scaleOut() {
 	missing := g.Desired - g.count(State.counted)
 	if g.s.Switches.ReplaceAfterWait {
 		missing -= g.count(State.leaving)
@@ -62,11 +81,11 @@ func (g *Group) reconcile() {
 		if warm := g.warmInstance(); warm != nil {
 			warm.enterService()
 		} else {
-			g.launch(n, Pending, InService)
+			g.launch(n, g.emptiestZone(), Pending, InService)
 		}
 	}
 	for n := range g.WarmPool.Size - g.count(State.warmed) {
-		g.launch(n, WarmedPending, g.warmState())
+		g.launch(n, g.emptiestZone(), WarmedPending, g.warmState())
 	}
 }
 
@@ -89,12 +108,25 @@ func (g *Group) perZone() map[string]int {
 	return counts
 }
 
-// victim is a random member of the fullest zone.
+func (g *Group) emptiestZone() string {
+	counts := g.perZone()
+	return slices.MinFunc(g.Zones, func(a, b string) int { return counts[a] - counts[b] })
+}
+
+func (m *Member) removable() bool { return m.State.counted() && !m.Protected }
+
+// victim is an unprotected member of the fullest zone, of the oldest template
+// version, and otherwise random. It is nil if all are protected.
 func (g *Group) victim() *Member {
 	counts := g.perZone()
-	candidates := slices.DeleteFunc(slices.Clone(g.members), func(m *Member) bool { return !m.State.counted() })
+	candidates := slices.DeleteFunc(slices.Clone(g.members), func(m *Member) bool { return !m.removable() })
+	if len(candidates) == 0 {
+		return nil
+	}
 	g.s.w.Rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	return slices.MaxFunc(candidates, func(a, b *Member) int { return counts[a.Instance.Zone] - counts[b.Instance.Zone] })
+	return slices.MaxFunc(candidates, func(a, b *Member) int {
+		return cmp.Or(counts[a.Instance.Zone]-counts[b.Instance.Zone], b.TemplateVersion-a.TemplateVersion)
+	})
 }
 
 func (g *Group) warmState() State {
@@ -113,19 +145,22 @@ func (g *Group) warmInstance() *Member {
 	return nil
 }
 
-func (g *Group) launch(position int, state, target State) {
+// launch gives nil if there is no capacity.
+func (g *Group) launch(position int, zone string, state, target State) *Member {
 	if g.launches == 0 {
 		g.s.w.Notef("group %s failed to launch an instance", g.Name)
-		return
+		g.begin("Launching a new EC2 instance.  Status Reason: "+noCapacity).end(g.s.w.Now(), "Failed", noCapacity)
+		return nil
 	}
 	if g.launches > 0 {
 		g.launches--
 	}
-	spec, counts := g.Template, g.perZone()
-	spec.Zone = slices.MinFunc(g.Zones, func(a, b string) int { return counts[a] - counts[b] })
+	spec, version := g.Next()
+	spec.Zone = zone
 	spec.BootTime = cmp.Or(spec.BootTime, ec2.DefaultBootTime) + time.Duration(position)*g.Stagger
-	m := &Member{Instance: g.s.ec2.Launch(spec), Group: g, Target: target}
+	m := &Member{Instance: g.s.ec2.Launch(spec), Group: g, Target: target, Protected: g.ProtectNew, TemplateVersion: version}
 	m.Instance.Tags[GroupTag] = g.Name
 	g.members, g.s.members[m.Instance.ID] = append(g.members, m), m
 	m.become(state)
+	return m
 }

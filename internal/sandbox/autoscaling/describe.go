@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"rollcall/internal/sandbox/ec2"
@@ -35,6 +36,7 @@ type instanceInfo struct {
 	LifecycleState       State
 	HealthStatus         string
 	ProtectedFromScaleIn bool
+	LaunchTemplate       *templateInfo
 }
 
 // info takes the words for health, which the two calls spell differently.
@@ -43,7 +45,10 @@ func (m *Member) info(healthy, unhealthy string) instanceInfo {
 	if i.State == ec2.Stopped && m.State.leaving() {
 		healthy = unhealthy
 	}
-	return instanceInfo{ID: i.ID, InstanceType: i.Type, AvailabilityZone: i.Zone, LifecycleState: m.State, HealthStatus: healthy}
+	return instanceInfo{
+		ID: i.ID, InstanceType: i.Type, AvailabilityZone: i.Zone, LifecycleState: m.State, HealthStatus: healthy,
+		ProtectedFromScaleIn: m.Protected, LaunchTemplate: m.templateInfo(),
+	}
 }
 
 type groupsInput struct {
@@ -61,15 +66,26 @@ type groupInfo struct {
 	AutoScalingGroupName, AutoScalingGroupARN string
 	MinSize, MaxSize, DesiredCapacity         int
 	CreatedTime                               time.Time
+	LaunchTemplate                            *templateInfo
+	NewInstancesProtectedFromScaleIn          bool
+	VPCZoneIdentifier                         string         `xml:",omitempty"`
+	Suspended                                 []processInfo  `xml:"SuspendedProcesses>member"`
 	WarmPoolSize                              int            `xml:",omitempty"`
 	Zones                                     []string       `xml:"AvailabilityZones>member"`
 	Instances                                 []instanceInfo `xml:"Instances>member"`
 	Tags                                      []tagInfo      `xml:"Tags>member"`
 }
 
+type processInfo struct{ ProcessName Process }
+
 type tagInfo struct {
 	Key, Value        string
 	PropagateAtLaunch bool
+}
+
+// ARN names the group.
+func (g *Group) ARN() string {
+	return world.ARN("autoscaling", "autoScalingGroup:00000000-0000-0000-0000-000000000000:autoScalingGroupName/"+g.Name)
 }
 
 func (s *Service) describeGroups(in groupsInput) (out groupsOutput, err error) {
@@ -83,9 +99,14 @@ func (s *Service) describeGroups(in groupsInput) (out groupsOutput, err error) {
 	for _, g := range groups {
 		info := groupInfo{
 			AutoScalingGroupName: g.Name,
-			AutoScalingGroupARN:  world.ARN("autoscaling", "autoScalingGroup:00000000-0000-0000-0000-000000000000:autoScalingGroupName/"+g.Name),
+			AutoScalingGroupARN:  g.ARN(),
 			MinSize:              g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired,
 			CreatedTime: g.created.UTC(), WarmPoolSize: g.count(State.warmed), Zones: g.Zones,
+			LaunchTemplate: g.templateInfo(cmp.Or(g.TemplateVersion, ec2.Default)), NewInstancesProtectedFromScaleIn: g.ProtectNew,
+			VPCZoneIdentifier: strings.Join(g.Subnets.IDs(), ","),
+		}
+		for _, p := range g.SuspendedProcesses() {
+			info.Suspended = append(info.Suspended, processInfo{p})
 		}
 		for _, m := range g.members {
 			if !m.State.warmed() { // the pool is not part of the group's list

@@ -11,11 +11,17 @@ const (
 	// stepTime is how long a state lasts that waits for nothing.
 	stepTime    = 2 * time.Second
 	metadataLag = 3 * time.Second
+	// unclaimedTime is how long instances launched on request may exceed the desired capacity.
+	unclaimedTime = time.Minute
 )
 
 func (m *Member) become(state State) {
 	s := m.Group.s
 	m.State = state
+	m.logActivity()
+	if state == InService && (m == m.Group.balancer || m.Group.count(State.counted) > m.Group.Desired) {
+		m.Group.review()
+	}
 	s.w.Notef("%s is %s in group %s", m.Instance.ID, state, m.Group.Name)
 	for _, fn := range s.observers {
 		fn(m)

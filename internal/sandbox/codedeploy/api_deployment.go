@@ -1,6 +1,7 @@
 package codedeploy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -52,14 +53,18 @@ func (d *Deployment) describe() object {
 		info["description"] = d.Description
 	}
 	if d.Status != Created {
-		overview := map[Status]int{Pending: 0, InProgress: 0, Succeeded: 0, Failed: 0, Skipped: 0, "Ready": 0}
+		overview := map[Status]int{Pending: 0, InProgress: 0, Succeeded: 0, Failed: 0, Skipped: 0, Ready: 0}
+		if d.swap != nil {
+			overview[d.swapStatus()]++
+			info["instanceTerminationWaitTimeStarted"] = d.swap.shifted() && d.Group.s.Switches.WaitFlagTurnsTrue
+		}
 		for _, t := range d.Targets {
 			overview[t.Status]++
 		}
 		info["deploymentOverview"] = overview
 	}
 	if d.ErrorCode != "" {
-		info["errorInformation"] = object{"code": d.ErrorCode, "message": errorMessages[d.ErrorCode]}
+		info["errorInformation"] = object{"code": d.ErrorCode, "message": cmp.Or(d.errorMessage, errorMessages[d.ErrorCode])}
 	}
 	if d.rollbackOf != "" {
 		info["rollbackInfo"] = object{"rollbackTriggeringDeploymentId": d.rollbackOf}
@@ -134,7 +139,7 @@ func (s *Service) listDeployments(in listInput) (object, error) {
 		return nil, wire.Errorf("InvalidTimeRangeException", "The time range ends before it starts")
 	}
 	for _, status := range in.IncludeOnlyStatuses {
-		if !slices.Contains([]Status{Created, "Queued", InProgress, "Baking", "Ready", Succeeded, Failed, "Stopped"}, status) {
+		if !slices.Contains([]Status{Created, "Queued", InProgress, "Baking", Ready, Succeeded, Failed, Stopped}, status) {
 			return nil, wire.Errorf("InvalidDeploymentStatusException", "Invalid deployment status: %s", status)
 		}
 	}

@@ -45,6 +45,9 @@ func (s *Service) getGroup(in groupInput) (object, error) {
 	info := g.describe(g.Config, g.Revision, "targetRevision", g.AutoRollback)
 	info["deploymentGroupId"], info["autoScalingGroups"] = g.ID, attached
 	info["ec2TagFilters"], info["outdatedInstancesStrategy"] = describeFilters(g.TagFilters), "UPDATE"
+	if g.ECS != nil {
+		info["ecsServices"] = []object{{"clusterName": g.ECS.Service.Cluster.Name, "serviceName": g.ECS.Service.Name}}
+	}
 	if g.IgnoreOutdated {
 		info["outdatedInstancesStrategy"] = "IGNORE"
 	}
@@ -87,6 +90,9 @@ func (g *Group) describe(config, revision, revisionMember string, rollback bool)
 	if revision != "" {
 		info[revisionMember] = object{"revisionType": "S3", "s3Location": object{"bucket": Bucket, "key": revision, "bundleType": "zip"}}
 	}
+	if g.ECS != nil {
+		g.describeECS(info, revision, revisionMember)
+	}
 	if rollback {
 		info["autoRollbackConfiguration"] = object{"enabled": true, "events": []string{onFailure}}
 	}
@@ -118,10 +124,7 @@ type createInput struct {
 	Description, FileExistsBehavior                            string
 	UpdateOutdatedInstancesOnly, IgnoreApplicationStopFailures bool
 
-	Revision *struct {
-		RevisionType string
-		S3Location   struct{ Bucket, Key, BundleType string }
-	}
+	Revision                  *revisionInput
 	AutoRollbackConfiguration *struct {
 		Enabled *bool
 		Events  []string
@@ -160,6 +163,8 @@ func (s *Service) createDeployment(in createInput) (object, error) {
 
 func (g *Group) revisionFor(in createInput) (string, error) {
 	switch r, switches := in.Revision, g.s.Switches; {
+	case g.ECS != nil:
+		return g.ecsRevisionFor(in)
 	case r == nil && (!in.UpdateOutdatedInstancesOnly || switches.RevisionRequired || g.Revision == "" && !switches.NoRevisionFailsLater):
 		return "", wire.Errorf("RevisionRequiredException", "Revision cannot be null")
 	case r == nil:

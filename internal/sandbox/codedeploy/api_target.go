@@ -29,6 +29,9 @@ func (s *Service) listTargets(in listTargetsInput) (object, error) {
 		return nil, err
 	}
 	var ids []string
+	if d.swap != nil && allows(in.TargetFilters.TargetStatus, d.swapStatus()) {
+		ids = append(ids, d.Group.ecsTargetID())
+	}
 	for _, t := range d.Targets {
 		if allows(in.TargetFilters.TargetStatus, t.Status) {
 			ids = append(ids, t.InstanceID)
@@ -66,6 +69,9 @@ func (s *Service) batchGetTargets(in batchTargetsInput) (object, error) {
 }
 
 func (d *Deployment) describeTarget(id string) (object, error) {
+	if d.swap != nil {
+		return d.describeECSTarget(id)
+	}
 	t := d.Target(id)
 	if t == nil {
 		return nil, notATarget(id)

@@ -1,5 +1,5 @@
-// Package codedeploy is the sandbox's CodeDeploy, for EC2 instances. Methods
-// assume that the world is held.
+// Package codedeploy is the sandbox's CodeDeploy, for EC2 instances and ECS
+// services. Methods assume that the world is held.
 package codedeploy
 
 import (
@@ -27,6 +27,7 @@ type Service struct {
 	byID        map[string]*Deployment
 	configs     map[string]minHealthy
 	agents      map[string]*agent
+	appSpecs    map[string]appSpec
 	bucket      world.Bucket
 }
 
@@ -44,14 +45,20 @@ const (
 func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *Service {
 	s := &Service{
 		w: w, ec2: instances, scaling: scaling,
-		byID: map[string]*Deployment{}, agents: map[string]*agent{},
+		byID: map[string]*Deployment{}, agents: map[string]*agent{}, appSpecs: map[string]appSpec{},
 		configs: map[string]minHealthy{
-			OneAtATime:  func(fleet int) int { return fleet - 1 },
-			HalfAtATime: func(fleet int) int { return min((fleet+1)/2, fleet-1) },
-			AllAtOnce:   func(int) int { return 0 },
+			OneAtATime:   func(fleet int) int { return fleet - 1 },
+			HalfAtATime:  func(fleet int) int { return min((fleet+1)/2, fleet-1) },
+			ECSAllAtOnce: func(int) int { return 0 },
+			AllAtOnce:    func(int) int { return 0 },
 		},
 	}
 	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.JSONOperation{
+		"ListApplications":          wire.Op(s.listApplications),
+		"ListDeploymentGroups":      wire.Op(s.listGroups),
+		"GetApplicationRevision":    wire.Op(s.getRevision),
+		"ContinueDeployment":        wire.Op(s.continueDeployment),
+		"StopDeployment":            wire.Op(s.stopDeployment),
 		"GetDeploymentGroup":        wire.Op(s.getGroup),
 		"CreateDeployment":          wire.Op(s.createDeployment),
 		"GetDeployment":             wire.Op(s.getDeployment),

@@ -11,7 +11,7 @@ import (
 // Status is the state of a deployment, a target or a lifecycle event.
 type Status string
 
-// The statuses that EC2 deployments pass through.
+// The statuses of deployments. Only ECS ones are ever Ready or Stopped.
 const (
 	Created    Status = "Created"
 	Pending    Status = "Pending"
@@ -19,6 +19,8 @@ const (
 	Succeeded  Status = "Succeeded"
 	Failed     Status = "Failed"
 	Skipped    Status = "Skipped"
+	Ready      Status = "Ready"
+	Stopped    Status = "Stopped"
 )
 
 // Creator says who made a deployment.
@@ -52,6 +54,8 @@ type Deployment struct {
 	CreateTime, StartTime, EndTime    time.Time
 	Targets                           []*Target
 
+	swap               *swap // for ECS
+	errorMessage       string
 	ignoreStopFailures bool
 	only               []string // the candidates, if not the group's fleet
 	byInstance         map[string]*Target
@@ -67,7 +71,9 @@ type Deployment struct {
 }
 
 // Active reports whether the deployment has yet to end.
-func (d *Deployment) Active() bool { return d.Status == Created || d.Status == InProgress }
+func (d *Deployment) Active() bool {
+	return d.Status == Created || d.Status == InProgress || d.Status == Ready
+}
 
 // Target returns an instance's part in the deployment, or nil.
 func (d *Deployment) Target(instanceID string) *Target { return d.byInstance[instanceID] }
@@ -110,6 +116,10 @@ func (d *Deployment) submit() error {
 		if g.s.scaling.Group(name) == nil {
 			return wire.Errorf("InvalidAutoScalingGroupException", "The Auto Scaling group %s does not exist", name)
 		}
+	}
+	if g.ECS != nil {
+		d.startSwap()
+		return nil
 	}
 	if g.BlueGreen {
 		return d.startBlueGreen()

@@ -21,6 +21,8 @@ type GroupSpec struct {
 	TagFilters []TagFilter
 	TagSet     [][]TagFilter
 	BlueGreen  bool
+	// ECS, if set, takes the place of instances.
+	ECS *ECSSpec
 	// Config defaults to OneAtATime.
 	Config       string
 	AutoRollback bool
@@ -63,6 +65,9 @@ type host struct {
 // CreateGroup adds a deployment group, and its application if that is new.
 func (s *Service) CreateGroup(spec GroupSpec) *Group {
 	g := &Group{GroupSpec: spec, ID: s.w.UUID(), s: s, hooks: map[string]string{}, hosts: map[string]*host{}}
+	if g.ECS != nil {
+		g.Config, g.BlueGreen = cmp.Or(g.Config, ECSAllAtOnce), true
+	}
 	g.Config, g.InstallTime = cmp.Or(g.Config, OneAtATime), cmp.Or(g.InstallTime, DefaultInstallTime)
 	g.AutoScalingGroups = nil
 	for _, name := range spec.AutoScalingGroups {

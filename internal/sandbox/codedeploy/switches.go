@@ -5,6 +5,8 @@ import "time"
 // Switches choose between behaviours that AWS does not document. A catch-up is
 // a deployment to outdated instances only.
 type Switches struct {
+	// WaitFlagTurnsTrue shows an ECS deployment's termination wait in instanceTerminationWaitTimeStarted.
+	WaitFlagTurnsTrue bool
 	// RevisionRequired refuses a catch-up that names no revision.
 	RevisionRequired bool
 	// OutdatedAgainstGroup judges instances by the group's revision, not the one sent.

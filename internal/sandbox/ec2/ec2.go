@@ -35,6 +35,8 @@ const (
 const (
 	// DefaultBootTime is how long an instance takes from launch to Booted.
 	DefaultBootTime = 40 * time.Second
+	defaultType     = "m5.large"
+	defaultAMI      = "ami-0123456789abcdef0"
 	powerOnTime     = 10 * time.Second
 )
 
@@ -65,6 +67,8 @@ type Service struct {
 	w         *world.World
 	instances []*Instance
 	byID      map[string]*Instance
+	templates []*LaunchTemplate
+	subnets   Subnets
 	observers []func(*Instance, Event)
 }
 
@@ -72,7 +76,9 @@ type Service struct {
 func New(w *world.World) *Service {
 	s := &Service{w: w, byID: map[string]*Instance{}}
 	s.Query = wire.Query{EC2: true, Operations: map[string]wire.QueryOperation{
-		"DescribeInstances": wire.Action(s.describeInstances),
+		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
+		"DescribeSubnets":                wire.Action(s.describeSubnets),
+		"DescribeInstances":              wire.Action(s.describeInstances),
 	}}
 	return s
 }
@@ -95,8 +101,8 @@ func (s *Service) Instances() []*Instance { return s.instances }
 // Launch starts a new instance.
 func (s *Service) Launch(spec Spec) *Instance {
 	i := &Instance{ID: "i-0" + s.w.Hex(16), Spec: Spec{
-		Type:     cmp.Or(spec.Type, "m5.large"),
-		AMI:      cmp.Or(spec.AMI, "ami-0123456789abcdef0"),
+		Type:     cmp.Or(spec.Type, defaultType),
+		AMI:      cmp.Or(spec.AMI, defaultAMI),
 		Zone:     cmp.Or(spec.Zone, world.Region+"a"),
 		BootTime: cmp.Or(spec.BootTime, DefaultBootTime),
 		Tags:     map[string]string{},

@@ -22,6 +22,15 @@ func (s *Service) operations() map[string]wire.JSONOperation {
 		"GetTaskProtection":             wire.Op(s.getProtection),
 		"StopTask":                      wire.Op(s.stopTask),
 		"DescribeServices":              wire.Op(s.describeServices),
+		"UpdateService":                 wire.Op(s.updateService),
+		"ListServiceDeployments":        wire.Op(s.listReleases),
+		"StopServiceDeployment":         wire.Op(s.stopRelease),
+		"DescribeTaskDefinition":        wire.Op(s.describeDefinition),
+		"RegisterTaskDefinition":        wire.Op(s.registerDocument),
+		"DeregisterTaskDefinition":      wire.Op(s.deregisterDefinition),
+		"PutAttributes":                 wire.Op(s.putAttributes),
+		"DeleteAttributes":              wire.Op(s.deleteAttributes),
+		"DescribeCapacityProviders":     wire.Op(s.describeProviders),
 	}
 }
 
@@ -45,6 +54,10 @@ var (
 		"StopTask":                      resourceWrites,
 		"DescribeServices":              {"service read", 100, 20},
 		"GetTaskProtection":             {"task protection", 200, 80},
+		"PutAttributes":                 resourceWrites,
+		"DeleteAttributes":              resourceWrites,
+		"UpdateService":                 {"service modify", 50, 5},
+		"RegisterTaskDefinition":        {"task definition modify", 20, 1},
 	}
 )
 

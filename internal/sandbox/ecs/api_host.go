@@ -10,6 +10,7 @@ import (
 type hostInfo struct {
 	ARN            string      `json:"containerInstanceArn"`
 	InstanceID     string      `json:"ec2InstanceId"`
+	Provider       string      `json:"capacityProviderName,omitempty"`
 	Status         HostStatus  `json:"status"`
 	AgentConnected bool        `json:"agentConnected"`
 	Running        int         `json:"runningTasksCount"`
@@ -34,8 +35,8 @@ func (h *Host) info(at time.Time) hostInfo {
 	state, _ := h.History.at(at)
 	info := hostInfo{
 		ARN: h.ARN, InstanceID: h.Instance.ID, Status: state.Status, AgentConnected: state.AgentConnected,
-		RegisteredAt: wire.Epoch{Time: h.History[0].At},
-		Registered:   h.Registered.info(), Remaining: h.Remaining().info(), Attributes: h.attributes(),
+		Provider: h.providerName(), RegisteredAt: wire.Epoch{Time: h.History[0].At},
+		Registered: h.Registered.info(), Remaining: h.Remaining().info(), Attributes: h.attributes(),
 	}
 	// Neither count includes a task that is stopping, though it may still serve.
 	for _, t := range h.tasks {

@@ -8,6 +8,7 @@ import (
 
 type serviceInfo struct {
 	counts
+	hosting
 	ARN        string   `json:"serviceArn"`
 	Name       string   `json:"serviceName"`
 	Cluster    string   `json:"clusterArn"`
@@ -37,12 +38,19 @@ func countTasks(tasks []*Task) counts {
 }
 
 type limitsInfo struct {
-	MinimumHealthy int `json:"minimumHealthyPercent"`
-	Maximum        int `json:"maximumPercent"`
+	MinimumHealthy int    `json:"minimumHealthyPercent"`
+	Maximum        int    `json:"maximumPercent"`
+	Strategy       string `json:"strategy"`
+	BakeMinutes    int    `json:"bakeTimeInMinutes"`
 }
 
 type balancerInfo struct {
 	TargetGroup string `json:"targetGroupArn"`
+	Container   string `json:"containerName"`
+	Port        int    `json:"containerPort"`
+	Advanced    struct {
+		Alternate string `json:"alternateTargetGroupArn"`
+	} `json:"advancedConfiguration,omitzero"`
 }
 
 type constraintInfo struct {
@@ -53,14 +61,18 @@ type constraintInfo struct {
 // deploymentInfo is a deployment or a task set, which differ in a few members.
 type deploymentInfo struct {
 	counts
-	ID              string     `json:"id"`
-	Status          string     `json:"status"`
-	Definition      string     `json:"taskDefinition"`
-	CreatedAt       wire.Epoch `json:"createdAt"`
-	Desired         int        `json:"desiredCount,omitempty"`
-	RolloutState    string     `json:"rolloutState,omitempty"`
-	ComputedDesired int        `json:"computedDesiredCount,omitempty"`
-	Stability       string     `json:"stabilityStatus,omitempty"`
+	hosting
+	ExternalID      string         `json:"externalId,omitempty"`
+	LoadBalancers   []balancerInfo `json:"loadBalancers,omitempty"`
+	FailedTasks     int            `json:"failedTasks,omitempty"`
+	ID              string         `json:"id"`
+	Status          string         `json:"status"`
+	Definition      string         `json:"taskDefinition"`
+	CreatedAt       wire.Epoch     `json:"createdAt"`
+	Desired         int            `json:"desiredCount,omitempty"`
+	RolloutState    string         `json:"rolloutState,omitempty"`
+	ComputedDesired int            `json:"computedDesiredCount,omitempty"`
+	Stability       string         `json:"stabilityStatus,omitempty"`
 }
 
 type eventInfo struct {
@@ -69,29 +81,77 @@ type eventInfo struct {
 	Message string     `json:"message"`
 }
 
+// hosting is where tasks run, which services, deployments and task sets all say alike.
+type hosting struct {
+	LaunchType string       `json:"launchType,omitempty"`
+	Providers  []Share      `json:"capacityProviderStrategy,omitempty"`
+	Network    *networkInfo `json:"networkConfiguration,omitempty"`
+}
+
+type networkInfo struct {
+	VPC struct {
+		Subnets  []string `json:"subnets"`
+		PublicIP string   `json:"assignPublicIp"`
+	} `json:"awsvpcConfiguration"`
+}
+
+func (d *Deployment) hosting() hosting {
+	l, h := d.Workload, hosting{Providers: d.Providers}
+	if l.Fargate {
+		h.LaunchType = "FARGATE"
+	} else if len(d.Providers) == 0 {
+		h.LaunchType = "EC2"
+	}
+	if len(l.Subnets) > 0 {
+		h.Network = &networkInfo{}
+		h.Network.VPC.Subnets, h.Network.VPC.PublicIP = l.Subnets.IDs(), "DISABLED"
+	}
+	return h
+}
+
+func (d *Deployment) balancers() []balancerInfo {
+	l := d.Workload
+	if d.TargetGroup == nil {
+		return nil
+	}
+	b := balancerInfo{TargetGroup: d.TargetGroup.ARN, Container: d.Definition.containers[0].Name, Port: Port}
+	if l.BlueGreen && l.AlternateGroup != nil {
+		b.TargetGroup, b.Advanced.Alternate = l.TargetGroup.ARN, l.AlternateGroup.ARN
+	}
+	return []balancerInfo{b}
+}
+
 func (d *Deployment) info() deploymentInfo {
-	info := deploymentInfo{counts: countTasks(d.wanted), ID: d.ID, Status: "PRIMARY", Definition: d.Definition.ARN, CreatedAt: wire.Epoch{Time: d.CreatedAt}}
-	switch l := d.Workload; {
-	case l.Controller == CodeDeploy && l.condition == steady:
-		info.ComputedDesired, info.Stability = l.Desired, "STEADY_STATE"
-	case l.Controller == CodeDeploy:
-		info.ComputedDesired, info.Stability = l.Desired, "STABILIZING"
-	case d.completed:
-		info.Desired, info.RolloutState = l.Desired, "COMPLETED"
-	default:
-		info.Desired, info.RolloutState = l.Desired, "IN_PROGRESS"
+	info := deploymentInfo{
+		counts: countTasks(d.wanted), hosting: d.hosting(), ID: d.ID, Status: d.Status(),
+		Definition: d.Definition.ARN, CreatedAt: wire.Epoch{Time: d.CreatedAt},
+	}
+	if d.Workload.Controller != Rolling {
+		info.ExternalID, info.LoadBalancers, info.ComputedDesired, info.Stability = d.ExternalID, d.balancers(), d.target(), "STABILIZING"
+		if d.steady() {
+			info.Stability = "STEADY_STATE"
+		}
+		return info
+	}
+	info.Desired, info.FailedTasks, info.RolloutState = d.target(), d.failedTasks, "IN_PROGRESS"
+	if d.failed {
+		info.RolloutState = "FAILED"
+	} else if d.completed {
+		info.RolloutState = "COMPLETED"
 	}
 	return info
 }
 
 func (l *Workload) info() serviceInfo {
+	first := l.Deployments[0]
 	info := serviceInfo{
-		counts: countTasks(l.Tasks()), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN, Status: "ACTIVE",
-		Definition: l.Definition.ARN, Desired: l.Desired, Strategy: l.Strategy, Limits: limitsInfo(l.Limits),
+		counts: countTasks(l.Tasks()), hosting: first.hosting(), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN, Status: "ACTIVE",
+		Definition: l.Definition.ARN, Desired: l.Desired, Strategy: l.Strategy, LoadBalancers: first.balancers(),
+		Limits: limitsInfo{MinimumHealthy: l.Limits.MinimumHealthy, Maximum: l.Limits.Maximum, Strategy: "ROLLING"},
 	}
 	info.Controller.Type = l.Controller
-	if l.TargetGroup != nil {
-		info.LoadBalancers = []balancerInfo{{l.TargetGroup.ARN}}
+	if l.BlueGreen {
+		info.Limits.Strategy, info.Limits.BakeMinutes = "BLUE_GREEN", int(l.BakeTime.Minutes())
 	}
 	if l.DistinctInstance {
 		info.Constraints = []constraintInfo{{Type: "distinctInstance"}}
@@ -100,7 +160,7 @@ func (l *Workload) info() serviceInfo {
 		info.Constraints = append(info.Constraints, constraintInfo{"memberOf", expression})
 	}
 	for _, d := range l.Deployments {
-		if l.Controller == CodeDeploy {
+		if l.Controller != Rolling {
 			info.TaskSets = append(info.TaskSets, d.info())
 		} else {
 			info.Deployments = append(info.Deployments, d.info())

@@ -29,34 +29,80 @@ func (c *Cluster) taskAt(name string, at time.Time) *Task {
 }
 
 type taskInfo struct {
-	ARN           string     `json:"taskArn"`
-	Cluster       string     `json:"clusterArn"`
-	Host          string     `json:"containerInstanceArn"`
-	Definition    string     `json:"taskDefinitionArn"`
-	Zone          string     `json:"availabilityZone"`
-	Group         string     `json:"group"`
-	LaunchType    string     `json:"launchType"`
-	CPU           string     `json:"cpu"`
-	Memory        string     `json:"memory"`
-	Last          TaskStatus `json:"lastStatus"`
-	Desired       TaskStatus `json:"desiredStatus"`
-	Health        string     `json:"healthStatus"`
-	StartedBy     string     `json:"startedBy,omitempty"`
-	StopCode      string     `json:"stopCode,omitempty"`
-	StoppedReason string     `json:"stoppedReason,omitempty"`
-	CreatedAt     wire.Epoch `json:"createdAt"`
-	StartedAt     wire.Epoch `json:"startedAt,omitzero"`
-	StoppingAt    wire.Epoch `json:"stoppingAt,omitzero"`
-	StoppedAt     wire.Epoch `json:"stoppedAt,omitzero"`
+	ARN           string           `json:"taskArn"`
+	Cluster       string           `json:"clusterArn"`
+	Host          string           `json:"containerInstanceArn,omitempty"`
+	Definition    string           `json:"taskDefinitionArn"`
+	Zone          string           `json:"availabilityZone,omitempty"`
+	Group         string           `json:"group"`
+	LaunchType    string           `json:"launchType"`
+	CPU           string           `json:"cpu"`
+	Memory        string           `json:"memory"`
+	Last          TaskStatus       `json:"lastStatus"`
+	Desired       TaskStatus       `json:"desiredStatus"`
+	Health        string           `json:"healthStatus"`
+	StartedBy     string           `json:"startedBy,omitempty"`
+	StopCode      string           `json:"stopCode,omitempty"`
+	StoppedReason string           `json:"stoppedReason,omitempty"`
+	CreatedAt     wire.Epoch       `json:"createdAt"`
+	StartedAt     wire.Epoch       `json:"startedAt,omitzero"`
+	StoppingAt    wire.Epoch       `json:"stoppingAt,omitzero"`
+	StoppedAt     wire.Epoch       `json:"stoppedAt,omitzero"`
+	Provider      string           `json:"capacityProviderName,omitempty"`
+	Containers    []containerInfo  `json:"containers"`
+	Attachments   []attachmentInfo `json:"attachments,omitempty"`
+}
+
+type containerInfo struct {
+	Name     string     `json:"name"`
+	Image    string     `json:"image"`
+	Last     TaskStatus `json:"lastStatus"`
+	ExitCode *int       `json:"exitCode,omitempty"`
+	Reason   string     `json:"reason,omitempty"`
+}
+
+type attachmentInfo struct {
+	Type    string      `json:"type"`
+	Details []attribute `json:"details"`
+}
+
+func (t *Task) containersAt(at time.Time) (all []containerInfo) {
+	info := containerInfo{Last: Pending}
+	switch state, _ := t.seenAt(at); {
+	case state.Last == Stopped && t.ExitedAt.IsZero():
+		info.Last, info.Reason = Stopped, t.StoppedReason
+	case state.Last == Stopped && t.StopCode == "EssentialContainerExited" && t.health.failing:
+		info.Last, info.ExitCode = Stopped, new(1)
+	case state.Last == Stopped && t.Definition.ShutdownTime > t.Definition.StopTimeout:
+		info.Last, info.ExitCode = Stopped, new(137)
+	case state.Last == Stopped:
+		info.Last, info.ExitCode = Stopped, new(0)
+	case state.Last != Provisioning && state.Last != Pending && !t.StartedAt.IsZero():
+		info.Last = Running
+	}
+	for _, c := range t.Definition.containers {
+		info.Name, info.Image = c.Name, c.Image
+		all = append(all, info)
+	}
+	return all
 }
 
 func (t *Task) info(at time.Time) taskInfo {
 	state, _ := t.seenAt(at)
 	info := taskInfo{
-		ARN: t.ARN, Cluster: t.Host.Cluster.ARN, Host: t.Host.ARN, Definition: t.Definition.ARN,
-		Zone: t.Host.Instance.Zone, Group: t.Group(), LaunchType: "EC2",
+		ARN: t.ARN, Cluster: t.cluster.ARN, Definition: t.Definition.ARN,
+		Containers: t.containersAt(at), Group: t.Group(), LaunchType: "EC2",
 		CPU: strconv.Itoa(t.Definition.CPU), Memory: strconv.Itoa(t.Definition.MemoryMiB),
 		Last: state.Last, Desired: state.Desired, Health: t.healthStatus(), CreatedAt: wire.Epoch{Time: t.History[0].At},
+	}
+	if !t.waiting() {
+		info.Host, info.Zone = t.Host.ARN, t.Host.Instance.Zone
+		if t.Deployment != nil && len(t.Deployment.Providers) > 0 {
+			info.Provider = t.Host.providerName()
+		}
+		if t.Definition.AWSVPC {
+			info.Attachments = []attachmentInfo{{"ElasticNetworkInterface", []attribute{{"privateIPv4Address", t.address}}}}
+		}
 	}
 	if t.Deployment != nil {
 		info.StartedBy = t.Deployment.ID

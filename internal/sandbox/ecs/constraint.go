@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,10 +64,14 @@ func (h *Host) property(subject string) (value string, exists bool) {
 
 type attribute struct {
 	Name  string `json:"name"`
-	Value string `json:"value"`
+	Value string `json:"value,omitempty"`
 }
 
 func (h *Host) attributes() []attribute {
 	i := h.Instance
-	return []attribute{{"ecs.availability-zone", i.Zone}, {"ecs.instance-type", i.Type}, {"ecs.ami-id", i.AMI}}
+	all := []attribute{{"ecs.availability-zone", i.Zone}, {"ecs.instance-type", i.Type}, {"ecs.ami-id", i.AMI}}
+	for _, name := range slices.Sorted(maps.Keys(h.Attributes)) {
+		all = append(all, attribute{name, h.Attributes[name]})
+	}
+	return all
 }

@@ -38,12 +38,29 @@ type Switches struct {
 	// ReuseResetsStatus makes a host ACTIVE when it comes back from a warm pool.
 	// Otherwise it keeps its status.
 	ReuseResetsStatus bool
+	// TaskSetsShareCeiling counts all task sets against one ceiling, not each against its own.
+	TaskSetsShareCeiling bool
+	// BlueDrainingHolds keeps a new task set from counting as steady while any of
+	// the service's tasks is on a draining host.
+	BlueDrainingHolds bool
+	// DistinctPerSet applies distinctInstance within each task set, not across them.
+	DistinctPerSet bool
+	// ScalingIgnoresDraining makes managed scaling overlook draining hosts.
+	ScalingIgnoresDraining bool
+	// MemberOfStaysAtZero keeps a task with constraints from scaling an empty group out.
+	MemberOfStaysAtZero bool
+	// RollbackUnderFreshID rolls back under a new deployment id, not the earlier one.
+	RollbackUnderFreshID bool
 }
 
 // Service is ECS. One of a cluster's services is a [Workload].
 type Service struct {
 	wire.JSON
 	Switches Switches
+	// Unhealthy, if set, says which images make new tasks fail their health checks.
+	Unhealthy func(image string) bool
+	// NeverJoins, if set, says which instances fail to register.
+	NeverJoins func(*ec2.Instance) bool
 
 	w         *world.World
 	ec2       *ec2.Service
@@ -52,7 +69,7 @@ type Service struct {
 	groups    map[string]*Cluster // by Auto Scaling group name
 	instances map[string]*Cluster // by instance id
 	hosts     map[string]*Host    // by instance id
-	revisions map[string]int      // by family
+	families  map[string][]*Definition
 	buckets   map[quota]*world.Bucket
 }
 
@@ -61,7 +78,7 @@ func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *
 	s := &Service{
 		w: w, ec2: instances, scaling: scaling,
 		groups: map[string]*Cluster{}, instances: map[string]*Cluster{}, hosts: map[string]*Host{},
-		revisions: map[string]int{}, buckets: map[quota]*world.Bucket{},
+		families: map[string][]*Definition{}, buckets: map[quota]*world.Bucket{},
 	}
 	s.JSON = wire.JSON{Version: "1.1", Operations: s.operations()}
 	instances.Observe(s.onInstance)
@@ -79,6 +96,7 @@ type Cluster struct {
 	hosts     []*Host
 	tasks     []*Task
 	workloads []*Workload
+	providers []*Provider
 	hostByID  map[string]*Host
 	taskByID  map[string]*Task
 	reviewDue bool
@@ -98,6 +116,9 @@ func (s *Service) Cluster(name string) *Cluster {
 
 // Host returns the host that an instance registered, or nil.
 func (s *Service) Host(instanceID string) *Host { return s.hosts[instanceID] }
+
+// Service is the ECS that the cluster is in.
+func (c *Cluster) Service() *Service { return c.s }
 
 // Hosts returns every host ever registered, oldest first.
 func (c *Cluster) Hosts() []*Host { return c.hosts }

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"slices"
 	"time"
 
 	"rollcall/internal/sandbox/elb"
@@ -8,6 +9,7 @@ import (
 )
 
 const (
+	firstHostPort = 32768
 	checkTime     = 30 * time.Second // for a container's health check to reach a verdict
 	uncheckedTime = 40 * time.Second // until a task with no check counts as healthy
 	patience      = time.Minute      // from a bad verdict until the scheduler stops the task
@@ -29,17 +31,22 @@ func (t *Task) SetFailing(failing bool) {
 }
 
 func (t *Task) beginChecks() {
-	l, wait := t.Workload(), uncheckedTime
+	g, wait := t.targetGroup(), uncheckedTime
 	switch {
 	case t.target != nil:
 		t.target.SetPassing(!t.health.failing)
-	case l != nil && l.TargetGroup != nil:
-		t.target = l.TargetGroup.Register(t.ID, !t.health.failing, t.assess)
+	case g != nil:
+		id, port := t.address, Port
+		if !t.Definition.AWSVPC {
+			id, port = t.Host.Instance.ID, firstHostPort+slices.Index(t.Host.tasks, t)
+		}
+		t.target = g.Register(id, !t.health.failing, t.assess)
+		t.target.Port = port
 	}
 	if t.Definition.HealthCheck {
 		wait = checkTime
 	} else if t.target != nil {
-		wait = l.TargetGroup.CheckTime
+		wait = g.CheckTime
 	}
 	t.health.next.Stop()
 	t.health.next = t.w.Work(wait, t.finishChecks)
@@ -66,8 +73,8 @@ func (t *Task) evict() {
 	if t.Definition.HealthCheck {
 		l.eventf("(task %s) failed container health checks.", t.ID)
 	} else {
-		reason = "Task failed ELB health checks in (target-group " + l.TargetGroup.ARN + ")"
-		l.eventf("(task %s) (port 80) is unhealthy in (target-group %s) due to (reason Health checks failed).", t.ID, l.TargetGroup.ARN)
+		reason = "Task failed ELB health checks in (target-group " + t.targetGroup().ARN + ")"
+		l.eventf("(task %s) (port 80) is unhealthy in (target-group %s) due to (reason Health checks failed).", t.ID, t.targetGroup().ARN)
 	}
 	t.stop(bySchedule, reason, true)
 }
@@ -80,18 +87,15 @@ func (t *Task) assess() {
 		return
 	}
 	t.Healthy = healthy
-	t.Host.Cluster.review()
-	l := t.Workload()
-	switch {
-	case l == nil:
-	case healthy:
-		if l.healthy++; l.healthy == 1 && len(l.Outages) > 0 {
-			l.Outages[len(l.Outages)-1].To = t.w.Now()
+	t.cluster.review()
+	if d := t.Deployment; d != nil {
+		change := -1
+		if healthy {
+			change = 1
 		}
-	default:
-		if l.healthy--; l.healthy == 0 {
-			l.Outages = append(l.Outages, Outage{From: t.w.Now()})
-		}
+		d.healthy += change
+		d.Workload.healthy += change
+		d.Workload.judgeOutage()
 	}
 }
 

@@ -36,6 +36,8 @@ type Host struct {
 	DrainingAt time.Time
 	// Killed are the tasks whose containers still ran when the instance shut down.
 	Killed []*Task
+	// Attributes are the custom ones.
+	Attributes map[string]string
 
 	tasks     []*Task
 	live      []*Task // not yet STOPPED
@@ -84,6 +86,10 @@ func (s *Service) onInstance(i *ec2.Instance, event ec2.Event) {
 }
 
 func (s *Service) onMember(m *autoscaling.Member) {
+	if c := s.groups[m.Group.Name]; c != nil && len(c.providers) > 0 {
+		c.review()
+		s.keepHolding(m)
+	}
 	switch h := s.hosts[m.Instance.ID]; {
 	case m.State == autoscaling.Pending:
 		s.startAgent(m.Instance)
@@ -114,6 +120,9 @@ func (c *Cluster) connect(i *ec2.Instance) {
 		return
 	}
 	if h == nil {
+		if c.s.NeverJoins != nil && c.s.NeverJoins(i) {
+			return
+		}
 		h = c.register(i)
 	}
 	state := HostState{h.Status, !h.agentDead}
@@ -137,7 +146,7 @@ func (c *Cluster) register(i *ec2.Instance) *Host {
 	id := c.s.w.Hex(32)
 	h := &Host{
 		HostState: HostState{Status: Active}, ARN: c.arn("container-instance", id), Instance: i, Cluster: c,
-		Registered: Resources{hardware.VCPUs * 1024, hardware.MemoryMiB, hardware.Interfaces - 1},
+		Registered: resourcesOf(hardware), Attributes: map[string]string{},
 	}
 	c.hosts, c.hostByID[id], c.s.hosts[i.ID] = append(c.hosts, h), h, h
 	c.s.w.Notef("%s joined cluster %s", i.ID, c.Name)

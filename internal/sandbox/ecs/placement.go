@@ -3,6 +3,8 @@ package ecs
 import (
 	"cmp"
 	"slices"
+
+	"rollcall/internal/sandbox/ec2"
 )
 
 // Resources are what a host has and a task takes.
@@ -10,6 +12,12 @@ type Resources struct{ CPU, MemoryMiB, Interfaces int }
 
 func (r Resources) minus(o Resources) Resources {
 	return Resources{r.CPU - o.CPU, r.MemoryMiB - o.MemoryMiB, r.Interfaces - o.Interfaces}
+}
+
+func (r Resources) short() bool { return min(r.CPU, r.MemoryMiB, r.Interfaces) < 0 }
+
+func resourcesOf(h ec2.Hardware) Resources {
+	return Resources{h.VCPUs * 1024, h.MemoryMiB, h.Interfaces - 1}
 }
 
 // Remaining is what the host's tasks leave free. A task holds its share until it is STOPPED.
@@ -44,6 +52,11 @@ var misfitWords = map[misfit]string{
 	noMemory:    "has insufficient memory available",
 }
 
+var misfitCodes = map[misfit]string{
+	unavailable: "EMPTY CAPACITY PROVIDER", wrongZone: "ATTRIBUTE", notMember: "MemberOf placement constraint unsatisfied.",
+	notDistinct: "DistinctInstance placement constraint unsatisfied.", noInterface: "RESOURCE:ENI", noCPU: "RESOURCE:CPU", noMemory: "RESOURCE:MEMORY",
+}
+
 func (h *Host) satisfies(constraints []constraint) bool {
 	return !slices.ContainsFunc(constraints, func(c constraint) bool { return !c(h) })
 }
@@ -67,18 +80,22 @@ func (h *Host) judge(d *Definition) misfit {
 func (d *Deployment) judge(h *Host) misfit {
 	l, own := d.Workload, fits
 	switch {
+	case len(d.Providers) > 0 && !d.uses(h.providerName()):
+		own = unavailable
 	case d.Definition.AWSVPC && len(l.Zones) > 0 && !slices.Contains(l.Zones, h.Instance.Zone):
 		own = wrongZone
 	case !h.satisfies(l.constraints):
 		own = notMember
-	case l.DistinctInstance && l.wantedOn(h) > 0:
+	case l.DistinctInstance && d.wantedOn(h) > 0:
 		own = notDistinct
 	}
 	return min(own, h.judge(d.Definition))
 }
 
-func (l *Workload) wantedOn(h *Host) int {
-	return count(h.live, func(t *Task) bool { return t.Workload() == l && t.Desired == Running })
+func (d *Deployment) wantedOn(h *Host) int {
+	l := d.Workload
+	across := l.Controller == Rolling || !l.Cluster.s.Switches.DistinctPerSet
+	return count(h.live, func(t *Task) bool { return t.Workload() == l && t.Desired == Running && (across || t.Deployment == d) })
 }
 
 // seat picks the host for a task, in the zone and then on the host with the
@@ -86,6 +103,9 @@ func (l *Workload) wantedOn(h *Host) int {
 func (d *Deployment) seat() (best *Host, verdict misfit) {
 	perZone, perHost := map[string]int{}, map[*Host]int{}
 	for _, t := range d.wanted {
+		if t.waiting() {
+			continue
+		}
 		perZone[t.Host.Instance.Zone]++
 		perHost[t.Host]++
 	}

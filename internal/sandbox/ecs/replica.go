@@ -22,23 +22,51 @@ func (l *Workload) bounds() (floor, ceiling int) {
 	return (l.Desired*limits.MinimumHealthy + 99) / 100, l.Desired * limits.Maximum / 100
 }
 
-func (d *Deployment) scheduleReplicas() {
-	protected := d.shed()
-	blocked := d.grow()
-	if protected > 0 {
-		blocked = cmp.Or(blocked, fmt.Sprintf(cannotScale, protected))
+func (l *Workload) scheduleReplicas() {
+	var protected int
+	var condition string
+	for _, d := range l.Deployments {
+		protected += d.shed()
 	}
-	d.Workload.report(cmp.Or(blocked, d.rest()))
+	for _, d := range l.Deployments {
+		condition = cmp.Or(condition, d.grow())
+	}
+	if protected > 0 {
+		condition = cmp.Or(condition, fmt.Sprintf(cannotScale, protected))
+	}
+	l.advance()
+	if condition == "" && len(l.Deployments) == 1 && l.Deployments[0].steady() {
+		condition = steady
+	}
+	l.report(condition)
+}
+
+// atFloor reports whether the deployment can spare no healthy task.
+func (d *Deployment) atFloor() bool {
+	l := d.Workload
+	floor, _ := l.bounds()
+	if l.sideBySide() {
+		return !d.retired && d.healthy <= floor
+	}
+	return l.healthy <= floor
+}
+
+// used is how many tasks count against the deployment's ceiling.
+func (d *Deployment) used() int {
+	l := d.Workload
+	if !l.sideBySide() || l.Cluster.s.Switches.TaskSetsShareCeiling {
+		return len(l.Tasks())
+	}
+	return len(d.wanted)
 }
 
 // shed stops the tasks on draining hosts and any surplus, as far as the floor
 // allows. It returns how many it spared for their protection.
 func (d *Deployment) shed() (protected int) {
 	l := d.Workload
-	floor, _ := l.bounds()
 	try := func(t *Task, heedProtection bool) bool {
 		switch {
-		case t.Healthy && l.healthy <= floor:
+		case t.Healthy && d.atFloor():
 		case heedProtection && t.protected():
 			protected++
 		default:
@@ -50,7 +78,7 @@ func (d *Deployment) shed() (protected int) {
 		try(t, !l.Cluster.s.Switches.DrainIgnoresProtection)
 	}
 	staying := filter(d.wanted, func(t *Task) bool { return !t.leaving() })
-	surplus := len(staying) - l.Desired
+	surplus := len(staying) - d.target()
 	for _, t := range slices.Backward(staying) {
 		if surplus > 0 && try(t, true) {
 			surplus--
@@ -64,17 +92,24 @@ func (d *Deployment) shed() (protected int) {
 func (d *Deployment) grow() (blocked string) {
 	l := d.Workload
 	floor, ceiling := l.bounds()
-	for range l.Desired - len(d.wanted) + count(d.wanted, (*Task).leaving) {
-		if len(d.wanted) >= ceiling {
+	for _, t := range filter(d.wanted, (*Task).waiting) {
+		if h, verdict := d.seat(); verdict == fits {
+			t.place(h)
+		}
+	}
+	for range d.target() - len(d.wanted) + count(d.wanted, (*Task).leaving) {
+		if d.used() >= ceiling {
 			if floor >= ceiling {
 				return cannotMove
 			}
 			break
 		}
-		switch h, verdict := d.seat(); verdict {
-		case fits:
+		switch h, verdict := d.seat(); {
+		case verdict == fits:
 			d.start(h)
-		case unavailable:
+		case d.mayWait():
+			d.startWaiting(verdict)
+		case verdict == unavailable:
 			return fmt.Sprintf(cannotPlace, "Reason: No Container Instances were found in your cluster.")
 		default:
 			return fmt.Sprintf(cannotPlace, fmt.Sprintf("The closest matching (container-instance %s) %s.", path.Base(h.ARN), misfitWords[verdict]))

@@ -32,9 +32,12 @@ func (c *Cluster) schedule() {
 		}
 	}
 	for _, l := range c.workloads {
-		if l.Strategy == Replica {
-			l.Deployments[0].scheduleReplicas()
+		if l.Strategy == Replica && l.scheduled() {
+			l.scheduleReplicas()
 		}
+	}
+	for _, p := range c.providers {
+		p.tend()
 	}
 }
 
@@ -43,7 +46,7 @@ func (c *Cluster) schedule() {
 func (c *Cluster) Settle() {
 	c.schedule()
 	for _, t := range c.tasks {
-		for t.Desired == Running && t.Last != Running && t.Host.AgentConnected {
+		for t.Desired == Running && t.Last != Running && !t.waiting() && t.Host.AgentConnected {
 			t.step()
 		}
 		if t.TaskState == (TaskState{Running, Running}) {
@@ -60,30 +63,33 @@ func (d *Deployment) start(h *Host) {
 	d.Workload.eventf("has started 1 tasks: (task %s).", h.start(d.Definition, d).ID)
 }
 
+// startWaiting starts a task that has no host until one has room for it.
+func (d *Deployment) startWaiting(why misfit) {
+	t := d.Workload.Cluster.newTask(d.Definition, d)
+	d.Workload.eventf("has started 1 tasks: (task %s).", t.ID)
+	t.become(Provisioning)
+	t.after(provisioningLimit, func() {
+		t.stop("TaskFailedToStart", "TaskFailedToStart: "+misfitCodes[why], false)
+	})
+}
+
 func (d *Deployment) stop(t *Task) {
 	l := d.Workload
 	if t.target != nil {
-		l.eventf("deregistered 1 targets in (target-group %s)", l.TargetGroup.ARN)
+		l.eventf("deregistered 1 targets in (target-group %s)", d.TargetGroup.ARN)
 		l.eventf("has begun draining connections on 1 tasks.")
 	}
 	l.eventf("has stopped 1 running tasks: (task %s).", t.ID)
 	reason := "Scaling activity initiated by (deployment " + d.ID + ")"
-	if t.Host.Status == Draining {
+	if t.leaving() {
 		reason = "Service " + l.Name + ": container instance is in DRAINING state"
 	}
 	t.stop(bySchedule, reason, true)
 }
 
-// rest is the condition of a deployment that nothing blocks.
-func (d *Deployment) rest() string {
-	if len(d.wanted) != d.Workload.Desired || slices.ContainsFunc(d.wanted, func(t *Task) bool { return !t.Healthy || t.leaving() }) {
-		return ""
-	}
-	d.completed = true
-	return steady
-}
+func (t *Task) leaving() bool { return !t.waiting() && t.Host.Status == Draining }
 
-func (t *Task) leaving() bool { return t.Host.Status == Draining }
+func (t *Task) waiting() bool { return t.Host == nil }
 
 func (d *Deployment) scheduleDaemons() {
 	l := d.Workload
@@ -93,12 +99,17 @@ func (d *Deployment) scheduleDaemons() {
 		}
 	}
 	for _, h := range l.Cluster.hosts {
-		if l.wantedOn(h) == 0 && d.judge(h) == fits {
+		if d.wantedOn(h) == 0 && d.judge(h) == fits {
 			d.start(h)
 		}
 	}
 	l.Desired = len(d.wanted)
-	l.report(d.rest())
+	l.advance()
+	if d.steady() {
+		l.report(steady)
+	} else {
+		l.report("")
+	}
 }
 
 func (t *Task) holdsDaemons() bool {

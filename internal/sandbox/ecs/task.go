@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,7 +39,8 @@ type TaskState struct{ Last, Desired TaskStatus }
 // Task is one run of a definition. Change it through its methods.
 type Task struct {
 	TaskState
-	ID, ARN    string
+	ID, ARN string
+	// Host is nil while the task waits for one.
 	Host       *Host
 	Definition *Definition
 	// Deployment is nil for a standalone task.
@@ -52,6 +54,8 @@ type Task struct {
 	Healthy bool
 
 	w       *world.World
+	cluster *Cluster
+	address string
 	step    func() // what happens next
 	next    *world.Timer
 	stalled bool // step waits for the agent
@@ -68,21 +72,43 @@ func (h *Host) RunTask(d *Definition) (*Task, error) {
 }
 
 func (h *Host) start(d *Definition, by *Deployment) *Task {
-	c := h.Cluster
-	t := &Task{ID: c.s.w.Hex(32), Host: h, Definition: d, Deployment: by, w: c.s.w}
+	t := h.Cluster.newTask(d, by)
+	t.place(h)
+	return t
+}
+
+func (c *Cluster) newTask(d *Definition, by *Deployment) *Task {
+	t := &Task{ID: c.s.w.Hex(32), Definition: d, Deployment: by, w: c.s.w, cluster: c}
 	t.ARN, t.Desired = c.arn("task", t.ID), Running
 	c.tasks, c.taskByID[t.ID] = append(c.tasks, t), t
-	h.tasks, h.live = append(h.tasks, t), append(h.live, t)
+	n := len(c.tasks)
+	t.address = fmt.Sprintf("10.0.%d.%d", n/250, n%250+4)
+	t.health.failing = c.s.Unhealthy != nil && slices.ContainsFunc(d.containers, func(k container) bool { return c.s.Unhealthy(k.Image) })
 	if by != nil {
-		by.wanted, t.health.failing = append(by.wanted, t), by.Workload.NewTasksFail
+		by.wanted, t.health.failing = append(by.wanted, t), t.health.failing || by.Workload.NewTasksFail
+		by.live++
 	}
-	if d.AWSVPC {
+	return t
+}
+
+func (t *Task) place(h *Host) {
+	if l := t.Workload(); l != nil && slices.ContainsFunc(h.live, func(other *Task) bool { return other.Workload() == l && other.Deployment != t.Deployment }) {
+		l.SharedHosts = append(l.SharedHosts, h)
+	}
+	t.Host, h.tasks, h.live = h, append(h.tasks, t), append(h.live, t)
+	if t.Definition.AWSVPC {
 		t.become(Provisioning)
 		t.after(interfaceTime, t.pull)
 	} else {
 		t.pull()
 	}
-	return t
+}
+
+func (t *Task) targetGroup() *elb.TargetGroup {
+	if t.Deployment == nil {
+		return nil
+	}
+	return t.Deployment.TargetGroup
 }
 
 // Workload is the task's service, or nil.
@@ -107,7 +133,7 @@ func (t *Task) ContainerRuns() bool { return !t.StartedAt.IsZero() && t.ExitedAt
 // Protect sets scale-in protection for d, on the caller's clock. Zero lifts it.
 func (t *Task) Protect(d time.Duration) {
 	t.ProtectedUntil = t.w.Now().Add(d)
-	t.w.After(d, t.Host.Cluster.review)
+	t.w.After(d, t.cluster.review)
 }
 
 func (t *Task) protected() bool { return t.ProtectedUntil.After(t.w.Now()) }
@@ -116,7 +142,7 @@ func (t *Task) become(status TaskStatus) {
 	t.Last = status
 	t.History = append(t.History, Change[TaskState]{t.w.Now(), t.TaskState})
 	t.assess()
-	t.Host.Cluster.review()
+	t.cluster.review()
 }
 
 // after replaces whatever was to happen next.
@@ -133,7 +159,7 @@ func (t *Task) viaAgent(d time.Duration, step func()) {
 			return
 		}
 		t.stalled = true
-		if limit := t.Host.Cluster.s.Switches.DeadAgentGiveUp; limit > 0 && t.Desired == Stopped {
+		if limit := t.cluster.s.Switches.DeadAgentGiveUp; limit > 0 && t.Desired == Stopped {
 			t.next = t.w.Work(limit, t.finish)
 		}
 	})
@@ -149,7 +175,7 @@ func (t *Task) pull() {
 	t.become(Pending)
 	t.viaAgent(pullTime, func() {
 		t.StartedAt = t.w.Now()
-		if l := t.Workload(); l != nil && l.TargetGroup != nil {
+		if t.targetGroup() != nil {
 			t.become(Activating)
 			t.after(activateTime, t.run)
 			return
@@ -187,9 +213,9 @@ func (t *Task) stop(code, reason string, deregisterFirst bool) {
 	case t.StartedAt.IsZero():
 		t.release()
 	case t.target != nil && deregisterFirst:
-		g := t.Workload().TargetGroup
+		g := t.targetGroup()
 		wait := g.DeregistrationDelay
-		if t.Host.Cluster.s.Switches.DeregistrationEndsEarly {
+		if t.cluster.s.Switches.DeregistrationEndsEarly {
 			wait = min(wait, g.LastConnection)
 		}
 		t.become(Deactivating)
@@ -224,7 +250,7 @@ func (t *Task) Exit() {
 }
 
 func (t *Task) release() {
-	if !t.Definition.AWSVPC {
+	if !t.Definition.AWSVPC || t.waiting() {
 		t.finish()
 		return
 	}
@@ -235,7 +261,16 @@ func (t *Task) release() {
 func (t *Task) finish() {
 	t.next.Stop()
 	t.StoppedAt, t.stalled = t.w.Now(), false
-	t.Host.live = slices.DeleteFunc(t.Host.live, func(other *Task) bool { return other == t })
+	if d := t.Deployment; d != nil {
+		d.live--
+		if t.health.failing || t.StopCode == "TaskFailedToStart" {
+			d.failedTasks++
+		}
+	}
 	t.become(Stopped)
+	if t.waiting() {
+		return
+	}
+	t.Host.live = slices.DeleteFunc(t.Host.live, func(other *Task) bool { return other == t })
 	t.w.Notef("task %s of %s stopped on %s", t.ID, t.Group(), t.Host.Instance.ID)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/wire"
 )
@@ -25,6 +26,8 @@ type Controller string
 const (
 	Rolling    Controller = "ECS"
 	CodeDeploy Controller = "CODE_DEPLOY"
+	// External services can be described, but run no tasks.
+	External Controller = "EXTERNAL"
 )
 
 // Limits bound a service's tasks while they move, in percent of the desired count.
@@ -45,6 +48,17 @@ type ServiceSpec struct {
 	DistinctInstance bool
 	MemberOf         []string
 	TargetGroup      *elb.TargetGroup
+	// AlternateGroup takes turns with TargetGroup in blue/green deployments.
+	AlternateGroup *elb.TargetGroup
+	// BlueGreen selects ECS's own blue/green strategy, which keeps blue for BakeTime.
+	BlueGreen bool
+	BakeTime  time.Duration
+	// Subnets, if set, give the zones.
+	Subnets ec2.Subnets
+	// Providers is the capacity provider strategy. With none, the launch type is EC2.
+	Providers []Share
+	// Fargate services can be described, but run no tasks.
+	Fargate bool
 }
 
 // Workload is what ECS calls a service.
@@ -56,25 +70,19 @@ type Workload struct {
 	Deployments []*Deployment
 	// Events are the last hundred, oldest first.
 	Events []Event
-	// Outages are the times that it had no healthy task, after it first had one.
+	// Outages are the times that it had no healthy task where the traffic goes, after it first had one.
 	Outages []Outage
+	// SharedHosts has an entry for each task placed beside a live one of another of its deployments.
+	SharedHosts []*Host
 	// NewTasksFail makes the tasks started from now on fail their health checks.
 	NewTasksFail bool
 
 	constraints []constraint
 	healthy     int
+	up          bool
+	serving     *Deployment
+	releases    []*release
 	condition   string // the standing event, which is not repeated
-}
-
-// Deployment owns a service's tasks of one definition. Under CodeDeploy it is a task set.
-type Deployment struct {
-	ID         string
-	Workload   *Workload
-	Definition *Definition
-	CreatedAt  time.Time
-
-	wanted    []*Task // desired status RUNNING
-	completed bool
 }
 
 // Event is a line of a service's log.
@@ -93,6 +101,9 @@ const maxEvents = 100
 func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
 	spec.Strategy, spec.Controller = cmp.Or(spec.Strategy, Replica), cmp.Or(spec.Controller, Rolling)
 	spec.Limits = cmp.Or(spec.Limits, defaultLimits[spec.Strategy])
+	if len(spec.Subnets) > 0 {
+		spec.Zones = spec.Subnets.Zones()
+	}
 	constraints, err := parseConstraints(spec.MemberOf)
 	switch {
 	case err != nil:
@@ -105,11 +116,17 @@ func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
 		return nil, invalid("The DAEMON scheduling strategy needs the ECS deployment controller.")
 	}
 	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, constraints: constraints}
-	l.Deployments = []*Deployment{{ID: "ecs-svc/" + c.s.w.Chars(19, "0123456789"), Workload: l, Definition: spec.Definition, CreatedAt: c.s.w.Now()}}
+	if l.Controller == Rolling {
+		l.serving = l.Deploy(spec.Definition)
+	} else {
+		l.serving = l.newDeployment(spec.Definition)
+	}
 	c.workloads = append(c.workloads, l)
 	c.review()
 	return l, nil
 }
+
+func (l *Workload) scheduled() bool { return !l.Fargate && l.Controller != External }
 
 // ScaleTo sets a replica service's desired count.
 func (l *Workload) ScaleTo(desired int) {

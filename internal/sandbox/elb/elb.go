@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
 
@@ -23,10 +24,18 @@ const (
 )
 
 // Service is Elastic Load Balancing.
-type Service struct{ w *world.World }
+type Service struct {
+	wire.Query
+	w      *world.World
+	groups map[string]*TargetGroup // by ARN
+}
 
 // New returns an Elastic Load Balancing with no target groups.
-func New(w *world.World) *Service { return &Service{w} }
+func New(w *world.World) *Service {
+	s := &Service{w: w, groups: map[string]*TargetGroup{}}
+	s.Operations = map[string]wire.QueryOperation{"DescribeTargetHealth": wire.Action(s.describeHealth)}
+	return s
+}
 
 // TargetGroupSpec describes a target group. Its times are AWS's own work.
 type TargetGroupSpec struct {
@@ -53,7 +62,9 @@ func (s *Service) CreateTargetGroup(spec TargetGroupSpec) *TargetGroup {
 	spec.DeregistrationDelay = cmp.Or(spec.DeregistrationDelay, 300*time.Second)
 	spec.CheckTime = cmp.Or(spec.CheckTime, 30*time.Second)
 	spec.LastConnection = cmp.Or(spec.LastConnection, 5*time.Second)
-	return &TargetGroup{TargetGroupSpec: spec, w: s.w, ARN: world.ARN("elasticloadbalancing", "targetgroup/"+spec.Name+"/"+s.w.Hex(16))}
+	g := &TargetGroup{TargetGroupSpec: spec, w: s.w, ARN: world.ARN("elasticloadbalancing", "targetgroup/"+spec.Name+"/"+s.w.Hex(16))}
+	s.groups[g.ARN] = g
+	return g
 }
 
 // Targets lists the targets, draining ones included, oldest first.
@@ -62,6 +73,7 @@ func (g *TargetGroup) Targets() []*Target { return g.targets }
 // Target is one thing that a group sends requests to.
 type Target struct {
 	ID    string
+	Port  int
 	State State
 
 	group   *TargetGroup

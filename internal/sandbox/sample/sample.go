@@ -30,7 +30,9 @@ const Speed = 60
 // Account is the sample account, running.
 type Account struct {
 	*sandbox.Sandbox
-	Daemons *daemons.Fleet
+	// Daemons run on the web group, and HostDaemons on the ECS hosts.
+	Daemons, HostDaemons *daemons.Fleet
+	API, Worker          *Setup
 	// Spare is an instance that the deployment group selects by tag. It has no
 	// revision and no daemon, so that a person can give it a real one.
 	Spare string
@@ -60,7 +62,19 @@ func Open(ctx context.Context, table string) (*Account, error) {
 		return nil, err
 	}
 	a := &Account{Sandbox: sb}
-	sb.Do(a.addWeb)
+	sb.Do(func() {
+		a.addWeb()
+		a.API, a.Worker = AddAPI(sb, Options{Daemons: true}), AddWorker(sb, Options{Daemons: true})
+	})
+	hostSettings := config.Default()
+	hostSettings.Table = table
+	a.HostDaemons = daemons.Start(sb, daemons.Options{
+		Config: hostSettings,
+		Wanted: func(i *ec2.Instance) bool {
+			group := i.Tags[autoscaling.GroupTag]
+			return group == APIHosts || group == WorkerHosts
+		},
+	})
 	a.Daemons = daemons.Start(sb, daemons.Options{
 		Config: Settings(table),
 		Wanted: func(i *ec2.Instance) bool { return i.Tags[autoscaling.GroupTag] == ScalingGroup },
@@ -86,5 +100,6 @@ func (a *Account) Handler() http.Handler { return a.HostHandler(a.Spare) }
 // Close stops the daemons and the clock.
 func (a *Account) Close() {
 	a.Daemons.Close()
+	a.HostDaemons.Close()
 	a.Sandbox.Close()
 }
