@@ -72,9 +72,9 @@ func (g *Group) Steer() {
 	})
 }
 
-// lopsided reports whether AZRebalance has an instance to move.
+// lopsided reports whether AZRebalance has an instance to move. Only groups with subnets are rebalanced.
 func (g *Group) lopsided() bool {
-	if g.Suspended(AZRebalance) || g.Suspended(Launch) || g.Suspended(Terminate) || g.launches == 0 || g.count(State.counted) != g.Desired {
+	if len(g.Subnets) == 0 || g.Suspended(AZRebalance) || g.Suspended(Launch) || g.Suspended(Terminate) || g.launches == 0 || g.count(State.counted) != g.Desired {
 		return false
 	}
 	counts := g.perZone()

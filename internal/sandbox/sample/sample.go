@@ -30,7 +30,7 @@ const Speed = 60
 // Account is the sample account, running.
 type Account struct {
 	*sandbox.Sandbox
-	// Daemons run on the web group, and HostDaemons on the ECS hosts.
+	// Daemons run on the web group, and HostDaemons on the hosts that AddECS adds.
 	Daemons, HostDaemons *daemons.Fleet
 	API, Worker          *Setup
 	// Spare is an instance that the deployment group selects by tag. It has no
@@ -62,24 +62,28 @@ func Open(ctx context.Context, table string) (*Account, error) {
 		return nil, err
 	}
 	a := &Account{Sandbox: sb}
-	sb.Do(func() {
-		a.addWeb()
-		a.API, a.Worker = AddAPI(sb, Options{Daemons: true}), AddWorker(sb, Options{Daemons: true})
-	})
-	hostSettings := config.Default()
-	hostSettings.Table = table
-	a.HostDaemons = daemons.Start(sb, daemons.Options{
-		Config: hostSettings,
-		Wanted: func(i *ec2.Instance) bool {
-			group := i.Tags[autoscaling.GroupTag]
-			return group == APIHosts || group == WorkerHosts
-		},
-	})
+	sb.Do(a.addWeb)
 	a.Daemons = daemons.Start(sb, daemons.Options{
 		Config: Settings(table),
 		Wanted: func(i *ec2.Instance) bool { return i.Tags[autoscaling.GroupTag] == ScalingGroup },
 	})
 	return a, nil
+}
+
+// AddECS adds the api and worker services, and starts daemons on their hosts.
+func (a *Account) AddECS(table string) {
+	a.Do(func() {
+		a.API, a.Worker = AddAPI(a.Sandbox, Options{Daemons: true}), AddWorker(a.Sandbox, Options{Daemons: true})
+	})
+	settings := config.Default()
+	settings.Table = table
+	a.HostDaemons = daemons.Start(a.Sandbox, daemons.Options{
+		Config: settings,
+		Wanted: func(i *ec2.Instance) bool {
+			group := i.Tags[autoscaling.GroupTag]
+			return group == APIHosts || group == WorkerHosts
+		},
+	})
 }
 
 func (a *Account) addWeb() {
@@ -100,6 +104,8 @@ func (a *Account) Handler() http.Handler { return a.HostHandler(a.Spare) }
 // Close stops the daemons and the clock.
 func (a *Account) Close() {
 	a.Daemons.Close()
-	a.HostDaemons.Close()
+	if a.HostDaemons != nil {
+		a.HostDaemons.Close()
+	}
 	a.Sandbox.Close()
 }
