@@ -50,24 +50,23 @@ const (
 
 // Host is an instance as its cluster sees it.
 type Host struct {
-	ARN       string
-	Status    Status
-	Connected bool
+	ARN, Instance string
+	Status        Status
+	Connected     bool
+	// Provider is its capacity provider, or "".
+	Provider              string
+	Registered, Remaining Resources
+	// Attributes has their names alone.
+	Attributes []string
 }
 
 // Host describes one host.
 func (c *Cluster) Host(ctx context.Context, arn string) (Host, error) {
-	out, err := c.api.DescribeContainerInstances(ctx, &ecs.DescribeContainerInstancesInput{Cluster: c.name, ContainerInstances: []string{arn}})
-	switch {
-	case err != nil:
-		return Host{}, err
-	case len(out.ContainerInstances) == 1:
-		found := out.ContainerInstances[0]
-		return Host{ARN: arn, Status: Status(aws.ToString(found.Status)), Connected: found.AgentConnected}, nil
-	case len(out.Failures) == 1 && missing(out.Failures[0]):
-		return Host{ARN: arn, Status: Inactive}, nil
+	found, err := c.Describe(ctx, []string{arn})
+	if err != nil || len(found) == 0 {
+		return Host{ARN: arn, Status: Inactive}, err
 	}
-	return Host{}, errors.Join(fmt.Errorf("ECS did not describe host %s", arn), Failures(out.Failures))
+	return found[0], nil
 }
 
 // SetStatus makes a host ACTIVE or DRAINING. It succeeds if the host is so

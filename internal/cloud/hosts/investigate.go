@@ -8,7 +8,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
 
 // Investigate gathers the clues for the tasks left on a host. With an error it
@@ -44,11 +43,7 @@ func (c *Cluster) Investigate(ctx context.Context, host Host, left []Task, since
 		if cause, _ := clues.explainMove(name); cause != Replacing || now.Sub(since) < placeWithin || service.DesiredCount > 100 {
 			continue
 		}
-		arns, err := c.list(ctx, ecs.ListTasksInput{ServiceName: &name}, types.DesiredStatusRunning)
-		if err != nil {
-			return clues, errors.Join(unread, err)
-		}
-		tasks, err := c.Tasks(ctx, arns)
+		tasks, err := c.OfService(ctx, name, false)
 		if err != nil {
 			return clues, errors.Join(unread, err)
 		}

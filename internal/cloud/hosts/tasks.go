@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -20,10 +21,26 @@ type Task struct {
 	// Status is ECS's lastStatus, or Missing.
 	Status string
 	// Stopping says that ECS wants it stopped. It may hold connections for minutes yet.
-	Stopping  bool
-	Unhealthy bool
-	Created   time.Time
+	Stopping   bool
+	Unhealthy  bool
+	Created    time.Time
+	Definition string
+	// StartedBy is the id of the deployment or task set that started it.
+	StartedBy string
+	// Ending is ECS's reason for stopping it, with its containers' exit codes.
+	Ending     string
+	Containers []Container
 }
+
+// Container is one of a task's containers.
+type Container struct {
+	Name string
+	// Digest is "" if ECS cannot tell which image it runs.
+	Digest string
+}
+
+// Running reports whether the task runs and is meant to.
+func (t Task) Running() bool { return t.Status == "RUNNING" && !t.Stopping }
 
 // Missing is the status of a task that ECS does not describe: it is too new to
 // show, or long gone.
@@ -42,7 +59,17 @@ func newTask(in types.Task) Task {
 	t := Task{
 		ARN: aws.ToString(in.TaskArn), Host: aws.ToString(in.ContainerInstanceArn), Status: aws.ToString(in.LastStatus),
 		Stopping: aws.ToString(in.DesiredStatus) == "STOPPED", Unhealthy: in.HealthStatus == types.HealthStatusUnhealthy,
-		Created: aws.ToTime(in.CreatedAt),
+		Created: aws.ToTime(in.CreatedAt), Definition: aws.ToString(in.TaskDefinitionArn), StartedBy: aws.ToString(in.StartedBy),
+		Ending: aws.ToString(in.StoppedReason),
+	}
+	for _, c := range in.Containers {
+		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.ImageDigest)})
+		if c.ExitCode != nil {
+			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
+		}
+		if c.Reason != nil {
+			t.Ending += "; " + aws.ToString(c.Name) + ": " + *c.Reason
+		}
 	}
 	if service, ok := strings.CutPrefix(aws.ToString(in.Group), "service:"); ok {
 		t.Service = service

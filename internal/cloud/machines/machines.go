@@ -21,7 +21,7 @@ func New(cfg aws.Config) *Client { return &Client{ec2.NewFromConfig(cfg)} }
 
 // Machine is an EC2 instance. The zero Machine is one that EC2 does not know.
 type Machine struct {
-	ID string
+	ID, AMI string
 	// Launched is its last start.
 	Launched time.Time
 	Tags     cloud.Tags
@@ -65,7 +65,7 @@ func (c *Client) Describe(ctx context.Context, ids []string) (map[string]Machine
 }
 
 func newMachine(in types.Instance) Machine {
-	m := Machine{ID: aws.ToString(in.InstanceId), Launched: aws.ToTime(in.LaunchTime)}
+	m := Machine{ID: aws.ToString(in.InstanceId), AMI: aws.ToString(in.ImageId), Launched: aws.ToTime(in.LaunchTime)}
 	if in.State != nil {
 		m.state = in.State.Name
 	}

@@ -1,0 +1,101 @@
+package ecsship
+
+import (
+	"context"
+	"slices"
+
+	"rollcall/internal/cloud/definitions"
+	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/services"
+	"rollcall/internal/rollout"
+)
+
+// Revert undoes Deploy, and waits until the service is at rest without green. It
+// leaves the service alone if someone else has deployed to it since.
+func (s *Shipper) Revert(ctx context.Context, r *rollout.Run, sh *Shipment) error {
+	if landed, err := r.Landed(ctx, s.call(r, sh, &sh.Out, "deploy")); !landed {
+		return err
+	}
+	if sh.Back == nil {
+		var next func(context.Context, *rollout.Run, *Shipment) error
+		err := r.Wait(ctx, "stop", sh.Limit, func(ctx context.Context) (waiting string, err error) {
+			next, waiting, err = s.stop(ctx, r, sh)
+			return waiting, err
+		})
+		if err != nil || next == nil {
+			return err
+		}
+		return next(ctx, r, sh)
+	}
+	return s.Redeploy(ctx, r, sh)
+}
+
+// stop asks for a rollback if that is still possible, and returns what must follow.
+func (s *Shipper) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (next func(context.Context, *rollout.Run, *Shipment) error, waiting string, err error) {
+	service, err := s.Service.Get(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	c := s.controller(sh)
+	state, words, err := c.judge(ctx, service, &sh.Out)
+	if err != nil {
+		return nil, "", err
+	}
+	if state == displaced {
+		r.Note("left the service alone: %s", words)
+		return nil, "", nil
+	}
+	rollingBack, err := c.stop(ctx, service, &sh.Out)
+	green := sh.Green(service)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case rollingBack:
+		return nil, "the deployment is being stopped", nil
+	case green.Primary && state != underWay:
+		return s.Redeploy, "", nil // it finished, or failed with no rollback
+	case state == underWay:
+		return nil, words, nil
+	}
+	waiting, err = s.resting(ctx, service, green)
+	return nil, waiting, err
+}
+
+// resting says what remains of a rollback, or "".
+func (s *Shipper) resting(ctx context.Context, service services.Service, green services.Set) (string, error) {
+	primary := service.Primary()
+	if green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled {
+		return "rolling back: " + primary.String(), nil
+	}
+	tasks, err := s.Cluster.OfService(ctx, s.Service.Service, false)
+	if slices.ContainsFunc(tasks, func(t hosts.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }) {
+		return "rolling back: green's tasks are stopping", err
+	}
+	return "", err
+}
+
+// Redeploy goes back by a deployment of its own: of blue, or of a copy where blue
+// has been deregistered or must be pinned.
+func (s *Shipper) Redeploy(ctx context.Context, r *rollout.Run, sh *Shipment) error {
+	if sh.Back == nil {
+		blue, err := s.Definitions.Get(ctx, sh.Blue)
+		if err != nil {
+			return err
+		}
+		edit := definitions.Edit{Images: sh.Pins}
+		pinned, err := blue.Edited(edit)
+		if err != nil {
+			return err
+		}
+		if sh.Back = (&leg{Definition: sh.Blue}); !blue.Active() || !pinned.Matches(blue) {
+			sh.BackCopy = &Copy{Source: sh.Blue, Edit: edit}
+		}
+	}
+	if sh.BackCopy != nil {
+		if err := s.Register(ctx, r, "the way back", sh.BackCopy); err != nil {
+			return err
+		}
+		sh.Back.Definition = sh.BackCopy.ARN
+	}
+	return s.ship(ctx, r, sh, sh.Back, s.call(r, sh, sh.Back, "revert"), nil)
+}

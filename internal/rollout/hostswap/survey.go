@@ -1,0 +1,219 @@
+package hostswap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud/definitions"
+	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/services"
+)
+
+// survey is everything that a plan depends on.
+type survey struct {
+	service      services.Service
+	blue, target definitions.Definition
+	edit         definitions.Edit
+	// same says that the target is the running revision, but for fences.
+	same bool
+
+	old        []hosts.Host
+	group      scaling.Group
+	launch     machines.Launch // what the group would start now
+	refreshing bool
+
+	// The rest is read only if there is something to do.
+	cluster []hosts.Host
+	// oldAMI is "" if it cannot be told.
+	oldAMI string
+	// offers is what a new host would register, for each type that it might be.
+	offers  []offer
+	daemons hosts.Resources
+	others  []tenant
+	// zones are the service's, and subnets the group's.
+	zones   []string
+	subnets []machines.Subnet
+}
+
+type offer struct {
+	instanceType  string
+	architectures []string
+	hosts.Resources
+}
+
+// tenant is a task of someone else's on an old host.
+type tenant struct {
+	hosts.Task
+	needs  hosts.Needs
+	limits hosts.DeploymentLimits
+}
+
+// locate finds the hosts that run the service, and their Auto Scaling groups. A
+// host that is in none adds "".
+func (q *request) locate(ctx context.Context) (running []hosts.Host, groups []string, err error) {
+	tasks, err := q.shipper.Cluster.OfService(ctx, q.Service.Service, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	if running, err = q.shipper.Cluster.Describe(ctx, hostsOf(tasks)); err != nil {
+		return nil, nil, err
+	}
+	var ids []string
+	for _, h := range running {
+		ids = append(ids, h.Instance)
+	}
+	found, err := machines.New(q.shipper.AWS).Describe(ctx, ids)
+	for _, id := range ids {
+		groups = append(groups, found[id].ScalingGroup())
+	}
+	slices.Sort(groups)
+	return running, slices.Compact(groups), err
+}
+
+func (q *request) survey(ctx context.Context) (s *survey, err error) {
+	s = &survey{}
+	if s.service, err = q.shipper.Service.Get(ctx); err != nil {
+		return nil, err
+	}
+	if err := q.surveyRevisions(ctx, s); err != nil || s.service.Unsteady() != "" || s.service.DesiredCount == 0 {
+		return s, err
+	}
+	var groups []string
+	if s.old, groups, err = q.locate(ctx); err != nil || len(groups) == 0 {
+		return s, err
+	}
+	if groups[0] == "" {
+		return nil, errors.New("a host of the service is in no Auto Scaling group, so nothing could replace it: run the service on a group's instances")
+	}
+	if len(groups) > 1 {
+		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, with a capacity provider or a placement constraint", strings.Join(groups, ", "))
+	}
+	api := scaling.New(q.shipper.AWS)
+	if s.group, err = api.Group(ctx, groups[0]); err != nil {
+		return nil, err
+	}
+	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil || s.group.Template.ID == "" {
+		return s, err
+	}
+	s.launch, err = machines.New(q.shipper.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
+	return s, err
+}
+
+func (q *request) surveyRevisions(ctx context.Context, s *survey) (err error) {
+	if s.blue, err = q.shipper.Definitions.Get(ctx, s.service.Primary().Definition); err != nil {
+		return err
+	}
+	if s.target = s.blue; q.Definition != "" {
+		if s.target, err = q.shipper.Definitions.Get(ctx, q.Definition); err != nil {
+			return err
+		}
+	}
+	s.edit.Unfence = true
+	if s.edit.Images, err = s.target.Assign("--image", q.Images); err != nil {
+		return err
+	}
+	wanted, err := s.target.Edited(s.edit)
+	if err != nil {
+		return err
+	}
+	running, err := s.blue.Edited(definitions.Edit{Unfence: true})
+	s.same = wanted.Equal(running)
+	return err
+}
+
+// surveyCapacity reads what decides whether green will have room.
+func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
+	if len(s.old) == 0 {
+		return errors.New("the service has no tasks, so it has no hosts to replace")
+	}
+	ec2 := machines.New(q.shipper.AWS)
+	if s.cluster, err = q.shipper.Cluster.Hosts(ctx); err != nil {
+		return err
+	}
+	if s.subnets, err = ec2.Subnets(ctx, s.group.Subnets); err != nil {
+		return err
+	}
+	own, err := ec2.Subnets(ctx, s.service.Subnets())
+	if err != nil {
+		return err
+	}
+	for _, subnet := range own {
+		s.zones = append(s.zones, subnet.Zone)
+	}
+	first, err := ec2.Describe(ctx, []string{s.old[0].Instance})
+	if err != nil {
+		return err
+	}
+	s.oldAMI = first[s.old[0].Instance].AMI
+
+	launchable := s.group.Overrides
+	if len(launchable) == 0 {
+		// A launch configuration, or types chosen by attribute, leave only today's to go by.
+		launchable = []string{cmp.Or(s.launch.Type, s.oldType())}
+	}
+	for _, name := range launchable {
+		hardware, err := ec2.Hardware(ctx, name)
+		if err != nil {
+			return err
+		}
+		o := offer{name, hardware.Architectures, hosts.Offer(hardware.VCPUs, hardware.MemoryMiB, hardware.Interfaces, hardware.GPUs)}
+		if name == s.oldType() {
+			o.CPU, o.MemoryMiB = s.old[0].Registered.CPU, s.old[0].Registered.MemoryMiB // a fact beats an estimate
+		}
+		s.offers = append(s.offers, o)
+	}
+	return q.surveyTenants(ctx, s)
+}
+
+// surveyTenants sorts the old hosts' other tasks into daemons, which each new host
+// will run too, and the rest, which must move.
+func (q *request) surveyTenants(ctx context.Context, s *survey) error {
+	needs, owners := map[string]hosts.Needs{}, map[string]types.Service{}
+	for i, h := range s.old {
+		tasks, err := q.shipper.Cluster.OnHost(ctx, h.ARN)
+		if err != nil {
+			return err
+		}
+		for _, t := range tasks {
+			if t.Service == q.Service.Service || t.Status == hosts.Missing {
+				continue
+			}
+			if _, known := needs[t.Definition]; !known {
+				d, err := q.shipper.Definitions.Get(ctx, t.Definition)
+				if err != nil {
+					return err
+				}
+				needs[t.Definition] = hosts.NeedsOf(d.TaskDefinition)
+			}
+			if _, known := owners[t.Service]; !known && t.Service != "" {
+				found, err := q.shipper.Cluster.Services(ctx, []string{t.Service})
+				if err != nil {
+					return err
+				}
+				for _, owner := range found {
+					owners[aws.ToString(owner.ServiceName)] = owner
+				}
+			}
+			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
+				s.others = append(s.others, tenant{t, needs[t.Definition], hosts.LimitsOf(owner)})
+			} else if i == 0 {
+				s.daemons = s.daemons.Plus(needs[t.Definition].Resources)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *survey) oldType() string {
+	m, _ := s.group.Member(s.old[0].Instance)
+	return m.Type
+}
