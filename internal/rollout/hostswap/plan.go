@@ -190,7 +190,8 @@ func (s *survey) work(o Options) *work {
 		w.Members = append(w.Members, m.ID)
 	}
 	for _, h := range s.old {
-		w.Old = append(w.Old, host{h.Instance, h.ARN})
+		m, _ := g.Member(h.Instance)
+		w.Old, w.OldProtected = append(w.Old, host{h.Instance, h.ARN}), w.OldProtected || m.Protected
 	}
 	if s.same {
 		return w

@@ -198,7 +198,8 @@ func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) erro
 	}
 	return api.Protect(ctx, w.Group, slices.DeleteFunc(slices.Clone(w.Protected), func(id string) bool {
 		m, _ := g.Member(id)
-		return m.Lifecycle != scaling.InService || !m.Protected
+		heir := w.OldProtected && !slices.Contains(w.Members, id)
+		return m.Lifecycle != scaling.InService || !m.Protected || heir
 	}), false)
 }
 

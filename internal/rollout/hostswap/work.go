@@ -70,6 +70,10 @@ type work struct {
 	Old    []host `json:"old"`
 	Others []host `json:"others,omitempty"`
 
+	// OldProtected says that the old hosts had scale-in protection, which their
+	// successors therefore keep.
+	OldProtected bool `json:"old_protected,omitempty"`
+
 	// Green is nil if the running revision is only being moved.
 	Green    *ecsship.Copy    `json:"green,omitempty"`
 	Shipment ecsship.Shipment `json:"shipment"`
