@@ -44,12 +44,7 @@ func (s shell) expect(status int, line string, phrases ...string) outcome {
 		stdout: &stdout, stderr: &stderr,
 		getenv:  func(name string) string { return s.vars[name] },
 		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
-		screen: func() (int, int, error) {
-			if !s.terminal {
-				return 0, 0, errors.New("not a terminal")
-			}
-			return 200, 5, nil
-		},
+		screen:  s.screen, progressScreen: s.screen,
 	})
 	said := stdout.String() + stderr.String()
 	if got != status {
@@ -61,6 +56,13 @@ func (s shell) expect(status int, line string, phrases ...string) outcome {
 		}
 	}
 	return outcome{stdout.String(), stderr.String(), time.Since(start)}
+}
+
+func (s shell) screen() (width, height int, err error) {
+	if !s.terminal {
+		return 0, 0, errors.New("not a terminal")
+	}
+	return 200, 5, nil
 }
 
 func decode[T any](t testing.TB, document string) (v T) {

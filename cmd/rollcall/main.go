@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -19,6 +20,8 @@ type environment struct {
 	getenv         func(string) string
 	// screen gives the size of stdout, and an error if that is no terminal.
 	screen func() (width, height int, err error)
+	// progressScreen is screen for stderr.
+	progressScreen func() (width, height int, err error)
 	// loadAWS follows the SDK's usual chain. Either argument may be empty.
 	loadAWS func(ctx context.Context, region, profile string) (aws.Config, error)
 }
@@ -29,6 +32,12 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], environment{
 		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS,
 		screen: func() (int, int, error) { return term.GetSize(int(os.Stdout.Fd())) },
+		progressScreen: func() (int, int, error) {
+			if os.Getenv("TERM") == "dumb" {
+				return 0, 0, errors.ErrUnsupported
+			}
+			return term.GetSize(int(os.Stderr.Fd()))
+		},
 	}))
 }
 

@@ -31,7 +31,9 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 	a.addFlags(root)
 	root.AddCommand(
 		a.demoCommand(),
+		a.ecsCommand(),
 		a.initCommand(),
+		a.rolloutsCommand(),
 		a.sandboxCommand(),
 		a.statusCommand(),
 		a.waitCommand(),

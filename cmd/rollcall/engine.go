@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/user"
+
+	"github.com/spf13/cobra"
+
+	"rollcall/internal/rollout"
+	"rollcall/internal/text"
+)
+
+// maxOperator bounds the name that is stored in every lease and journal.
+const maxOperator = 200
+
+// rolloutCommand makes cmd run a kind of rollout. The request is built once AWS
+// is configured, so checks of the command line alone belong in cmd.PreRunE.
+func (a *app) rolloutCommand(cmd *cobra.Command, request func(*rollout.Engine, []string) (rollout.Request, error)) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
+			req, err := request(e, args)
+			switch {
+			case err != nil:
+				return nil, err
+			case *dryRun:
+				return e.DryRun(ctx, req)
+			}
+			return e.Start(ctx, req)
+		})
+	}
+	return cmd
+}
+
+// drive gives act an engine, shows its progress, and reports how it ended. The
+// error of a rollout that stops unfinished names the commands that finish it.
+func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engine) (*rollout.Journal, error)) error {
+	cfg, _, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	tell, stop := a.watchRollout()
+	j, err := act(ctx, rollout.New(rollout.Options{
+		AWS: cfg, Table: a.table, Operator: a.operator(), Poll: a.poll, Blank: blankWork, Tell: tell,
+	}))
+	stop()
+	if _, held := errors.AsType[*rollout.HeldError](err); held {
+		return exitError{exitHeld, err}
+	}
+	if j == nil {
+		return err
+	}
+	return errors.Join(err, report(a, j.Public(), resultLines(j)...))
+}
+
+// operator is who history and rivals are told is at the controls.
+func (a *app) operator() string {
+	name := a.getenv("ROLLCALL_OPERATOR")
+	if name == "" {
+		if me, err := user.Current(); err == nil {
+			name = me.Username
+		}
+		host, _ := os.Hostname() // "" is handled
+		name = cmp.Or(name, "unknown") + "@" + cmp.Or(host, "unknown")
+	}
+	return text.Head(name, maxOperator)
+}

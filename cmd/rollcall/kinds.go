@@ -1,0 +1,19 @@
+package main
+
+import (
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/hostswap"
+)
+
+// kinds gives, for each kind that a journal can name, an empty Work for its
+// stored state to be read into.
+var kinds = map[string]func(*rollout.Engine) rollout.Work{
+	hostswap.Kind: hostswap.Blank,
+}
+
+func blankWork(e *rollout.Engine, kind string) rollout.Work {
+	if blank := kinds[kind]; blank != nil {
+		return blank(e)
+	}
+	return nil
+}
