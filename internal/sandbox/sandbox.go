@@ -25,6 +25,7 @@ import (
 	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
+	"rollcall/internal/sandbox/pricing"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -79,6 +80,7 @@ func New(o Options) *Sandbox {
 		"codedeploy":           s.CodeDeploy,
 		"elasticloadbalancing": s.ELB,
 		"ecs":                  s.ECS,
+		"pricing":              pricing.New(),
 	})
 	return s
 }

@@ -79,6 +79,7 @@ func New(w *world.World) *Service {
 		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
 		"DescribeSubnets":                wire.Action(s.describeSubnets),
 		"DescribeInstances":              wire.Action(s.describeInstances),
+		"DescribeInstanceTypes":          wire.Action(describeInstanceTypes),
 	}}
 	return s
 }
