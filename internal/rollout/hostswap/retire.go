@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/scaling"
 	"rollcall/internal/rollout"
@@ -95,7 +96,11 @@ func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard 
 				continue
 			}
 			if h.Status != hosts.Draining {
-				return h.Instance + " is not DRAINING yet", cluster.SetStatus(ctx, h.ARN, hosts.Draining)
+				// Either the read lags, and ECS may refuse a repeat, or someone has undone it.
+				if err := cluster.SetStatus(ctx, h.ARN, hosts.Draining); err != nil {
+					return h.Instance + " is not DRAINING yet: " + cloud.Explain(err), nil
+				}
+				return h.Instance + " is not DRAINING yet", nil
 			}
 			tasks, err := census.Left(ctx)
 			if err != nil {
