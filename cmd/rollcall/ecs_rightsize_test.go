@@ -15,7 +15,7 @@ import (
 	"rollcall/internal/sandbox/gateway"
 )
 
-func (s shell) advises(flags, want string, phrases ...string) rightsize.Advice {
+func (s shell) advises(flags, want string, phrases ...string) {
 	s.Helper()
 	s.expect(exitDone, "ecs rightsize "+flags, phrases...)
 	advice := decode[rightsize.Advice](s, s.expect(exitDone, "ecs rightsize --json "+flags).stdout)
@@ -26,7 +26,6 @@ func (s shell) advises(flags, want string, phrases ...string) rightsize.Advice {
 	if got := strings.Join(names, " "); got != want {
 		s.Errorf("%s: got %q, want %q", flags, got, want)
 	}
-	return advice
 }
 
 func TestRightsizeBySize(t *testing.T) {

@@ -98,7 +98,8 @@ func (c catalog) suited(task hosts.Needs, prices priceList) ([]Type, error) {
 		filters.GPUManufacturer = new("NVIDIA") // ECS assigns no others
 	}
 	// With no time to live, the provider neither reads nor writes a cache file.
-	found, err := selector.Selector{EC2: c, EC2Pricing: unpriced{}, InstanceTypesProvider: instancetypes.NewProvider("", "", 0, c)}.FilterVerbose(filters)
+	s := selector.Selector{EC2: c, EC2Pricing: unpriced{}, InstanceTypesProvider: instancetypes.NewProvider("", "", 0, c)}
+	found, err := s.FilterVerbose(filters) //nolint:staticcheck // its replacement is not in this major version
 	var suited []Type
 	for _, d := range found {
 		vCPUs, memory, gpus := int(*d.VCpuInfo.DefaultVCpus), int(*d.MemoryInfo.SizeInMiB), 0

@@ -117,8 +117,9 @@ func (r *Run) Say(waiting string) {
 }
 
 func (r *Run) log(line string) {
-	log := r.journal.Log
-	r.journal.Log = append(log[max(len(log)-maxLog+1, 0):], Entry{now(), text.Head(line, maxEntry)})
+	j := r.journal
+	j.Log = append(j.Log, Entry{now(), text.Head(line, maxEntry)})
+	j.Log = j.Log[max(len(j.Log)-maxLog, 0):]
 }
 
 func (r *Run) tell(kind EventKind, words string) {
