@@ -56,6 +56,7 @@ func (a *app) serveSandbox(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer account.Close()
+	account.AddECS(a.table)
 	result := sandboxResult{Endpoint: "http://" + listener.Addr().String(), Region: world.Region, Table: a.table, Instance: account.Spare}
 	if err := report(a, result, sandboxLines(result)...); err != nil {
 		return err
@@ -84,6 +85,9 @@ func sandboxLines(r sandboxResult) []string {
 		"#   rollcall status",
 		"#   aws autoscaling set-desired-capacity --auto-scaling-group-name " + sample.ScalingGroup + " --desired-capacity 8",
 		"#   rollcall wait --asg " + sample.ScalingGroup,
+		fmt.Sprintf("#   rollcall ecs rightsize --cluster %s --service %s", sample.Cluster, sample.API),
+		fmt.Sprintf("#   rollcall ecs replace --cluster %s --service %s --task-definition %[2]s:2", sample.Cluster, sample.API),
+		"#   rollcall rollouts list",
 		"# Or be the instance " + r.Instance + ", which has no code yet, and see it turn ready:",
 		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true --drain-ecs-agent-url '%s' --state-dir "$(mktemp -d)"`,
 			sample.Application, sample.DeploymentGroup, r.Endpoint),

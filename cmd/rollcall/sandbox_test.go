@@ -37,6 +37,7 @@ func serve(t *testing.T) (served sandboxResult, s shell) {
 func TestSandboxServesTheAccountAndTheSpare(t *testing.T) {
 	served, s := serve(t)
 	s.expect(exitDone, "wait --asg web --poll 50ms --timeout 1m", "3 of 3")
+	s.expect(exitDone, "ecs replace --cluster prod --service api --task-definition api:2 --dry-run", "api:1", "api:2")
 	s.expect(exitFailed, "sandbox --listen "+strings.TrimPrefix(served.Endpoint, "http://"), "choose another address")
 	identity, err := imds.New(imds.Options{Endpoint: served.Endpoint, ClientEnableState: imds.ClientEnabled}).GetInstanceIdentityDocument(t.Context(), nil)
 	must(t, err)

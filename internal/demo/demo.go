@@ -20,7 +20,7 @@ type Story struct {
 type narrator func(format string, args ...any)
 
 // Stories lists them all. The first is the default.
-func Stories() []Story { return []Story{scaleOutStory(), drainStory()} }
+func Stories() []Story { return []Story{scaleOutStory(), drainStory(), replaceStory()} }
 
 // Count is a number taken when the story ended, and what it had to be.
 type Count struct {

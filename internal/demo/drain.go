@@ -49,7 +49,7 @@ func playDrain(ctx context.Context, say narrator) ([]Count, error) {
 	defer sb.Close()
 	s := &scaleIn{sb: sb, say: say}
 	sb.Do(func() { s.addHosts(settings.Drain.Hook) })
-	if !s.holds(ctx, func() bool { return len(s.cluster.Hosts()) == 2 }) {
+	if !holds(ctx, s.sb, func() bool { return len(s.cluster.Hosts()) == 2 }) {
 		return nil, ctx.Err()
 	}
 	sb.Do(func() { err = s.addService() })
@@ -99,7 +99,7 @@ func (s *scaleIn) play(ctx context.Context) (err error) {
 		return err
 	}
 	s.say("Auto Scaling scales in, and picks that host.")
-	if !s.holds(ctx, func() bool { return s.task.Host.Status == ecs.Draining }) {
+	if !holds(ctx, s.sb, func() bool { return s.task.Host.Status == ecs.Draining }) {
 		return nil
 	}
 	s.say("rollcalld reads the notice in instance metadata, and sets the host DRAINING.")
@@ -114,10 +114,10 @@ func (s *scaleIn) play(ctx context.Context) (err error) {
 	if err := s.watchCounts(ctx); err != nil {
 		return err
 	}
-	if s.holds(ctx, func() bool { return s.task.Last == ecs.Stopped }) {
+	if holds(ctx, s.sb, func() bool { return s.task.Last == ecs.Stopped }) {
 		s.say("ECS: task %s is STOPPED", s.task.ID)
 	}
-	if s.holds(ctx, func() bool { return len(s.sb.AutoScaling.EndedActions()) > 0 }) {
+	if holds(ctx, s.sb, func() bool { return len(s.sb.AutoScaling.EndedActions()) > 0 }) {
 		s.say("Auto Scaling: the hook has ended, and %s may go", s.id)
 	}
 	return nil
@@ -178,9 +178,9 @@ func (s *scaleIn) count() (counts []Count) {
 }
 
 // holds waits for a condition on the sandbox.
-func (s *scaleIn) holds(ctx context.Context, condition func() bool) bool {
+func holds(ctx context.Context, sb *sandbox.Sandbox, condition func() bool) bool {
 	return until(ctx, func() (ok bool) {
-		s.sb.Do(func() { ok = condition() })
+		sb.Do(func() { ok = condition() })
 		return ok
 	})
 }
