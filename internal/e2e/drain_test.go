@@ -105,9 +105,12 @@ func (a *account) wantDrained(id string) departure {
 	return d
 }
 
-// ecsHost is a busy host whose daemon has no deployment group, and has seen it join.
-func (a *account) ecsHost() *host {
-	h := a.host(a.busyHost())
+// ecsHost is a busy host with a daemon.
+func (a *account) ecsHost() *host { return a.joinedHost(a.busyHost()) }
+
+// joinedHost starts a daemon with no deployment group, and lets it see its host join.
+func (a *account) joinedHost(id string) *host {
+	h := a.host(id)
 	h.write("rollcalld.hcl", "listen = \"127.0.0.1:0\"\nstate_dir = \"state\"\n")
 	h.start()
 	h.await("the daemon to see its cluster", func() bool { return strings.Contains(h.log(), "joined") })
