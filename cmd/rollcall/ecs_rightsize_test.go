@@ -38,10 +38,10 @@ func TestRightsizeBySize(t *testing.T) {
 	log.SetOutput(&logged)
 
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
-		s.advises("--cpu 1024 --memory 4096", "t3a.large t3.large t2.large m7i.large c6i.xlarge", "smaller task, of 1024 CPU and 3600 MiB, would fit t3a.medium")
+		s.advises("--cpu 1024 --memory 4096", "t3a.large t3.large t2.large m7i.large c6i.xlarge", "smaller task, of 1024 CPU and 3500 MiB, would fit t3a.medium")
 		s.advises("--cpu 1024 --memory 3500", "t3a.medium t3.medium t2.medium c6i.large")
 		s.advises("--cpu 1024 --memory 3500 --architecture arm64 --limit 2", "t4g.medium m6g.medium")
-		s.advises("--cpu 128 --memory 128", "", "No type seats exactly one", "t3.micro seats 7")
+		s.advises("--cpu 128 --memory 128", "", "No type seats exactly one", "t3.micro seats 6")
 		s.expect(exitNo, "ecs rightsize --cpu 1024 --memory 999999", "no current x86_64 instance type")
 
 		s.aws.Region = "eu-west-1"
@@ -73,7 +73,7 @@ func TestRightsizeAService(t *testing.T) {
 		s.advises("--task-definition api --limit 1", "t3a.medium")
 		// Two m5.xlarge less two t3a.large, for 730 hours.
 		s.advises("--cluster prod --service api --limit 1", "t3a.large",
-			"Daemon tasks take 128 CPU and 512 MiB", "2 tasks on 2 hosts of type m5.xlarge", "170.53", "3100 MiB, would fit t3a.medium")
+			"Daemon tasks take 128 CPU and 512 MiB", "2 tasks on 2 hosts of type m5.xlarge", "170.53", "3000 MiB, would fit t3a.medium")
 		s.advises("--cluster prod --service api --cpu 1024 --memory 3100 --limit 1", "t3a.medium", "225.42")
 		s.expect(exitFailed, "ecs rightsize --cluster prod --service nothing", "no active service nothing")
 		s.expect(exitFailed, "ecs rightsize --cluster nothing --service api", "cluster nothing")

@@ -32,6 +32,8 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 	root.AddCommand(
 		a.demoCommand(),
 		a.ecsCommand(),
+		a.doctorCommand(),
+		a.iamPolicyCommand(),
 		a.initCommand(),
 		a.rolloutsCommand(),
 		a.sandboxCommand(),

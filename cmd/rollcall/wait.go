@@ -30,8 +30,9 @@ has no revision. It changes nothing.`,
 				return usagef("--asg must name an Auto Scaling group, in at most 255 characters")
 			case timeout <= 0:
 				return usagef("--timeout must be above zero")
-			case (request.Fleet.Application == "") != (request.Fleet.Group == ""):
-				return usagef("give both --codedeploy-application and --codedeploy-group, or neither")
+			}
+			if err := checkFleet(request.Fleet); err != nil {
+				return err
 			}
 			cfg, table, err := a.connect(cmd.Context())
 			if err != nil {
@@ -56,8 +57,8 @@ has no revision. It changes nothing.`,
 	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
 	flags.BoolVar(&request.AllowNoRevision, "allow-no-revision", false, "if nothing has been released yet, pass a node once its CodeDeploy agent runs")
 	flags.BoolVar(&request.AllowEmpty, "allow-empty", false, "pass a group whose desired capacity is 0")
-	flags.StringVar(&request.Fleet.Application, "codedeploy-application", "", "`name` of the CodeDeploy application (default: from the members' records)")
-	flags.StringVar(&request.Fleet.Group, "codedeploy-group", "", "`name` of its deployment group")
+	addFleetFlags(cmd, &request.Fleet)
+	flags.Lookup("codedeploy-application").Usage += " (default: from the members' records)"
 	return cmd
 }
 

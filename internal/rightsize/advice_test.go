@@ -51,7 +51,7 @@ func TestWhatLimitsASeat(t *testing.T) {
 }
 
 func TestOnlyASlightShrinkIsAdvised(t *testing.T) {
-	for memory, want := range map[int]bool{4096: true, 4500: true, 4600: false} {
+	for memory, want := range map[int]bool{4096: true, 4300: true, 4400: false} {
 		task := hosts.Needs{Resources: hosts.Resources{CPU: 1024, MemoryMiB: memory}}
 		if _, ok := shrink(task, hosts.Offer(2, 4096, 3, 0)); ok != want {
 			t.Errorf("%d MiB onto 4 GiB: advised is %v", memory, ok)

@@ -14,10 +14,15 @@ import (
 
 	"rollcall/agent/config"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/policy/policytest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ec2"
 )
+
+var hostCalls policytest.Tally
+
+func TestMain(m *testing.M) { hostCalls.Main(m, "host") }
 
 // scene is an account with a table, and a daemon on every instance that boots.
 type scene struct {
@@ -54,6 +59,7 @@ func play(t *testing.T, settings config.Config, story func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &sharedLog{}, began: time.Now(), bare: map[string]bool{}}
 		defer s.Close()
+		defer func() { hostCalls.Add(s.Calls()) }()
 		s.Do(func() { s.DynamoDB.MakeTable(settings.Table) })
 		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
 			Config: settings,

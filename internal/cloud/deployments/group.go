@@ -6,6 +6,7 @@ package deployments
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/codedeploy"
@@ -36,7 +37,10 @@ type Group struct {
 	// FollowsOn says that CodeDeploy itself updates instances that were launched
 	// during a release.
 	FollowsOn bool
+	// LastTook is how long the last successful deployment ran.
+	LastTook time.Duration
 
+	hooks          []string // in step with ScalingGroups
 	platform       types.ComputePlatform
 	blueGreen      bool
 	tagSets        [][]types.EC2TagFilter
@@ -59,14 +63,16 @@ func (c *Client) Group(ctx context.Context) (Group, error) {
 	}
 	for _, attached := range info.AutoScalingGroups {
 		g.ScalingGroups = append(g.ScalingGroups, aws.ToString(attached.Name))
+		g.hooks = append(g.hooks, aws.ToString(attached.Hook))
 	}
 	if info.Ec2TagSet != nil && len(info.Ec2TagSet.Ec2TagSetList) > 0 {
 		g.tagSets = info.Ec2TagSet.Ec2TagSetList
 	} else if len(info.Ec2TagFilters) > 0 {
 		g.tagSets = [][]types.EC2TagFilter{info.Ec2TagFilters}
 	}
-	if info.LastSuccessfulDeployment != nil {
-		g.lastSuccessful = aws.ToString(info.LastSuccessfulDeployment.DeploymentId)
+	if last := info.LastSuccessfulDeployment; last != nil {
+		g.lastSuccessful = aws.ToString(last.DeploymentId)
+		g.LastTook = max(aws.ToTime(last.EndTime).Sub(aws.ToTime(last.CreateTime)), 0)
 	}
 	return g, nil
 }
@@ -92,6 +98,15 @@ func (g Group) Unfit() string {
 // Attaches reports whether the Auto Scaling group is attached.
 func (g Group) Attaches(scalingGroup string) bool {
 	return slices.Contains(g.ScalingGroups, scalingGroup)
+}
+
+// LaunchHook names the hook that CodeDeploy believes it has on an attached group,
+// or returns "". It is not told when the hook is deleted.
+func (g Group) LaunchHook(scalingGroup string) string {
+	if i := slices.Index(g.ScalingGroups, scalingGroup); i >= 0 {
+		return g.hooks[i]
+	}
+	return ""
 }
 
 // SelectsByTag reports whether the group has tag filters at all.

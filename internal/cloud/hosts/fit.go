@@ -109,7 +109,7 @@ func (n Needs) Seats(room Resources) int {
 
 // Offer estimates what an instance type registers with ECS. Its memory is what
 // the kernel leaves, which varies with the type and the image, so the estimate
-// errs low: 6.25% and 32 MiB less than the nominal size.
+// errs low: 8% and 64 MiB less than the nominal size.
 func Offer(vCPUs, nominalMiB, interfaces, gpus int) Resources {
-	return Resources{CPU: vCPUs * 1024, MemoryMiB: nominalMiB - nominalMiB/16 - 32, Interfaces: interfaces - 1, GPUs: gpus}
+	return Resources{CPU: vCPUs * 1024, MemoryMiB: nominalMiB - nominalMiB*8/100 - 64, Interfaces: interfaces - 1, GPUs: gpus}
 }

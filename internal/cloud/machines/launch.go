@@ -14,8 +14,12 @@ import (
 // Launch is what one version of a launch template starts.
 type Launch struct{ Version, Type, AMI string }
 
-// Launch reads a template's version, which may be $Latest or $Default.
+// Launch reads a template's version, which may be $Latest or $Default. It is zero
+// for a group that has no template.
 func (c *Client) Launch(ctx context.Context, template, version string) (Launch, error) {
+	if template == "" {
+		return Launch{}, nil
+	}
 	out, err := c.api.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: &template, Versions: []string{cmp.Or(version, "$Default")},
 	})
@@ -49,6 +53,15 @@ func (c *Client) Subnets(ctx context.Context, ids []string) ([]Subnet, error) {
 		subnets[i] = Subnet{aws.ToString(s.SubnetId), aws.ToString(s.AvailabilityZone)}
 	}
 	return subnets, nil
+}
+
+// Zones returns the zones of some subnets.
+func (c *Client) Zones(ctx context.Context, subnetIDs []string) (zones []string, err error) {
+	subnets, err := c.Subnets(ctx, subnetIDs)
+	for _, s := range subnets {
+		zones = append(zones, s.Zone)
+	}
+	return zones, err
 }
 
 // Hardware is an instance type's nominal size.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -71,7 +72,11 @@ type Group struct {
 	// types that this names.
 	Mixed     bool
 	Overrides []string
-	WarmPool  bool
+	// BalancerHealth says that it replaces instances that fail a load balancer's
+	// check, once Grace has passed since their launch.
+	BalancerHealth bool
+	Grace          time.Duration
+	WarmPool       bool
 }
 
 // Member returns an instance's membership, and whether it has one.
@@ -123,6 +128,8 @@ func (c *Client) Groups(ctx context.Context, names ...string) ([]Group, error) {
 func newGroup(in types.AutoScalingGroup) Group {
 	g := Group{Name: aws.ToString(in.AutoScalingGroupName), Desired: int(aws.ToInt32(in.DesiredCapacity)), Deleting: aws.ToString(in.Status) != ""}
 	g.Min, g.Max, g.Zones = int(aws.ToInt32(in.MinSize)), int(aws.ToInt32(in.MaxSize)), in.AvailabilityZones
+	g.BalancerHealth = strings.Contains(aws.ToString(in.HealthCheckType), "ELB")
+	g.Grace = time.Duration(aws.ToInt32(in.HealthCheckGracePeriod)) * time.Second
 	g.Subnets = strings.FieldsFunc(aws.ToString(in.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' })
 	g.Template, g.WarmPool = newTemplate(in.LaunchTemplate, in.LaunchConfigurationName), in.WarmPoolConfiguration != nil
 	if mixed := in.MixedInstancesPolicy; mixed != nil && mixed.LaunchTemplate != nil {

@@ -68,7 +68,7 @@ func (s *survey) weighted() bool {
 func (s *survey) upToDate() bool {
 	current := s.group.Template
 	current.Version = s.launch.Version
-	return !slices.ContainsFunc(s.old, func(h hosts.Host) bool {
+	return !slices.ContainsFunc(s.old, func(h hosts.Placed) bool {
 		m, _ := s.group.Member(h.Instance)
 		return m.Template != current
 	})
@@ -136,18 +136,18 @@ func (s *survey) refuseTenants(o Options) error {
 }
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
-func (s *survey) refuseFit(o offer) error {
+func (s *survey) refuseFit(o hosts.TypeOffer) error {
 	needs, room := s.needs(), o.Minus(s.daemons)
 	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
-	case needs.Architecture != "" && !slices.Contains(o.architectures, needs.Architecture):
-		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.target.Name(), needs.Architecture, o.instanceType)
+	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
+		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.target.Name(), needs.Architecture, o.Type)
 	case seats == 0:
 		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see `rollcall ecs rightsize`",
-			s.target.Name(), needs.Resources, o.instanceType, room)
+			s.target.Name(), needs.Resources, o.Type, room)
 	// Trunking may give more interfaces than the type has, and today's tasks prove it.
-	case seats*len(s.old) < want && (!s.same || o.instanceType != s.oldType()):
+	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
 		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
-			text.Count(len(s.old), "new host"), o.instanceType, seats*len(s.old), s.target.Name(), want)
+			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.target.Name(), want)
 	}
 	rooms := slices.Repeat([]hosts.Resources{room}, len(s.old))
 	for i := range int(s.service.DesiredCount) {
@@ -174,7 +174,13 @@ func (s *survey) refuseFit(o offer) error {
 }
 
 func (s *survey) isOld(h hosts.Host) bool {
-	return slices.ContainsFunc(s.old, func(old hosts.Host) bool { return old.ARN == h.ARN })
+	return slices.ContainsFunc(s.old, func(old hosts.Placed) bool { return old.ARN == h.ARN })
+}
+
+// isAlternative reports whether the service could use a host besides its old ones.
+// One with a capacity provider uses no other provider's.
+func (s *survey) isAlternative(h hosts.Host) bool {
+	return !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
 }
 
 func (s *survey) work(o Options) *work {
@@ -198,8 +204,7 @@ func (s *survey) work(o Options) *work {
 	}
 	w.Green = &ecsship.Copy{Source: s.target.ARN, Edit: s.edit}
 	for _, h := range s.cluster {
-		// A service with a capacity provider uses no other's hosts.
-		if !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider) {
+		if s.isAlternative(h) {
 			w.Others = append(w.Others, host{h.Instance, h.ARN})
 		}
 	}
@@ -209,7 +214,7 @@ func (s *survey) work(o Options) *work {
 func (s *survey) summary(w *work) rollout.Summary {
 	var newTypes []string
 	for _, o := range s.offers {
-		newTypes = append(newTypes, o.instanceType)
+		newTypes = append(newTypes, o.Type)
 	}
 	newType, to := strings.Join(newTypes, " or "), s.target.Name()
 	for _, image := range s.edit.Images {
@@ -225,11 +230,11 @@ func (s *survey) summary(w *work) rollout.Summary {
 		}
 	}
 	note(newType != s.oldType(), "the instance type changes from %s to %s", s.oldType(), newType)
-	note(s.launch.AMI != "" && s.launch.AMI != s.oldAMI, "the AMI changes from %s to %s", s.oldAMI, s.launch.AMI)
+	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
 	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d for the while", w.Original.Max, w.surge())
-	note(w.Subnet != "", "the group has zones that the service cannot use, so new hosts are launched in %s; its own launches may still go there", w.Subnet)
+	note(w.Subnet != "", "the group has zones that the service cannot use, so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
-	note(s.same && len(s.cluster) > len(s.old), "the revision stays, so ECS may move a task to any other host with room, not only a new one")
+	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative), "the revision stays, so ECS may move a task to any other host with room, not only a new one")
 	note(!s.same && s.group.Min == 0 && len(s.service.Strategy()) > 0,
 		"the group's minimum is 0, and managed scaling may not launch a first host for a revision with a placement constraint, as green has")
 	return summary

@@ -1,6 +1,7 @@
 package hostswap_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -243,10 +244,49 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestDrainThatCannotEndPauses(t *testing.T) {
+	play(t, sample.Options{Wait: time.Minute}, func(s *scene) {
+		var side *ecs.Task
+		s.Do(func() {
+			s.addNeighbour(ecs.Limits{})
+			side = s.Cluster.Workload("side").Tasks()[0]
+			side.Protect(time.Hour)
+		})
+		s.ask.MoveOthers, s.ask.Timeout = true, 20*time.Second
+		j := s.replace(rollout.Paused, side.ID, "scale-in protection")
+		if _, err := s.engine("first").Abort(s.t.Context(), j.ID); !errors.Is(err, rollout.ErrCommitted) {
+			s.t.Errorf("an abort after the commit: %v", err)
+		}
+		s.Do(func() { side.Protect(0) })
+		s.replace(rollout.Succeeded)
+		s.finished(s.t)
+	})
+}
+
 func TestImageAndRaiseMax(t *testing.T) {
 	play(t, sample.Options{MaxHosts: 1}, func(s *scene) {
 		s.ask.RaiseMax, s.ask.Definition, s.ask.Images = true, "", []string{sample.NextImage}
 		s.replace(rollout.Succeeded)
 		s.finished(s.t)
 	})
+}
+
+func TestAbortWhileBlueIsKept(t *testing.T) {
+	for _, c := range []sample.Controller{sample.CodeDeploy, sample.BlueGreen} {
+		t.Run(string(c), func(t *testing.T) {
+			play(t, sample.Options{Controller: c, Wait: time.Hour}, func(s *scene) {
+				ctx, interrupt := context.WithTimeout(s.t.Context(), 20*time.Second)
+				defer interrupt()
+				e := s.engine("first")
+				j, _ := e.Start(ctx, s.request(e))
+				if j, err := s.engine("second").Abort(s.t.Context(), j.ID); err != nil || j.Status != rollout.Aborted {
+					s.t.Fatalf("abort: %v", err)
+				}
+				s.original(s.t)
+				if stops := s.Calls("codedeploy:StopDeployment", "ecs:StopServiceDeployment"); len(stops) == 0 {
+					s.t.Error("it went back by a new deployment, while blue was still there")
+				}
+			})
+		})
+	}
 }

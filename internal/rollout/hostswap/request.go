@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/services"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
@@ -120,14 +119,4 @@ func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 		summary.Notes = slices.Concat(summary.Notes, notes)
 	}
 	return rollout.Plan{Summary: summary, Resources: []rollout.Resource{rollout.ScalingGroup(w.Group)}, Work: w}, nil
-}
-
-// hostsOf returns the distinct hosts of some tasks.
-func hostsOf(tasks []hosts.Task) (all []string) {
-	for _, t := range tasks {
-		if t.Host != "" && !slices.Contains(all, t.Host) {
-			all = append(all, t.Host)
-		}
-	}
-	return all
 }

@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/services"
+	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostswap"
 	"rollcall/internal/rollout/rollouttest"
@@ -18,6 +19,10 @@ import (
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/sample"
 )
+
+var calls policytest.Tally
+
+func TestMain(m *testing.M) { calls.Main(m, hostswap.Kind) }
 
 var controllers = []sample.Controller{sample.CodeDeploy, sample.Rolling, sample.BlueGreen}
 
@@ -34,6 +39,8 @@ type scene struct {
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options) *scene {
 	s := &scene{Sandbox: sb, t: t}
+	sb.ForgetCalls() // those that made the table
+	t.Cleanup(func() { calls.Add(sb.Calls()) })
 	s.ask = hostswap.Options{Service: services.NameOf(sample.Cluster, sample.API), Definition: "api:2", Timeout: 2 * time.Minute}
 	sb.Do(func() {
 		s.Setup = sample.AddAPI(sb, o)

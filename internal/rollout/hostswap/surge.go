@@ -173,7 +173,7 @@ func (w *work) judgeFresh(fresh []scaling.Member, joined []hosts.Host) (waiting 
 		case m.Lifecycle != scaling.InService:
 			coming, waiting = coming+1, fmt.Sprintf("%s is %s", m.ID, m.Lifecycle)
 		case i < 0 || joined[i].Status != hosts.Active || !joined[i].Connected:
-			coming, waiting = coming+1, fmt.Sprintf("%s has not joined cluster %s (check its user-data and its role)", m.ID, w.Service.Cluster)
+			coming, waiting = coming+1, fmt.Sprintf("%s has not joined cluster %s yet", m.ID, w.Service.Cluster)
 		case needs.Seats(joined[i].Registered) == 0:
 			err = fmt.Errorf("the new host %s registered %s, and a task needs %s", m.ID, joined[i].Registered, needs.Resources)
 		case needs.Seats(joined[i].Remaining) == 0 && w.Green != nil:

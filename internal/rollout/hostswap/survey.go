@@ -1,11 +1,9 @@
 package hostswap
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,28 +24,20 @@ type survey struct {
 	// same says that the target is the running revision, but for fences.
 	same bool
 
-	old        []hosts.Host
+	old        []hosts.Placed
 	group      scaling.Group
 	launch     machines.Launch // what the group would start now
 	refreshing bool
 
 	// The rest is read only if there is something to do.
 	cluster []hosts.Host
-	// oldAMI is "" if it cannot be told.
-	oldAMI string
 	// offers is what a new host would register, for each type that it might be.
-	offers  []offer
+	offers  []hosts.TypeOffer
 	daemons hosts.Resources
 	others  []tenant
 	// zones are the service's, and subnets the group's.
 	zones   []string
 	subnets []machines.Subnet
-}
-
-type offer struct {
-	instanceType  string
-	architectures []string
-	hosts.Resources
 }
 
 // tenant is a task of someone else's on an old host.
@@ -57,26 +47,10 @@ type tenant struct {
 	limits hosts.DeploymentLimits
 }
 
-// locate finds the hosts that run the service, and their Auto Scaling groups. A
-// host that is in none adds "".
-func (q *request) locate(ctx context.Context) (running []hosts.Host, groups []string, err error) {
-	tasks, err := q.shipper.Cluster.OfService(ctx, q.Service.Service, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	if running, err = q.shipper.Cluster.Describe(ctx, hostsOf(tasks)); err != nil {
-		return nil, nil, err
-	}
-	var ids []string
-	for _, h := range running {
-		ids = append(ids, h.Instance)
-	}
-	found, err := machines.New(q.shipper.AWS).Describe(ctx, ids)
-	for _, id := range ids {
-		groups = append(groups, found[id].ScalingGroup())
-	}
-	slices.Sort(groups)
-	return running, slices.Compact(groups), err
+// locate finds the hosts that run the service, and their Auto Scaling groups.
+func (q *request) locate(ctx context.Context) (running []hosts.Placed, groups []string, err error) {
+	running, err = q.shipper.Cluster.Running(ctx, machines.New(q.shipper.AWS), q.Service.Service)
+	return running, hosts.GroupsOf(running), err
 }
 
 func (q *request) survey(ctx context.Context) (s *survey, err error) {
@@ -101,8 +75,8 @@ func (q *request) survey(ctx context.Context) (s *survey, err error) {
 	if s.group, err = api.Group(ctx, groups[0]); err != nil {
 		return nil, err
 	}
-	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil || s.group.Template.ID == "" {
-		return s, err
+	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil {
+		return nil, err
 	}
 	s.launch, err = machines.New(q.shipper.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
 	return s, err
@@ -142,34 +116,11 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if s.subnets, err = ec2.Subnets(ctx, s.group.Subnets); err != nil {
 		return err
 	}
-	own, err := ec2.Subnets(ctx, s.service.Subnets())
-	if err != nil {
+	if s.zones, err = ec2.Zones(ctx, s.service.Subnets()); err != nil {
 		return err
 	}
-	for _, subnet := range own {
-		s.zones = append(s.zones, subnet.Zone)
-	}
-	first, err := ec2.Describe(ctx, []string{s.old[0].Instance})
-	if err != nil {
+	if s.offers, err = hosts.Offers(ctx, ec2, s.group, s.launch, s.old); err != nil {
 		return err
-	}
-	s.oldAMI = first[s.old[0].Instance].AMI
-
-	launchable := s.group.Overrides
-	if len(launchable) == 0 {
-		// A launch configuration, or types chosen by attribute, leave only today's to go by.
-		launchable = []string{cmp.Or(s.launch.Type, s.oldType())}
-	}
-	for _, name := range launchable {
-		hardware, err := ec2.Hardware(ctx, name)
-		if err != nil {
-			return err
-		}
-		o := offer{name, hardware.Architectures, hosts.Offer(hardware.VCPUs, hardware.MemoryMiB, hardware.Interfaces, hardware.GPUs)}
-		if name == s.oldType() {
-			o.CPU, o.MemoryMiB = s.old[0].Registered.CPU, s.old[0].Registered.MemoryMiB // a fact beats an estimate
-		}
-		s.offers = append(s.offers, o)
 	}
 	return q.surveyTenants(ctx, s)
 }

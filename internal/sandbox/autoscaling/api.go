@@ -13,6 +13,7 @@ func (s *Service) operations() map[string]wire.QueryOperation {
 		"DescribeLifecycleHooks":              wire.Action(s.describeHooks),
 		"CompleteLifecycleAction":             wire.Action(s.completeAction),
 		"RecordLifecycleActionHeartbeat":      wire.Action(s.recordHeartbeat),
+		"DescribePolicies":                    wire.Action(s.describePolicies),
 		"DescribeScalingActivities":           wire.Action(s.describeActivities),
 		"DescribeInstanceRefreshes":           wire.Action(s.describeRefreshes),
 		"SetInstanceProtection":               wire.Action(s.setProtection),

@@ -84,6 +84,9 @@ type GroupSpec struct {
 	Subnets ec2.Subnets
 	// ProtectNew protects instances from scale-in as they launch.
 	ProtectNew bool
+	// HealthCheckType and HealthCheckGracePeriod, in seconds, are only described.
+	HealthCheckType        string
+	HealthCheckGracePeriod int
 	// Stagger makes each instance of one scale-out boot this much after the last.
 	Stagger             time.Duration
 	DeregistrationDelay time.Duration

@@ -67,6 +67,8 @@ type groupInfo struct {
 	MinSize, MaxSize, DesiredCapacity         int
 	CreatedTime                               time.Time
 	LaunchTemplate                            *templateInfo
+	HealthCheckType                           string
+	HealthCheckGracePeriod                    int
 	NewInstancesProtectedFromScaleIn          bool
 	VPCZoneIdentifier                         string         `xml:",omitempty"`
 	Suspended                                 []processInfo  `xml:"SuspendedProcesses>member"`
@@ -103,6 +105,7 @@ func (s *Service) describeGroups(in groupsInput) (out groupsOutput, err error) {
 			MinSize:              g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired,
 			CreatedTime: g.created.UTC(), WarmPoolSize: g.count(State.warmed), Zones: g.Zones,
 			LaunchTemplate: g.templateInfo(cmp.Or(g.TemplateVersion, ec2.Default)), NewInstancesProtectedFromScaleIn: g.ProtectNew,
+			HealthCheckType: cmp.Or(g.HealthCheckType, "EC2"), HealthCheckGracePeriod: g.HealthCheckGracePeriod,
 			VPCZoneIdentifier: strings.Join(g.Subnets.IDs(), ","),
 		}
 		for _, p := range g.SuspendedProcesses() {

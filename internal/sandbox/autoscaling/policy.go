@@ -16,26 +16,47 @@ const (
 
 // policy is a target-tracking policy.
 type policy struct {
-	wants    func() int
-	patience func() time.Duration
+	name, metric string
+	wants        func() int
+	patience     func() time.Duration
 }
 
-// Track adds a target-tracking policy that asks for this many instances. Call
+// Track adds a capacity provider's policy, which asks for this many instances. Call
 // Steer whenever its answer may have changed.
 func (g *Group) Track(wants func() int) {
-	g.policies = append(g.policies, policy{wants, func() time.Duration { return ScaleInTime }})
+	g.policies = append(g.policies, policy{"ECSManagedAutoScalingPolicy-" + g.Name, "CapacityProviderReservation", wants, func() time.Duration { return ScaleInTime }})
 	g.Steer()
 }
 
 // TrackCPU adds a CPU policy whose load this many instances can carry.
 func (g *Group) TrackCPU(instances int) {
-	g.policies = append(g.policies, policy{func() int { return instances }, func() time.Duration {
+	g.policies = append(g.policies, policy{"cpu", "", func() int { return instances }, func() time.Duration {
 		if g.s.Switches.PolicyReclaimsSlowly {
 			return ScaleInTime
 		}
 		return quickScaleInTime
 	}})
 	g.Steer()
+}
+
+type policyInfo struct {
+	PolicyName, PolicyType string
+	Metric                 string `xml:"TargetTrackingConfiguration>CustomizedMetricSpecification>MetricName,omitempty"`
+}
+
+type policiesOutput struct {
+	Policies []policyInfo `xml:"ScalingPolicies>member"`
+}
+
+func (s *Service) describePolicies(in struct{ AutoScalingGroupName string }) (out policiesOutput, _ error) {
+	g := s.Group(in.AutoScalingGroupName)
+	if g == nil {
+		return out, invalid("Group %s not found", in.AutoScalingGroupName)
+	}
+	for _, p := range g.policies {
+		out.Policies = append(out.Policies, policyInfo{p.name, "TargetTrackingScaling", p.metric})
+	}
+	return out, nil
 }
 
 // tracked is the size that the policies lead to: any may scale out, and all must agree to scale in.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/policy"
+)
+
+func (a *app) iamPolicyCommand() *cobra.Command {
+	var (
+		scope policy.Scope
+		names []string
+		long  = "Print the IAM policy for one use of rollcall. It makes no call. A name that is\nnot given stands for all. KIND is one of these, and host by default:\n"
+	)
+	for _, kind := range policy.Kinds() {
+		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-15s %s", kind.Name, kind.For)
+	}
+	cmd := &cobra.Command{
+		Use:   "iam-policy [KIND]",
+		Short: "Print the IAM policy that a host, an operator or a rollout needs",
+		Long:  long,
+		Example: `  rollcall iam-policy host --codedeploy-application shop --codedeploy-group web --asg 'web-*'
+  rollcall iam-policy ecs-replace --cluster prod --service api --asg api-hosts`,
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: names,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := checkFleet(scope.Fleet); err != nil {
+				return err
+			}
+			scope.Table, scope.Region = a.table, a.region
+			scope.Cluster, scope.Service = hosts.LastPart(scope.Cluster), hosts.LastPart(scope.Service)
+			kind := cmp.Or(strings.Join(args, ""), "host")
+			document, known := policy.For(kind, scope)
+			if !known {
+				return usagef("there is no policy %q; there are %s", kind, strings.Join(names, ", "))
+			}
+			encoder := json.NewEncoder(a.stdout)
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(document)
+		},
+	}
+	addFleetFlags(cmd, &scope.Fleet)
+	flags := cmd.Flags()
+	flags.StringVar(&scope.Partition, "partition", "aws", "AWS `partition`")
+	flags.StringVar(&scope.Account, "account", "", "account `id`")
+	flags.StringVar(&scope.ScalingGroup, "asg", "", "`name` of the Auto Scaling group; may end in *")
+	flags.StringVar(&scope.Cluster, "cluster", "", "`name` of the ECS cluster")
+	flags.StringVar(&scope.Service, "service", "", "`name` of the ECS service")
+	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
+	return cmd
+}

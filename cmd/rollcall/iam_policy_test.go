@@ -1,0 +1,77 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rollcall/internal/policy"
+	"rollcall/internal/policy/policytest"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/sandbox/sample"
+)
+
+func TestIAMPolicy(t *testing.T) {
+	s := shell{T: t}
+	for _, kind := range policy.Kinds() {
+		if d := decode[policy.Document](t, s.expect(exitDone, "iam-policy "+kind.Name).stdout); len(d.Statement) == 0 {
+			t.Errorf("the %s policy is empty", kind.Name)
+		}
+	}
+	out := s.expect(exitDone, "iam-policy --codedeploy-application shop --codedeploy-group web --asg web-* --account 1 --region r --table t-1",
+		`"arn:aws:dynamodb:r:1:table/t-1"`, `"fleet#shop/web"`, "deploymentgroup:shop/web", "autoScalingGroupName/web-*")
+	if strings.Contains(out.stdout, "ecs:") {
+		t.Error("a CodeDeploy fleet's hosts may call ECS")
+	}
+	if out := s.expect(exitDone, "iam-policy host --cluster prod", "cluster/prod", `"fleet#/"`); strings.Contains(out.stdout, "codedeploy:") {
+		t.Error("an ECS fleet's hosts may call CodeDeploy")
+	}
+	s.expect(exitUsage, "iam-policy hots", "host, operator")
+}
+
+// matchesPolicy holds the operator's calls in a sandbox against a policy.
+func matchesPolicy(t *testing.T, sb *sandbox.Sandbox, kind string) {
+	t.Helper()
+	var tally policytest.Tally
+	tally.Add(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return c.Caller != sandbox.Operator }))
+	tally.Check(t, kind)
+}
+
+func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.Do(func() {
+			sample.AddAPI(a.Sandbox, sample.Options{})
+			// A member with no daemon and a failed install makes the gate look for proof itself.
+			a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "bare", Desired: 1}).FinishBoots()
+			broken := a.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
+				Application: "shop", Name: "bare", AutoScalingGroups: []string{"bare"},
+				Fails: func(string, string) *codedeploy.Failure { return &codedeploy.Failure{} },
+			})
+			broken.SeedRelease("v1", time.Hour)
+			_, err := broken.Release("v2")
+			must(t, err)
+		})
+		time.Sleep(5 * time.Second)
+		a.ForgetCalls()
+		s.expect(exitDone, "init --table other")
+		s.expect(exitDone, "status")
+		s.expect(exitDone, "wait --asg web")
+		s.expect(exitNo, "wait --asg bare --timeout 5s --codedeploy-application shop --codedeploy-group bare")
+		s.expect(exitNo, "doctor --cluster prod --service api")
+		s.expect(exitDone, "rollouts list")
+		matchesPolicy(t, a.Sandbox, "operator")
+	})
+}
+
+func TestRightsizePolicyMatchesItsCalls(t *testing.T) {
+	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+		sb.Do(func() { sample.AddAPI(sb, sample.Options{}) })
+		sb.ForgetCalls()
+		s.expect(exitDone, "ecs rightsize --cluster prod --service api")
+		matchesPolicy(t, sb, "ecs-rightsize")
+	})
+}

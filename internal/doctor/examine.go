@@ -1,0 +1,171 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go"
+
+	"rollcall/internal/cloud/definitions"
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/services"
+	"rollcall/internal/fleet/census"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+)
+
+// examiner reads the facts. A failed read is an error, never a clean bill of health.
+type examiner struct {
+	facts
+	cfg       aws.Config
+	snapshots []census.Snapshot
+}
+
+// Examine reads the subject and what it is joined to, and checks it all.
+func Examine(ctx context.Context, cfg aws.Config, table *store.Table, subject Subject) (Report, error) {
+	e := &examiner{facts: facts{Subject: subject}, cfg: cfg}
+	if err := e.readTable(ctx, table); err != nil {
+		return Report{}, err
+	}
+	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readService, e.readDeploymentGroup} {
+		if err := read(ctx); err != nil {
+			return Report{}, err
+		}
+	}
+	return diagnose(e.facts), nil
+}
+
+func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error) {
+	e.tableProblem = table.Check(ctx)
+	if _, unread := errors.AsType[*smithy.OperationError](e.tableProblem); unread {
+		return e.tableProblem
+	}
+	if e.tableProblem == nil {
+		e.daemons = map[string]roster.State{}
+		e.snapshots, err = census.ReadAll(ctx, table)
+	}
+	for _, s := range e.snapshots {
+		for _, n := range s.Nodes {
+			// An instance whose settings were changed has a stopped record in its old fleet.
+			if state := s.Fleet.Standing(n, s.Ledger, time.Now()).State; n.Presence != nil && (e.daemons[n.ID] == "" || state != roster.Stopped) {
+				e.daemons[n.ID] = state
+			}
+		}
+	}
+	return err
+}
+
+// group reads a group once, and reports whether it exists.
+func (e *examiner) group(ctx context.Context, name string) (g groupFacts, exists bool, err error) {
+	if i := slices.IndexFunc(e.groups, func(g groupFacts) bool { return g.Name == name }); i >= 0 || slices.Contains(e.missingGroups, name) {
+		if i >= 0 {
+			g = e.groups[i]
+		}
+		return g, i >= 0, nil
+	}
+	api := scaling.New(e.cfg)
+	found, err := api.Groups(ctx, name)
+	if err != nil || len(found) == 0 {
+		e.missingGroups = append(e.missingGroups, name)
+		return g, false, err
+	}
+	g.Group = found[0]
+	if g.hooks, err = api.Hooks(ctx, name); err == nil {
+		g.policies, err = api.Policies(ctx, name)
+	}
+	e.groups = append(e.groups, g)
+	return g, true, err
+}
+
+// readNamedGroup also learns the group's deployment group, from its members' records.
+func (e *examiner) readNamedGroup(ctx context.Context) error {
+	if e.ScalingGroup == "" {
+		return nil
+	}
+	g, _, err := e.group(ctx, e.ScalingGroup)
+	for _, s := range e.snapshots {
+		if !e.Fleet.HasRollCall() && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { _, member := g.Member(n.ID); return member }) {
+			e.Fleet = s.Fleet
+		}
+	}
+	return err
+}
+
+func (e *examiner) readDeploymentGroup(ctx context.Context) error {
+	if !e.Fleet.HasRollCall() {
+		return nil
+	}
+	g, err := deployments.New(e.cfg, e.Fleet.Application, e.Fleet.Group).Group(ctx)
+	if deployments.IsMissingGroup(err) {
+		return nil
+	}
+	e.deploymentGroup = &g
+	for _, name := range g.ScalingGroups {
+		if err == nil {
+			_, _, err = e.group(ctx, name)
+		}
+	}
+	return err
+}
+
+func (e *examiner) readService(ctx context.Context) error {
+	if e.Service == (services.Name{}) {
+		return nil
+	}
+	api := hosts.NewAPI(e.cfg)
+	service, err := services.New(api, e.Service).Get(ctx)
+	if err != nil {
+		return err
+	}
+	definition, err := definitions.New(api).Get(ctx, service.Primary().Definition)
+	if err != nil {
+		return err
+	}
+	e.service = &serviceFacts{Service: service, needs: hosts.NeedsOf(definition.TaskDefinition)}
+	running, err := hosts.In(api, e.Service.Cluster).Running(ctx, machines.New(e.cfg), e.Service.Service)
+	if err != nil {
+		return err
+	}
+	// A service that fits no host runs on none, so the operator may have to name its group.
+	names := append(hosts.GroupsOf(running), e.ScalingGroup)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if name == "" {
+			continue
+		}
+		if err := e.readPlacement(ctx, name, slices.DeleteFunc(slices.Clone(running), func(h hosts.Placed) bool { return h.Group != name })); err != nil {
+			return err
+		}
+	}
+	if len(running) == 0 && e.ScalingGroup == "" && service.DesiredCount > 0 && !service.OnFargate() {
+		return errors.New("none of the service's tasks has a host, so its group cannot be found: name it with --asg")
+	}
+	return nil
+}
+
+func (e *examiner) readPlacement(ctx context.Context, name string, running []hosts.Placed) error {
+	g, exists, err := e.group(ctx, name)
+	if !exists || err != nil {
+		return err
+	}
+	ec2, p := machines.New(e.cfg), placement{group: g, hosts: len(running)}
+	if p.subnets, err = ec2.Subnets(ctx, g.Subnets); err != nil {
+		return err
+	}
+	if p.zones, err = ec2.Zones(ctx, e.service.Subnets()); err != nil {
+		return err
+	}
+	launch, err := ec2.Launch(ctx, g.Template.ID, g.Template.Version)
+	if err != nil {
+		return err
+	}
+	p.offers, err = hosts.Offers(ctx, ec2, g.Group, launch, running)
+	e.service.placements = append(e.service.placements, p)
+	return err
+}

@@ -1,0 +1,113 @@
+// Package policy writes the IAM policies that rollcall's programs need. Tests
+// hold each one against the calls that its scenarios really make.
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"rollcall/internal/fleet/roster"
+)
+
+// Document is an IAM policy.
+type Document struct {
+	Version   string
+	Statement []Statement
+}
+
+// Statement allows some actions.
+type Statement struct {
+	Sid       string
+	Effect    string
+	Action    []string
+	Resource  []string
+	Condition map[string]map[string][]string `json:",omitempty"`
+	// Implicit marks actions that AWS checks as part of another call.
+	Implicit bool `json:"-"`
+}
+
+// Scope narrows a policy. A name that is left empty stands for all.
+type Scope struct {
+	Partition, Region, Account string
+	Table                      string
+	Fleet                      roster.Fleet
+	// ScalingGroup may end in *, for a group that is named by a prefix.
+	ScalingGroup     string
+	Cluster, Service string
+	StopStandalone   bool
+}
+
+// Kind is one use of rollcall.
+type Kind struct {
+	Name, For  string
+	statements func(Scope) []Statement
+}
+
+// Kinds lists the policies that there are.
+func Kinds() []Kind {
+	return []Kind{
+		{"host", "rollcalld, in the instance role", host},
+		{"operator", "init, status, wait, doctor and reading rollouts", operator},
+		{"ecs-replace", "ecs replace", ecsReplace},
+		{"ecs-rightsize", "ecs rightsize", ecsRightsize},
+	}
+}
+
+// For returns a kind's policy, and whether there is such a kind.
+func For(kind string, s Scope) (Document, bool) {
+	i := slices.IndexFunc(Kinds(), func(k Kind) bool { return k.Name == kind })
+	if i < 0 {
+		return Document{}, false
+	}
+	return Document{Version: "2012-10-17", Statement: Kinds()[i].statements(s)}, true
+}
+
+// allow takes the service's prefix and its operations, separated by spaces.
+func allow(sid, service, operations string, resources ...string) Statement {
+	s := Statement{Sid: sid, Effect: "Allow", Resource: resources}
+	for operation := range strings.FieldsSeq(operations) {
+		s.Action = append(s.Action, service+":"+operation)
+	}
+	return s
+}
+
+func (s Statement) when(operator, key string, values ...string) Statement {
+	s.Condition = map[string]map[string][]string{operator: {key: values}}
+	return s
+}
+
+func (s Statement) implicit() Statement {
+	s.Implicit = true
+	return s
+}
+
+func orAll(name string) string { return cmp.Or(name, "*") }
+
+func (s Scope) arn(service, resource string) string {
+	return strings.Join([]string{"arn", cmp.Or(s.Partition, "aws"), service, orAll(s.Region), orAll(s.Account), resource}, ":")
+}
+
+// partitions allows DynamoDB operations on some of the table's partitions.
+func (s Scope) partitions(sid, operations string, keys ...string) Statement {
+	return allow(sid, "dynamodb", operations, s.table()).when("ForAllValues:StringLike", "dynamodb:LeadingKeys", keys...)
+}
+
+func (s Scope) table() string { return s.arn("dynamodb", "table/"+orAll(s.Table)) }
+
+func (s Scope) scalingGroup() string {
+	return s.arn("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+orAll(s.ScalingGroup))
+}
+
+func (s Scope) deploymentGroup() string {
+	return s.arn("codedeploy", "deploymentgroup:"+orAll(s.Fleet.Application)+"/"+orAll(s.Fleet.Group))
+}
+
+func (s Scope) application() string {
+	return s.arn("codedeploy", "application:"+orAll(s.Fleet.Application))
+}
+
+// inCluster allows ECS operations whose resources all lie in the cluster.
+func (s Scope) inCluster(sid, operations string) Statement {
+	return allow(sid, "ecs", operations, "*").when("ArnLike", "ecs:cluster", s.arn("ecs", "cluster/"+orAll(s.Cluster)))
+}
