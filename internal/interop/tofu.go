@@ -1,0 +1,126 @@
+//go:build interop
+
+package interop
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Nowhere is the endpoint for a run that should call nothing.
+const Nowhere = "http://127.0.0.1:1"
+
+// Tofu runs OpenTofu on a copy of one configuration, which can reach only its endpoint.
+type Tofu struct {
+	// Dir holds the configuration, and Env is all of the program's environment.
+	Dir string
+	Env []string
+	t   testing.TB
+}
+
+// NewTofu initialises the configuration at dir, a path from the repository's
+// root. It is copied with packaging/terraform, so that relative sources work.
+func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
+	t.Helper()
+	home := t.TempDir()
+	tf := &Tofu{t: t, Dir: filepath.Join(home, dir)}
+	const modules = "packaging/terraform"
+	tf.copyTree(modules, home)
+	if !strings.HasPrefix(dir, modules+"/") {
+		tf.copyTree(dir, home)
+	}
+
+	// OpenTofu looks for hashicorp/aws under its own registry's name. Links keep
+	// init from copying the provider.
+	provider := filepath.Join(filepath.Dir(Tool(t, "tofu")), "../tofu-plugins/registry.terraform.io/hashicorp/aws")
+	builds, err := filepath.Glob(filepath.Join(provider, "*/*/terraform-provider-aws*"))
+	if err != nil || len(builds) == 0 {
+		t.Fatalf("no AWS provider in %s: `make ci` installs it", provider)
+	}
+	mirror := filepath.Join(home, "mirror")
+	link := filepath.Join(mirror, "registry.opentofu.org/hashicorp/aws", strings.TrimPrefix(builds[0], provider))
+	tf.must(os.MkdirAll(filepath.Dir(link), 0o755))
+	tf.must(os.Symlink(builds[0], link))
+	settings := filepath.Join(home, "tofurc")
+	tf.must(os.WriteFile(settings, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror), 0o644))
+
+	tf.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TF_CLI_CONFIG_FILE=" + settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
+		"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=2",
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		// Some services put a prefix on the endpoint's host, which is then not loopback.
+		"HTTP_PROXY=" + Nowhere, "HTTPS_PROXY=" + Nowhere,
+	}
+	tf.Must("init")
+	return tf
+}
+
+// Root returns the repository's root.
+func Root(t testing.TB) string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		t.Fatalf("find the module: %v", err)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// copyTree leaves behind any state, variables or providers from a run by hand.
+func (tf *Tofu) copyTree(dir, to string) {
+	tf.t.Helper()
+	root := os.DirFS(Root(tf.t))
+	tf.must(fs.WalkDir(root, dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".terraform":
+			return fs.SkipDir
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(to, path), 0o755)
+		case entry.Name()[0] == '.' || strings.Contains(entry.Name(), ".tfstate") || strings.Contains(entry.Name(), ".tfvars"):
+			return nil
+		}
+		content, err := fs.ReadFile(root, path)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(to, path), content, 0o644)
+	}))
+}
+
+// Run returns all that the command printed.
+func (tf *Tofu) Run(args ...string) (string, error) {
+	cmd := exec.CommandContext(tf.t.Context(), Tool(tf.t, "tofu"), args...)
+	cmd.Dir, cmd.Env = tf.Dir, tf.Env
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+// Must is Run for a command that has to succeed.
+func (tf *Tofu) Must(args ...string) string {
+	tf.t.Helper()
+	out, err := tf.Run(args...)
+	if err != nil {
+		tf.t.Fatalf("tofu %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return out
+}
+
+// Output decodes one of the configuration's outputs.
+func (tf *Tofu) Output(name string, into any) {
+	tf.t.Helper()
+	tf.must(json.Unmarshal([]byte(tf.Must("output", "-json", name)), into))
+}
+
+func (tf *Tofu) must(err error) {
+	tf.t.Helper()
+	if err != nil {
+		tf.t.Fatal(err)
+	}
+}

@@ -1,0 +1,114 @@
+# A CodeDeploy fleet that is replaced whole when its launch template changes. The
+# order is: new group, deployment group, gate, and only then the old group's end.
+
+provider "aws" {
+  region = var.region
+}
+
+locals {
+  application = "shop"
+  group       = "web"
+  name        = "${local.application}-${local.group}"
+}
+
+module "fleet" {
+  source = "../../fleet"
+
+  table         = var.table
+  package       = var.package
+  role_name     = aws_iam_role.this["host"].name
+  scaling_group = "${local.name}-v*"
+  codedeploy    = { application = local.application, group = local.group }
+  metrics = var.prometheus_security_group_id == null ? null : {
+    host_security_group_id       = aws_security_group.this["hosts"].id
+    prometheus_security_group_id = var.prometheus_security_group_id
+  }
+}
+
+resource "aws_launch_template" "this" {
+  name_prefix            = "${local.name}-"
+  image_id               = var.ami_id
+  instance_type          = var.instance_type
+  vpc_security_group_ids = [aws_security_group.this["hosts"].id]
+  user_data = base64encode(templatefile("${path.module}/user-data.mime.tftpl", {
+    rollcall = module.fleet.user_data
+    region   = var.region
+  }))
+
+  iam_instance_profile {
+    arn = aws_iam_instance_profile.host.arn
+  }
+  metadata_options {
+    http_tokens = "required"
+  }
+}
+
+# There is no min_elb_capacity. It would wait for code that cannot come until
+# the deployment group exists, which in turn waits for this group.
+resource "aws_autoscaling_group" "this" {
+  name_prefix               = "${local.name}-v${aws_launch_template.this.latest_version}-"
+  min_size                  = var.size
+  max_size                  = 2 * var.size
+  vpc_zone_identifier       = var.subnet_ids
+  target_group_arns         = [aws_lb_target_group.this.arn]
+  health_check_type         = var.health_check_type
+  health_check_grace_period = 1200 # longer than the gate waits
+
+  launch_template {
+    id      = aws_launch_template.this.id
+    version = aws_launch_template.this.latest_version
+  }
+  tag {
+    key                 = "rollcall"
+    value               = local.name
+    propagate_at_launch = true
+  }
+  timeouts {
+    delete = module.fleet.delete_timeout
+  }
+  lifecycle {
+    create_before_destroy = true
+  }
+  depends_on = [aws_iam_role_policy.agent, aws_vpc_security_group_egress_rule.all, aws_vpc_security_group_ingress_rule.hosts]
+}
+
+resource "aws_codedeploy_app" "this" {
+  name = local.application
+}
+
+resource "aws_codedeploy_deployment_group" "this" {
+  app_name               = aws_codedeploy_app.this.name
+  deployment_group_name  = local.group
+  service_role_arn       = aws_iam_role.this["codedeploy"].arn
+  deployment_config_name = "CodeDeployDefault.OneAtATime"
+  autoscaling_groups     = [aws_autoscaling_group.this.name]
+
+  # The tag selects a new group before it is attached, and keeps the old one
+  # selected for as long as it serves.
+  ec2_tag_filter {
+    type  = "KEY_AND_VALUE"
+    key   = "rollcall"
+    value = local.name
+  }
+
+  # So an install succeeds, and the gate passes, only once the host takes traffic.
+  deployment_style {
+    deployment_type   = "IN_PLACE"
+    deployment_option = "WITH_TRAFFIC_CONTROL"
+  }
+  load_balancer_info {
+    target_group_info {
+      name = aws_lb_target_group.this.name
+    }
+  }
+  depends_on = [aws_iam_role_policy_attachment.codedeploy, aws_lb_listener.this]
+}
+
+module "gate" {
+  source = "../../gate"
+
+  region        = var.region
+  table         = var.table
+  scaling_group = aws_autoscaling_group.this.name
+  depends_on    = [aws_codedeploy_deployment_group.this]
+}

@@ -1,0 +1,63 @@
+data "aws_subnet" "first" {
+  id = var.subnet_ids[0]
+}
+
+data "aws_vpc" "this" {
+  id = data.aws_subnet.first.vpc_id
+}
+
+resource "aws_security_group" "this" {
+  for_each = toset(["balancer", "hosts"])
+
+  name_prefix = "${local.name}-${each.key}-"
+  vpc_id      = data.aws_vpc.this.id
+}
+
+resource "aws_vpc_security_group_egress_rule" "all" {
+  for_each = aws_security_group.this
+
+  security_group_id = each.value.id
+  ip_protocol       = "-1"
+  cidr_ipv4         = "0.0.0.0/0"
+}
+
+resource "aws_vpc_security_group_ingress_rule" "balancer" {
+  security_group_id = aws_security_group.this["balancer"].id
+  cidr_ipv4         = data.aws_vpc.this.cidr_block
+  ip_protocol       = "tcp"
+  from_port         = 80
+  to_port           = 80
+}
+
+resource "aws_vpc_security_group_ingress_rule" "hosts" {
+  security_group_id            = aws_security_group.this["hosts"].id
+  referenced_security_group_id = aws_security_group.this["balancer"].id
+  ip_protocol                  = "tcp"
+  from_port                    = 80
+  to_port                      = 80
+}
+
+resource "aws_lb" "this" {
+  name            = local.name
+  internal        = true
+  subnets         = var.subnet_ids
+  security_groups = [aws_security_group.this["balancer"].id]
+}
+
+resource "aws_lb_target_group" "this" {
+  name                 = local.name
+  vpc_id               = data.aws_vpc.this.id
+  protocol             = "HTTP"
+  port                 = 80
+  deregistration_delay = 30
+}
+
+resource "aws_lb_listener" "this" {
+  load_balancer_arn = aws_lb.this.arn
+  port              = 80
+
+  default_action {
+    type             = "forward"
+    target_group_arn = aws_lb_target_group.this.arn
+  }
+}

@@ -1,0 +1,54 @@
+variable "region" {
+  description = "The region, which holds the table too."
+  type        = string
+}
+
+variable "table" {
+  description = "The table's name."
+  type        = string
+  default     = "rollcall"
+}
+
+variable "package" {
+  description = "The rpm, from the table module's packages output."
+  type        = object({ url = string, sha256 = string })
+}
+
+variable "subnet_ids" {
+  description = "Subnets of one VPC, in at least two zones, from which hosts can reach AWS's APIs."
+  type        = list(string)
+}
+
+variable "prometheus_security_group_id" {
+  description = "The security group that may scrape the hosts."
+  type        = string
+  default     = null
+}
+
+variable "instance_type" {
+  description = "The hosts' type."
+  type        = string
+  default     = "t3.small"
+}
+
+variable "size" {
+  description = "How many hosts serve."
+  type        = number
+  default     = 2
+}
+
+variable "ami_id" {
+  description = "An Amazon Linux 2023 image. Changing it replaces the group."
+  type        = string
+}
+
+variable "revision_bucket" {
+  description = "The bucket that holds the application's revisions, under shop/."
+  type        = string
+}
+
+variable "health_check_type" {
+  description = "Set ELB after the first release. Before it no host is healthy, and Auto Scaling would replace them for ever."
+  type        = string
+  default     = "EC2"
+}

@@ -1,0 +1,37 @@
+locals {
+  metrics_port  = 19470
+  drain_minutes = coalesce(var.drain.timeout_minutes, 30)
+
+  # Only what was asked for is written, so that the daemon's defaults stay its own.
+  drain_settings = { for key, value in {
+    timeout          = var.drain.timeout_minutes == null ? null : "${var.drain.timeout_minutes}m"
+    standalone       = var.drain.stop_standalone ? "stop" : null
+    on_rebalance     = var.drain.on_rebalance == null ? null : tostring(var.drain.on_rebalance)
+    maintenance_lead = var.drain.maintenance_lead
+  } : key => value if value != null }
+
+  settings = { for key, value in {
+    table      = var.table
+    listen     = var.metrics == null ? null : "0.0.0.0:${local.metrics_port}"
+    codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => v if v != null }
+    drain      = length(local.drain_settings) == 0 ? null : local.drain_settings
+  } : key => value if value != null }
+
+  # In base64, no name can be read as shell.
+  user_data = templatefile("${path.module}/user-data.sh.tftpl", {
+    package_url_b64    = base64encode(var.package.url)
+    package_sha256_b64 = base64encode(var.package.sha256)
+    settings_b64       = base64encode(jsonencode(local.settings))
+  })
+}
+
+resource "aws_vpc_security_group_ingress_rule" "metrics" {
+  count = var.metrics == null ? 0 : 1
+
+  description                  = "rollcalld metrics"
+  security_group_id            = var.metrics.host_security_group_id
+  referenced_security_group_id = var.metrics.prometheus_security_group_id
+  ip_protocol                  = "tcp"
+  from_port                    = local.metrics_port
+  to_port                      = local.metrics_port
+}

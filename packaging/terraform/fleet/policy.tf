@@ -1,0 +1,116 @@
+# The policy that `rollcall iam-policy host` prints, and the right to read the
+# package. A test keeps the two equal.
+
+data "aws_partition" "this" {}
+data "aws_region" "this" {}
+data "aws_caller_identity" "this" {}
+
+locals {
+  arn = { for service in ["autoscaling", "codedeploy", "dynamodb", "ecs"] :
+    service => "arn:${data.aws_partition.this.partition}:${service}:${data.aws_region.this.region}:${data.aws_caller_identity.this.account_id}"
+  }
+  application = var.codedeploy == null ? "" : var.codedeploy.application
+  fleet       = var.codedeploy == null ? "/" : "${var.codedeploy.application}/${var.codedeploy.group}"
+  table_arn   = "${local.arn.dynamodb}:table/${var.table}"
+  in_cluster  = { ArnLike = { "ecs:cluster" = ["${local.arn.ecs}:cluster/${coalesce(var.cluster, "*")}"] } }
+
+  every_host = [
+    {
+      Sid       = "Register"
+      Action    = ["dynamodb:UpdateItem"]
+      Resource  = [local.table_arn]
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleets", "fleet#${local.fleet}"] } }
+    },
+    {
+      Sid      = "FindHooks"
+      Action   = ["autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeLifecycleHooks"]
+      Resource = ["*"]
+    },
+    {
+      Sid      = "HoldAndRelease"
+      Action   = ["autoscaling:CompleteLifecycleAction", "autoscaling:RecordLifecycleActionHeartbeat"]
+      Resource = ["${local.arn.autoscaling}:autoScalingGroup:*:autoScalingGroupName/${var.scaling_group}"]
+    },
+  ]
+  roll_call = [
+    {
+      Sid       = "ReadRoster"
+      Action    = ["dynamodb:GetItem", "dynamodb:Query"]
+      Resource  = [local.table_arn]
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleet#${local.fleet}"] } }
+    },
+    {
+      Sid      = "FindMembers"
+      Action   = ["autoscaling:DescribeAutoScalingGroups"]
+      Resource = ["*"]
+    },
+    {
+      Sid      = "ReadTags"
+      Action   = ["ec2:DescribeInstances"]
+      Resource = ["*"]
+    },
+    {
+      Sid      = "CatchUp"
+      Action   = ["codedeploy:BatchGetDeployments", "codedeploy:CreateDeployment", "codedeploy:GetDeploymentGroup", "codedeploy:ListDeployments"]
+      Resource = ["${local.arn.codedeploy}:deploymentgroup:${local.fleet}"]
+    },
+    {
+      Sid      = "ReadTargets"
+      Action   = ["codedeploy:BatchGetDeploymentTargets", "codedeploy:ListDeploymentTargets"]
+      Resource = ["*"]
+    },
+    {
+      Sid      = "KnownRevisions"
+      Action   = ["codedeploy:GetApplicationRevision"]
+      Resource = ["${local.arn.codedeploy}:application:${local.application}"]
+    },
+    {
+      Sid      = "DeploymentConfigs"
+      Action   = ["codedeploy:GetDeploymentConfig"]
+      Resource = ["${local.arn.codedeploy}:deploymentconfig:*"]
+    },
+  ]
+  draining = [{
+    Sid       = "Drain"
+    Action    = ["ecs:DescribeContainerInstances", "ecs:DescribeServices", "ecs:DescribeTasks", "ecs:GetTaskProtection", "ecs:ListTasks", "ecs:UpdateContainerInstancesState"]
+    Resource  = ["*"]
+    Condition = local.in_cluster
+  }]
+  stop_standalone = [{
+    Sid       = "StopStandalone"
+    Action    = ["ecs:StopTask"]
+    Resource  = ["*"]
+    Condition = local.in_cluster
+  }]
+  read_package = [{
+    Sid      = "ReadPackage"
+    Action   = ["s3:GetObject"]
+    Resource = ["arn:${data.aws_partition.this.partition}:s3:::${trimprefix(var.package.url, "s3://")}"]
+  }]
+
+  statements = concat(
+    local.every_host,
+    [for s in local.roll_call : s if var.codedeploy != null],
+    [for s in local.draining : s if var.cluster != null],
+    [for s in local.stop_standalone : s if var.drain.stop_standalone],
+    [for s in local.read_package : s if startswith(var.package.url, "s3://")],
+  )
+}
+
+# A group's create_before_destroy spreads to this resource. With a fixed name,
+# deleting the old policy could delete the new one.
+resource "aws_iam_role_policy" "host" {
+  name_prefix = "rollcall-"
+  role        = var.role_name
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [for s in local.statements : merge(s, { Effect = "Allow" })]
+  })
+
+  lifecycle {
+    precondition {
+      condition     = var.codedeploy != null || var.cluster != null
+      error_message = "Set codedeploy, cluster or both: with neither, the daemon has no work."
+    }
+  }
+}
