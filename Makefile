@@ -1,16 +1,22 @@
-# .ci/run installs the tools of `lint` and `interop` here. All else needs only Go.
+# .ci/run installs the tools of `dist`, `lint` and `interop` here. All else needs only Go.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall/tools
+export TOOLS
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
 
-.PHONY: help build demo test vet lint interop bench ci
+.PHONY: help build dist demo test vet lint interop bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build rollcall and rollcalld into bin/
 	CGO_ENABLED=0 go build -ldflags '-X rollcall/internal/buildinfo.version=$(VERSION)' -o bin/ ./cmd/...
+
+dist: ## Build the packages and archives into dist/ (TARGETS=linux/amd64 for one)
+	bash packaging/scripts/dist.sh '$(VERSION)' '$(DIST)' $(TARGETS)
 
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
@@ -26,8 +32,8 @@ vet: ## Run go vet, on the interop tests too
 lint: ## Run golangci-lint
 	env golangci-lint run --allow-parallel-runners ./...
 
-interop: ## Check against moto, the AWS CLI and promtool
-	go test -tags interop -count=1 -run '^TestInterop' ./...
+interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root)
+	go test -tags interop -count=1 -timeout 30m -run '^TestInterop' ./...
 
 bench: ## Run the benchmarks
 	go test -p 1 -run '^TestMeasure' -bench . -benchmem ./...

@@ -38,6 +38,7 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 		a.rolloutsCommand(),
 		a.sandboxCommand(),
 		a.statusCommand(),
+		a.userDataCommand(),
 		a.waitCommand(),
 	)
 	root.InitDefaultCompletionCmd()

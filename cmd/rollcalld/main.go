@@ -28,6 +28,7 @@ const usage = `rollcalld gives each scale-out one CodeDeploy deployment, and dra
 before their host goes. Run it on every instance.
 
 Usage: rollcalld [flags]
+       rollcalld service install | uninstall | start | stop | status
 
 %s
 A setting comes from its flag, or else its variable (--lease-ttl is ROLLCALL_LEASE_TTL),
@@ -37,6 +38,9 @@ the file, or its default. It runs until SIGTERM or SIGINT.
 func main() { os.Exit(run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) }
 
 func run(args, environ []string, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == "service" {
+		return manageService(args[1:], stdout, stderr)
+	}
 	flags := pflag.NewFlagSet("rollcalld", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.SortFlags = false

@@ -16,6 +16,7 @@ import (
 	"rollcall/agent"
 	"rollcall/agent/config"
 	"rollcall/internal/buildinfo"
+	"rollcall/systemd"
 )
 
 // serve runs the daemon and its endpoints until ctx ends.
@@ -46,6 +47,7 @@ func serve(ctx context.Context, cfg config.Config, env agent.Environment) error 
 		defer stop() // a daemon that nobody can see is better restarted
 		served <- server.Serve(listener)
 	}()
+	go systemd.Notify(ctx, daemon.Stuck, env.Log)
 	daemon.Run(ctx)
 
 	closeErr := server.Close()
