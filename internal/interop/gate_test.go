@@ -3,10 +3,9 @@
 package interop
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +15,8 @@ import (
 	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/sample"
 )
+
+var firstGroup = regexp.MustCompile(`"name":\s*"web-1"`)
 
 func TestInteropTheOldGroupStaysUntilTheGatePasses(t *testing.T) {
 	t.Parallel()
@@ -51,34 +52,32 @@ func TestInteropTheOldGroupStaysUntilTheGatePasses(t *testing.T) {
 			}
 		}
 	}
-	apply := func(group, refusal, destroyed string) {
+	apply := func(group, refusal string, firstStays bool) {
 		t.Helper()
 		out, err := tf.Run("apply", "-auto-approve", "-var", "group="+group)
 		if (err != nil) != (refusal != "") || !strings.Contains(out, refusal) {
 			t.Fatalf("apply %s: %v, want the refusal %q\n%s", group, err, refusal, out)
 		}
-		got, err := os.ReadFile(filepath.Join(tf.Dir, "destroyed"))
-		if !errors.Is(err, fs.ErrNotExist) {
-			check(t, err)
-		}
-		if string(got) != destroyed {
-			t.Fatalf("apply %s: destroyed %q, want %q\n%s", group, got, destroyed, out)
+		state, err := os.ReadFile(filepath.Join(tf.Dir, "terraform.tfstate"))
+		check(t, err)
+		if stays := firstGroup.Match(state); stays != firstStays {
+			t.Fatalf("apply %s: the first group exists: %t, want %t\n%s", group, stays, firstStays, out)
 		}
 	}
 
 	// Only the first group may pass with no code.
 	first := launch("web-1")
 	startAgent(first, "no_revision")
-	apply("web-1", "", "")
+	apply("web-1", "", true)
 	const second = `web-2 "it's" $HOME ${x}`
 	id := launch(second)
-	apply(second, "has no revision yet", "")
+	apply(second, "has no revision yet", true)
 
 	// With a release, the gate still waits for the new host's own install.
 	sb.Do(func() { web.SeedRelease("v1", time.Hour, first) })
-	apply(second, "0 of 1 ready", "")
+	apply(second, "0 of 1 ready", true)
 	startAgent(id, "ready")
-	apply(second, "", "web-1\n")
+	apply(second, "", false)
 
 	out := tf.Must("destroy", "-auto-approve", "-var", "group="+second)
 	_, after, _ := strings.Cut(out, "terraform_data.group: Destruction complete")

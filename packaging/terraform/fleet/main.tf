@@ -17,11 +17,17 @@ locals {
     drain      = length(local.drain_settings) == 0 ? null : local.drain_settings
   } : key => value if value != null }
 
+  # jsonencode writes one line. This is for the person who opens the file on a host.
+  settings_lines = [for key, value in local.settings : format("  %q: %s", key, try(
+    format("{\n%s\n  }", join(",\n", [for k in keys(value) : format("    %q: %s", k, jsonencode(value[k]))])),
+    jsonencode(value),
+  ))]
+
   # In base64, no name can be read as shell.
   user_data = templatefile("${path.module}/user-data.sh.tftpl", {
     package_url_b64    = base64encode(var.package.url)
     package_sha256_b64 = base64encode(var.package.sha256)
-    settings_b64       = base64encode(jsonencode(local.settings))
+    settings_b64       = base64encode(format("{\n%s\n}\n", join(",\n", local.settings_lines)))
   })
 }
 

@@ -31,11 +31,6 @@ resource "terraform_data" "group" {
   lifecycle {
     create_before_destroy = true
   }
-  provisioner "local-exec" {
-    when        = destroy
-    command     = "echo \"$NAME\" >>destroyed"
-    environment = { NAME = self.input.name }
-  }
 }
 
 resource "terraform_data" "deployment_group" {

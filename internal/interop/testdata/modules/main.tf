@@ -6,10 +6,6 @@ variable "name" {
   type = string
 }
 
-resource "aws_s3_bucket" "this" {
-  bucket = "artifacts"
-}
-
 resource "aws_iam_role" "host" {
   assume_role_policy = jsonencode({
     Version   = "2012-10-17"
@@ -24,7 +20,7 @@ resource "aws_security_group" "this" {
 module "table" {
   source   = "../../../../packaging/terraform/table"
   name     = "shared"
-  bucket   = aws_s3_bucket.this.bucket
+  bucket   = "artifacts"
   packages = { rpm = "rollcall.rpm" }
 }
 
