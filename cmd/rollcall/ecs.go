@@ -9,6 +9,6 @@ func (a *app) ecsCommand() *cobra.Command {
 		Example: `  rollcall ecs replace --cluster prod --service api --task-definition api:2
   rollcall ecs rightsize --task-definition api:2`,
 	}
-	cmd.AddCommand(a.ecsReplaceCommand(), a.rightsizeCommand())
+	cmd.AddCommand(a.ecsDeployCommand(), a.ecsDriftCommand(), a.ecsRollbackCommand(), a.ecsReplaceCommand(), a.rightsizeCommand())
 	return cmd
 }

@@ -3,10 +3,10 @@ package main
 import (
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/services"
 )
 
@@ -52,8 +52,8 @@ func (f *revisionFlags) check() error {
 		return usagef("--timeout must be above zero")
 	}
 	for _, image := range f.images {
-		if image == "" || strings.ContainsFunc(image, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII }) {
-			return usagef("--image %q is not an image reference", image)
+		if _, err := images.Parse(image[strings.IndexByte(image, '=')+1:]); err != nil {
+			return usagef("--image: %w", err)
 		}
 	}
 	return nil

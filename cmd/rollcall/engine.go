@@ -50,6 +50,9 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	if _, held := errors.AsType[*rollout.HeldError](err); held {
 		return exitError{exitHeld, err}
 	}
+	if _, declined := errors.AsType[rollout.Decline](err); declined {
+		return exitError{exitNo, err}
+	}
 	if j == nil {
 		return err
 	}

@@ -52,6 +52,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	flags.StringVar(&scope.ScalingGroup, "asg", "", "`name` of the Auto Scaling group; may end in *")
 	flags.StringVar(&scope.Cluster, "cluster", "", "`name` of the ECS cluster")
 	flags.StringVar(&scope.Service, "service", "", "`name` of the ECS service")
+	flags.StringVar(&scope.Parameter, "parameter", "", "`name` of the SSM pointer; may end in *")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
 	return cmd
 }

@@ -35,6 +35,7 @@ type Scope struct {
 	// ScalingGroup may end in *, for a group that is named by a prefix.
 	ScalingGroup     string
 	Cluster, Service string
+	Parameter        string
 	StopStandalone   bool
 }
 
@@ -50,6 +51,8 @@ func Kinds() []Kind {
 		{"host", "rollcalld, in the instance role", host},
 		{"operator", "init, status, wait, doctor and reading rollouts", operator},
 		{"ecs-replace", "ecs replace", ecsReplace},
+		{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy},
+		{"ecs-drift", "ecs drift", ecsDrift},
 		{"ecs-rightsize", "ecs rightsize", ecsRightsize},
 	}
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"rollcall/internal/rollout"
 )
@@ -44,6 +45,23 @@ func ecsReplace(s Scope) []Statement {
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
 		allow("ReadHealth", "elasticloadbalancing", "DescribeTargetHealth", "*"),
 	})
+}
+
+// readImages is not narrowed, since images may be in any account and region.
+func readImages() Statement { return allow("ReadImages", "ecr", "BatchGetImage DescribeImages", "*") }
+
+func (s Scope) pointer() Statement {
+	return allow("Pointer", "ssm", "GetParameter PutParameter", s.arn("ssm", "parameter/"+orAll(strings.TrimPrefix(s.Parameter, "/"))))
+}
+
+func ecsDeploy(s Scope) []Statement {
+	return slices.Concat(s.journal(), s.shipping(), []Statement{
+		s.inCluster("ReadService", "DescribeServices DescribeTasks ListTasks"), readImages(), s.pointer(),
+	})
+}
+
+func ecsDrift(s Scope) []Statement {
+	return []Statement{s.inCluster("ReadServices", "DescribeServices DescribeTasks ListServices ListTasks"), readImages()}
 }
 
 func ecsRightsize(s Scope) []Statement {

@@ -81,6 +81,11 @@ func Abandon(format string, args ...any) error {
 	return verdict{Abandoned, fmt.Errorf(format, args...)}
 }
 
+// Decline is a plan's refusal of a request that is sound, but that a check says no to.
+type Decline string
+
+func (d Decline) Error() string { return string(d) }
+
 // DeadlineError means that a wait ran out of time.
 type DeadlineError struct {
 	Limit time.Duration

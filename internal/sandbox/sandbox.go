@@ -21,11 +21,13 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/dynamodb"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/ecr"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
 	"rollcall/internal/sandbox/pricing"
+	"rollcall/internal/sandbox/ssm"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -60,6 +62,8 @@ type Sandbox struct {
 	EC2         *ec2.Service
 	AutoScaling *autoscaling.Service
 	CodeDeploy  *codedeploy.Service
+	ECR         *ecr.Service
+	SSM         *ssm.Service
 	ECS         *ecs.Service
 	ELB         *elb.Service
 	Metadata    *imds.Service
@@ -71,10 +75,13 @@ func New(o Options) *Sandbox {
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
 	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
-	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling), elb.New(w)
+	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
+	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling, s.ECR), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{
 		"dynamodb":             s.DynamoDB,
+		"ecr":                  s.ECR,
+		"ssm":                  s.SSM,
 		"ec2":                  s.EC2,
 		"autoscaling":          s.AutoScaling,
 		"codedeploy":           s.CodeDeploy,

@@ -114,13 +114,17 @@ func attributes(arns []string, name string, value *string) []types.Attribute {
 }
 
 // OfService returns a service's tasks, and with stopped set also those that are
-// stopping or have lately stopped.
+// stopping or have lately stopped. The name "" stands for the whole cluster.
 func (c *Cluster) OfService(ctx context.Context, service string, stopped bool) ([]Task, error) {
 	desired := []types.DesiredStatus{types.DesiredStatusRunning}
 	if stopped {
 		desired = append(desired, types.DesiredStatusStopped)
 	}
-	arns, err := c.list(ctx, ecs.ListTasksInput{ServiceName: &service}, desired...)
+	var in ecs.ListTasksInput
+	if service != "" {
+		in.ServiceName = &service
+	}
+	arns, err := c.list(ctx, in, desired...)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ type Task struct {
 
 // Container is one of a task's containers.
 type Container struct {
-	Name string
+	Name, Image string
 	// Digest is "" if ECS cannot tell which image it runs.
 	Digest string
 }
@@ -63,7 +63,7 @@ func newTask(in types.Task) Task {
 		Ending: aws.ToString(in.StoppedReason),
 	}
 	for _, c := range in.Containers {
-		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.ImageDigest)})
+		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest)})
 		if c.ExitCode != nil {
 			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
 		}

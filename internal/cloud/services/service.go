@@ -61,6 +61,32 @@ func (c *Client) Get(ctx context.Context) (Service, error) {
 	return Service{found[0]}, nil
 }
 
+// Matching reads the service or, if its name is "", all of the cluster's.
+func (c *Client) Matching(ctx context.Context) ([]Service, error) {
+	if c.Service != "" {
+		service, err := c.Get(ctx)
+		return []Service{service}, err
+	}
+	var all []Service
+	for pages := ecs.NewListServicesPaginator(c.api, &ecs.ListServicesInput{Cluster: &c.Cluster, MaxResults: aws.Int32(100)}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if cloud.Is(err, "ClusterNotFoundException") {
+			return nil, fmt.Errorf("cluster %q %w", c.Cluster, ErrUnknown)
+		}
+		if err != nil {
+			return nil, err
+		}
+		found, err := hosts.In(c.api, c.Cluster).Services(ctx, page.ServiceArns)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range found {
+			all = append(all, Service{s})
+		}
+	}
+	return all, nil
+}
+
 // Controller is what deploys the service.
 func (s Service) Controller() types.DeploymentControllerType {
 	if s.DeploymentController == nil {
@@ -149,10 +175,11 @@ func (s Service) Primary() Set {
 	return primary
 }
 
-// Deploying reports whether a deployment is under way.
+// Deploying reports whether ECS's own controller has a deployment under way. Only
+// CodeDeploy can say that of its own, since a failed one leaves its task set behind.
 func (s Service) Deploying() bool {
 	primary := s.Primary()
-	return !primary.Failed && (len(s.Sets()) > 1 || s.Controller() == types.DeploymentControllerTypeEcs && !primary.Settled)
+	return s.Controller() == types.DeploymentControllerTypeEcs && !primary.Failed && !primary.Settled
 }
 
 // Unsteady says what keeps the service from being at rest, or returns "".
@@ -162,6 +189,8 @@ func (s Service) Unsteady() string {
 		return "its last deployment failed: " + primary.Reason
 	case s.Deploying():
 		return "a deployment is under way: " + primary.String()
+	case slices.ContainsFunc(s.TaskSets, func(t types.TaskSet) bool { return aws.ToString(t.Status) == "ACTIVE" }):
+		return "it has a second task set, of a deployment that is under way or was not rolled back"
 	case !primary.Settled || primary.Running != int(s.DesiredCount) || primary.Pending > 0:
 		return "it is not steady: " + primary.String()
 	}

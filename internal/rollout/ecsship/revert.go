@@ -3,10 +3,10 @@ package ecsship
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"rollcall/internal/cloud/definitions"
 	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
 	"rollcall/internal/rollout"
 )
 
@@ -27,7 +27,7 @@ func (s *Shipper) Revert(ctx context.Context, r *rollout.Run, sh *Shipment) erro
 		}
 		return next(ctx, r, sh)
 	}
-	return s.Redeploy(ctx, r, sh)
+	return s.redeploy(ctx, r, sh)
 }
 
 // stop asks for a rollback if that is still possible, and returns what must follow.
@@ -53,30 +53,37 @@ func (s *Shipper) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (next 
 	case rollingBack:
 		return nil, "the deployment is being stopped", nil
 	case green.Primary && state != underWay:
-		return s.Redeploy, "", nil // it finished, or failed with no rollback
+		return s.redeploy, "", nil // it finished, or failed with no rollback
 	case state == underWay:
 		return nil, words, nil
 	}
-	waiting, err = s.resting(ctx, service, green)
-	return nil, waiting, err
-}
-
-// resting says what remains of a rollback, or "".
-func (s *Shipper) resting(ctx context.Context, service services.Service, green services.Set) (string, error) {
-	primary := service.Primary()
-	if green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled {
-		return "rolling back: " + primary.String(), nil
-	}
 	tasks, err := s.Cluster.OfService(ctx, s.Service.Service, false)
-	if slices.ContainsFunc(tasks, func(t hosts.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }) {
-		return "rolling back: green's tasks are stopping", err
+	switch primary := service.Primary(); {
+	case err != nil:
+		return nil, "", err
+	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t hosts.Task) bool { return primary.Started(t) && strays(t, sh.Pins) }):
+		return s.redeploy, "", nil
+	case green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled:
+		return nil, "rolling back: " + primary.String(), nil
+	case slices.ContainsFunc(tasks, func(t hosts.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }):
+		return nil, "rolling back: green's tasks are stopping", nil
 	}
-	return "", err
+	return nil, "", nil
 }
 
-// Redeploy goes back by a deployment of its own: of blue, or of a copy where blue
+// strays reports whether a task runs another digest than it is pinned to. ECS's own
+// rollback may resolve a tag again, and so bring the bad image straight back.
+func strays(t hosts.Task, pins []definitions.Image) bool {
+	return slices.ContainsFunc(t.Containers, func(c hosts.Container) bool {
+		return c.Digest != "" && !strings.Contains(c.Image, "@") && slices.ContainsFunc(pins, func(pin definitions.Image) bool {
+			return pin.Container == c.Name && !strings.HasSuffix(pin.Reference, "@"+c.Digest)
+		})
+	})
+}
+
+// redeploy goes back by a deployment of its own: of blue, or of a copy where blue
 // has been deregistered or must be pinned.
-func (s *Shipper) Redeploy(ctx context.Context, r *rollout.Run, sh *Shipment) error {
+func (s *Shipper) redeploy(ctx context.Context, r *rollout.Run, sh *Shipment) error {
 	if sh.Back == nil {
 		blue, err := s.Definitions.Get(ctx, sh.Blue)
 		if err != nil {

@@ -28,7 +28,13 @@ func (c rolling) send(ctx context.Context, service services.Service, l *leg, _ s
 // find goes by novelty, since a deployment carries no token.
 func (c rolling) find(ctx context.Context, l *leg, _ string, _ time.Time) error {
 	service, err := c.service.Get(ctx)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	record, err := c.record(ctx, l)
+	if record.RolledBack() {
+		l.ID = record.ARN // its set is going or gone, and a newer one is the rollback's
+	} else if err == nil {
 		l.ID = service.Set(func(s services.Set) bool { return s.Definition == l.Definition && !l.precededBy(s) }).ID
 	}
 	return err

@@ -80,16 +80,20 @@ func (s *Shipper) controller(sh *Shipment) controller {
 func (s *Shipper) Prepare(ctx context.Context, service services.Service, timeout time.Duration) (sh Shipment, notes []string, err error) {
 	primary := service.Primary()
 	sh = Shipment{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
-	switch service.Controller() {
-	case types.DeploymentControllerTypeEcs:
-	case types.DeploymentControllerTypeCodeDeploy:
+	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
 		if sh.CodeDeploy, notes, err = s.prepareCodeDeploy(ctx, service); err == nil {
 			sh.Limit += sh.CodeDeploy.Waits
 		}
-	default:
-		err = fmt.Errorf("%s has the %s deployment controller; rollcall deploys with ECS or CODE_DEPLOY", s.Service.Name, service.Controller())
 	}
 	return sh, notes, err
+}
+
+// Deployable refuses a service whose controller rollcall cannot drive.
+func Deployable(service services.Service) error {
+	if c := service.Controller(); c != types.DeploymentControllerTypeEcs && c != types.DeploymentControllerTypeCodeDeploy {
+		return fmt.Errorf("the service has the %s deployment controller: use ECS or CODE_DEPLOY", c)
+	}
+	return nil
 }
 
 // ID is the deployment's id, once it is known.

@@ -25,12 +25,10 @@ func refuseService(s services.Service) error {
 		return errors.New("the service does not run on EC2 hosts of yours (it uses Fargate or external instances), so it has none to replace")
 	case s.SchedulingStrategy == types.SchedulingStrategyDaemon:
 		return errors.New("it is a DAEMON service, which follows its hosts: replace a service that shares them, or refresh the group")
-	case s.Controller() == types.DeploymentControllerTypeExternal:
-		return errors.New("the service has the EXTERNAL deployment controller: use ECS or CODE_DEPLOY")
 	case len(s.Strategy()) > 1:
 		return errors.New("the service spans several capacity providers: give it one")
 	}
-	return nil
+	return ecsship.Deployable(s)
 }
 
 // unsettled says what is still moving, or returns "".

@@ -102,6 +102,8 @@ type trial struct {
 	ctx   context.Context
 	aws   aws.Config
 	table *store.Table
+	// earlier counts the rollouts that the set-up made.
+	earlier int
 }
 
 func (c Case) inSandbox(t *testing.T, test func(trial)) {
@@ -110,7 +112,9 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 		scene := c.SetUp(t, sb)
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		test(trial{c, scene, t, ctx, sb.Config(), store.Open(sb.Config(), Table)})
+		tr := trial{Case: c, Scene: scene, t: t, ctx: ctx, aws: sb.Config(), table: store.Open(sb.Config(), Table)}
+		tr.earlier = len(tr.history())
+		test(tr)
 	})
 }
 
@@ -144,10 +148,18 @@ func (tr trial) crash(at point) *rollout.Journal {
 	return tr.journal()
 }
 
-func (tr trial) journal() *rollout.Journal {
+func (tr trial) history() []*rollout.Journal {
 	journals, err := rollout.History{Table: tr.table}.Of(tr.ctx, "")
-	if err != nil || len(journals) > 1 {
-		tr.t.Fatalf("history has %d rollouts, want one at most: %v", len(journals), err)
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	return journals[:len(journals)-tr.earlier]
+}
+
+func (tr trial) journal() *rollout.Journal {
+	journals := tr.history()
+	if len(journals) > 1 {
+		tr.t.Fatalf("history has %d new rollouts, want one at most", len(journals))
 	}
 	if len(journals) == 0 {
 		return nil

@@ -38,10 +38,11 @@ func countTasks(tasks []*Task) counts {
 }
 
 type limitsInfo struct {
-	MinimumHealthy int    `json:"minimumHealthyPercent"`
-	Maximum        int    `json:"maximumPercent"`
-	Strategy       string `json:"strategy"`
-	BakeMinutes    int    `json:"bakeTimeInMinutes"`
+	MinimumHealthy int     `json:"minimumHealthyPercent"`
+	Maximum        int     `json:"maximumPercent"`
+	Strategy       string  `json:"strategy"`
+	Breaker        Breaker `json:"deploymentCircuitBreaker"`
+	BakeMinutes    int     `json:"bakeTimeInMinutes"`
 }
 
 type balancerInfo struct {
@@ -147,7 +148,7 @@ func (l *Workload) info() serviceInfo {
 	info := serviceInfo{
 		counts: countTasks(l.Tasks()), hosting: first.hosting(), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN, Status: "ACTIVE",
 		Definition: l.Definition.ARN, Desired: l.Desired, Strategy: l.Strategy, LoadBalancers: first.balancers(),
-		Limits: limitsInfo{MinimumHealthy: l.Limits.MinimumHealthy, Maximum: l.Limits.Maximum, Strategy: "ROLLING"},
+		Limits: limitsInfo{MinimumHealthy: l.Limits.MinimumHealthy, Maximum: l.Limits.Maximum, Strategy: "ROLLING", Breaker: l.Breaker},
 	}
 	info.Controller.Type = l.Controller
 	if l.BlueGreen {
@@ -170,6 +171,32 @@ func (l *Workload) info() serviceInfo {
 		info.Events = append(info.Events, eventInfo{e.ID, wire.Epoch{Time: e.At}, e.Message})
 	}
 	return info
+}
+
+type listServicesInput struct {
+	paging
+	Cluster string
+}
+
+type listServicesOutput struct {
+	ARNs      []string `json:"serviceArns"`
+	NextToken string   `json:"nextToken,omitempty"`
+}
+
+func (s *Service) listServices(in listServicesInput) (out listServicesOutput, err error) {
+	c, err := s.named(in.Cluster)
+	if err != nil {
+		return out, err
+	}
+	if in.MaxResults == nil {
+		in.MaxResults = new(smallBatch)
+	}
+	var arns []string
+	for _, l := range c.workloads {
+		arns = append(arns, l.ARN)
+	}
+	out.ARNs, out.NextToken, err = in.cut(arns)
+	return out, err
 }
 
 type servicesInput struct {

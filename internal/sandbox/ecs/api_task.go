@@ -56,6 +56,7 @@ type taskInfo struct {
 type containerInfo struct {
 	Name     string     `json:"name"`
 	Image    string     `json:"image"`
+	Digest   string     `json:"imageDigest,omitempty"`
 	Last     TaskStatus `json:"lastStatus"`
 	ExitCode *int       `json:"exitCode,omitempty"`
 	Reason   string     `json:"reason,omitempty"`
@@ -71,7 +72,7 @@ func (t *Task) containersAt(at time.Time) (all []containerInfo) {
 	switch state, _ := t.seenAt(at); {
 	case state.Last == Stopped && t.ExitedAt.IsZero():
 		info.Last, info.Reason = Stopped, t.StoppedReason
-	case state.Last == Stopped && t.StopCode == "EssentialContainerExited" && t.health.failing:
+	case state.Last == Stopped && t.StopCode == "EssentialContainerExited" && (t.health.failing || t.crashing):
 		info.Last, info.ExitCode = Stopped, new(1)
 	case state.Last == Stopped && t.Definition.ShutdownTime > t.Definition.StopTimeout:
 		info.Last, info.ExitCode = Stopped, new(137)
@@ -81,7 +82,7 @@ func (t *Task) containersAt(at time.Time) (all []containerInfo) {
 		info.Last = Running
 	}
 	for _, c := range t.Definition.containers {
-		info.Name, info.Image = c.Name, c.Image
+		info.Name, info.Image, info.Digest = c.Name, c.Image, t.Digests[c.Name]
 		all = append(all, info)
 	}
 	return all

@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/ecr"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -51,6 +52,8 @@ type Switches struct {
 	MemberOfStaysAtZero bool
 	// RollbackUnderFreshID rolls back under a new deployment id, not the earlier one.
 	RollbackUnderFreshID bool
+	// RollbackResolvesAgain makes such a rollback resolve its tags afresh.
+	RollbackResolvesAgain bool
 }
 
 // Service is ECS. One of a cluster's services is a [Workload].
@@ -59,6 +62,10 @@ type Service struct {
 	Switches Switches
 	// Unhealthy, if set, says which images make new tasks fail their health checks.
 	Unhealthy func(image string) bool
+	// Flaws says what is wrong with images, by digest.
+	Flaws map[string]Flaw
+	// Pull gives an image's digest, and whether it can be pulled.
+	Pull func(image string) (digest string, ok bool)
 	// NeverJoins, if set, says which instances fail to register.
 	NeverJoins func(*ec2.Instance) bool
 
@@ -74,9 +81,9 @@ type Service struct {
 }
 
 // New returns an ECS with no clusters.
-func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *Service {
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, registry *ecr.Service) *Service {
 	s := &Service{
-		w: w, ec2: instances, scaling: scaling,
+		w: w, ec2: instances, scaling: scaling, Pull: registry.Pull, Flaws: map[string]Flaw{},
 		groups: map[string]*Cluster{}, instances: map[string]*Cluster{}, hosts: map[string]*Host{},
 		families: map[string][]*Definition{}, buckets: map[quota]*world.Bucket{},
 	}

@@ -20,7 +20,8 @@ type Deployment struct {
 	Providers   []Share
 	CreatedAt   time.Time
 
-	wanted            []*Task // desired status RUNNING
+	wanted            []*Task           // desired status RUNNING
+	pins              map[string]string // container name to digest
 	live, healthy     int
 	failedTasks       int
 	completed, failed bool
@@ -99,6 +100,9 @@ func (r *release) rollBack() {
 	r.to.bake.Stop()
 	if l.Cluster.s.Switches.RollbackUnderFreshID {
 		back = l.newDeployment(back.Definition)
+		if !l.Cluster.s.Switches.RollbackResolvesAgain {
+			back.pins = r.from.pins
+		}
 		if l.BlueGreen { // blue's tasks carry on under the new id
 			l.Deployments = l.Deployments[:len(l.Deployments)-1]
 			r.from.ID, back = back.ID, r.from
@@ -119,6 +123,8 @@ func (d *Deployment) target() int {
 	switch {
 	case d.retired:
 		return 0
+	case d.failed && d.primary():
+		return len(d.wanted) // it starts no more
 	case d.primary() || l.sideBySide():
 		return l.Desired
 	}

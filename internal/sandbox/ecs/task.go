@@ -52,15 +52,18 @@ type Task struct {
 	ProtectedUntil                 time.Time
 	// Healthy is whether the task counts towards its service's minimum.
 	Healthy bool
+	// Digests is what each container runs, once pulled. It is "" for an image that is not modelled.
+	Digests map[string]string
 
-	w       *world.World
-	cluster *Cluster
-	address string
-	step    func() // what happens next
-	next    *world.Timer
-	stalled bool // step waits for the agent
-	target  *elb.Target
-	health  health
+	w        *world.World
+	cluster  *Cluster
+	address  string
+	step     func() // what happens next
+	next     *world.Timer
+	stalled  bool // step waits for the agent
+	target   *elb.Target
+	health   health
+	crashing bool
 }
 
 // RunTask starts a standalone task on the host. It runs until it is stopped or exits.
@@ -174,6 +177,9 @@ func (t *Task) resume() {
 func (t *Task) pull() {
 	t.become(Pending)
 	t.viaAgent(pullTime, func() {
+		if !t.pullImages() {
+			return
+		}
 		t.StartedAt = t.w.Now()
 		if t.targetGroup() != nil {
 			t.become(Activating)
@@ -265,6 +271,7 @@ func (t *Task) finish() {
 		d.live--
 		if t.health.failing || t.StopCode == "TaskFailedToStart" {
 			d.failedTasks++
+			d.checkBreaker()
 		}
 	}
 	t.become(Stopped)

@@ -43,6 +43,7 @@ type ServiceSpec struct {
 	Strategy   Strategy
 	Controller Controller
 	Limits     Limits
+	Breaker    Breaker
 	// Zones are those of an awsvpc service's subnets. Empty means all.
 	Zones            []string
 	DistinctInstance bool

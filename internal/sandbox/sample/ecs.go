@@ -51,6 +51,7 @@ type Options struct {
 	// Daemons adds the hook that rollcalld completes. It starts no daemon.
 	Daemons           bool
 	ManagedProtection bool
+	Breaker           ecs.Breaker
 }
 
 // Setup is a service and its hosts.
@@ -71,6 +72,8 @@ type Setup struct {
 func AddAPI(sb *sandbox.Sandbox, o Options) *Setup {
 	o.Controller, o.InstanceType = cmp.Or(o.Controller, CodeDeploy), cmp.Or(o.InstanceType, "m5.xlarge")
 	o.CPU, o.MemoryMiB = cmp.Or(o.CPU, 1024), cmp.Or(o.MemoryMiB, 4096)
+	sb.ECR.Repository(APIImage).Push("1.0", "api 1.0")
+	sb.ECR.Repository(APIImage).Push("2.0", "api 2.0")
 	s := add(sb, o, APIHosts, ecs.DefinitionSpec{Family: API, Image: APIImage, AWSVPC: true})
 	next := s.Service.Definition.DefinitionSpec
 	next.Image = NextImage
@@ -83,6 +86,7 @@ func AddAPI(sb *sandbox.Sandbox, o Options) *Setup {
 func AddWorker(sb *sandbox.Sandbox, o Options) *Setup {
 	o.Controller, o.InstanceType = cmp.Or(o.Controller, Rolling), cmp.Or(o.InstanceType, "t3.medium")
 	o.CPU, o.MemoryMiB = cmp.Or(o.CPU, 512), cmp.Or(o.MemoryMiB, 1024)
+	sb.ECR.Repository(WorkerImage).Push("latest", "worker 1")
 	return add(sb, o, WorkerHosts, ecs.DefinitionSpec{Family: Worker, Image: WorkerImage})
 }
 
@@ -93,7 +97,7 @@ func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) 
 	task.CPU, task.MemoryMiB = o.CPU, o.MemoryMiB
 	spec := ecs.ServiceSpec{
 		Name: task.Family, Definition: must(sb.ECS.RegisterDefinition(task)), Desired: o.Tasks,
-		Providers: []ecs.Share{{Provider: hosts, Weight: 1}}, BlueGreen: o.Controller == BlueGreen, BakeTime: o.Wait,
+		Providers: []ecs.Share{{Provider: hosts, Weight: 1}}, BlueGreen: o.Controller == BlueGreen, BakeTime: o.Wait, Breaker: o.Breaker,
 	}
 	if task.AWSVPC {
 		spec.Subnets = s.Group.Subnets[:1]
