@@ -53,6 +53,8 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	flags.StringVar(&scope.Cluster, "cluster", "", "`name` of the ECS cluster")
 	flags.StringVar(&scope.Service, "service", "", "`name` of the ECS service")
 	flags.StringVar(&scope.Parameter, "parameter", "", "`name` of the SSM pointer; may end in *")
+	flags.StringVar(&scope.Function, "function", "", "`name` of the Lambda function")
+	flags.StringVar(&scope.Bucket, "bucket", "", "`name` of the bucket for its zips")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
 	return cmd
 }

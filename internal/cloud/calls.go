@@ -14,10 +14,21 @@ import (
 // itself would wait for a reply for ever.
 func WithTimeout(cfg aws.Config, limit time.Duration) aws.Config {
 	return Around(cfg, "rollcall.timeout", func(ctx context.Context, _ string, call func(context.Context) error) error {
+		if ctx.Value(patient{}) != nil {
+			return call(ctx)
+		}
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		return call(ctx)
 	})
+}
+
+type patient struct{}
+
+// Patient gives calls a limit of their own in place of WithTimeout's: for a large
+// transfer, or a reply that is read after the call returns.
+func Patient(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithValue(ctx, patient{}, true), limit)
 }
 
 // Around returns a copy of cfg whose calls all pass through wrap, which is told

@@ -89,7 +89,14 @@ func Is(err error, codes ...string) bool { return slices.Contains(codes, Code(er
 // Action is the IAM name of an operation, given the SDK's id for its service.
 func Action(serviceID, operation string) string {
 	prefix := strings.ToLower(strings.ReplaceAll(serviceID, " ", ""))
-	return strings.TrimSuffix(prefix, "v2") + ":" + operation
+	switch action := strings.TrimSuffix(prefix, "v2") + ":" + operation; action {
+	case "lambda:Invoke":
+		return "lambda:InvokeFunction"
+	case "s3:HeadObject":
+		return "s3:GetObject"
+	default:
+		return action
+	}
 }
 
 // A call can need more than its own action, and then AWS says which.

@@ -36,6 +36,7 @@ type Scope struct {
 	ScalingGroup     string
 	Cluster, Service string
 	Parameter        string
+	Function, Bucket string
 	StopStandalone   bool
 }
 
@@ -54,6 +55,7 @@ func Kinds() []Kind {
 		{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy},
 		{"ecs-drift", "ecs drift", ecsDrift},
 		{"ecs-rightsize", "ecs rightsize", ecsRightsize},
+		{"lambda-release", "lambda release, publish and rollback", lambdaRelease},
 	}
 }
 

@@ -23,6 +23,9 @@ func Service(cluster, name string) Resource { return Resource("ecs-service:" + c
 // ScalingGroup names an Auto Scaling group.
 func ScalingGroup(name string) Resource { return Resource("autoscaling-group:" + name) }
 
+// Function names a Lambda function, with its versions and aliases.
+func Function(name string) Resource { return Resource("lambda-function:" + name) }
+
 // Request is a command line, understood. Neither method can write to AWS.
 type Request interface {
 	// Identify resolves names. It must also work while a rollout is half done.

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease"
+)
+
+func (a *app) lambdaPublishCommand() *cobra.Command {
+	var function functionFlags
+	cmd := &cobra.Command{
+		Use:   "publish --function NAME --alias NAME",
+		Short: "Carry a change of settings to the alias, without releasing code",
+		Long: `Carry a change of settings to the alias. Terraform changes only $LATEST, so the
+alias's callers see nothing until this runs. It refuses if the code is not the pointer's.`,
+		Example: `  rollcall lambda publish --function thumbs --alias live`,
+		PreRunE: func(*cobra.Command, []string) error {
+			if function.Alias == "" {
+				return usagef("give --function and --alias")
+			}
+			return function.check()
+		},
+	}
+	function.add(cmd)
+	function.addSmoke(cmd)
+	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
+		return lambdarelease.Publish(e, function.Options), nil
+	})
+}

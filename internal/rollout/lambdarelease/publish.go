@@ -1,0 +1,64 @@
+package lambdarelease
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/cloud/functions"
+	"rollcall/internal/rollout"
+)
+
+type publishRequest struct{ planner }
+
+// Publish returns the request that carries a change of settings to the alias.
+// Without a Parameter it checks against the one that releases have been keeping.
+func Publish(e *rollout.Engine, o Options) rollout.Request {
+	return &publishRequest{planner{Options: o, engine: e}}
+}
+
+// Identify implements rollout.Request.
+func (q *publishRequest) Identify(context.Context) (rollout.Intent, error) {
+	return q.intent(PublishKind), nil
+}
+
+// Plan implements rollout.Request.
+func (q *publishRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+	if err := q.readHistory(ctx); err != nil {
+		return rollout.Plan{}, err
+	}
+	parameter := cmp.Or(q.Parameter, q.lastParameter())
+	if err := q.observe(ctx, q.Alias, parameter); err != nil {
+		return rollout.Plan{}, err
+	}
+	if q.pointer == "" {
+		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with --parameter", q.Function)
+	}
+	code, err := q.s3().Inspect(ctx, q.pointed)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
+	// An apply can upload the key that its state remembers, which is an old one.
+	if code.SHA256 != q.latest.SHA256 {
+		return rollout.Plan{}, fmt.Errorf("$LATEST holds the code %s, but %s names %s: publishing would ship code that was not released; release again first",
+			artifacts.Short(q.latest.SHA256), parameter, artifacts.Short(code.SHA256))
+	}
+	changed := q.latest.SettingsThatDiffer(q.served)
+	if len(changed) == 0 && q.served.SHA256 == code.SHA256 && q.route.Version != functions.Latest {
+		return rollout.Plan{Unneeded: fmt.Sprintf("%s is at version %s, which has the present code and settings", q.Alias, q.route.Version)}, nil
+	}
+	w, err := q.begin(ctx, release{Code: code}, q.Alias, parameter, code.Bucket)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
+	w.add(len(w.Unsaved) > 0, adopt)
+	w.add(true, publish)
+	w.add(q.Smoke != "", smoke)
+	w.add(true, alias)
+	if len(changed) > 0 {
+		return q.plan(w, "these settings change: "+strings.Join(changed, ", ")), nil
+	}
+	return q.plan(w), nil
+}

@@ -1,0 +1,134 @@
+package lambdarelease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"rollcall/internal/bundle"
+	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/rollout"
+)
+
+// bar draws progress in tenths, so that a pipeline's log gets few lines.
+func bar(doing string, done, total int64) string {
+	tenths := int(min(10*done/max(total, 1), 10))
+	return fmt.Sprintf("%s [%s%s] %3d%% of %.1f MiB", doing, strings.Repeat("##", tenths), strings.Repeat("--", 10-tenths), 10*tenths, float64(total)/(1<<20))
+}
+
+// openBundle shows progress only for a source that takes a while.
+func openBundle(ctx context.Context, source string, say func(string)) (*bundle.Bundle, error) {
+	said := ""
+	return bundle.Open(ctx, source, func(done, total int64) {
+		if now := bar("reading", done, total); total > 8<<20 && now != said {
+			said = now
+			say(now)
+		}
+	})
+}
+
+func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
+	w.After.Code, err = w.store(ctx, r, w.After.Code, func() (*os.File, error) {
+		if w.bundle == nil {
+			if w.bundle, err = openBundle(ctx, w.Source, r.Say); err != nil {
+				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
+			}
+		}
+		if artifacts.Hash(w.bundle.SHA256[:]) != w.After.Code.SHA256 {
+			return nil, fmt.Errorf("the zip was never uploaded, and %s has changed since", w.Source)
+		}
+		return w.bundle.File, nil
+	})
+	return err
+}
+
+// adopt copies zips out of Lambda. S3 checks each against the hash that Lambda gave.
+func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
+	for _, live := range w.Unsaved {
+		scratch, err := os.CreateTemp("", "rollcall-*.zip")
+		if err != nil {
+			return err
+		}
+		saved, err := w.store(ctx, r, live.Code, func() (*os.File, error) {
+			f, err := w.lambda().Get(ctx, live.Version)
+			if err == nil {
+				err = w.lambda().Download(ctx, f, scratch, 2*bundle.MaxUnzipped)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("download the zip of %s: %w", live.Version, err)
+			}
+			return scratch, nil
+		})
+		if err = errors.Join(err, scratch.Close(), os.Remove(scratch.Name())); err != nil {
+			return err
+		}
+		for _, known := range []*artifacts.Artifact{&w.Latest, &w.Before.Code} {
+			if known.SHA256 == saved.SHA256 {
+				*known = saved
+			}
+		}
+	}
+	return nil
+}
+
+// store makes sure that the artifact exists, and asks for its content only if it does not.
+func (w *work) store(ctx context.Context, r *rollout.Run, a artifacts.Artifact, content func() (*os.File, error)) (artifacts.Artifact, error) {
+	var file *os.File
+	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (string, error) {
+		stored, err := w.s3().Verify(ctx, a)
+		if errors.Is(err, artifacts.ErrMissing) {
+			if err = nil; file == nil {
+				file, err = content()
+			}
+			if err == nil {
+				stored, err = w.send(ctx, r, a, file)
+			}
+		}
+		if artifacts.IsRace(err) {
+			return "someone else is uploading the same zip", nil
+		}
+		if err == nil {
+			a = stored
+		}
+		return "", err
+	})
+	return a, err
+}
+
+// send uploads in the background, since the transport reads on a goroutine of its own.
+func (w *work) send(ctx context.Context, r *rollout.Run, a artifacts.Artifact, file *os.File) (artifacts.Artifact, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return a, err
+	}
+	read, done := &position{ReaderAt: file}, make(chan struct{})
+	go func() {
+		defer close(done)
+		a, err = w.s3().Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
+	}()
+	for tick := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			r.Say(bar("uploading", read.offset.Load(), info.Size()))
+		case <-done:
+			return a, err
+		}
+	}
+}
+
+// position notes how far a file has been read.
+type position struct {
+	io.ReaderAt
+	offset atomic.Int64
+}
+
+func (p *position) ReadAt(into []byte, offset int64) (int, error) {
+	n, err := p.ReaderAt.ReadAt(into, offset)
+	p.offset.Store(offset + int64(n))
+	return n, err
+}
