@@ -26,7 +26,9 @@ import (
 	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
+	"rollcall/internal/sandbox/lambda"
 	"rollcall/internal/sandbox/pricing"
+	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/sandbox/ssm"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
@@ -62,6 +64,8 @@ type Sandbox struct {
 	EC2         *ec2.Service
 	AutoScaling *autoscaling.Service
 	CodeDeploy  *codedeploy.Service
+	S3          *s3.Service
+	Lambda      *lambda.Service
 	ECR         *ecr.Service
 	SSM         *ssm.Service
 	ECS         *ecs.Service
@@ -75,11 +79,15 @@ func New(o Options) *Sandbox {
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
 	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
+	s.S3 = s3.New(w)
+	s.Lambda = lambda.New(w, s.S3)
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
 	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling, s.ECR), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{
 		"dynamodb":             s.DynamoDB,
+		"s3":                   s.S3,
+		"lambda":               s.Lambda,
 		"ecr":                  s.ECR,
 		"ssm":                  s.SSM,
 		"ec2":                  s.EC2,

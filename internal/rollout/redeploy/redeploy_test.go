@@ -45,7 +45,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		rollouttest.Case{Name: "rollback", Blank: redeploy.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, sample.Options{}, true)
 			next := s.push("next", 0)
-			s.run(s.deploying, rollout.Succeeded)
+			s.Run(s.deploying, rollout.Succeeded)
 			return rollouttest.Scene{
 				Request:  s.rollingBack,
 				Finished: func(t *testing.T) { s.runs(t, s.first); s.made(t, 3, 2) },
@@ -60,31 +60,31 @@ func TestFollowATagAndGoBack(t *testing.T) {
 		for _, pointed := range []bool{false, true} {
 			t.Run(fmt.Sprint(c, pointed), func(t *testing.T) {
 				play(t, sample.Options{Controller: c}, pointed, func(s *scene) {
-					s.run(s.deploying, rollout.Unneeded, "already runs")
-					s.run(s.rollingBack, refused, "history has nothing")
+					s.Run(s.deploying, rollout.Unneeded, "already runs")
+					s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 					second := s.push("second", 0)
-					s.run(s.deploying, rollout.Succeeded, "has started 1 tasks")
+					s.Run(s.deploying, rollout.Succeeded, "has started 1 tasks")
 					s.runs(s.t, second)
 					if !pointed {
 						s.made(s.t, 1, 1) // so Terraform has nothing to revert
 					}
-					s.run(s.deploying, rollout.Unneeded)
+					s.Run(s.deploying, rollout.Unneeded)
 					third := s.push("third", 0)
-					s.run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, rollout.Succeeded)
 
 					if pointed {
-						s.run(s.rollingBack, rollout.Succeeded)
+						s.Run(s.rollingBack, rollout.Succeeded)
 					} else {
-						s.run(s.rollingBack, rollout.Succeeded, "next apply would undo")
+						s.Run(s.rollingBack, rollout.Succeeded, "next apply would undo")
 					}
 					s.runs(s.t, second)
-					s.run(s.rollingBack, rollout.Succeeded)
+					s.Run(s.rollingBack, rollout.Succeeded)
 					s.runs(s.t, s.first)
-					s.run(s.rollingBack, refused, "history has nothing")
+					s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
-					s.run(s.deploying, rollout.Unneeded, "was rolled back", "--force")
+					s.Run(s.deploying, rollout.Unneeded, "was rolled back", "--force")
 					s.ask.Force = true
-					s.run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, rollout.Succeeded)
 					s.runs(s.t, third)
 				})
 			})
@@ -99,16 +99,16 @@ func TestPushBetweenResolvingAndStarting(t *testing.T) {
 				resolved, pushed := s.push("resolved", 0), ""
 				s.after("UpdateService", func() { pushed = s.push("pushed", 0) })
 				if pointed {
-					s.run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, rollout.Succeeded)
 					s.runs(s.t, resolved)
 					return
 				}
-				s.run(s.deploying, rollout.Succeeded, "was pushed to again")
+				s.Run(s.deploying, rollout.Succeeded, "was pushed to again")
 				s.runs(s.t, pushed)
 				// History holds what really ran, not what was planned.
 				s.push("later", 0)
-				s.run(s.deploying, rollout.Succeeded)
-				s.run(s.rollingBack, rollout.Succeeded)
+				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.rollingBack, rollout.Succeeded)
 				s.runs(s.t, pushed)
 			})
 		})
@@ -135,14 +135,14 @@ func TestBadImage(t *testing.T) {
 					s.Do(func() { s.ECS.Switches, s.SSM.Switches.ReadLag = c.switches, time.Second })
 					time.Sleep(2 * time.Second)
 					s.push("bad", c.flaw)
-					s.run(s.deploying, rollout.Failed, c.says)
+					s.Run(s.deploying, rollout.Failed, c.says)
 					s.runs(s.t, s.first)
 
-					s.run(s.deploying, rollout.Unneeded, "which was undone")
+					s.Run(s.deploying, rollout.Unneeded, "which was undone")
 					s.ask.Images = []string{sample.WorkerImage}
-					s.run(s.deploying, refused, "--force")
+					s.Run(s.deploying, rollouttest.Refused, "--force")
 					good := s.push("good", 0)
-					s.run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, rollout.Succeeded)
 					s.runs(s.t, good)
 				})
 			})
@@ -155,7 +155,7 @@ func TestDisplacedBySomeoneElse(t *testing.T) {
 		s.push("ours", 0)
 		var theirs *ecs.Deployment
 		s.after("UpdateService", func() { s.Do(func() { theirs = s.Service.Deploy(s.ECS.Definition("worker:1")) }) })
-		s.run(s.deploying, rollout.Abandoned, "displaced")
+		s.Run(s.deploying, rollout.Abandoned, "displaced")
 		s.made(s.t, 2, 1)
 		s.Do(func() {
 			if theirs.Status() != "PRIMARY" {
@@ -174,7 +174,7 @@ func TestCopyDiffersOnlyInTheImage(t *testing.T) {
 			d.Document["containerDefinitions"] = json.RawMessage(strings.Replace(string(d.Document["containerDefinitions"]), "{", `{"futureFlag":true,`, 1))
 		})
 		digest := s.push("next", 0)
-		s.run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, rollout.Succeeded)
 		s.Do(func() {
 			var texts []string
 			for _, d := range s.ECS.Definitions(sample.Worker) {
@@ -199,7 +199,7 @@ func TestRebuiltIndexIsNoChange(t *testing.T) {
 			r := s.ECR.Repository(sample.WorkerImage)
 			r.PushIndex("latest", "attestation", r.Push("", "worker 1"))
 		})
-		s.run(s.deploying, rollout.Unneeded)
+		s.Run(s.deploying, rollout.Unneeded)
 	})
 }
 
@@ -217,7 +217,7 @@ func TestRefusals(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			play(t, sample.Options{}, true, func(s *scene) {
 				spoil(s)
-				s.run(s.deploying, refused, says)
+				s.Run(s.deploying, rollouttest.Refused, says)
 				s.made(s.t, 1, 0)
 			})
 		})
@@ -228,7 +228,7 @@ func TestNoWayBack(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("next", 0)
 		s.Do(func() { s.ECR.Repository(sample.WorkerImage).Delete(s.first) })
-		s.run(s.deploying, rollout.Succeeded, "can no longer be pulled")
-		s.run(s.rollingBack, refused, "cannot go back", "no such image")
+		s.Run(s.deploying, rollout.Succeeded, "can no longer be pulled")
+		s.Run(s.rollingBack, rollouttest.Refused, "cannot go back", "no such image")
 	})
 }

@@ -1,12 +1,10 @@
 package redeploy_test
 
 import (
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/services"
 	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
@@ -28,6 +26,7 @@ const pointer = "/rollcall/worker/image"
 type scene struct {
 	*sandbox.Sandbox
 	*sample.Setup
+	rollouttest.Operator
 	t   *testing.T
 	ask redeploy.DeployOptions
 	// first is the digest that it starts on.
@@ -35,7 +34,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options, pointed bool) *scene {
-	s := &scene{Sandbox: sb, t: t}
+	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: redeploy.Blank}}
 	s.ask.Target = redeploy.Target{Service: services.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
@@ -71,36 +70,6 @@ func (s *scene) deploying(e *rollout.Engine) rollout.Request { return redeploy.D
 
 func (s *scene) rollingBack(e *rollout.Engine) rollout.Request {
 	return redeploy.Rollback(e, redeploy.RollbackOptions{Target: redeploy.Target{Service: s.ask.Service, Timeout: s.ask.Timeout}})
-}
-
-// refused is the status of a request that began nothing.
-const refused rollout.Status = ""
-
-// run checks how a request ends, and what is said on the way.
-func (s *scene) run(request func(*rollout.Engine) rollout.Request, want rollout.Status, says ...string) {
-	s.t.Helper()
-	var said []string
-	e := rollout.New(rollout.Options{
-		AWS: s.Config(), Table: rollouttest.Table, Operator: "first", Poll: 250 * time.Millisecond,
-		Blank: func(e *rollout.Engine, _ string) rollout.Work { return redeploy.Blank(e) },
-		Tell:  func(event rollout.Event) { said = append(said, event.Text) },
-	})
-	j, err := e.Start(s.t.Context(), request(e))
-	if j == nil {
-		j = &rollout.Journal{}
-	}
-	if said = append(append(said, j.Reason), j.Notes...); err != nil {
-		said = append(said, cloud.Explain(err))
-	}
-	all := strings.Join(said, "\n")
-	if j.Status != want {
-		s.t.Fatalf("it is %q, want %q:\n%s", j.Status, want, all)
-	}
-	for _, words := range says {
-		if !strings.Contains(all, words) {
-			s.t.Errorf("want %q in:\n%s", words, all)
-		}
-	}
 }
 
 // runs checks the digest that serves and, with a pointer, what Terraform would compare.

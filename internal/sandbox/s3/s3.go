@@ -1,0 +1,174 @@
+// Package s3 is the sandbox's S3: unversioned buckets, addressed by path.
+// Methods assume that the world is held.
+package s3
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/xml"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"rollcall/internal/sandbox/wire"
+	"rollcall/internal/sandbox/world"
+)
+
+// Object is one object.
+type Object struct {
+	Content []byte
+	// Writes counts the times that its key has been written.
+	Writes int
+	// checksum is kept only if the uploader gave one.
+	checksum string
+	modified time.Time
+}
+
+// Service is S3.
+type Service struct {
+	w       *world.World
+	buckets map[string]map[string]*Object
+}
+
+// New returns an S3 with no buckets.
+func New(w *world.World) *Service { return &Service{w, map[string]map[string]*Object{}} }
+
+// Hash is a SHA-256 as S3 and Lambda write it.
+func Hash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
+// Put writes an object with no checksum, as Terraform does, and makes its bucket if need be.
+func (s *Service) Put(bucket, key string, content []byte) *Object {
+	if s.buckets[bucket] == nil {
+		s.buckets[bucket] = map[string]*Object{}
+	}
+	o := &Object{Content: content, Writes: 1, modified: s.w.Now()}
+	if old := s.Get(bucket, key); old != nil {
+		o.Writes += old.Writes
+	}
+	s.buckets[bucket][key] = o
+	return o
+}
+
+// Get returns an object, or nil.
+func (s *Service) Get(bucket, key string) *Object { return s.buckets[bucket][key] }
+
+// Keys lists a bucket, in order.
+func (s *Service) Keys(bucket string) []string { return slices.Sorted(maps.Keys(s.buckets[bucket])) }
+
+func address(r *wire.Request) (bucket, key string) {
+	bucket, key, _ = strings.Cut(strings.TrimPrefix(r.HTTP.URL.Path, "/"), "/")
+	return bucket, key
+}
+
+// Operation implements wire.Service.
+func (*Service) Operation(r *wire.Request) string {
+	_, key := address(r)
+	query := r.HTTP.URL.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return name == "x-id" || strings.HasPrefix(name, "X-Amz-") })
+	switch method := r.HTTP.Method; {
+	case key == "" && method == http.MethodGet && query.Get("list-type") == "2":
+		return "ListBucket"
+	case key == "" || len(query) > 0:
+	case method == http.MethodPut:
+		return "PutObject"
+	case method == http.MethodGet || method == http.MethodHead:
+		return "GetObject"
+	}
+	return r.HTTP.Method + " " + r.HTTP.URL.RequestURI()
+}
+
+func refusal(status int, code, message string) *wire.Error {
+	return &wire.Error{Status: status, Code: code, Message: message}
+}
+
+// Serve implements wire.Service.
+func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
+	bucket, key := address(r)
+	if s.buckets[bucket] == nil {
+		return wire.Response{}, refusal(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
+	}
+	switch operation := s.Operation(r); operation {
+	case "PutObject":
+		return s.putObject(r, bucket, key)
+	case "GetObject":
+		return s.getObject(r, bucket, key)
+	case "ListBucket":
+		return s.list(bucket, r.HTTP.URL.Query().Get("prefix"))
+	default:
+		return wire.Response{}, wire.NotModelled("the request %q", operation)
+	}
+}
+
+func (s *Service) putObject(r *wire.Request, bucket, key string) (wire.Response, error) {
+	checksum := r.HTTP.Header.Get("X-Amz-Checksum-Sha256")
+	switch {
+	case r.HTTP.Header.Get("X-Amz-Copy-Source") != "" || strings.Contains(r.HTTP.Header.Get("Content-Encoding"), "aws-chunked"):
+		return wire.Response{}, wire.NotModelled("copies and chunked uploads")
+	case checksum != "" && checksum != Hash(r.Body):
+		return wire.Response{}, refusal(http.StatusBadRequest, "BadDigest", "The SHA256 you specified did not match the calculated checksum.")
+	case r.HTTP.Header.Get("If-None-Match") == "*" && s.Get(bucket, key) != nil:
+		return wire.Response{}, refusal(http.StatusPreconditionFailed, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
+	}
+	s.Put(bucket, key, r.Body).checksum = checksum
+	s.w.Notef("stored s3://%s/%s", bucket, key)
+	return wire.Response{Status: http.StatusOK, Header: http.Header{"Etag": {`"` + s.w.Hex(32) + `"`}}}, nil
+}
+
+func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response, error) {
+	o, head := s.Get(bucket, key), r.HTTP.Method == http.MethodHead
+	if o == nil && head {
+		return wire.Response{Status: http.StatusNotFound}, nil // a HEAD's error has no body
+	}
+	if o == nil {
+		return wire.Response{}, refusal(http.StatusNotFound, "NoSuchKey", "The specified key does not exist.")
+	}
+	reply := wire.Response{Status: http.StatusOK, Header: http.Header{
+		"Content-Length": {strconv.Itoa(len(o.Content))}, "Last-Modified": {o.modified.UTC().Format(http.TimeFormat)},
+	}}
+	if o.checksum != "" && r.HTTP.Header.Get("X-Amz-Checksum-Mode") == "ENABLED" {
+		reply.Header.Set("X-Amz-Checksum-Sha256", o.checksum)
+	}
+	if !head {
+		reply.Body = o.Content
+	}
+	return reply, nil
+}
+
+func (s *Service) list(bucket, prefix string) (wire.Response, error) {
+	type entry struct {
+		Key          string
+		Size         int
+		LastModified time.Time
+	}
+	var result struct {
+		XMLName  xml.Name `xml:"ListBucketResult"`
+		Contents []entry
+	}
+	for _, key := range s.Keys(bucket) {
+		if o := s.Get(bucket, key); strings.HasPrefix(key, prefix) {
+			result.Contents = append(result.Contents, entry{key, len(o.Content), o.modified.UTC()})
+		}
+	}
+	body, err := xml.Marshal(result)
+	return wire.Response{Status: http.StatusOK, Body: body}, err
+}
+
+// Refuse implements wire.Service.
+func (*Service) Refuse(e *wire.Error) wire.Response {
+	body := bytes.NewBufferString("<Error><Code>" + e.Code + "</Code><Message>")
+	_ = xml.EscapeText(body, []byte(e.Message)) // a Buffer cannot fail
+	body.WriteString("</Message></Error>")
+	return wire.Response{Status: e.Status, Header: http.Header{"Content-Type": {"application/xml"}}, Body: body.Bytes()}
+}
+
+// Throttled implements wire.Service.
+func (*Service) Throttled() *wire.Error {
+	return refusal(http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate.")
+}

@@ -1,0 +1,45 @@
+package sample
+
+import (
+	"archive/zip"
+	"bytes"
+	"io"
+	"slices"
+
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/lambda"
+)
+
+// The names of the Lambda set-up.
+const (
+	Function = "thumbs"
+	Alias    = "live"
+	Bucket   = "artifacts"
+	// FirstKey is where Terraform put the function's first zip.
+	FirstKey = "thumbs.zip"
+	// A zip with a file of one of these names has that flaw.
+	FailsWhenInvoked = "fails-when-invoked"
+	FailsToDeploy    = "fails-to-deploy"
+)
+
+// AddThumbs adds a function from before rollcall, with its alias at version 1 and
+// no pointer. Call it inside Do.
+func AddThumbs(sb *sandbox.Sandbox) *lambda.Function {
+	var code bytes.Buffer
+	archive := zip.NewWriter(&code)
+	must(io.WriteString(must(archive.Create("main.py")), "def handle(event, context): return 1\n"))
+	must(0, archive.Close())
+	sb.S3.Put(Bucket, FirstKey, code.Bytes())
+	sb.Lambda.Flaw = func(names []string) lambda.Flaw {
+		switch {
+		case slices.Contains(names, FailsWhenInvoked):
+			return lambda.FailsWhenInvoked
+		case slices.Contains(names, FailsToDeploy):
+			return lambda.FailsToDeploy
+		}
+		return 0
+	}
+	f := must(sb.Lambda.Create(Function, code.Bytes()))
+	f.Point(Alias, f.Publish().Number)
+	return f
+}
