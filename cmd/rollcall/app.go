@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"rollcall/agent/config"
 	"rollcall/internal/cloud"
@@ -29,6 +30,8 @@ type app struct {
 	table, region, profile string
 	json                   bool
 	poll                   time.Duration
+	// flags are those of the command being run.
+	flags *pflag.FlagSet
 }
 
 func (a *app) addFlags(root *cobra.Command) {
@@ -38,7 +41,8 @@ func (a *app) addFlags(root *cobra.Command) {
 	flags.StringVar(&a.profile, "profile", "", "`name` of the AWS profile")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
 	flags.DurationVar(&a.poll, "poll", 2*time.Second, "how often to look at AWS")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		a.flags = cmd.Flags()
 		if err := config.CheckTable(a.table); err != nil {
 			return usagef("the table name %q (--table or ROLLCALL_TABLE) %w", text.Head(a.table, 300), err)
 		}
@@ -57,6 +61,9 @@ func (a *app) connect(ctx context.Context) (aws.Config, *store.Table, error) {
 	}
 	if cfg.Region == "" {
 		return cfg, nil, usagef("no AWS region: pass --region, or set AWS_REGION")
+	}
+	if err := checkRegion(a.flags, cfg.Region); err != nil {
+		return cfg, nil, err
 	}
 	// Met in a call, missing credentials would look like an outage and be retried.
 	limited, cancel := context.WithTimeout(ctx, callTimeout)

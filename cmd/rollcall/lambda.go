@@ -29,12 +29,13 @@ const maxPayload = 32 << 10
 // functionFlags are those that the lambda commands share.
 type functionFlags struct {
 	lambdarelease.Options
-	smoke bool
+	function string
+	smoke    bool
 }
 
 func (f *functionFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.Function, "function", "", "`name` or ARN of the function (required)")
+	flags.StringVar(&f.function, "function", "", "`name` or ARN of the function (required)")
 	flags.StringVar(&f.Alias, "alias", "", "`name` of the alias to move")
 	flags.StringVar(&f.Parameter, "parameter", "", "`name` of the SSM parameter that Terraform reads")
 	flags.DurationVar(&f.Timeout, "timeout", 20*time.Minute, "how long each wait may take")
@@ -48,7 +49,7 @@ func (f *functionFlags) addSmoke(cmd *cobra.Command) {
 var aliasName = regexp.MustCompile(`^[\w-]*[A-Za-z_-][\w-]*$`)
 
 func (f *functionFlags) check() (err error) {
-	if f.Function, err = functions.Name(f.Function); err != nil {
+	if f.Function, err = functions.Name(f.function); err != nil {
 		return usagef("--function: %w", err)
 	}
 	if f.Parameter != "" {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"rollcall/internal/rollout"
 )
 
 // Story is one demonstration.
@@ -19,8 +21,17 @@ type Story struct {
 // narrator tells the audience what happens. It is for the story's own goroutine.
 type narrator func(format string, args ...any)
 
+// steps narrates a rollout.
+func (say narrator) steps(e rollout.Event) {
+	if e.Kind == rollout.StepBegan {
+		say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)
+	}
+}
+
 // Stories lists them all. The first is the default.
-func Stories() []Story { return []Story{scaleOutStory(), drainStory(), replaceStory()} }
+func Stories() []Story {
+	return []Story{scaleOutStory(), drainStory(), replaceStory(), redeployStory(), lambdaStory()}
+}
 
 // Count is a number taken when the story ended, and what it had to be.
 type Count struct {

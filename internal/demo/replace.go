@@ -46,6 +46,7 @@ func playReplace(ctx context.Context, say narrator) ([]Count, error) {
 	s := &hostSwap{sb: sb, say: say}
 	sb.Do(func() {
 		s.Setup = sample.AddAPI(sb, sample.Options{Wait: time.Minute})
+		sb.ECR.Repository(thirdImage).Push("2.0.1", thirdImage)
 		s.old = s.Service.Tasks()[0].Host
 	})
 	say("The service api has one task of 4096 MiB, on %s, a host with 16 GiB.", s.old.Instance.ID)
@@ -73,11 +74,7 @@ func (s *hostSwap) replace(ctx context.Context, table string) error {
 	s.say("The next release goes by `rollcall ecs replace`.")
 	e := rollout.New(rollout.Options{
 		AWS: s.sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond,
-		Tell: func(e rollout.Event) {
-			if e.Kind == rollout.StepBegan {
-				s.say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)
-			}
-		},
+		Tell: s.say.steps,
 	})
 	_, err := e.Start(ctx, hostswap.New(e, hostswap.Options{
 		Service: services.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,

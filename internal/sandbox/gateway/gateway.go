@@ -18,7 +18,8 @@ import (
 
 // Call is one request as the sandbox saw it.
 type Call struct {
-	At        time.Time
+	// Sent is when it left the caller, and At when it had its effect.
+	Sent, At  time.Time
 	Service   string // as in an IAM action: "codedeploy", "dynamodb"
 	Operation string
 	Caller    string
@@ -115,7 +116,7 @@ func (g *Gateway) signed(ctx context.Context, r *wire.Request) (wire.Response, e
 }
 
 func (g *Gateway) exchange(ctx context.Context, to route, r *wire.Request) (wire.Response, error) {
-	call := Call{At: time.Now(), Service: to.name, Operation: to.service.Operation(r), Caller: r.Caller, Body: r.Body}
+	call := Call{Sent: time.Now(), At: time.Now(), Service: to.name, Operation: to.service.Operation(r), Caller: r.Caller, Body: r.Body}
 	fault := g.strike(call)
 	if fault.Delay == 0 {
 		return g.deliver(to, r, call, fault)

@@ -1,0 +1,81 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rollcall/agent/config"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/sandbox/lambda"
+	"rollcall/internal/sandbox/sample"
+)
+
+func lambdaStory() Story {
+	return Story{Name: "lambda", Summary: "a function is adopted and released, a broken release is caught, and it is rolled back", play: playLambda}
+}
+
+func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
+	table := config.Default().Table
+	sb, err := sample.Empty(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	defer sb.Close()
+	source, err := os.MkdirTemp("", "rollcall-demo-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(source)) }()
+
+	var thumbs *lambda.Function
+	sb.Do(func() { thumbs = sample.AddThumbs(sb) })
+	served := func() (sha string) {
+		sb.Do(func() { sha = thumbs.Resolve(sample.Alias).SHA256 })
+		return sha
+	}
+	e := rollout.New(rollout.Options{AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, Tell: say.steps})
+	options := lambdarelease.Options{Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact", Smoke: "{}", Timeout: timeLimit}
+	// release adds a file to the source, and returns how the rollout ended.
+	release := func(file string) rollout.Status {
+		if err := os.WriteFile(filepath.Join(source, file), []byte(file), 0o600); err != nil {
+			say("%v", err)
+		}
+		j, err := e.Start(ctx, lambdarelease.Release(e, lambdarelease.ReleaseOptions{Options: options, Source: source, Bucket: sample.Bucket}))
+		if err != nil {
+			say("  %v", err)
+		}
+		if j == nil {
+			return ""
+		}
+		return j.Status
+	}
+
+	original := served()
+	say("The function thumbs was made before rollcall. Release new code:")
+	released := release("main.py")
+	second := served()
+	say("Release the same source again.")
+	repeated := release("main.py")
+	say("Release code that fails when it is invoked:")
+	broken := release(sample.FailsWhenInvoked)
+	untouched := served() == second
+	say("Roll back, to the code from before rollcall:")
+	_, err = e.Start(ctx, lambdarelease.Rollback(e, lambdarelease.RollbackOptions{Options: options}))
+
+	counts := []Count{
+		{"releases that went live", oneIf(released == rollout.Succeeded && second != original), 1},
+		{"repeats that did nothing", oneIf(repeated == rollout.Unneeded), 1},
+		{"broken releases kept out", oneIf(broken == rollout.Failed && untouched), 1},
+		{"alias on the original code", oneIf(served() == original), 1},
+	}
+	sb.Do(func() {
+		counts = append(counts,
+			Count{"$LATEST on the original code", oneIf(thumbs.Latest.SHA256 == original), 1},
+			Count{"zips kept under their hashes", len(sb.S3.Keys(sample.Bucket)) - 1, 3})
+	})
+	return counts, err
+}
