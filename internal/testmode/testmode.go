@@ -1,0 +1,7 @@
+// Package testmode lets the long sweeps of tests suit the build that runs them.
+package testmode
+
+// Sample reports whether to run a sweep's i-th case. The race detector makes a
+// case many times slower, so under it only one in n runs. `make test` runs the
+// sweeps a second time, whole, without it.
+func Sample(i, n int) bool { return !race || i%n == 0 }
