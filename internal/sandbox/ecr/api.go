@@ -128,3 +128,32 @@ func (s *Service) putImage(request *wire.Request, in putInput) (out putOutput, _
 	i := r.put(in.ImageTag, cmp.Or(in.ImageManifestMediaType, mediaType, manifestType), in.ImageManifest)
 	return putOutput{imageInfo{r.Name, imageID{i.Digest, in.ImageTag}, i.Manifest, i.MediaType}}, nil
 }
+
+type repositoriesInput struct {
+	RegistryID      string
+	RepositoryNames []string
+}
+
+type repositoryInfo struct {
+	Registry string `json:"registryId"`
+	Name     string `json:"repositoryName"`
+	URI      string `json:"repositoryUri"`
+}
+
+type repositoriesOutput struct {
+	Repositories []repositoryInfo `json:"repositories"`
+}
+
+func (s *Service) describeRepositories(request *wire.Request, in repositoriesInput) (out repositoriesOutput, _ error) {
+	if len(in.RepositoryNames) == 0 {
+		return out, wire.NotModelled("listing every repository")
+	}
+	for _, name := range in.RepositoryNames {
+		r, err := s.named(request, repositoryInput{in.RegistryID, name})
+		if err != nil {
+			return out, err
+		}
+		out.Repositories = append(out.Repositories, repositoryInfo{r.Account, r.Name, r.Account + ".dkr.ecr." + r.Region + ".amazonaws.com/" + r.Name})
+	}
+	return out, nil
+}

@@ -47,9 +47,10 @@ type Image struct {
 func New(w *world.World) *Service {
 	s := &Service{w: w}
 	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.JSONOperation{
-		"DescribeImages": wire.OpWithRequest(s.describeImages),
-		"BatchGetImage":  wire.OpWithRequest(s.batchGetImage),
-		"PutImage":       wire.OpWithRequest(s.putImage),
+		"DescribeRepositories": wire.OpWithRequest(s.describeRepositories),
+		"DescribeImages":       wire.OpWithRequest(s.describeImages),
+		"BatchGetImage":        wire.OpWithRequest(s.batchGetImage),
+		"PutImage":             wire.OpWithRequest(s.putImage),
 	}}
 	return s
 }

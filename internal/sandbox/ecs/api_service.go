@@ -202,6 +202,8 @@ func (s *Service) listServices(in listServicesInput) (out listServicesOutput, er
 type servicesInput struct {
 	Cluster  string
 	Services []string
+	// Include can ask only for tags, of which services here have none.
+	Include []string
 }
 
 type servicesOutput struct {

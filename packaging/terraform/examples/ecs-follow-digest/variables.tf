@@ -1,0 +1,26 @@
+variable "region" {
+  description = "The region."
+  type        = string
+}
+
+variable "cluster" {
+  description = "The name of a cluster with EC2 hosts, whose role can pull the image."
+  type        = string
+}
+
+variable "name" {
+  description = "The name of the service, its task definition's family and its container."
+  type        = string
+  default     = "app"
+}
+
+variable "repository" {
+  description = "The name of the ECR repository."
+  type        = string
+}
+
+variable "tag" {
+  description = "The tag to follow."
+  type        = string
+  default     = "latest"
+}
