@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/dynamodb"
 	"rollcall/internal/sandbox/ec2"
@@ -64,6 +65,7 @@ type Sandbox struct {
 	EC2         *ec2.Service
 	AutoScaling *autoscaling.Service
 	CodeDeploy  *codedeploy.Service
+	Batch       *batch.Service
 	S3          *s3.Service
 	Lambda      *lambda.Service
 	ECR         *ecr.Service
@@ -79,6 +81,7 @@ func New(o Options) *Sandbox {
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
 	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
+	s.Batch = batch.New(w)
 	s.S3 = s3.New(w)
 	s.Lambda = lambda.New(w, s.S3)
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
@@ -94,7 +97,8 @@ func New(o Options) *Sandbox {
 		"autoscaling":          s.AutoScaling,
 		"codedeploy":           s.CodeDeploy,
 		"elasticloadbalancing": s.ELB,
-		"ecs":                  s.ECS,
+		"ecs":                  s.Batch.Clusters(s.ECS),
+		"batch":                s.Batch,
 		"pricing":              pricing.New(),
 	})
 	return s
@@ -131,7 +135,8 @@ func (s *Sandbox) host(instanceID string, silent ...ecs.AgentState) gateway.Endp
 		if strings.HasPrefix(r.HTTP.URL.Path, "/latest/") {
 			return metadata(ctx, r)
 		}
-		if strings.HasPrefix(r.HTTP.URL.Path, "/v1/") {
+		// Batch's paths start as the agent's do, but its calls are signed.
+		if strings.HasPrefix(r.HTTP.URL.Path, "/v1/") && r.HTTP.Header.Get("Authorization") == "" {
 			var state ecs.AgentState
 			s.Do(func() { state = s.ECS.AgentState(instanceID) })
 			if slices.Contains(silent, state) {

@@ -69,14 +69,16 @@ type Service struct {
 	byID      map[string]*Instance
 	templates []*LaunchTemplate
 	subnets   Subnets
+	images    map[string]Image
 	observers []func(*Instance, Event)
 }
 
 // New returns an EC2 with no instances.
 func New(w *world.World) *Service {
-	s := &Service{w: w, byID: map[string]*Instance{}}
+	s := &Service{w: w, byID: map[string]*Instance{}, images: map[string]Image{}}
 	s.Query = wire.Query{EC2: true, Operations: map[string]wire.QueryOperation{
 		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
+		"DescribeImages":                 wire.Action(s.describeImages),
 		"DescribeSubnets":                wire.Action(s.describeSubnets),
 		"DescribeInstances":              wire.Action(s.describeInstances),
 		"DescribeInstanceTypes":          wire.Action(describeInstanceTypes),
