@@ -2,6 +2,7 @@ package main
 
 import (
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/batchswap"
 	"rollcall/internal/rollout/hostswap"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/rollout/redeploy"
@@ -10,6 +11,7 @@ import (
 // kinds gives, for each kind that a journal can name, an empty Work for its
 // stored state to be read into.
 var kinds = map[string]func(*rollout.Engine) rollout.Work{
+	batchswap.Kind:             batchswap.Blank,
 	hostswap.Kind:              hostswap.Blank,
 	lambdarelease.ReleaseKind:  lambdarelease.Blank,
 	lambdarelease.PublishKind:  lambdarelease.Blank,

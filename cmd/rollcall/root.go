@@ -30,6 +30,7 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 	root.SetErr(a.stderr)
 	a.addFlags(root)
 	root.AddCommand(
+		a.batchCommand(),
 		a.demoCommand(),
 		a.ecsCommand(),
 		a.doctorCommand(),

@@ -55,6 +55,7 @@ func Kinds() []Kind {
 		{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy},
 		{"ecs-drift", "ecs drift", ecsDrift},
 		{"ecs-rightsize", "ecs rightsize", ecsRightsize},
+		{"batch-replace", "batch replace", batchReplace},
 		{"lambda-release", "lambda release, publish and rollback", lambdaRelease},
 	}
 }
