@@ -6,8 +6,12 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
+SEEDS ?= 200
+FIRST ?= 1
+# Under the race detector these run only a sample of their cases.
+SWEEPS = ./internal/simulation ./internal/rollout/...
 
-.PHONY: help build dist demo test vet lint interop bench ci
+.PHONY: help build dist demo test simulate mutants vet lint interop bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,8 +25,15 @@ dist: ## Build the packages and archives into dist/ (TARGETS=linux/amd64 for one
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
 
-test: ## Run the tests, with the race detector
+test: ## Run the tests with the race detector, then the long sweeps whole
 	go test -race ./...
+	go test $(SWEEPS)
+
+simulate: ## Run the fault simulation (SEEDS=200 FIRST=1)
+	GOGC=400 go test -count=1 -timeout 0 ./internal/simulation -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
+
+mutants: ## Plant bugs, and require the simulation to catch each
+	go test -count=1 -timeout 30m -v ./internal/simulation -run TestMutants -mutants
 
 vet: ## Run go vet, on the interop tests too
 	go vet ./...
@@ -36,7 +47,7 @@ interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as 
 	go test -tags interop -count=1 -timeout 30m -run '^TestInterop' ./...
 
 bench: ## Run the benchmarks
-	go test -p 1 -run '^TestMeasure' -bench . -benchmem ./...
+	go test -p 1 -v -timeout 0 -run '^TestMeasure' -bench . -benchmem ./...
 
 ci: ## Install the tools, then run all that CI runs
 	TOOLS='$(TOOLS)' bash .ci/run

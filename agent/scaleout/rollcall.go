@@ -65,10 +65,10 @@ type RollCall struct {
 	life       string
 	lifeBegan  time.Time
 	timed      bool
+	looked     bool
 	lastEpoch  int64     // the lease's epoch at the last look
 	ledUntil   time.Time // when this node last stopped leading
 	standAside time.Time // it failed as leader, and lets others try until then
-	strayUntil time.Time // a request of its last term could land until then
 
 	mu      sync.Mutex
 	ledger  roster.Ledger
@@ -142,7 +142,8 @@ func (r *RollCall) answer(ctx context.Context) {
 // follow makes one pass, which may include a term as leader, and says how long to wait.
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.look()
-	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.watchingForStray() {
+	// A settled node looks once at start, in case its last run was watching for a stray.
+	if !self.Registered || self.Presence.Leaving() || self.ProofStored && r.looked && !r.watchingForStray() {
 		return restingPoll, nil // the keeper rings if that changes
 	}
 
@@ -157,6 +158,7 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	r.publish(ledger, false)
+	r.looked = true
 	if err := r.opts.Self.Refresh(ctx); err != nil {
 		return 0, err
 	}
@@ -165,6 +167,10 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	r.lastEpoch = seen.Epoch
 
 	wait := pace.Jitter(followPoll)
+	if round := ledger.Round; round != nil && round.Deployment != "" && !r.contender.Free() {
+		// A deployment that has run for long may run for an hour.
+		wait = pace.Jitter(min(max(r.opts.Now().Sub(round.StartedAt)/60, followPoll), slowestPoll))
+	}
 	resting := self.ProofStored || self.Verdict != nil && self.Verdict.State.Spent()
 	// A round that its leader left open needs an heir, even a resting one.
 	if resting && (ledger.Round == nil || self.ProofStored) {
@@ -190,7 +196,12 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	return pace.Jitter(followPoll), err
 }
 
-func (r *RollCall) watchingForStray() bool { return time.Now().Before(r.strayUntil) }
+// watchingForStray reports whether a request that was given up on could still land.
+func (r *RollCall) watchingForStray() bool {
+	ledger, _ := r.Ledger()
+	left := ledger.StrayUntil.Sub(r.opts.Now())
+	return left > 0 && left < 2*strayFor // any more comes from a wrong clock
+}
 
 // look does the node's local duties, which go on while it leads, and returns it.
 func (r *RollCall) look() presence.View {

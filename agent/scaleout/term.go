@@ -19,6 +19,8 @@ import (
 const (
 	// slowestPoll is where polls of CodeDeploy and Auto Scaling back off to.
 	slowestPoll = 15 * time.Second
+	// surveyGapPerNode spaces surveys out in a large fleet, where each costs more.
+	surveyGapPerNode = 8 * time.Millisecond
 	// passTimeout bounds a pass. What it had read by then is kept for the next.
 	passTimeout = time.Minute
 	// verdictsPerPass keeps a large round within one partition's write rate.
@@ -86,7 +88,6 @@ func (r *RollCall) lead(held *lease.Held, ledger roster.Ledger) error {
 
 	r.metrics.leaseHeld.Set(0)
 	r.publish(t.ledger, false)
-	r.strayUntil = time.Now().Add(remaining(t.ledger.StrayUntil, r.opts.Now(), strayFor))
 	t.log.Info("no longer leading", "because", why)
 	return errors.Join(err, held.Release())
 }
@@ -134,7 +135,6 @@ func (t *term) serve() (why string, err error) {
 func (t *term) pass(ctx context.Context) (move, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	started := time.Now()
 	nodes, err := t.opts.Roster.Nodes(ctx)
 	if err != nil {
 		return wait, 0, err
@@ -161,7 +161,7 @@ func (t *term) pass(ctx context.Context) (move, time.Duration, error) {
 	if err := t.store(ctx, a.rulings); err != nil {
 		return wait, 0, err
 	}
-	return wait, t.passEvery(a, len(nodes)) - time.Since(started)/2, nil
+	return wait, t.passEvery(a, len(nodes)), nil
 }
 
 // takeIn shows the node its own record, and reports whether the roster has news.
@@ -181,7 +181,7 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 	// there is news on every pass.
 	t.surveyEvery.Reset()
 	if t.survey != nil {
-		if soon := t.survey.at.Add(followPoll + time.Duration(len(nodes))*8*time.Millisecond); soon.Before(t.nextSurvey) {
+		if soon := t.survey.at.Add(followPoll + time.Duration(len(nodes))*surveyGapPerNode); soon.Before(t.nextSurvey) {
 			t.nextSurvey = soon
 		}
 	}
@@ -195,8 +195,7 @@ func (t *term) observe(ctx context.Context, nodes []roster.Node) (fresh bool, er
 		if err := t.takeSurvey(ctx, nodes); err != nil {
 			return false, err
 		}
-		wait := t.surveyEvery.Next()
-		t.nextSurvey = time.Now().Add(max(wait, min(time.Duration(len(nodes))*8*time.Millisecond, slowestPoll)))
+		t.nextSurvey = time.Now().Add(min(t.surveyEvery.Next()+time.Duration(len(nodes))*surveyGapPerNode, slowestPoll))
 	}
 	return fresh, t.track(ctx, fresh)
 }
@@ -204,6 +203,9 @@ func (t *term) observe(ctx context.Context, nodes []roster.Node) (fresh bool, er
 // passEvery is brisk while an answer could complete a round. It slows with the
 // roster's size, which each pass reads whole.
 func (t *term) passEvery(a assessment, nodes int) time.Duration {
+	if a.round != nil && a.round.Deployment != "" && a.unstored == 0 {
+		return max(briskPoll, time.Until(t.nextPoll)) // no answer can join this round now
+	}
 	expecting := len(a.absent)+a.strangers > 0 && a.halt == "" && time.Since(t.began) < t.opts.MaxWait
 	if a.round == nil && a.unstored == 0 && !expecting {
 		return followPoll

@@ -1,13 +1,19 @@
 // Package buildinfo says which build of rollcall is running.
 package buildinfo
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"sync"
+)
 
 // version is stamped by the Makefile.
 var version string
 
 // Version is the stamped version, or else the one that Go recorded, or else "dev".
-func Version() string {
+func Version() string { return found() }
+
+// found is computed once, because reading the build info parses it anew each time.
+var found = sync.OnceValue(func() string {
 	if version != "" {
 		return version
 	}
@@ -15,4 +21,4 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "dev"
-}
+})

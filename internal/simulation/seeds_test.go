@@ -31,7 +31,9 @@ func TestSeeds(t *testing.T) {
 	}
 	for _, seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
+			if flag.Lookup("test.failfast").Value.String() != "true" {
+				t.Parallel() // which would have every seed started before the first could fail
+			}
 			synctest.Test(t, func(t *testing.T) {
 				r := newRun(seed)
 				defer r.close()

@@ -2,4 +2,5 @@
 
 package testmode
 
-const race = false
+// Sampling says that sweeps run only in part.
+const Sampling = false

@@ -2,4 +2,5 @@
 
 package testmode
 
-const race = true
+// Sampling says that sweeps run only in part.
+const Sampling = true

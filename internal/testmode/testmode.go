@@ -4,4 +4,4 @@ package testmode
 // Sample reports whether to run a sweep's i-th case. The race detector makes a
 // case many times slower, so under it only one in n runs. `make test` runs the
 // sweeps a second time, whole, without it.
-func Sample(i, n int) bool { return !race || i%n == 0 }
+func Sample(i, n int) bool { return !Sampling || i%n == 0 }

@@ -14,6 +14,7 @@ import (
 
 	"rollcall/internal/policy"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/testmode"
 )
 
 // Tally gathers actions across tests. The zero Tally is ready to use.
@@ -64,7 +65,7 @@ func (t *Tally) Check(tb testing.TB, kind string) {
 func (t *Tally) Main(m *testing.M, kind string) {
 	status := m.Run()
 	missing, unused := t.Compare(kind)
-	if slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
+	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
 		unused = nil
 	}
 	if status == 0 && len(missing)+len(unused) > 0 {

@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox"
+	"rollcall/internal/testmode"
 )
 
 // Table is the name of the table in each sandbox.
@@ -64,6 +65,9 @@ func Crash(t *testing.T, cases ...Case) {
 				return
 			}
 			for i, write := range writes {
+				if !testmode.Sample(i+1, 8) {
+					continue
+				}
 				c.crashAt(t, point{i + 1, false}, fmt.Sprintf("%02d before %s", i+1, write))
 				c.crashAt(t, point{i + 1, true}, fmt.Sprintf("%02d after %s", i+1, write))
 			}
