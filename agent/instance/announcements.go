@@ -66,4 +66,8 @@ func parseMaintenance(body string) ([]Maintenance, error) {
 	return events, nil
 }
 
-func plausible(t time.Time) bool { return t.Year() >= 2000 && t.Year() < 3000 }
+// plausible also refuses an offset of a whole day, which Go reads but cannot write.
+func plausible(t time.Time) bool {
+	_, err := t.MarshalText()
+	return err == nil && t.Year() >= 2000 && t.Year() < 3000
+}

@@ -12,8 +12,12 @@ import (
 	"rollcall/internal/text"
 )
 
-// maxReference is ECS's own limit, with room for a digest.
-const maxReference = 512
+const (
+	// maxReference is ECS's own limit, with room for a digest.
+	maxReference = 512
+	// maxName keeps a reference within maxReference once it has a tag and a digest.
+	maxName = 255
+)
 
 // Reference is an image as a task definition names it.
 type Reference struct {
@@ -52,6 +56,8 @@ func Parse(written string) (Reference, error) {
 	switch {
 	case len(written) > maxReference:
 		problem = fmt.Sprintf("it is longer than %d characters", maxReference)
+	case len(r.Name) > maxName:
+		problem = fmt.Sprintf("its repository is longer than %d characters", maxName)
 	case pinned && !digestForm.MatchString(r.Digest):
 		problem = "a digest is sha256: and 64 hexadecimal digits"
 	case tagged && !tagForm.MatchString(r.Tag):

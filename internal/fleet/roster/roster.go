@@ -154,7 +154,12 @@ func decode[T Presence | Verdict | Ledger](key store.Key, document string) (*T, 
 		return nil, nil
 	}
 	var v T
-	if err := json.Unmarshal([]byte(document), &v); err != nil {
+	err := json.Unmarshal([]byte(document), &v)
+	if err == nil {
+		// Go reads some times that it cannot write, and writing one back would lose the record.
+		_, err = json.Marshal(v)
+	}
+	if err != nil {
 		return nil, &store.UnreadableError{Key: key, Cause: err}
 	}
 	return &v, nil
