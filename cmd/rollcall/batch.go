@@ -1,12 +1,13 @@
 package main
 
 import (
-	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud/compute"
 	"rollcall/internal/cloud/pointers"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchswap"
@@ -15,8 +16,8 @@ import (
 func (a *app) batchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "batch",
-		Short:   "Change Batch compute environments while their queues keep running",
-		Example: "  rollcall batch replace --environment crunch --ami ami-0bbbbbbbbbbbbbbbb",
+		Short:   "Change AWS Batch compute environments, and lose no job",
+		Example: "  rollcall batch replace --environment crunch --ami ami-0fedcba9876543210",
 	}
 	cmd.AddCommand(a.batchReplaceCommand())
 	return cmd
@@ -26,85 +27,80 @@ func (a *app) batchReplaceCommand() *cobra.Command {
 	var f batchFlags
 	cmd := &cobra.Command{
 		Use:   "replace --environment NAME",
-		Short: "Give an environment a new AMI or new tags, and end no job",
-		Long: `Give a compute environment a new AMI or new tags, and end no job.
+		Short: "Give a compute environment a new AMI or new tags",
+		Long: `Give a compute environment a new AMI or new tags, while its queues go on working.
 
 A changed copy joins every queue, and the old environment is deleted once its jobs
-have finished. A second swap then brings the name back, so that Terraform still
-owns it. Top-level tags alone are changed in place.`,
-		Example: `  rollcall batch replace --environment crunch --ami ami-0bbbbbbbbbbbbbbbb --canary work --parameter /rollcall/crunch/ami
-  rollcall batch replace --environment crunch --instance-tag cost-center=42`,
+have ended. A second swap then restores the name, so that Terraform still owns it.
+No job is stopped. --tag alone changes the environment in place.`,
+		Example: `  rollcall batch replace --environment crunch --ami ami-0fedcba9876543210 --canary work --parameter /rollcall/crunch/ami
+  rollcall batch replace --environment crunch --instance-tag team=data --dry-run`,
 		PreRunE: func(*cobra.Command, []string) error { return f.check() },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.Environment, "environment", "", "`name` or ARN of the compute environment (required)")
-	flags.StringVar(&f.AMI, "ami", "", "`id` of the AMI to run")
-	flags.StringArrayVar(&f.instanceTags, "instance-tag", nil, "`KEY=VALUE` to put on its instances; may be repeated")
-	flags.StringArrayVar(&f.tags, "tag", nil, "`KEY=VALUE` to put on the environment itself; may be repeated")
+	flags.StringVar(&f.environment, "environment", "", "`name` or ARN of the compute environment (required)")
+	flags.StringVar(&f.AMI, "ami", "", "`id` of the new AMI")
+	flags.StringArrayVar(&f.instanceTags, "instance-tag", nil, "`KEY=VALUE` to set on its instances; may be repeated")
+	flags.StringArrayVar(&f.tags, "tag", nil, "`KEY=VALUE` to set on the environment itself; may be repeated")
 	flags.StringVar(&f.Canary, "canary", "", "job `definition` that must succeed on the copy before any queue uses it")
-	flags.BoolVar(&f.KeepNewName, "keep-new-name", false, "skip the second swap, and end under the copy's name")
-	flags.BoolVar(&f.AllowFullQueue, "allow-full-queue", false, "let a queue with three environments run on its other two meanwhile")
+	flags.BoolVar(&f.KeepNewName, "keep-new-name", false, "end on the copy's name, and save the second swap")
+	flags.BoolVar(&f.AllowFullQueue, "allow-full-queue", false, "let a queue that has three environments run on the other two during a drain")
 	flags.StringVar(&f.Parameter, "parameter", "", "`name` of the SSM parameter from which Terraform reads the AMI")
-	flags.DurationVar(&f.Timeout, "timeout", 0, "how long the canary and each drain may take (default: 30m for the canary, no limit for a drain)")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) { return batchswap.New(e, f.Options), nil })
+	flags.DurationVar(&f.Timeout, "timeout", 0, "pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
+	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
+		return batchswap.Replace(e, f.Options), nil
+	})
 }
 
 type batchFlags struct {
 	batchswap.Options
+	environment        string
 	instanceTags, tags []string
 }
 
-var (
-	environmentForm = regexp.MustCompile(`^(?:arn:[^/]+:compute-environment/)?([\w-]{1,128})$`)
-	amiForm         = regexp.MustCompile(`^ami-([0-9a-f]{8}|[0-9a-f]{17})$`)
-)
-
 func (f *batchFlags) check() (err error) {
-	name := environmentForm.FindStringSubmatch(f.Environment)
-	switch {
-	case name == nil:
-		return usagef("--environment needs a compute environment's name or ARN, not %q", f.Environment)
-	case f.AMI == "" && len(f.instanceTags)+len(f.tags) == 0:
-		return usagef("say what to change, with --ami, --instance-tag or --tag")
-	case f.AMI != "" && !amiForm.MatchString(f.AMI):
-		return usagef("--ami %q is not an AMI's id", f.AMI)
-	case f.Parameter != "" && f.AMI == "":
-		return usagef("--parameter holds the AMI, so it needs --ami")
-	case f.Timeout < 0:
-		return usagef("--timeout must not be negative")
+	if f.Environment, err = compute.Name(f.environment); err != nil {
+		return usagef("--environment: %w", err)
 	}
-	f.Environment = name[1]
+	if f.InstanceTags, err = parseTags("--instance-tag", f.instanceTags); err != nil {
+		return err
+	}
+	if f.Tags, err = parseTags("--tag", f.tags); err != nil {
+		return err
+	}
 	if f.Parameter != "" {
 		if f.Parameter, err = pointers.Name(f.Parameter); err != nil {
 			return usagef("--parameter: %w", err)
 		}
 	}
-	if f.InstanceTags, err = parseTags("--instance-tag", f.instanceTags); err != nil {
-		return err
+	switch {
+	case f.AMI == "" && len(f.InstanceTags)+len(f.Tags) == 0:
+		return usagef("say what to change, with --ami, --instance-tag or --tag")
+	case f.AMI != "" && !batchswap.IsAMI(f.AMI):
+		return usagef("--ami %q is not an AMI's id", f.AMI)
+	case f.Timeout < 0:
+		return usagef("--timeout must not be negative")
 	}
-	f.Tags, err = parseTags("--tag", f.tags)
-	return err
+	return nil
 }
 
-// AWS's limits on tags.
-const maxTags, maxTagKey, maxTagValue = 50, 128, 256
-
+// parseTags holds tags to AWS's limits.
 func parseTags(flag string, written []string) (map[string]string, error) {
-	if len(written) > maxTags {
-		return nil, usagef("%s may be given at most %d times", flag, maxTags)
+	if len(written) > 50 {
+		return nil, usagef("%s may be given at most 50 times", flag)
 	}
 	tags := map[string]string{}
 	for _, pair := range written {
 		key, value, ok := strings.Cut(pair, "=")
-		switch _, twice := tags[key]; {
-		case utf8.RuneCountInString(key) > maxTagKey || utf8.RuneCountInString(value) > maxTagValue:
-			return nil, usagef("%s: a key has at most %d characters, and a value %d", flag, maxTagKey, maxTagValue)
-		case !ok || key == "" || !utf8.ValidString(pair):
-			return nil, usagef("%s %q must be KEY=VALUE", flag, pair)
+		switch _, repeated := tags[key]; {
+		case !ok || key == "" || !utf8.ValidString(pair) || strings.ContainsFunc(pair, unicode.IsControl):
+			return nil, usagef("%s %.80q must be KEY=VALUE, in printable text", flag, pair)
+		case utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
+			return nil, usagef("%s %.80q: a key has at most 128 characters, and a value 256", flag, pair)
 		case strings.HasPrefix(strings.ToLower(key), "aws:"):
-			return nil, usagef("%s %q: keys that start with aws: are reserved", flag, key)
-		case twice:
-			return nil, usagef("%s gives %q twice", flag, key)
+			return nil, usagef("%s %q: keys that start with aws: are AWS's own", flag, key)
+		case repeated:
+			return nil, usagef("%s %q is given twice", flag, key)
 		}
 		tags[key] = value
 	}

@@ -87,6 +87,7 @@ func sandboxLines(r sandboxResult) []string {
 		"#   rollcall wait --asg " + sample.ScalingGroup,
 		fmt.Sprintf("#   rollcall ecs rightsize --cluster %s --service %s", sample.Cluster, sample.API),
 		fmt.Sprintf("#   rollcall ecs replace --cluster %s --service %s --task-definition %[2]s:2", sample.Cluster, sample.API),
+		fmt.Sprintf("#   rollcall batch replace --environment %s --ami %s --canary %s", sample.Environment, sample.NewAMI, sample.JobDefinition),
 		"#   rollcall rollouts list",
 		"# Or be the instance " + r.Instance + ", which has no code yet, and see it turn ready:",
 		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true --drain-ecs-agent-url '%s' --state-dir "$(mktemp -d)"`,

@@ -30,7 +30,7 @@ func (say narrator) steps(e rollout.Event) {
 
 // Stories lists them all. The first is the default.
 func Stories() []Story {
-	return []Story{scaleOutStory(), drainStory(), replaceStory(), redeployStory(), lambdaStory()}
+	return []Story{scaleOutStory(), drainStory(), replaceStory(), redeployStory(), batchStory(), lambdaStory()}
 }
 
 // Count is a number taken when the story ended, and what it had to be.

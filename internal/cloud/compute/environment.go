@@ -1,171 +1,122 @@
-// Package compute calls AWS Batch. Its writes return at once and have no token,
-// so callers read until they see what they asked for.
 package compute
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
-	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
 
 	"rollcall/internal/cloud"
 )
 
-// Client calls Batch.
-type Client struct{ api *batch.Client }
-
-// New makes no call.
-func New(cfg aws.Config) *Client { return &Client{batch.NewFromConfig(cfg)} }
-
-func sendOnce(o *batch.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }
-
-// Batch's refusals share one code, and differ only in their words.
-func says(err error, words string) bool {
-	return cloud.Is(err, "ClientException") && strings.Contains(strings.ToLower(err.Error()), words)
-}
-
-// Busy reports a refusal that passes once an earlier change has settled.
-func Busy(err error) bool {
-	return says(err, "being modified") || says(err, "existing jobqueue relationship")
-}
-
-// Taken reports that a name is in use, perhaps by something just deleted.
-func Taken(err error) bool { return says(err, "already exists") }
-
-// Standing is the condition of an environment or a queue.
-type Standing struct {
-	Name, ARN      string
-	Enabled        bool
-	Status, Reason string
-}
-
-// Gone reports that it was deleted, or never was.
-func (s Standing) Gone() bool { return s.Status == "" || s.Status == "DELETED" }
-
-// Valid reports that it is sound, and that no change is under way.
-func (s Standing) Valid() bool { return s.Status == "VALID" }
-
-// Invalid reports that Batch cannot use it.
-func (s Standing) Invalid() bool { return s.Status == "INVALID" }
-
-// Changing reports that it is being created, updated or deleted.
-func (s Standing) Changing() bool { return !s.Gone() && !s.Valid() && !s.Invalid() }
-
-// Working reports that it takes jobs, as far as Batch knows.
-func (s Standing) Working() bool { return s.Enabled && (s.Valid() || s.Status == "UPDATING") }
-
-func (s Standing) String() string {
-	switch {
-	case s.Gone():
-		return s.Name + " does not exist"
-	case s.Invalid():
-		return s.Name + " is INVALID: " + s.Reason
-	case s.Valid() && !s.Enabled:
-		return s.Name + " is DISABLED"
-	}
-	return s.Name + " is " + s.Status
-}
-
 // Environment is a compute environment.
 type Environment struct {
-	Standing
-	// UUID tells it from an earlier one of the same name and ARN.
-	UUID, Cluster string
-	// Kind is UNMANAGED, EKS, or the type of its resources, such as EC2 or FARGATE.
-	Kind               string
-	Tags, InstanceTags map[string]string
-	InstanceTypes      []string
-	// AMI is "" if a launch template or Batch chooses it.
-	AMI      string
-	Policy   *UpdatePolicy
-	Document cloud.Document
+	Name string `json:"computeEnvironmentName"`
+	ARN  string `json:"computeEnvironmentArn"`
+	// UUID tells apart two that had the same name, and so the same ARN.
+	UUID          string
+	State         State
+	Status        Status
+	Reason        string `json:"statusReason"`
+	Type          string
+	Orchestration string `json:"containerOrchestrationType"`
+	Cluster       string `json:"ecsClusterArn"`
+	Tags          map[string]string
+	UpdatePolicy  cloud.Document
+	Resources     Resources `json:"computeResources"`
+
+	raw cloud.Document
 }
 
-// UpdatePolicy is the one setting that cannot be given at creation.
-type UpdatePolicy = types.UpdatePolicy
+// Resources are an environment's instances.
+type Resources struct {
+	Type           string
+	InstanceTypes  []string
+	ImageID        string
+	Images         []struct{ ImageIDOverride string } `json:"ec2Configuration"`
+	LaunchTemplate *struct{ Version string }
+	Tags           map[string]string
+}
 
-// Environment reads one by name. If there is none, the result is Gone.
-func (c *Client) Environment(ctx context.Context, name string) (Environment, error) {
-	var (
-		reply cloud.Document
-		raw   []cloud.Document
-	)
-	out, err := c.api.DescribeComputeEnvironments(ctx, &batch.DescribeComputeEnvironmentsInput{ComputeEnvironments: []string{name}},
-		batch.WithAPIOptions(cloud.KeepReply(&reply)))
-	if err == nil {
-		err = reply.Get("computeEnvironments", &raw)
-	}
-	if err != nil {
-		return Environment{}, err
-	}
-	for i, in := range out.ComputeEnvironments {
-		if in.Status != types.CEStatusDeleted {
-			return newEnvironment(in, raw[i]), nil
+// Working reports whether it takes jobs.
+func (e Environment) Working() bool { return e.State == Enabled && e.Status != Invalid }
+
+// Environments returns all that have not been deleted, by name.
+func (c *Client) Environments(ctx context.Context) (map[string]Environment, error) {
+	all := map[string]Environment{}
+	for pages := batch.NewDescribeComputeEnvironmentsPaginator(c.api, nil); pages.HasMorePages(); {
+		var reply cloud.Document
+		if _, err := pages.NextPage(ctx, batch.WithAPIOptions(cloud.KeepReply(&reply))); err != nil {
+			return nil, err
+		}
+		var described []json.RawMessage
+		if err := reply.Get("computeEnvironments", &described); err != nil {
+			return nil, err
+		}
+		for _, raw := range described {
+			e, err := parse(raw)
+			if err != nil {
+				return nil, fmt.Errorf("read a compute environment: %w", err)
+			}
+			if e.Status != deleted {
+				all[e.Name] = e
+			}
 		}
 	}
-	return Environment{Standing: Standing{Name: name}}, nil
+	return all, nil
 }
 
-func newEnvironment(in types.ComputeEnvironmentDetail, raw cloud.Document) Environment {
-	e := Environment{
-		Standing: Standing{
-			aws.ToString(in.ComputeEnvironmentName), aws.ToString(in.ComputeEnvironmentArn),
-			in.State == types.CEStateEnabled, string(in.Status), aws.ToString(in.StatusReason),
-		},
-		UUID: aws.ToString(in.Uuid), Cluster: aws.ToString(in.EcsClusterArn), Kind: string(in.Type),
-		Tags: in.Tags, Policy: in.UpdatePolicy, Document: raw,
+func parse(raw []byte) (e Environment, err error) {
+	if err = json.Unmarshal(raw, &e); err == nil {
+		err = json.Unmarshal(raw, &e.raw)
 	}
-	if r := in.ComputeResources; r != nil && in.Type == types.CETypeManaged {
-		e.Kind, e.InstanceTags, e.InstanceTypes = string(r.Type), r.Tags, r.InstanceTypes
-		e.AMI = aws.ToString(r.ImageId) //nolint:staticcheck // deprecated, but older environments have it
-		if len(r.Ec2Configuration) > 0 && aws.ToString(r.Ec2Configuration[0].ImageIdOverride) != "" {
-			e.AMI = *r.Ec2Configuration[0].ImageIdOverride
-		}
-	}
-	if in.ContainerOrchestrationType == types.OrchestrationTypeEks {
-		e.Kind = "EKS"
-	}
-	return e
+	return e, err
 }
 
-// Create sends a document from Environment.Copy, once, under a name.
-func (c *Client) Create(ctx context.Context, name string, request cloud.Document) error {
-	body := maps.Clone(request)
-	if err := body.Set("computeEnvironmentName", name); err != nil {
+// Create makes an environment. Its name makes the call safe to repeat.
+func (c *Client) Create(ctx context.Context, name string, spec Spec) error {
+	request := cloud.Document(maps.Clone(spec))
+	if err := request.Set("computeEnvironmentName", name); err != nil {
 		return err
 	}
-	_, err := c.api.CreateComputeEnvironment(ctx, &batch.CreateComputeEnvironmentInput{ComputeEnvironmentName: &name, Type: types.CETypeManaged},
-		sendOnce, batch.WithAPIOptions(cloud.SendInstead(body)))
+	in := &batch.CreateComputeEnvironmentInput{ComputeEnvironmentName: &name, Type: types.CETypeManaged}
+	_, err := c.api.CreateComputeEnvironment(ctx, in, batch.WithAPIOptions(cloud.SendInstead(request)))
 	return err
 }
 
-// SetEnabled lets an environment take jobs, or stops it. Running jobs carry on.
-func (c *Client) SetEnabled(ctx context.Context, name string, enabled bool) error {
-	state := types.CEStateDisabled
-	if enabled {
-		state = types.CEStateEnabled
+// SetState enables or disables an environment. Running jobs are not touched.
+func (c *Client) SetState(ctx context.Context, name string, state State) error {
+	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name, State: types.CEState(state)})
+	return err
+}
+
+// SetUpdatePolicy sets what Create cannot.
+func (c *Client) SetUpdatePolicy(ctx context.Context, name string, policy cloud.Document) error {
+	request := cloud.Document{}
+	if err := errors.Join(request.Set("computeEnvironment", name), request.Set("updatePolicy", policy)); err != nil {
+		return err
 	}
-	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name, State: state})
+	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name}, batch.WithAPIOptions(cloud.SendInstead(request)))
 	return err
 }
 
-// SetPolicy sets an environment's update policy.
-func (c *Client) SetPolicy(ctx context.Context, name string, policy *UpdatePolicy) error {
-	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name, UpdatePolicy: policy})
-	return err
-}
-
-// Tag adds or overwrites top-level tags.
-func (c *Client) Tag(ctx context.Context, arn string, tags map[string]string) error {
-	_, err := c.api.TagResource(ctx, &batch.TagResourceInput{ResourceArn: &arn, Tags: tags})
-	return err
-}
-
-// Delete deletes an environment that is disabled and in no queue.
+// Delete needs the environment to be disabled, and in no queue.
 func (c *Client) Delete(ctx context.Context, name string) error {
 	_, err := c.api.DeleteComputeEnvironment(ctx, &batch.DeleteComputeEnvironmentInput{ComputeEnvironment: &name})
+	return err
+}
+
+// Tag sets top-level tags, and removes others by key.
+func (c *Client) Tag(ctx context.Context, arn string, set map[string]string, remove []string) (err error) {
+	if len(set) > 0 {
+		_, err = c.api.TagResource(ctx, &batch.TagResourceInput{ResourceArn: &arn, Tags: set})
+	}
+	if len(remove) > 0 && err == nil {
+		_, err = c.api.UntagResource(ctx, &batch.UntagResourceInput{ResourceArn: &arn, TagKeys: remove})
+	}
 	return err
 }

@@ -3,47 +3,94 @@ package compute
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
+
+	"rollcall/internal/cloud/hosts"
 )
 
-// Job is a submitted job. The zero Job is one that was not found.
-type Job struct{ ID, Status, Reason string }
-
-// Defined reports whether a job definition is active, given its name, name:revision or ARN.
-func (c *Client) Defined(ctx context.Context, definition string) (bool, error) {
-	in := &batch.DescribeJobDefinitionsInput{JobDefinitionName: &definition, Status: new("ACTIVE")}
-	if strings.Contains(definition, ":") {
-		in = &batch.DescribeJobDefinitionsInput{JobDefinitions: []string{definition}}
-	}
-	out, err := c.api.DescribeJobDefinitions(ctx, in)
-	return err == nil && slices.ContainsFunc(out.JobDefinitions, func(d types.JobDefinition) bool { return aws.ToString(d.Status) == "ACTIVE" }), err
+// Job is one job.
+type Job struct {
+	ID, Name string
+	Status   types.JobStatus
+	Reason   string
+	// Task is the ARN of its ECS task, once it has one.
+	Task string
 }
 
-// Submit sends a job, once.
-func (c *Client) Submit(ctx context.Context, queue, name, definition string) error {
-	_, err := c.api.SubmitJob(ctx, &batch.SubmitJobInput{JobQueue: &queue, JobName: &name, JobDefinition: &definition}, sendOnce)
+// Jobs returns a queue's jobs in these statuses, or in any if none is given.
+func (c *Client) Jobs(ctx context.Context, queue string, statuses ...types.JobStatus) ([]Job, error) {
+	if len(statuses) == 0 {
+		statuses = types.JobStatus("").Values()
+	}
+	var ids []string
+	for _, status := range statuses {
+		for pages := batch.NewListJobsPaginator(c.api, &batch.ListJobsInput{JobQueue: &queue, JobStatus: status}); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, j := range page.JobSummaryList {
+				ids = append(ids, aws.ToString(j.JobId))
+			}
+		}
+	}
+	return c.Describe(ctx, ids...)
+}
+
+// Describe reads jobs by id, leaving out those that Batch does not show.
+func (c *Client) Describe(ctx context.Context, ids ...string) ([]Job, error) {
+	var all []Job
+	for chunk := range slices.Chunk(ids, 100) {
+		out, err := c.api.DescribeJobs(ctx, &batch.DescribeJobsInput{Jobs: chunk})
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range out.Jobs {
+			j := Job{ID: aws.ToString(in.JobId), Name: aws.ToString(in.JobName), Status: in.Status, Reason: aws.ToString(in.StatusReason)}
+			if in.Container != nil {
+				j.Task = aws.ToString(in.Container.TaskArn)
+			}
+			all = append(all, j)
+		}
+	}
+	return all, nil
+}
+
+// Submit sends a job, with no retry: the call has no idempotency token.
+func (c *Client) Submit(ctx context.Context, name, queue, definition string) (id string, err error) {
+	out, err := c.api.SubmitJob(ctx, &batch.SubmitJobInput{JobName: &name, JobQueue: &queue, JobDefinition: &definition},
+		func(o *batch.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+	if err != nil {
+		return "", err
+	}
+	return aws.ToString(out.JobId), nil
+}
+
+// Terminate ends a job, unless it has ended.
+func (c *Client) Terminate(ctx context.Context, id, reason string) error {
+	_, err := c.api.TerminateJob(ctx, &batch.TerminateJobInput{JobId: &id, Reason: &reason})
 	return err
 }
 
-// Named finds a queue's job by its name, whatever its status.
-func (c *Client) Named(ctx context.Context, queue, name string) (Job, error) {
-	return c.first(ctx, &batch.ListJobsInput{JobQueue: &queue, Filters: []types.KeyValuesPair{{Name: new("JOB_NAME"), Values: []string{name}}}})
-}
-
-// Runnable finds a job in the queue that waits only for somewhere to run.
-func (c *Client) Runnable(ctx context.Context, queue string) (Job, error) {
-	return c.first(ctx, &batch.ListJobsInput{JobQueue: &queue, JobStatus: types.JobStatusRunnable, MaxResults: aws.Int32(1)})
-}
-
-func (c *Client) first(ctx context.Context, in *batch.ListJobsInput) (Job, error) {
-	out, err := c.api.ListJobs(ctx, in)
-	if err != nil || len(out.JobSummaryList) == 0 {
-		return Job{}, err
+// Defined reports whether a job definition, as NAME, NAME:REVISION or an ARN, is active.
+func (c *Client) Defined(ctx context.Context, definition string) (bool, error) {
+	name, revision, pinned := strings.Cut(hosts.LastPart(definition), ":")
+	in := &batch.DescribeJobDefinitionsInput{JobDefinitionName: &name, Status: aws.String("ACTIVE")}
+	for pages := batch.NewDescribeJobDefinitionsPaginator(c.api, in); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return false, err
+		}
+		for _, d := range page.JobDefinitions {
+			if !pinned || strconv.Itoa(int(aws.ToInt32(d.Revision))) == revision {
+				return true, nil
+			}
+		}
 	}
-	j := out.JobSummaryList[0]
-	return Job{aws.ToString(j.JobId), string(j.Status), aws.ToString(j.StatusReason)}, nil
+	return false, nil
 }

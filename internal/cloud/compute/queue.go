@@ -1,51 +1,92 @@
 package compute
 
 import (
-	"cmp"
 	"context"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
-)
 
-// MaxEnvironments is how many a queue can list.
-const MaxEnvironments = 3
+	"rollcall/internal/cloud/hosts"
+)
 
 // Queue is a job queue.
 type Queue struct {
-	Standing
-	// Environments are names, first choice first, and Ranks their order numbers.
-	Environments []string
-	Ranks        []int32
+	Name   string
+	State  State
+	Status Status
+	Order  Order
 }
 
-// Lists reports whether the queue has the environment.
-func (q Queue) Lists(environment string) bool { return slices.Contains(q.Environments, environment) }
+// Place is an environment's place in a queue.
+type Place struct {
+	Number int32
+	ARN    string
+}
 
-// Queues reads the named queues, or all. It leaves out those that are deleted.
-func (c *Client) Queues(ctx context.Context, names ...string) (all []Queue, _ error) {
-	for pages := batch.NewDescribeJobQueuesPaginator(c.api, &batch.DescribeJobQueuesInput{JobQueues: names}); pages.HasMorePages(); {
+// Name is the environment's name.
+func (p Place) Name() string { return hosts.LastPart(p.ARN) }
+
+// Order is a queue's environments, by ascending number. Ahead and Without undo
+// each other's renumbering, so a swap ends on the numbers that Terraform declared.
+type Order []Place
+
+func (o Order) index(name string) int {
+	return slices.IndexFunc(o, func(p Place) bool { return p.Name() == name })
+}
+
+// Has reports whether an environment is listed.
+func (o Order) Has(name string) bool { return o.index(name) >= 0 }
+
+// Full reports whether Batch would refuse another environment.
+func (o Order) Full() bool { return len(o) >= 3 }
+
+// Ahead puts an environment just ahead of one that is listed.
+func (o Order) Ahead(of, arn string) Order {
+	i := o.index(of)
+	return slices.Insert(o.shifted(i, 1), i, Place{o[i].Number, arn})
+}
+
+// Without takes out an environment that is listed.
+func (o Order) Without(name string) Order {
+	i := o.index(name)
+	return slices.Delete(o.shifted(i, -1), i, i+1)
+}
+
+// Instead gives a listed environment's place to another.
+func (o Order) Instead(of, arn string) Order { return o.Ahead(of, arn).Without(of) }
+
+func (o Order) shifted(from int, by int32) Order {
+	o = slices.Clone(o)
+	for i := from; i < len(o); i++ {
+		o[i].Number += by
+	}
+	return o
+}
+
+func (o Order) wire() (all []types.ComputeEnvironmentOrder) {
+	for _, p := range o {
+		all = append(all, types.ComputeEnvironmentOrder{Order: &p.Number, ComputeEnvironment: &p.ARN})
+	}
+	return all
+}
+
+// Queues returns all that have not been deleted. Nothing else finds an environment's queues.
+func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
+	var all []Queue
+	for pages := batch.NewDescribeJobQueuesPaginator(c.api, nil); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
 		for _, in := range page.JobQueues {
-			q := Queue{Standing: Standing{
-				aws.ToString(in.JobQueueName), aws.ToString(in.JobQueueArn),
-				in.State == types.JQStateEnabled, string(in.Status), aws.ToString(in.StatusReason),
-			}}
-			slices.SortFunc(in.ComputeEnvironmentOrder, func(a, b types.ComputeEnvironmentOrder) int {
-				return cmp.Compare(aws.ToInt32(a.Order), aws.ToInt32(b.Order))
-			})
-			for _, place := range in.ComputeEnvironmentOrder {
-				q.Environments = append(q.Environments, path.Base(aws.ToString(place.ComputeEnvironment)))
-				q.Ranks = append(q.Ranks, aws.ToInt32(place.Order))
+			q := Queue{Name: aws.ToString(in.JobQueueName), State: State(in.State), Status: Status(in.Status)}
+			for _, p := range in.ComputeEnvironmentOrder {
+				q.Order = append(q.Order, Place{aws.ToInt32(p.Order), aws.ToString(p.ComputeEnvironment)})
 			}
-			if !q.Gone() {
+			slices.SortFunc(q.Order, func(a, b Place) int { return int(a.Number) - int(b.Number) })
+			if q.Status != deleted {
 				all = append(all, q)
 			}
 		}
@@ -53,39 +94,26 @@ func (c *Client) Queues(ctx context.Context, names ...string) (all []Queue, _ er
 	return all, nil
 }
 
-// Reorder replaces a queue's environments. Unless there is one rank for each,
-// they are numbered from 1.
-func (c *Client) Reorder(ctx context.Context, q Queue, environments []string, ranks []int32) error {
-	in := &batch.UpdateJobQueueInput{JobQueue: &q.Name}
-	account, _, _ := strings.Cut(q.ARN, ":job-queue/")
-	for i, name := range environments {
-		rank := int32(i + 1)
-		if len(ranks) == len(environments) {
-			rank = ranks[i]
-		}
-		// By ARN, as Terraform writes them.
-		in.ComputeEnvironmentOrder = append(in.ComputeEnvironmentOrder,
-			types.ComputeEnvironmentOrder{Order: &rank, ComputeEnvironment: new(account + ":compute-environment/" + name)})
-	}
-	_, err := c.api.UpdateJobQueue(ctx, in)
+// SetOrder replaces a queue's environments.
+func (c *Client) SetOrder(ctx context.Context, queue string, o Order) error {
+	_, err := c.api.UpdateJobQueue(ctx, &batch.UpdateJobQueueInput{JobQueue: &queue, ComputeEnvironmentOrder: o.wire()})
 	return err
 }
 
-// CreateQueue makes a queue of one environment. It sends once.
-func (c *Client) CreateQueue(ctx context.Context, name, environment string) error {
-	_, err := c.api.CreateJobQueue(ctx, &batch.CreateJobQueueInput{
-		JobQueueName: &name, Priority: aws.Int32(1), State: types.JQStateEnabled,
-		ComputeEnvironmentOrder: []types.ComputeEnvironmentOrder{{Order: aws.Int32(1), ComputeEnvironment: &environment}},
-	}, sendOnce)
+// CreateQueue makes a queue that has one environment.
+func (c *Client) CreateQueue(ctx context.Context, name, environmentARN string) error {
+	_, err := c.api.CreateJobQueue(ctx, &batch.CreateJobQueueInput{JobQueueName: &name, Priority: aws.Int32(1), ComputeEnvironmentOrder: Order{{1, environmentARN}}.wire()})
 	return err
 }
 
-// Dismantle takes the next step in deleting a queue, which ends its jobs.
-func (c *Client) Dismantle(ctx context.Context, q Queue) (err error) {
-	if q.Enabled {
-		_, err = c.api.UpdateJobQueue(ctx, &batch.UpdateJobQueueInput{JobQueue: &q.Name, State: types.JQStateDisabled})
-	} else {
-		_, err = c.api.DeleteJobQueue(ctx, &batch.DeleteJobQueueInput{JobQueue: &q.Name})
-	}
+// DisableQueue makes a queue refuse jobs.
+func (c *Client) DisableQueue(ctx context.Context, name string) error {
+	_, err := c.api.UpdateJobQueue(ctx, &batch.UpdateJobQueueInput{JobQueue: &name, State: types.JQStateDisabled})
+	return err
+}
+
+// DeleteQueue deletes a disabled queue, and ends its jobs.
+func (c *Client) DeleteQueue(ctx context.Context, name string) error {
+	_, err := c.api.DeleteJobQueue(ctx, &batch.DeleteJobQueueInput{JobQueue: &name})
 	return err
 }

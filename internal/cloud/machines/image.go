@@ -2,24 +2,23 @@ package machines
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"rollcall/internal/cloud"
 )
 
-// Architecture returns an AMI's, or an error if the AMI cannot be launched.
-func (c *Client) Architecture(ctx context.Context, ami string) (string, error) {
-	out, err := c.api.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{ami}})
-	switch {
-	case cloud.Is(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"), err == nil && len(out.Images) == 0:
-		return "", fmt.Errorf("%s does not exist in this region, or is not shared with this account", ami)
-	case err != nil:
-		return "", err
-	case out.Images[0].State != types.ImageStateAvailable:
-		return "", fmt.Errorf("%s is %s, not available", ami, out.Images[0].State)
+// Image is an AMI. The zero Image is one that this account cannot see.
+type Image struct{ Architecture, State string }
+
+// Image describes an AMI.
+func (c *Client) Image(ctx context.Context, id string) (Image, error) {
+	out, err := c.api.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+	if cloud.Is(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable") {
+		return Image{}, nil
 	}
-	return string(out.Images[0].Architecture), nil
+	if err != nil || len(out.Images) == 0 {
+		return Image{}, err
+	}
+	return Image{string(out.Images[0].Architecture), string(out.Images[0].State)}, nil
 }

@@ -1,10 +1,16 @@
+// Package batchswap replaces a Batch compute environment, blue, with a changed
+// copy, green, while its queues go on taking and running jobs.
+//
+// Batch cannot rename an environment, and Terraform knows one by its name. So by
+// default a second swap follows, from green to a copy under blue's name.
 package batchswap
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,18 +22,24 @@ import (
 	"rollcall/internal/rollout"
 )
 
-// Options are the command line of `batch replace`.
+// Kind names this rollout in journals.
+const Kind = "batch-replace"
+
+// quota is how many environments a region may have.
+const quota = 50
+
+// Options is what the operator asked for.
 type Options struct {
-	// Environment is a name, not an ARN.
 	Environment string `json:"environment"`
 	compute.Change
-	// Canary is a job definition.
+	// Canary is a job definition to prove green with.
 	Canary      string `json:"canary,omitempty"`
 	KeepNewName bool   `json:"keep_new_name,omitempty"`
-	// AllowFullQueue lets a full queue's other environments carry it during a drain.
-	AllowFullQueue bool   `json:"allow_full_queue,omitempty"`
-	Parameter      string `json:"parameter,omitempty"`
-	// Timeout bounds the canary and each drain. With zero, a drain has no bound.
+	// AllowFullQueue lets a queue with no room for green live on its other two environments.
+	AllowFullQueue bool `json:"allow_full_queue,omitempty"`
+	// Parameter is the SSM parameter that holds the AMI.
+	Parameter string `json:"parameter,omitempty"`
+	// Timeout limits the canary and each drain. With zero a drain has no limit.
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
@@ -36,186 +48,172 @@ type request struct {
 	engine *rollout.Engine
 }
 
-// New returns the request to change an environment.
-func New(e *rollout.Engine, o Options) rollout.Request { return request{o, e} }
+// Replace returns the request to change an environment.
+func Replace(e *rollout.Engine, o Options) rollout.Request { return request{o, e} }
 
-func environmentLease(name string) rollout.Resource {
-	return rollout.Resource("batch-environment:" + name)
-}
+func environment(name string) rollout.Resource { return rollout.Resource("batch-environment:" + name) }
+func queue(name string) rollout.Resource       { return rollout.Resource("batch-queue:" + name) }
 
-// Identify reads nothing, since half way through the environment does not exist.
+// Identify reads nothing, since between two swaps the environment does not exist.
 func (q request) Identify(context.Context) (rollout.Intent, error) {
-	q.Timeout = 0 // another time-out is still the same request
+	q.Timeout = 0 // it does not make this another rollout
 	arguments, err := json.Marshal(q.Options)
-	intent := rollout.Intent{Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environmentLease(q.Environment)}}
+	intent := rollout.Intent{Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)}}
 	if q.Parameter != "" {
 		intent.Resources = append(intent.Resources, rollout.Parameter(q.Parameter))
 	}
 	return intent, err
 }
 
-// Plan implements rollout.Request.
 func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
-	w := &work{Options: q.Options, Ranks: map[string][]int32{}}
-	w.connect(q.engine)
-	blue, err := w.batch.Environment(ctx, q.Environment)
-	if err == nil {
-		err = supported(blue, q.Change)
-	}
-	if err == nil {
-		err = w.planPointer(ctx)
-	}
+	w := newWork(q.engine)
+	v, err := w.observe(ctx)
 	if err != nil {
 		return plan, err
 	}
-	w.Retag = !blue.HasTags(q.Change)
-	plan.From, plan.To = blue.AMI, w.describe()
-	if !blue.HasInstances(q.Change) {
-		if err := w.planSwap(ctx, blue, &plan); err != nil {
+	blue, found := v.environments[q.Environment]
+	if !found {
+		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
+	}
+	if err := q.suits(blue); err != nil {
+		return plan, err
+	}
+	w.Options, w.BlueARN, w.BlueUUID, w.OldTags = q.Options, blue.ARN, blue.UUID, blue.Tags
+	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
+		return plan, err
+	}
+	if !blue.Launches(q.Change) {
+		if plan.Resources, err = q.planSwap(ctx, w, v, blue); err != nil {
 			return plan, err
 		}
 	}
 	if len(w.Steps()) == 0 {
-		return rollout.Plan{Unneeded: q.Environment + " already has " + w.describe()}, nil
+		return rollout.Plan{Unneeded: blue.Name + " already has what was asked for"}, nil
 	}
-	if advice := w.terraformAdvice(); advice != "" {
-		plan.Notes = append(plan.Notes, advice)
-	}
-	plan.Work = w
+	plan.Work, plan.Summary = w, w.summary(v, blue)
 	return plan, nil
 }
 
-func supported(e compute.Environment, c compute.Change) error {
-	switch {
-	case e.Gone():
-		return fmt.Errorf("the compute environment %s", e.Standing)
-	case c.AMI == "" && len(c.InstanceTags) == 0, e.Kind == "EC2", e.Kind == "SPOT":
+// suits refuses an environment that the change has no meaning for.
+func (q request) suits(e compute.Environment) error {
+	instances := q.AMI != "" || len(q.InstanceTags) > 0
+	switch kind := e.Resources.Type; {
+	case !instances:
 		return nil
-	case strings.HasPrefix(e.Kind, "FARGATE"):
+	case e.Type != "MANAGED":
+		return fmt.Errorf("%s is an unmanaged environment: Batch does not launch its instances", e.Name)
+	case e.Orchestration == "EKS":
+		return fmt.Errorf("%s is an EKS environment, whose jobs rollcall cannot watch", e.Name)
+	case strings.HasPrefix(kind, "FARGATE"):
 		return fmt.Errorf("%s is a Fargate environment, which has no AMI and no instance tags", e.Name)
-	}
-	return fmt.Errorf("%s is an %s environment; only managed EC2 and Spot ones can be replaced", e.Name, e.Kind)
-}
-
-func (w *work) planPointer(ctx context.Context) error {
-	if w.Parameter == "" {
-		return nil
-	}
-	found, err := pointers.New(w.aws).Get(ctx, w.Parameter)
-	if err == nil && found.Value != "" && !strings.HasPrefix(found.Value, "ami-") {
-		return fmt.Errorf("parameter %s does not hold an AMI's id, so it is not this environment's pointer", w.Parameter)
-	}
-	if found.Value != w.AMI {
-		w.Pointer = &rollout.Pointer{Name: w.Parameter, Old: found.Value, New: w.AMI}
-	}
-	return err
-}
-
-func (w *work) planSwap(ctx context.Context, blue compute.Environment, plan *rollout.Plan) (err error) {
-	if !blue.Enabled || !blue.Valid() {
-		return fmt.Errorf("%s; it must be ENABLED and VALID, since it is the way back", blue.Standing)
-	}
-	w.BlueUUID, w.Green, w.Policy = blue.UUID, greenName(blue), blue.Policy
-	if w.Request, err = blue.Copy(w.Change); err != nil {
-		return err
-	}
-	if err := w.checkGreen(ctx, blue); err != nil {
-		return err
-	}
-	queues, err := w.queuesOf(ctx, blue.Name)
-	if err != nil {
-		return err
-	}
-	plan.Resources = []rollout.Resource{environmentLease(w.Green)}
-	for _, q := range queues {
-		if err := w.checkRoom(ctx, q, blue.Name); err != nil {
-			return err
-		}
-		w.Ranks[q.Name] = q.Ranks
-		plan.Resources = append(plan.Resources, rollout.Resource("batch-queue:"+q.Name))
-	}
-	switch {
-	case blue.AMI == "" && w.AMI == "":
-		plan.Notes = append(plan.Notes, blue.Name+" names no AMI, so the copy gets what its launch template or Batch chooses today")
-	case blue.AMI == "":
-		plan.Notes = append(plan.Notes, "the AMI becomes an image_id_override, which outranks any in a launch template")
-	}
-	if w.Canary == "" {
-		plan.Notes = append(plan.Notes, "without --canary, the new instances are proved only if jobs arrive during the swap")
+	case kind != "EC2" && kind != "SPOT":
+		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, kind)
+	case q.AMI != "" && len(e.Resources.AMIs()) > 1:
+		return fmt.Errorf("%s has two images, and --ami cannot say which to replace", e.Name)
 	}
 	return nil
 }
 
-// checkGreen refuses what Batch would accept, and only later fail on.
-func (w *work) checkGreen(ctx context.Context, blue compute.Environment) error {
-	green, err := w.batch.Environment(ctx, w.Green)
-	if err != nil {
-		return err
+// pointer is nil if no parameter needs writing.
+func (q request) pointer(ctx context.Context, blue compute.Environment) (*rollout.Pointer, error) {
+	if q.Parameter == "" {
+		return nil, nil
 	}
-	if !green.Gone() {
-		return fmt.Errorf("%s is left from an earlier attempt: take it out of its queues and delete it", w.Green)
+	ami := cmp.Or(q.AMI, blue.Resources.AMIs()[0])
+	if ami == "" {
+		return nil, fmt.Errorf("%s names no AMI for %s to hold: give --ami", blue.Name, q.Parameter)
 	}
-	if w.Canary != "" {
-		if defined, err := w.batch.Defined(ctx, w.Canary); err != nil {
-			return err
-		} else if !defined {
-			return fmt.Errorf("there is no active job definition %s", w.Canary)
+	held, err := pointers.New(q.engine.AWS()).Get(ctx, q.Parameter)
+	switch {
+	case err != nil || held.Value == ami:
+		return nil, err
+	case held.Version > 0 && !IsAMI(held.Value):
+		return nil, fmt.Errorf("the parameter %s holds something other than an AMI's id", q.Parameter)
+	}
+	return &rollout.Pointer{Name: q.Parameter, Old: held.Value, New: ami}, nil
+}
+
+// IsAMI reports whether text has the form of an AMI's id.
+var IsAMI = regexp.MustCompile(`^ami-[0-9a-z]{1,32}$`).MatchString
+
+func (q request) planSwap(ctx context.Context, w *work, v view, blue compute.Environment) (held []rollout.Resource, err error) {
+	w.Green, w.UpdatePolicy = greenName(blue), blue.UpdatePolicy
+	switch _, taken := v.environments[w.Green]; {
+	case !blue.Status.Settled():
+		return nil, fmt.Errorf("%s is %s: try again when that has finished", blue.Name, blue.Status)
+	case blue.State != compute.Enabled:
+		return nil, fmt.Errorf("%s is disabled, and its replacement would take jobs: enable it first", blue.Name)
+	case taken:
+		return nil, fmt.Errorf("%s is left from an earlier rollout: drain and delete it first", w.Green)
+	case len(v.environments) == quota: // an account that has more has had it raised
+		return nil, fmt.Errorf("the region has its quota of %d compute environments, and the swap needs one more", quota)
+	}
+	held = append(held, environment(w.Green))
+	for _, jobs := range v.queuesOf(blue.Name) {
+		if jobs.Order.Full() {
+			if err := w.canSpare(v, jobs, blue.Name); err != nil {
+				return nil, err
+			}
+		}
+		held = append(held, queue(jobs.Name))
+	}
+	if err := q.checkAMI(ctx, blue); err != nil {
+		return nil, err
+	}
+	if q.Canary != "" {
+		if defined, err := w.batch.Defined(ctx, q.Canary); err != nil || !defined {
+			return nil, cmp.Or(err, fmt.Errorf("there is no active job definition %s", q.Canary))
 		}
 	}
-	if w.AMI == "" {
+	w.Spec, err = blue.Copy(q.Change)
+	return held, err
+}
+
+var greenSuffix = regexp.MustCompile(`-rc[0-9a-f]{6}$`)
+
+// greenName is the same in a dry run and in the rollout, does not grow from one
+// rollout to the next, and leaves room for the canary queue's suffix.
+func greenName(blue compute.Environment) string {
+	sum := sha256.Sum256([]byte(blue.Name + blue.UUID))
+	return fmt.Sprintf("%.110s-rc%x", greenSuffix.ReplaceAllString(blue.Name, ""), sum[:3])
+}
+
+// checkAMI catches what Batch would call VALID, and then never run a job on.
+func (q request) checkAMI(ctx context.Context, blue compute.Environment) error {
+	if q.AMI == "" {
 		return nil
 	}
-	has, err := machines.New(w.aws).Architecture(ctx, w.AMI)
-	if needs := architecture(blue.InstanceTypes); err == nil && has != needs {
-		return fmt.Errorf("%s is for %s, but the instances of %s are %s", w.AMI, has, blue.Name, needs)
+	ec2 := machines.New(q.engine.AWS())
+	image, err := ec2.Image(ctx, q.AMI)
+	switch {
+	case err != nil:
+		return err
+	case image.State == "":
+		return fmt.Errorf("there is no AMI %s that this account can use in this region", q.AMI)
+	case image.State != "available":
+		return fmt.Errorf("the AMI %s is %s, not available", q.AMI, image.State)
+	}
+	needed, err := architectures(ctx, ec2, blue.Resources)
+	if err == nil && len(needed) > 0 && !slices.Contains(needed, image.Architecture) {
+		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "))
 	}
 	return err
 }
 
-var (
-	// Batch takes whole families, which EC2 cannot be asked about by name.
-	graviton  = regexp.MustCompile(`^(a1|[a-z]+\d+g|default_arm64)`)
-	ourSuffix = regexp.MustCompile(`-rc-[0-9a-f]{8}$`)
-)
-
-func architecture(instanceTypes []string) string {
-	if slices.ContainsFunc(instanceTypes, graviton.MatchString) {
-		return "arm64"
+// architectures is empty if neither the instance types nor the present AMI tell.
+func architectures(ctx context.Context, ec2 *machines.Client, r compute.Resources) ([]string, error) {
+	for _, name := range r.InstanceTypes {
+		if architecture, ok := strings.CutPrefix(name, "default_"); ok {
+			return []string{architecture}, nil
+		}
+		if strings.Contains(name, ".") { // not a whole family
+			hardware, err := ec2.Hardware(ctx, name)
+			return hardware.Architectures, err
+		}
 	}
-	return "x86_64"
-}
-
-// greenName leaves room for the canary queue's suffix within Batch's 128 characters.
-func greenName(blue compute.Environment) string {
-	return fmt.Sprintf("%.100s-rc-%.8s", ourSuffix.ReplaceAllString(blue.Name, ""), blue.UUID)
-}
-
-func (o Options) describe() string {
-	var parts []string
-	if o.AMI != "" {
-		parts = append(parts, "the AMI "+o.AMI)
+	if ami := r.AMIs()[0]; IsAMI(ami) {
+		image, err := ec2.Image(ctx, ami)
+		return strings.Fields(image.Architecture), err
 	}
-	for _, key := range slices.Sorted(maps.Keys(o.InstanceTags)) {
-		parts = append(parts, fmt.Sprintf("the instance tag %q = %q", key, o.InstanceTags[key]))
-	}
-	for _, key := range slices.Sorted(maps.Keys(o.Tags)) {
-		parts = append(parts, fmt.Sprintf("the tag %q = %q", key, o.Tags[key]))
-	}
-	return strings.Join(parts, ", ")
-}
-
-// terraformAdvice gives the values that no pointer carries to Terraform.
-func (w *work) terraformAdvice() string {
-	o := w.Options
-	if o.Parameter != "" {
-		o.AMI = ""
-	}
-	values := o.describe()
-	if w.KeepNewName && w.Green != "" {
-		values = strings.TrimSuffix("the name "+w.Green+" (import it in place of "+w.Environment+"), "+values, ", ")
-	}
-	if values == "" {
-		return ""
-	}
-	return "before the next apply, Terraform must hold " + values
+	return nil, nil
 }

@@ -12,68 +12,69 @@ import (
 	"rollcall/internal/sandbox/world"
 )
 
-// Switches choose between behaviours that AWS does not document.
-type Switches struct {
-	// StaleReads shows a resource as it was until its update is over.
-	StaleReads bool
-	// WritesOverlap accepts a write to a resource that is being updated.
-	WritesOverlap bool
-	// NameLingers keeps a name taken for as long as it is listed as DELETED.
-	NameLingers bool
-	// LatePlacement lets a job start on an environment just after it is disabled.
-	LatePlacement bool
-	// DetachLosesJobs fails the jobs that a queue runs on an environment that it drops.
-	DetachLosesJobs bool
-	// DeleteKillsJobs deletes an environment that has jobs, instead of refusing.
-	DeleteKillsJobs bool
-}
-
+// The states and statuses of environments and queues.
 const (
-	changeTime = time.Minute
-	lingerTime = 3 * time.Minute
-	quota      = 50
-	pageSize   = 100
+	Enabled  = "ENABLED"
+	Disabled = "DISABLED"
 
-	enabled, disabled                   = "ENABLED", "DISABLED"
-	creating, updating, deleting        = "CREATING", "UPDATING", "DELETING"
-	valid, invalid, deleted             = "VALID", "INVALID", "DELETED"
-	environmentKind, queueKind, jobKind = "compute-environment/", "job-queue/", "job/"
+	Creating = "CREATING"
+	Updating = "UPDATING"
+	Valid    = "VALID"
+	Invalid  = "INVALID"
+	Deleting = "DELETING"
+	Deleted  = "DELETED"
 )
 
-type object = map[string]any
+const (
+	quota      = 50
+	changeTime = 20 * time.Second
+	lingerTime = 2 * time.Minute
+	tagsPath   = "/v1/tags/"
+)
+
+// Switches choose between behaviours that AWS does not document.
+type Switches struct {
+	// StaleFirstRead makes the first read after an update show what was there before.
+	StaleFirstRead bool
+	// WritesWhileUpdating accepts an update during another.
+	WritesWhileUpdating bool
+	// NameHeldWhileListed keeps a name taken for as long as it is listed as DELETED.
+	NameHeldWhileListed bool
+	// DetachLosesJobs fails a queue's jobs on an environment that is taken out of it.
+	DetachLosesJobs bool
+	// DeleteKillsJobs lets an environment be deleted with jobs on it.
+	DeleteKillsJobs bool
+	// NoLatePlacement stops jobs landing on an environment just after it is disabled.
+	NoLatePlacement bool
+}
 
 // Service is Batch.
 type Service struct {
 	wire.JSON
 	Switches Switches
-	// BadRoles are accepted, and then turn an environment INVALID.
-	BadRoles []string
-	// NeverJoins gives AMIs whose instances never join their cluster, each with how
-	// long jobs wait before Batch calls the environment INVALID.
-	NeverJoins map[string]time.Duration
-	// Jobs are all that were accepted, and Refused counts the others.
-	Jobs    []*Job
-	Refused int
-	// Outages names a queue each time that it is left with no enabled, valid environment.
+	// BadRoles turn an environment that is created with one INVALID.
+	BadRoles map[string]bool
+	// NeverJoins holds the AMIs whose instances never join their cluster.
+	NeverJoins map[string]bool
+	// Definitions gives how much of AWS's time each job definition's jobs run for.
+	Definitions map[string]Definition
+	// Outages records each time that a queue was disabled, or lost its last able environment.
 	Outages []string
 
 	w            *world.World
 	environments []*Environment
 	queues       []*Queue
-	definitions  map[string]Definition
-	waiting      []*Job
+	jobs         []*Job
 }
 
-// New returns a Batch with nothing in it.
+// New returns an empty Batch.
 func New(w *world.World) *Service {
-	s := &Service{w: w, NeverJoins: map[string]time.Duration{}, definitions: map[string]Definition{}}
-	s.Version = "1.1"
-	s.Operations = map[string]wire.JSONOperation{
+	s := &Service{w: w, BadRoles: map[string]bool{}, NeverJoins: map[string]bool{}, Definitions: map[string]Definition{}}
+	s.JSON = wire.JSON{Version: "1.1", Operations: map[string]wire.JSONOperation{
 		"CreateComputeEnvironment":    wire.Op(s.createEnvironment),
 		"DescribeComputeEnvironments": wire.Op(s.describeEnvironments),
 		"UpdateComputeEnvironment":    wire.Op(s.updateEnvironment),
 		"DeleteComputeEnvironment":    wire.Op(s.deleteEnvironment),
-		"TagResource":                 wire.OpWithRequest(s.tag),
 		"CreateJobQueue":              wire.Op(s.createQueue),
 		"DescribeJobQueues":           wire.Op(s.describeQueues),
 		"UpdateJobQueue":              wire.Op(s.updateQueue),
@@ -82,29 +83,32 @@ func New(w *world.World) *Service {
 		"SubmitJob":                   wire.Op(s.submitJob),
 		"DescribeJobs":                wire.Op(s.describeJobs),
 		"ListJobs":                    wire.Op(s.listJobs),
-	}
+		"TerminateJob":                wire.Op(s.terminateJob),
+		"TagResource":                 wire.OpWithRequest(s.retag),
+		"UntagResource":               wire.OpWithRequest(s.retag),
+	}}
 	return s
 }
 
-// Operation implements wire.Service.
+// Operation implements wire.Service. Batch names an operation in the path, in lower case.
 func (s *Service) Operation(r *wire.Request) string {
-	path := strings.TrimPrefix(r.HTTP.URL.Path, "/v1/")
-	if strings.HasPrefix(path, "tags/") && r.HTTP.Method == http.MethodPost {
-		return "TagResource"
+	path := r.HTTP.URL.Path
+	if strings.HasPrefix(path, tagsPath) {
+		return map[string]string{http.MethodPost: "TagResource", http.MethodDelete: "UntagResource", http.MethodGet: "ListTagsForResource"}[r.HTTP.Method]
 	}
 	for name := range s.Operations {
-		if strings.EqualFold(name, path) {
+		if path == "/v1/"+strings.ToLower(name) {
 			return name
 		}
 	}
-	return ""
+	return path
 }
 
 // Serve implements wire.Service.
 func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
-	operation := s.Operations[s.Operation(r)]
-	if operation == nil {
-		return wire.Response{}, wire.NotModelled("the request %s %s", r.HTTP.Method, r.HTTP.URL.Path)
+	operation, ok := s.Operations[s.Operation(r)]
+	if !ok {
+		return wire.Response{}, wire.NotModelled("the operation %q", s.Operation(r))
 	}
 	out, err := operation(r)
 	if err != nil {
@@ -114,124 +118,42 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	return wire.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, err
 }
 
-// Refuse implements wire.Service.
-func (s *Service) Refuse(e *wire.Error) wire.Response {
-	reply := s.JSON.Refuse(e)
-	reply.Header.Set("X-Amzn-Errortype", e.Code)
-	return reply
+// Throttled implements wire.Service.
+func (*Service) Throttled() *wire.Error {
+	return &wire.Error{Status: http.StatusTooManyRequests, Code: "TooManyRequestsException", Message: "Too Many Requests"}
 }
 
-func refuse(format string, args ...any) *wire.Error {
-	return wire.Errorf("ClientException", format, args...)
-}
+func refuse(format string, args ...any) error { return wire.Errorf("ClientException", format, args...) }
 
-// resource is the life that environments and queues have in common.
-type resource struct {
-	Name, ARN, State, Status, Reason string
-	Tags                             map[string]string
+func lastPart(arn string) string { return arn[strings.LastIndexByte(arn, '/')+1:] }
 
-	next     *world.Timer
-	stale    object
-	unlisted bool
-}
-
-func (r *resource) base() *resource { return r }
-
-type listed interface {
-	base() *resource
-	describe() object
-}
-
-// find takes a name or an ARN, and passes over what is deleted.
-func find[T listed](all []T, name string) (none T) {
-	for _, item := range all {
-		if r := item.base(); r.Status != deleted && (r.Name == name || r.ARN == name) {
-			return item
-		}
+func find[T any](items []*T, is func(*T) bool) *T {
+	if i := slices.IndexFunc(items, is); i >= 0 {
+		return items[i]
 	}
-	return none
+	return nil
 }
 
-func live[T listed](all []T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return item.base().Status == deleted })
-}
-
-func claim[T listed](s *Service, all []T, kind, name string) (resource, error) {
-	if name == "" || len(name) > 128 || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-		return resource{}, refuse("The name should match a valid pattern.")
-	}
-	if len(live(all)) >= quota {
-		return resource{}, refuse("The maximum of %d has been reached.", quota)
-	}
-	for _, item := range all {
-		if r := item.base(); r.Name == name && !r.unlisted {
-			if r.Status != deleted || s.Switches.NameLingers {
-				return resource{}, &wire.Error{Status: http.StatusConflict, Code: "ClientException", Message: "Object already exists"}
-			}
-			r.unlisted = true
-		}
-	}
-	return resource{Name: name, ARN: world.ARN("batch", kind+name), State: enabled, Tags: map[string]string{}}, nil
-}
+// document is a JSON object whose members are kept as they came.
+type document map[string]any
 
 type paging struct {
 	MaxResults int
 	NextToken  string
 }
 
-func page(member string, items []object, p paging) (object, error) {
-	if p.MaxResults == 0 {
-		p.MaxResults = pageSize
+// page is a reply that holds one page of items under the member's name.
+func page[T any](member string, items []T, p paging) (document, error) {
+	if p.MaxResults <= 0 {
+		p.MaxResults = 100
 	}
 	cut, next, ok := wire.Page(items, p.NextToken, p.MaxResults)
 	if !ok {
-		return nil, refuse("Invalid token.")
+		return nil, refuse("Invalid nextToken")
 	}
-	out := object{member: append([]object{}, cut...)}
+	out := document{member: append([]T{}, cut...)}
 	if next != "" {
 		out["nextToken"] = next
 	}
 	return out, nil
-}
-
-func describe[T listed](all []T, names []string) (found []object) {
-	for _, item := range all {
-		switch r := item.base(); {
-		case r.unlisted, len(names) > 0 && !slices.Contains(names, r.Name) && !slices.Contains(names, r.ARN):
-		case r.stale != nil:
-			found = append(found, r.stale)
-		default:
-			found = append(found, item.describe())
-		}
-	}
-	return found
-}
-
-func (s *Service) writable(r *resource) error {
-	if r.Status == creating || r.Status == deleting || r.Status == updating && !s.Switches.WritesOverlap {
-		return refuse("Cannot update, resource is being modified.")
-	}
-	return nil
-}
-
-// begin starts a change. It must come before the change is applied.
-func (s *Service) begin(item listed, status string, ended func()) {
-	r := item.base()
-	if r.next != nil {
-		r.next.Stop()
-	}
-	if status == updating && s.Switches.StaleReads && r.stale == nil {
-		r.stale = item.describe()
-	}
-	r.Status = status
-	r.next = s.w.Work(changeTime, func() {
-		r.Status, r.stale = valid, nil
-		if status == deleting {
-			r.Status = deleted
-			s.w.Work(lingerTime, func() { r.unlisted = true })
-		}
-		ended()
-		s.w.Notef("%s is %s and %s", r.ARN, r.State, r.Status)
-		s.schedule()
-	})
 }

@@ -1,185 +1,205 @@
 package batch
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
 
-// Environment is a compute environment. It has room for any number of jobs.
+const (
+	// lateWindow is how long after a disable a job can still land.
+	lateWindow = 45 * time.Second
+	// detachLag is how long after a detach a delete is still refused.
+	detachLag = time.Minute
+)
+
+// Environment is a compute environment.
 type Environment struct {
-	resource
+	Resource
 	UUID, Cluster string
-	// Document is the request that made it, so that members unknown here survive.
-	Document object
-	// AMI and InstanceTags are what its instances get.
+	// AMI and InstanceTags are what its instances have.
 	AMI          string
 	InstanceTags map[string]string
+	// Document is the request that created it, with any update policy.
+	Document map[string]any
 
-	roles             []string
-	fault             string
-	booting, up       bool
-	placesUntil, held time.Time
+	broken     string
+	placesTill time.Time
+	heldTill   time.Time
 }
 
-// Environment returns the environment of that name or ARN, or nil.
-func (s *Service) Environment(name string) *Environment { return find(s.environments, name) }
+// Environments returns those that have not been deleted, oldest first.
+func (s *Service) Environments() []*Environment {
+	return slices.DeleteFunc(slices.Clone(s.environments), func(e *Environment) bool { return e.Status == Deleted })
+}
 
-// Environments returns those that are not deleted.
-func (s *Service) Environments() []*Environment { return live(s.environments) }
+// Environment returns the one with this name or ARN, or nil.
+func (s *Service) Environment(name string) *Environment {
+	return find(s.Environments(), func(e *Environment) bool { return e.is(name) })
+}
 
-// AddEnvironment makes one that is ready at once, from a request's JSON.
+// Break turns an environment INVALID.
+func (e *Environment) Break(reason string) { e.Status, e.broken = Invalid, "CLIENT_ERROR - "+reason }
+
+// AddEnvironment adds a VALID environment, given the JSON of the request that would create it.
 func (s *Service) AddEnvironment(request string) (*Environment, error) {
-	if _, err := s.createEnvironment(json.RawMessage(request)); err != nil {
-		return nil, err
+	e, err := s.newEnvironment([]byte(request))
+	if err == nil {
+		e.Status = e.settled()
 	}
-	e := s.environments[len(s.environments)-1]
-	e.next.Stop()
-	e.Status = valid
-	return e, nil
+	return e, err
 }
 
-func (e *Environment) describe() object {
-	info := maps.Clone(e.Document)
-	maps.Copy(info, object{
-		"computeEnvironmentArn": e.ARN, "ecsClusterArn": e.Cluster, "uuid": e.UUID, "containerOrchestrationType": "ECS",
-		"state": e.State, "status": e.Status, "statusReason": e.Reason, "tags": maps.Clone(e.Tags),
-	})
-	if e.Document["eksConfiguration"] != nil {
-		info["containerOrchestrationType"] = "EKS"
+func (e *Environment) settled() string {
+	if e.broken != "" {
+		return Invalid
 	}
-	return info
+	return Valid
 }
 
-func (s *Service) createEnvironment(raw json.RawMessage) (object, error) {
+func (s *Service) newEnvironment(request []byte) (*Environment, error) {
 	var in struct {
-		ComputeEnvironmentName, State, ServiceRole string
-		Tags                                       map[string]string
-		ComputeResources                           struct {
-			Type, ImageID, InstanceRole string
-			Tags                        map[string]string
-			Ec2Configuration            []struct{ ImageIDOverride string }
+		ComputeEnvironmentName, State, Type, ServiceRole string
+		Tags                                             map[string]string
+		ComputeResources                                 struct {
+			ImageID, InstanceRole string
+			Tags                  map[string]string
+			Ec2Configuration      []struct{ ImageType, ImageIDOverride string }
 		}
 	}
 	e := &Environment{UUID: s.w.UUID()}
-	if json.Unmarshal(raw, &in) != nil || json.Unmarshal(raw, &e.Document) != nil {
-		return nil, refuse("The request is malformed.")
+	if err := cmp.Or(json.Unmarshal(request, &in), json.Unmarshal(request, &e.Document)); err != nil {
+		return nil, refuse("%v", err)
 	}
-	for _, member := range strings.Fields("computeEnvironmentArn status statusReason ecsClusterArn uuid containerOrchestrationType updatePolicy") {
+	for _, member := range []string{"computeEnvironmentArn", "status", "statusReason", "ecsClusterArn", "uuid", "containerOrchestrationType", "updatePolicy"} {
 		if e.Document[member] != nil {
-			return nil, refuse("%s cannot be given at creation.", member)
+			return nil, refuse("%s is not a member of the request", member)
 		}
 	}
-	compute := in.ComputeResources
-	e.AMI, e.InstanceTags, e.roles = compute.ImageID, compute.Tags, []string{in.ServiceRole, compute.InstanceRole}
-	if len(compute.Ec2Configuration) > 0 && compute.Ec2Configuration[0].ImageIDOverride != "" {
-		e.AMI = compute.Ec2Configuration[0].ImageIDOverride
+	name, resources := in.ComputeEnvironmentName, in.ComputeResources
+	e.Resource = Resource{Name: name, ARN: world.ARN("batch", "compute-environment/"+name), State: cmp.Or(in.State, Enabled), Tags: map[string]string{}}
+	maps.Copy(e.Tags, in.Tags)
+	e.Cluster, e.AMI, e.InstanceTags = "AWSBatch-"+name+"-"+e.UUID, resources.ImageID, resources.Tags
+	for _, c := range slices.Backward(resources.Ec2Configuration) {
+		if e.AMI = cmp.Or(c.ImageIDOverride, e.AMI); c.ImageType == "" {
+			return nil, refuse("imageType is required")
+		}
 	}
-	switch {
-	case in.State == disabled:
-		return nil, refuse("A compute environment must be created in the ENABLED state.")
-	case strings.HasPrefix(compute.Type, "FARGATE") && (e.AMI != "" || len(compute.Tags) > 0):
-		return nil, refuse("An image and tags are not applicable for Fargate.")
-	case slices.ContainsFunc(slices.Collect(maps.Keys(in.Tags)), func(key string) bool { return strings.HasPrefix(key, "aws:") }):
-		return nil, refuse("Tag keys may not start with aws:.")
+	if in.Type == "" || e.State != Enabled {
+		return nil, refuse("A compute environment needs a type, and must be created ENABLED")
 	}
-	var err error
-	if e.resource, err = claim(s, s.environments, environmentKind, in.ComputeEnvironmentName); err != nil {
+	var others []*Resource
+	for _, o := range s.environments {
+		others = append(others, &o.Resource)
+	}
+	if err := cmp.Or(s.admit(&e.Resource, others), checkTags(resources.Tags)); err != nil {
 		return nil, err
 	}
-	maps.Copy(e.Tags, in.Tags)
-	if resources, ok := e.Document["computeResources"].(object); ok {
-		resources["desiredvCpus"] = 0
+	if s.BadRoles[in.ServiceRole] || s.BadRoles[resources.InstanceRole] {
+		e.broken = "CLIENT_ERROR - Not authorized to perform sts:AssumeRole"
 	}
-	e.Cluster = world.ARN("ecs", "cluster/AWSBatch-"+e.Name+"-"+e.UUID)
+	for _, o := range others {
+		o.unlisted = o.unlisted || o.Name == name
+	}
 	s.environments = append(s.environments, e)
-	s.begin(e, creating, func() { s.validate(e) })
-	return e.named(), nil
+	return e, nil
 }
 
-func (e *Environment) named() object {
-	return object{"computeEnvironmentName": e.Name, "computeEnvironmentArn": e.ARN}
+func (e *Environment) names() document {
+	return document{"computeEnvironmentName": e.Name, "computeEnvironmentArn": e.ARN}
 }
 
-func (s *Service) validate(e *Environment) {
-	for _, role := range e.roles {
-		if slices.Contains(s.BadRoles, role) {
-			e.fault = "CLIENT_ERROR - Not authorized to use " + role
-		}
+func (e *Environment) describe() document {
+	d := document(maps.Clone(e.Document))
+	maps.Copy(d, e.names())
+	maps.Copy(d, document{
+		"state": e.State, "status": e.Status, "statusReason": cmp.Or(e.broken, "ComputeEnvironment Healthy"), "tags": maps.Clone(e.Tags),
+		"uuid": e.UUID, "ecsClusterArn": world.ARN("ecs", "cluster/"+e.Cluster), "containerOrchestrationType": "ECS",
+	})
+	if d["eksConfiguration"] != nil {
+		d["containerOrchestrationType"] = "EKS"
 	}
-	if e.fault != "" {
-		e.Status, e.Reason = invalid, e.fault
-	}
+	return d
 }
 
-type environmentsInput struct {
-	paging
-	ComputeEnvironments []string
-}
-
-func (s *Service) describeEnvironments(in environmentsInput) (object, error) {
-	return page("computeEnvironments", describe(s.environments, in.ComputeEnvironments), in.paging)
-}
-
-func (s *Service) environmentToWrite(name string) (*Environment, error) {
-	if e := s.Environment(name); e != nil {
-		return e, s.writable(&e.resource)
-	}
-	return nil, refuse("Compute environment %s does not exist.", name)
-}
-
-type environmentUpdate struct {
-	ComputeEnvironment, State string
-	UpdatePolicy              object
-}
-
-func (s *Service) updateEnvironment(in environmentUpdate) (object, error) {
-	e, err := s.environmentToWrite(in.ComputeEnvironment)
+func (s *Service) createEnvironment(in json.RawMessage) (document, error) {
+	e, err := s.newEnvironment(in)
 	if err != nil {
 		return nil, err
 	}
-	s.begin(e, updating, func() { s.validate(e) })
-	if in.State == disabled && e.State == enabled && s.Switches.LatePlacement {
-		e.placesUntil = s.w.Now().Add(s.w.Scaled(2 * changeTime))
-	}
-	if in.State != "" {
-		e.State = in.State
-	}
-	if in.UpdatePolicy != nil {
-		e.Document["updatePolicy"] = in.UpdatePolicy
-	}
-	s.schedule()
-	return e.named(), nil
+	s.change(&e.Resource, Creating, e.settled())
+	return e.names(), nil
 }
 
-func (s *Service) deleteEnvironment(in struct{ ComputeEnvironment string }) (object, error) {
-	e, err := s.environmentToWrite(in.ComputeEnvironment)
-	runsThere := func(j *Job) bool { return j.On == e && !j.Ended() }
+func (s *Service) describeEnvironments(in struct {
+	paging
+	ComputeEnvironments []string
+},
+) (document, error) {
+	var all []document
+	for _, e := range s.environments {
+		all = append(all, e.shown(in.ComputeEnvironments, e.describe)...)
+	}
+	return page("computeEnvironments", all, in.paging)
+}
+
+func (s *Service) writableEnvironment(name string) (*Environment, error) {
+	if e := s.Environment(name); e != nil {
+		return e, s.writable(&e.Resource)
+	}
+	return nil, refuse("Compute environment %s does not exist", name)
+}
+
+func (s *Service) updateEnvironment(in struct {
+	ComputeEnvironment, State string
+	UpdatePolicy              document
+},
+) (document, error) {
+	e, err := s.writableEnvironment(in.ComputeEnvironment)
+	if err != nil {
+		return nil, err
+	}
+	if in.State != "" && in.State != Enabled && in.State != Disabled {
+		return nil, wire.NotModelled("the state %q", in.State)
+	}
+	if s.Switches.StaleFirstRead {
+		e.stale = e.describe()
+	}
+	if e.State == Enabled && in.State == Disabled && !s.Switches.NoLatePlacement {
+		e.placesTill = s.w.Now().Add(s.w.Scaled(lateWindow))
+	}
+	if e.State = cmp.Or(in.State, e.State); in.UpdatePolicy != nil {
+		e.Document["updatePolicy"] = in.UpdatePolicy
+	}
+	s.change(&e.Resource, Updating, e.settled())
+	s.audit()
+	return e.names(), nil
+}
+
+func (s *Service) deleteEnvironment(in struct{ ComputeEnvironment string }) (document, error) {
+	e, err := s.writableEnvironment(in.ComputeEnvironment)
+	on := func(j *Job) bool { return j.On == e }
 	switch {
 	case err != nil:
 		return nil, err
-	case e.State != disabled:
-		return nil, refuse("Cannot delete an ENABLED compute environment.")
-	case s.w.Now().Before(e.held), slices.ContainsFunc(s.Queues(), func(q *Queue) bool { return slices.Contains(q.Environments(), e.Name) }):
+	case e.State != Disabled:
+		return nil, refuse("Cannot delete, the compute environment must be DISABLED")
+	case s.w.Now().Before(e.heldTill) || slices.ContainsFunc(s.Queues(), func(q *Queue) bool { return q.lists(e) }):
 		return nil, refuse("Cannot delete, found existing JobQueue relationship")
-	case slices.ContainsFunc(s.Jobs, runsThere) && !s.Switches.DeleteKillsJobs:
-		return nil, refuse("Cannot delete, jobs are running.")
+	case !s.Switches.DeleteKillsJobs && slices.ContainsFunc(s.jobs, func(j *Job) bool { return on(j) && !j.Ended() }):
+		return nil, refuse("Cannot delete, jobs are running")
 	}
-	s.kill("its compute environment was deleted", runsThere)
-	s.begin(e, deleting, func() {})
-	return object{}, nil
+	s.fail(on, "Its compute environment was deleted")
+	s.change(&e.Resource, Deleting, Deleted)
+	return document{}, nil
 }
 
-func (s *Service) tag(r *wire.Request, in struct{ Tags map[string]string }) (object, error) {
-	e := s.Environment(strings.TrimPrefix(r.HTTP.URL.Path, "/v1/tags/"))
-	if e == nil {
-		return nil, refuse("The resource does not exist.")
-	}
-	maps.Copy(e.Tags, in.Tags)
-	return object{}, nil
+// able reports whether jobs can run on it.
+func (s *Service) able(e *Environment) bool {
+	return e.State == Enabled && e.broken == "" && !s.NeverJoins[e.AMI]
 }

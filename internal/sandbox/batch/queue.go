@@ -2,20 +2,10 @@ package batch
 
 import (
 	"cmp"
-	"maps"
-	"path"
 	"slices"
 
 	"rollcall/internal/sandbox/world"
 )
-
-// Queue is a job queue.
-type Queue struct {
-	resource
-	// Order is sorted, and names environments by ARN.
-	Order    []Place
-	priority int
-}
 
 // Place is an environment's place in a queue.
 type Place struct {
@@ -23,137 +13,167 @@ type Place struct {
 	Environment string `json:"computeEnvironment"`
 }
 
-// Environments names those that the queue lists, first choice first.
-func (q *Queue) Environments() (names []string) {
-	for _, p := range q.Order {
-		names = append(names, path.Base(p.Environment))
-	}
-	return names
+// Queue is a job queue.
+type Queue struct {
+	Resource
+	Priority int
+	// Places are in ascending order, and name environments by ARN.
+	Places []Place
+
+	served bool
 }
 
-// Queue returns the queue of that name or ARN, or nil.
-func (s *Service) Queue(name string) *Queue { return find(s.queues, name) }
-
-// Queues returns those that are not deleted.
-func (s *Service) Queues() []*Queue { return live(s.queues) }
-
-// SetQueue makes or changes a queue at once. Its environments are numbered 10, 20 and 30.
-func (s *Service) SetQueue(name string, environments ...string) {
-	q := s.Queue(name)
-	if q == nil {
-		q = &Queue{priority: 1, resource: resource{Name: name, ARN: world.ARN("batch", queueKind+name), State: enabled, Status: valid}}
-		s.queues = append(s.queues, q)
-	}
-	q.Order = nil
-	for i, e := range environments {
-		q.Order = append(q.Order, Place{10 * (i + 1), world.ARN("batch", environmentKind+e)})
-	}
-	s.schedule()
+// Queues returns those that have not been deleted, oldest first.
+func (s *Service) Queues() []*Queue {
+	return slices.DeleteFunc(slices.Clone(s.queues), func(q *Queue) bool { return q.Status == Deleted })
 }
 
-func (q *Queue) describe() object {
-	return object{
-		"jobQueueName": q.Name, "jobQueueArn": q.ARN, "state": q.State, "status": q.Status,
-		"priority": q.priority, "computeEnvironmentOrder": q.Order, "tags": q.Tags,
-	}
+// Queue returns the one with this name or ARN, or nil.
+func (s *Service) Queue(name string) *Queue {
+	return find(s.Queues(), func(q *Queue) bool { return q.is(name) })
 }
 
-func (s *Service) checked(order []Place) ([]Place, error) {
-	if len(order) < 1 || len(order) > 3 {
-		return nil, refuse("A job queue has 1 to 3 compute environments.")
+func (q *Queue) lists(e *Environment) bool {
+	return slices.ContainsFunc(q.Places, func(p Place) bool { return p.Environment == e.ARN })
+}
+
+// AddQueue adds a VALID queue.
+func (s *Service) AddQueue(name string, places ...Place) (*Queue, error) {
+	q := &Queue{Priority: 1, Resource: Resource{Name: name, ARN: world.ARN("batch", "job-queue/"+name), State: Enabled, Status: Valid}}
+	var others []*Resource
+	for _, o := range s.queues {
+		others = append(others, &o.Resource)
 	}
-	for i, p := range order {
-		e := s.Environment(p.Environment)
-		switch {
+	if err := cmp.Or(s.admit(&q.Resource, others), s.Arrange(q, places...)); err != nil {
+		return nil, err
+	}
+	for _, o := range others {
+		o.unlisted = o.unlisted || o.Name == name
+	}
+	s.queues = append(s.queues, q)
+	s.audit()
+	return q, nil
+}
+
+// Arrange replaces a queue's environments.
+func (s *Service) Arrange(q *Queue, places ...Place) error {
+	if len(places) < 1 || len(places) > 3 {
+		return refuse("A job queue takes from 1 to 3 compute environments")
+	}
+	var next []Place
+	for _, p := range places {
+		switch e := s.Environment(p.Environment); {
 		case e == nil:
-			return nil, refuse("Compute environment %s does not exist.", p.Environment)
-		case e.Status != valid:
-			return nil, refuse("Compute environment %s is not valid. It must be valid before attaching it to the job queue.", e.Name)
-		case slices.ContainsFunc(order[:i], func(o Place) bool { return o.Order == p.Order || o.Environment == e.ARN }):
-			return nil, refuse("Duplicate compute environment or order.")
+			return refuse("Compute environment %s does not exist", p.Environment)
+		case e.Status != Valid && !q.lists(e):
+			return refuse("Compute environment %s is not valid. It must be valid before attaching it to the job queue", e.ARN)
+		case slices.ContainsFunc(next, func(o Place) bool { return o.Order == p.Order || o.Environment == e.ARN }):
+			return refuse("Duplicate order or compute environment")
+		default:
+			next = append(next, Place{p.Order, e.ARN})
 		}
-		order[i].Environment = e.ARN
 	}
-	slices.SortFunc(order, func(a, b Place) int { return a.Order - b.Order })
-	return order, nil
+	slices.SortFunc(next, func(a, b Place) int { return a.Order - b.Order })
+	before := q.Places
+	q.Places = next
+	for _, p := range before {
+		if e := s.Environment(p.Environment); !q.lists(e) {
+			e.heldTill = s.w.Now().Add(s.w.Scaled(detachLag))
+			if s.Switches.DetachLosesJobs {
+				s.fail(func(j *Job) bool { return j.Queue == q && j.On == e }, "Its compute environment was detached")
+			}
+		}
+	}
+	s.audit()
+	return nil
 }
 
-type queueInput struct {
+// audit records an outage for each queue that could run jobs, and now cannot.
+func (s *Service) audit() {
+	for _, q := range s.Queues() {
+		served := q.State == Enabled && slices.ContainsFunc(q.Places, func(p Place) bool { return s.able(s.Environment(p.Environment)) })
+		if q.served && !served {
+			s.Outages = append(s.Outages, q.Name)
+		}
+		q.served = served
+	}
+}
+
+func (q *Queue) names() document { return document{"jobQueueName": q.Name, "jobQueueArn": q.ARN} }
+
+func (q *Queue) describe() document {
+	d := q.names()
+	d["state"], d["status"], d["priority"], d["computeEnvironmentOrder"], d["tags"] = q.State, q.Status, q.Priority, q.Places, q.Tags
+	return d
+}
+
+func (s *Service) createQueue(in struct {
 	JobQueueName, State     string
 	Priority                int
 	ComputeEnvironmentOrder []Place
 	Tags                    map[string]string
-}
-
-func (s *Service) createQueue(in queueInput) (_ object, err error) {
-	q := &Queue{priority: in.Priority}
-	if q.Order, err = s.checked(in.ComputeEnvironmentOrder); err != nil {
-		return nil, err
-	}
-	if q.resource, err = claim(s, s.queues, queueKind, in.JobQueueName); err != nil {
-		return nil, err
-	}
-	q.State = cmp.Or(in.State, enabled)
-	maps.Copy(q.Tags, in.Tags)
-	s.queues = append(s.queues, q)
-	s.begin(q, creating, func() {})
-	return object{"jobQueueName": q.Name, "jobQueueArn": q.ARN}, nil
-}
-
-type queuesInput struct {
-	paging
-	JobQueues []string
-}
-
-func (s *Service) describeQueues(in queuesInput) (object, error) {
-	return page("jobQueues", describe(s.queues, in.JobQueues), in.paging)
-}
-
-func (s *Service) queueToWrite(name string) (*Queue, error) {
-	if q := s.Queue(name); q != nil {
-		return q, s.writable(&q.resource)
-	}
-	return nil, refuse("Job queue %s does not exist.", name)
-}
-
-type queueUpdate struct {
-	JobQueue, State         string
-	ComputeEnvironmentOrder []Place
-}
-
-func (s *Service) updateQueue(in queueUpdate) (object, error) {
-	q, err := s.queueToWrite(in.JobQueue)
+},
+) (document, error) {
+	q, err := s.AddQueue(in.JobQueueName, in.ComputeEnvironmentOrder...)
 	if err != nil {
 		return nil, err
 	}
-	order, before := q.Order, q.Environments()
+	q.State, q.Priority, q.Tags = cmp.Or(in.State, Enabled), in.Priority, in.Tags
+	s.change(&q.Resource, Creating, Valid)
+	return q.names(), nil
+}
+
+func (s *Service) describeQueues(in struct {
+	paging
+	JobQueues []string
+},
+) (document, error) {
+	var all []document
+	for _, q := range s.queues {
+		all = append(all, q.shown(in.JobQueues, q.describe)...)
+	}
+	return page("jobQueues", all, in.paging)
+}
+
+func (s *Service) writableQueue(name string) (*Queue, error) {
+	if q := s.Queue(name); q != nil {
+		return q, s.writable(&q.Resource)
+	}
+	return nil, refuse("Job queue %s does not exist", name)
+}
+
+func (s *Service) updateQueue(in struct {
+	JobQueue, State         string
+	ComputeEnvironmentOrder []Place
+},
+) (document, error) {
+	q, err := s.writableQueue(in.JobQueue)
+	if err != nil {
+		return nil, err
+	}
+	before := q.describe()
 	if in.ComputeEnvironmentOrder != nil {
-		if order, err = s.checked(in.ComputeEnvironmentOrder); err != nil {
+		if err := s.Arrange(q, in.ComputeEnvironmentOrder...); err != nil {
 			return nil, err
 		}
 	}
-	s.begin(q, updating, func() {})
-	q.Order, q.State = order, cmp.Or(in.State, q.State)
-	for _, name := range before {
-		if e := s.Environment(name); !slices.Contains(q.Environments(), name) {
-			// Batch remembers the relationship for a little longer than it shows it.
-			e.held = s.w.Now().Add(s.w.Scaled(2 * changeTime))
-			s.kill("its compute environment was detached", func(j *Job) bool { return s.Switches.DetachLosesJobs && j.Queue == q && j.On == e })
-		}
+	if q.State = cmp.Or(in.State, q.State); s.Switches.StaleFirstRead {
+		q.stale = before
 	}
-	s.schedule()
-	return object{"jobQueueName": q.Name, "jobQueueArn": q.ARN}, nil
+	s.change(&q.Resource, Updating, Valid)
+	s.audit()
+	return q.names(), nil
 }
 
-func (s *Service) deleteQueue(in struct{ JobQueue string }) (object, error) {
-	q, err := s.queueToWrite(in.JobQueue)
+func (s *Service) deleteQueue(in struct{ JobQueue string }) (document, error) {
+	q, err := s.writableQueue(in.JobQueue)
 	if err != nil {
 		return nil, err
 	}
-	if q.State != disabled {
-		return nil, refuse("Cannot delete an ENABLED job queue.")
+	if q.State != Disabled {
+		return nil, refuse("Cannot delete, the job queue must be DISABLED")
 	}
-	s.kill("its queue was deleted", func(j *Job) bool { return j.Queue == q })
-	s.begin(q, deleting, func() {})
-	return object{}, nil
+	s.fail(func(j *Job) bool { return j.Queue == q }, "Its job queue was deleted")
+	s.change(&q.Resource, Deleting, Deleted)
+	return document{}, nil
 }

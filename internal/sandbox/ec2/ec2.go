@@ -64,18 +64,20 @@ type Instance struct {
 // Service is EC2.
 type Service struct {
 	wire.Query
+	// Images holds the AMIs that are unusual, by id.
+	Images map[string]Image
+
 	w         *world.World
 	instances []*Instance
 	byID      map[string]*Instance
 	templates []*LaunchTemplate
 	subnets   Subnets
-	images    map[string]Image
 	observers []func(*Instance, Event)
 }
 
 // New returns an EC2 with no instances.
 func New(w *world.World) *Service {
-	s := &Service{w: w, byID: map[string]*Instance{}, images: map[string]Image{}}
+	s := &Service{w: w, byID: map[string]*Instance{}, Images: map[string]Image{}}
 	s.Query = wire.Query{EC2: true, Operations: map[string]wire.QueryOperation{
 		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
 		"DescribeImages":                 wire.Action(s.describeImages),

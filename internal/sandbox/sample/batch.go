@@ -8,35 +8,31 @@ import (
 	"rollcall/internal/sandbox/batch"
 )
 
-// The names in the account's Batch.
+// The names of the Batch set-up.
 const (
 	Environment   = "crunch"
 	Queue         = "jobs"
 	JobDefinition = "work"
-	// Environment runs OldAMI. Instances of BrokenAMI never join their cluster.
-	OldAMI    = "ami-0aaaaaaaaaaaaaaaa"
-	NewAMI    = "ami-0bbbbbbbbbbbbbbbb"
-	BrokenAMI = "ami-0dddddddddddddddd"
+	InstanceRole  = "arn:aws:iam::123456789012:instance-profile/crunch"
+	// The environment starts on OldAMI. Instances of DeadAMI never join it.
+	OldAMI  = "ami-0123456789abcdef0"
+	NewAMI  = "ami-0fedcba9876543210"
+	DeadAMI = "ami-0000000000000dead"
 )
 
 // EnvironmentRequest is the JSON that creates an environment like the sample's.
 func EnvironmentRequest(name, ami string) string {
 	return fmt.Sprintf(`{"computeEnvironmentName": %q, "type": "MANAGED", "tags": {"team": "data"}, "computeResources": {
-		"type": "EC2", "minvCpus": 0, "maxvCpus": 64, "instanceTypes": ["m5"], "instanceRole": "batch-instance",
-		"subnets": ["subnet-0a"], "securityGroupIds": ["sg-0a"], "tags": {"Name": "cruncher"},
-		"ec2Configuration": [{"imageType": "ECS_AL2023", "imageIdOverride": %q}]}}`, name, ami)
+		"type": "EC2", "allocationStrategy": "BEST_FIT", "minvCpus": 0, "maxvCpus": 256, "instanceTypes": ["m5.large"],
+		"instanceRole": %q, "subnets": ["subnet-0a"], "securityGroupIds": ["sg-0a"], "tags": {"Name": "crunch"},
+		"ec2Configuration": [{"imageType": "ECS_AL2023", "imageIdOverride": %q}]}}`, name, InstanceRole, ami)
 }
 
-// AddCrunch adds the Batch environment, its queue and a job definition. The world must be held.
-func AddCrunch(sb *sandbox.Sandbox) error {
-	for _, ami := range []string{OldAMI, NewAMI, BrokenAMI} {
-		sb.EC2.AddImage(ami, "x86_64")
-	}
-	sb.Batch.NeverJoins[BrokenAMI] = 45 * time.Minute
-	sb.Batch.Define(JobDefinition, batch.Definition{Runs: 5 * time.Minute})
-	if _, err := sb.Batch.AddEnvironment(EnvironmentRequest(Environment, OldAMI)); err != nil {
-		return err
-	}
-	sb.Batch.SetQueue(Queue, Environment)
-	return nil
+// AddCrunch adds an environment, its queue, and a job definition. Call it inside Do.
+func AddCrunch(sb *sandbox.Sandbox) *batch.Environment {
+	sb.Batch.Definitions[JobDefinition] = batch.Definition{Runs: 5 * time.Second * Speed}
+	sb.Batch.NeverJoins[DeadAMI] = true
+	e := must(sb.Batch.AddEnvironment(EnvironmentRequest(Environment, OldAMI)))
+	must(sb.Batch.AddQueue(Queue, batch.Place{Order: 1, Environment: Environment}))
+	return e
 }

@@ -64,10 +64,7 @@ func Open(ctx context.Context, table string) (*Account, error) {
 	a := &Account{Sandbox: sb}
 	sb.Do(a.addWeb)
 	sb.Do(func() { AddThumbs(sb) })
-	if sb.Do(func() { err = AddCrunch(sb) }); err != nil {
-		sb.Close()
-		return nil, err
-	}
+	sb.Do(func() { AddCrunch(sb) })
 	a.Daemons = daemons.Start(sb, daemons.Options{
 		Config: Settings(table),
 		Wanted: func(i *ec2.Instance) bool { return i.Tags[autoscaling.GroupTag] == ScalingGroup },
