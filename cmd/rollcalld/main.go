@@ -35,7 +35,10 @@ A setting comes from its flag, or else its variable (--lease-ttl is ROLLCALL_LEA
 the file, or its default. It runs until SIGTERM or SIGINT.
 `
 
-func main() { os.Exit(run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) }
+func main() {
+	tune()
+	os.Exit(run(os.Args[1:], os.Environ(), os.Stdout, os.Stderr))
+}
 
 func run(args, environ []string, stdout, stderr io.Writer) int {
 	if len(args) > 0 && args[0] == "service" {

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// tune fits Go's runtime to a process that mostly waits, on a host that is there
+// for something else. Go's own variables still have the last word.
+func tune() {
+	// The live heap is about 2 MB, and by default it is left to reach 4.
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(50)
+	}
+	// Each processor has caches and a collector of its own, which add up on a large host.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	}
+	// Nothing serves a heap profile, and its table would slowly fill.
+	runtime.MemProfileRate = 0
+}
