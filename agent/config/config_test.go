@@ -68,7 +68,7 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 	want := config.Config{
 		Table: "fleet", Listen: ":9000", StateDir: "/srv/état", Log: config.Log{Level: hclog.Debug, JSON: true}, LeaseTTL: 30 * time.Second,
 		CodeDeploy: config.CodeDeploy{Application: "shop", Group: "web", AgentCheck: "test -e \"${PID_FILE}\"\n", MaxWait: 5 * time.Minute},
-		Drain: config.Drain{ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour, Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true},
+		Drain:      config.Drain{ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour, Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true},
 	}
 	for _, name := range []string{"full.hcl", "full.json"} {
 		content, err := os.ReadFile(filepath.Join("testdata", name))
