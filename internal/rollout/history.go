@@ -83,6 +83,9 @@ func decodeJournal(record store.Record) (*Journal, error) {
 	}
 	var j Journal
 	err := json.Unmarshal([]byte(record.Body), &j)
+	if err == nil {
+		_, err = json.Marshal(j) // Go reads some times that it cannot write back
+	}
 	if err == nil && (!IsID(j.ID) || journalKey(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0) {
 		err = errors.New("a required field is missing or wrong")
 	}
