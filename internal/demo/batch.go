@@ -7,7 +7,6 @@ import (
 
 	"rollcall/agent/config"
 	"rollcall/internal/pace"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchswap"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/sample"
@@ -18,7 +17,6 @@ func batchStory() Story {
 }
 
 func playBatch(ctx context.Context, say narrator) ([]Count, error) {
-	const poll = 50 * time.Millisecond
 	table := config.Default().Table
 	sb, err := sample.Empty(ctx, table)
 	if err != nil {
@@ -48,12 +46,12 @@ func playBatch(ctx context.Context, say narrator) ([]Count, error) {
 	})
 
 	say("A long job runs on %s, and short ones keep coming. Give it a new AMI:", sample.Environment)
-	e := rollout.New(rollout.Options{AWS: sb.Config(), Table: table, Operator: "demo", Poll: poll, Tell: say.steps})
+	e := narratedEngine(sb, table, say)
 	options := batchswap.Options{Environment: sample.Environment, Canary: "quick", Parameter: "/rollcall/crunch/ami"}
 	options.AMI = sample.NewAMI
 	_, err = e.Start(ctx, batchswap.Replace(e, options))
 
-	for busy := true; busy && err == nil; err = pace.Sleep(ctx, poll) {
+	for busy := true; busy && err == nil; err = pace.Sleep(ctx, e.Poll()) {
 		sb.Do(func() {
 			over, busy = true, slices.ContainsFunc(sb.Batch.Jobs(), func(j *batch.Job) bool { return !j.Ended() })
 		})

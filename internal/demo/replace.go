@@ -72,10 +72,7 @@ func (s *hostSwap) deployPlainly(ctx context.Context) error {
 
 func (s *hostSwap) replace(ctx context.Context, table string) error {
 	s.say("The next release goes by `rollcall ecs replace`.")
-	e := rollout.New(rollout.Options{
-		AWS: s.sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond,
-		Tell: s.say.steps,
-	})
+	e := narratedEngine(s.sb, table, s.say)
 	_, err := e.Start(ctx, hostswap.New(e, hostswap.Options{
 		Service: services.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,
 	}))
@@ -100,4 +97,12 @@ func (s *hostSwap) count() (counts []Count) {
 		}
 	})
 	return counts
+}
+
+// narratedEngine tells each step as it begins.
+func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.Engine {
+	return rollout.New(rollout.Options{
+		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond,
+		Tell: say.steps,
+	})
 }

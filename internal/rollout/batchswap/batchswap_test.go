@@ -25,7 +25,7 @@ var contrary = batch.Switches{
 
 func TestCrash(t *testing.T) {
 	rollouttest.Crash(t, rollouttest.Case{
-		Name: "canary and both swaps", Blank: batchswap.Blank, Poll: 2 * time.Second,
+		Name: "canary and both swaps", Blank: batchswap.Blank, Poll: time.Second,
 		SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb)
 			s.ask.Canary = "short"

@@ -1,7 +1,6 @@
 package batchswap_test
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"testing"
@@ -174,7 +173,7 @@ func (s *scene) last() string {
 	s.t.Helper()
 	journals, err := s.Engine().History().Of(s.t.Context(), "")
 	if err != nil || len(journals) == 0 {
-		s.t.Fatal(fmt.Errorf("no rollout: %w", err))
+		s.t.Fatalf("no rollout: %v", err)
 	}
 	return journals[0].ID
 }
