@@ -141,6 +141,7 @@ func (tr trial) start(operator string, dieAt point) (*process, error) {
 func (tr trial) clean() (writes []string) {
 	p, err := tr.start("operator", point{})
 	tr.ranToItsEnd(err)
+	tr.keepsOpening()
 	return p.writes
 }
 

@@ -1,0 +1,45 @@
+package instance
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"rollcall/agent/health"
+)
+
+func TestRepliesThatCannotBeBelievedAreUnknown(t *testing.T) {
+	for name, body := range map[string]string{
+		"malformed": "<html>Terminated</html>",
+		"empty":     "",
+		"huge":      "Terminated" + strings.Repeat(" ", maxReply),
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
+			reply := body
+			if r.Method == http.MethodPut {
+				reply = "token"
+			}
+			_, _ = io.WriteString(w, reply) // the client stops reading a huge one
+		}))
+		var told []Outlook
+		w := NewWatcher(WatchOptions{
+			Metadata: NewMetadata(imds.New(imds.Options{Endpoint: server.URL, ClientEnableState: imds.ClientEnabled})),
+			Tell:     func(o Outlook) { told = append(told, o) },
+			Loop:     new(health.Board).Loop("metadata", 0, hclog.NewNullLogger()), Registry: prometheus.NewRegistry(),
+		})
+		w.ReadTarget(context.Background())
+		server.Close()
+		if counted := testutil.ToFloat64(w.errors.WithLabelValues("target", "malformed")); len(told) != 1 || told[0].Target != (Reading[Target]{}) || counted != 1 {
+			t.Errorf("%s: told %+v, and counted %v", name, told, counted)
+		}
+	}
+}

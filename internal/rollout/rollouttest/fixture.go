@@ -1,0 +1,49 @@
+package rollouttest
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/rollout"
+)
+
+var notInFileNames = regexp.MustCompile(`\W+`)
+
+// keepsOpening checks that the journal which this case wrote in format 1 is still
+// read whole, and still has its steps. A new case's first run writes the fixture,
+// and fails so that it gets committed. After that it must never change.
+func (tr trial) keepsOpening() {
+	path := filepath.Join("testdata", "format1", notInFileNames.ReplaceAllString(tr.Name, "-")+".json")
+	stored, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		stored, err = json.Marshal(tr.journal())
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, append(stored, '\n'), 0o644))
+		tr.t.Fatalf("wrote the new fixture %s: commit it (%v)", path, err)
+	}
+	var (
+		old           rollout.Journal
+		before, after cloud.Document
+	)
+	work := tr.Blank(tr.engine(tr.aws, "reader"))
+	if err = errors.Join(err, json.Unmarshal(stored, &old)); err == nil {
+		err = errors.Join(json.Unmarshal(old.State, &before), json.Unmarshal(old.State, work))
+	}
+	again, unwritten := json.Marshal(work)
+	if err = errors.Join(err, unwritten, json.Unmarshal(again, &after)); err != nil {
+		tr.t.Fatalf("%s: %v", path, err)
+	}
+	for name := range before {
+		if !(cloud.Document{name: before[name]}).Equal(cloud.Document{name: after[name]}) {
+			tr.t.Errorf("%s: %s was %s, and is read as %s", path, name, before[name], after[name])
+		}
+	}
+	if !slices.EqualFunc(work.Steps(), old.Steps, func(s rollout.Step, r rollout.StepRecord) bool { return s.Name == r.Name }) {
+		tr.t.Errorf("%s: its steps have changed, so it could not be resumed", path)
+	}
+}
