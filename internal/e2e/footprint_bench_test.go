@@ -25,7 +25,7 @@ func BenchmarkSettledProcesses(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("it reads /proc")
 	}
-	b.ReportMetric(float64(useReleaseBuild(b))/1e6, "binary-MB")
+	size := useReleaseBuild(b)
 	for b.Loop() {
 		hosts := map[string]*host{"codedeploy": settledNode(b), "ecs": settledECSHost(b)}
 		time.Sleep(settle)
@@ -53,6 +53,7 @@ func BenchmarkSettledProcesses(b *testing.B) {
 			h.kill()
 		}
 	}
+	b.ReportMetric(float64(size)/1e6, "binary-MB")
 	b.ReportMetric(0, "ns/op")
 }
 
@@ -114,10 +115,10 @@ func (h *host) usage() usage {
 	scan("status", "RssAnon:", "%f", &anonymousKiB)
 	// Eleven fields come between the name and the times, which are in hundredths of a second.
 	var skip string
-	var user, system, childUser, childSystem time.Duration
+	var user, system, childUser, childSystem int64
 	scan("stat", ") ", strings.Repeat("%s ", 11)+"%d %d %d %d",
 		&skip, &skip, &skip, &skip, &skip, &skip, &skip, &skip, &skip, &skip, &skip, &user, &system, &childUser, &childSystem)
-	return usage{fileKiB * 1024 / 1e6, anonymousKiB * 1024 / 1e6, (user + system + childUser + childSystem) * 10 * time.Millisecond}
+	return usage{fileKiB * 1024 / 1e6, anonymousKiB * 1024 / 1e6, time.Duration(user+system+childUser+childSystem) * 10 * time.Millisecond}
 }
 
 // TestMeasureWeek leaves one settled daemon for a week of virtual time, and fails
