@@ -168,8 +168,8 @@ func (l *hookLoop) heartbeat(ctx context.Context) error {
 
 func (l *hookLoop) complete(ctx context.Context) error {
 	h := l.hold
-	err := l.scaling.Continue(ctx, h.action)
-	if errors.Is(err, scaling.ErrNoAction) {
+	switch err := l.scaling.Continue(ctx, h.action); {
+	case errors.Is(err, scaling.ErrNoAction):
 		_, state, err := l.scaling.Locate(ctx, l.opts.Instance)
 		if err != nil {
 			return err
@@ -183,9 +183,9 @@ func (l *hookLoop) complete(ctx context.Context) error {
 			return nil
 		}
 		l.log.Info("the hook is no longer open", "state", text.Line(string(state)))
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else {
+	default:
 		l.log.Info("completed the hook", "hook", h.action.Hook)
 	}
 	// In a large scale-in, an early look would take quota from hosts that still wait.

@@ -134,10 +134,11 @@ func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
 
 // withoutHost decides for an instance that is not known to be in a cluster.
 func (l *hostLoop) withoutHost(v view) (time.Duration, error) {
-	if l.agentErr != nil && !errors.Is(l.agentErr, errNoAgent) {
+	silent := errors.Is(l.agentErr, errNoAgent)
+	if l.agentErr != nil && !silent {
 		return 0, l.agentErr // something listens, so there may be tasks
 	}
-	if l.agentErr != nil && l.amnesiac && time.Since(l.startedAt) < agentGrace {
+	if silent && l.amnesiac && time.Since(l.startedAt) < agentGrace {
 		return localPoll, nil
 	}
 	l.conclude(v, nil)

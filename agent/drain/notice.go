@@ -53,16 +53,16 @@ type circumstances struct {
 }
 
 // update returns the notices in force. What metadata did not tell stays as it was.
-func (old notices) update(o instance.Outlook, c circumstances) notices {
-	next := slices.Clone(old)
+func (ns notices) update(o instance.Outlook, c circumstances) notices {
+	next := slices.Clone(ns)
 	// replace swaps all notices of some kinds for others, which keep the start
 	// and, unless they bring their own, the deadline that they already had.
 	replace := func(of []kind, with ...notice) {
 		next = slices.DeleteFunc(next, func(n notice) bool { return slices.Contains(of, n.Kind) })
 		for _, n := range with {
 			was := notice{Since: c.now, Deadline: c.now.Add(c.timeout), Boot: n.Boot}
-			if i := slices.IndexFunc(old, func(o notice) bool { return o.Kind == n.Kind && o.ID == n.ID }); i >= 0 {
-				was = old[i]
+			if i := slices.IndexFunc(ns, func(o notice) bool { return o.Kind == n.Kind && o.ID == n.ID }); i >= 0 {
+				was = ns[i]
 			}
 			if n.Since, n.Boot = was.Since, was.Boot; n.Deadline.IsZero() {
 				n.Deadline = was.Deadline

@@ -166,21 +166,8 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	othersLed := seen.Epoch != r.lastEpoch
 	r.lastEpoch = seen.Epoch
 
-	wait := pace.Jitter(followPoll)
-	if round := ledger.Round; round != nil && round.Deployment != "" && !r.contender.Free() {
-		// A deployment that has run for long may run for an hour.
-		wait = pace.Jitter(min(max(r.opts.Now().Sub(round.StartedAt)/60, followPoll), slowestPoll))
-	}
-	resting := self.ProofStored || self.Verdict != nil && self.Verdict.State.Spent()
-	// A round that its leader left open needs an heir, even a resting one.
-	if resting && (ledger.Round == nil || self.ProofStored) {
-		wait = restingPoll
-		// One look serves the whole fleet, whoever takes it.
-		if othersLed || time.Since(r.ledUntil) < restingPoll || self.ProofStored && !r.watchingForStray() {
-			return wait, nil
-		}
-	}
-	if !r.contender.Free() || time.Now().Before(r.standAside) {
+	wait, wanted := r.wantsToLead(self, ledger, othersLed)
+	if !wanted || !r.contender.Free() || time.Now().Before(r.standAside) {
 		return wait, nil
 	}
 	held, err := r.contender.Acquire(ctx)
@@ -194,6 +181,22 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	r.lastEpoch, r.ledUntil = held.Epoch, time.Now()
 	r.look()
 	return pace.Jitter(followPoll), err
+}
+
+// wantsToLead says whether the node has work for a leader, and when to look again.
+func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger, othersLed bool) (wait time.Duration, wanted bool) {
+	round, spent := ledger.Round, self.Verdict != nil && self.Verdict.State.Spent()
+	switch {
+	// A round that its leader left open needs an heir, even one that is out of attempts.
+	case self.ProofStored || spent && round == nil:
+		// One look serves the whole fleet, whoever takes it.
+		due := !othersLed && time.Since(r.ledUntil) >= restingPoll
+		return restingPoll, due && (!self.ProofStored || r.watchingForStray())
+	case round != nil && round.Deployment != "" && !r.contender.Free():
+		// A deployment that has run for long may run for an hour.
+		return pace.Jitter(min(max(r.opts.Now().Sub(round.StartedAt)/60, followPoll), slowestPoll)), true
+	}
+	return pace.Jitter(followPoll), true
 }
 
 // watchingForStray reports whether a request that was given up on could still land.

@@ -119,9 +119,9 @@ func (c *cluster) drain(limit time.Duration, what string, ok func(*roster.Drain)
 	return d
 }
 
-func (c *cluster) phase(limit time.Duration, phase string) *roster.Drain {
+func (c *cluster) phase(limit time.Duration, phase string) {
 	c.t.Helper()
-	return c.drain(limit, "the phase "+phase, func(d *roster.Drain) bool { return d.Phase == phase })
+	c.drain(limit, "the phase "+phase, func(d *roster.Drain) bool { return d.Phase == phase })
 }
 
 // completion waits for the daemon to complete its hook, and says when it did.

@@ -68,7 +68,7 @@ func (q *request) Plan(ctx context.Context) (rollout.Plan, error) {
 	deadline := time.Now().Add(q.Timeout)
 	for {
 		s, err := q.survey(ctx)
-		unsettled := ""
+		var unsettled string
 		switch {
 		case err == nil:
 			if unsettled = s.unsettled(); unsettled == "" {

@@ -98,8 +98,8 @@ func (s *scene) wantWords(err error, words ...string) {
 	}
 }
 
-// serves checks what holds however a rollout ends, and returns the tasks.
-func (s *scene) serves(t *testing.T, image string) []*ecs.Task {
+// serves checks what holds however a rollout ends.
+func (s *scene) serves(t *testing.T, image string) {
 	t.Helper()
 	if got := s.describeGroup(); got != s.settings {
 		t.Errorf("the group has %s; it had %s", got, s.settings)
@@ -121,7 +121,6 @@ func (s *scene) serves(t *testing.T, image string) []*ecs.Task {
 			t.Errorf("host %s is not ACTIVE and unmarked: %+v", id, h)
 		}
 	}
-	return tasks
 }
 
 func (s *scene) finished(t *testing.T) {
