@@ -126,10 +126,10 @@ func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
 		l.log.Info("set the host ACTIVE again")
 		l.change(func() { l.state.Drained = false })
 	}
-	if v.Host == (registration{}) || l.agentErr != nil {
-		return joinPoll, nil
+	if answers := l.agentErr == nil; answers && v.Host != (registration{}) {
+		return idlePoll, nil
 	}
-	return idlePoll, nil
+	return joinPoll, nil
 }
 
 // withoutHost decides for an instance that is not known to be in a cluster.
