@@ -22,6 +22,8 @@ const (
 	// agentGrace is how long an agent may take to answer after the state that
 	// would have named its cluster was lost.
 	agentGrace = time.Minute
+	// showsWithin is how long ECS's reads may take to show a new host.
+	showsWithin = 30 * time.Second
 )
 
 // hostLoop is the drain's dealings with ECS.
@@ -36,6 +38,7 @@ type hostLoop struct {
 
 // watch is the loop's memory of one spell of draining.
 type watch struct {
+	began   time.Time
 	turn    int
 	host    registration
 	cluster *hosts.Cluster
@@ -53,6 +56,13 @@ type watch struct {
 	nextReview, nextCount time.Time
 	reviews, counts       pace.Backoff
 	unread                error // why the last review lacks some clues
+}
+
+// closed reports whether the host, as last read, can take no more tasks. One that
+// ECS does not show may have joined a moment ago, with tasks that do not show either.
+func (w *watch) closed() bool {
+	status := w.seen.Status
+	return status == hosts.Draining || status == hosts.Inactive || status == hosts.Unseen && time.Since(w.began) > showsWithin
 }
 
 func (l *hostLoop) run(ctx context.Context) {
@@ -90,7 +100,7 @@ func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {
 	if w := l.watch; w == nil || w.host != v.Host {
 		cluster := hosts.In(l.api, v.Host.Cluster)
 		l.watch = &watch{
-			host: v.Host, cluster: cluster, census: cluster.Census(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
+			began: time.Now(), host: v.Host, cluster: cluster, census: cluster.Census(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
 			reviews: pace.Backoff{Min: 15 * time.Second, Max: time.Minute}, counts: pace.Backoff{Min: time.Second, Max: 3 * time.Second},
 		}
 	}
@@ -162,13 +172,14 @@ func (l *hostLoop) drain(ctx context.Context, v view) error {
 	}
 
 	// Only on a host that was DRAINING before the count can no task arrive after it.
-	if review || w.seen.Status == hosts.Active {
+	if review || !w.closed() {
 		host, err := w.cluster.Host(ctx, w.host.ARN)
 		if err != nil {
 			return err
 		}
-		// ACTIVE may be an old read, or someone's undoing. Setting it again suits both.
-		w.seen, w.set = host, host.Status != hosts.Active
+		// An open host may be an old read, or someone's undoing. Setting it again suits both.
+		w.seen = host
+		w.set = w.closed()
 	}
 	left, err := w.census.Left(ctx)
 	if err != nil {
@@ -182,7 +193,7 @@ func (l *hostLoop) drain(ctx context.Context, v view) error {
 		w.clues, w.unread = w.cluster.Investigate(ctx, w.seen, left, v.Notices[0].Since, l.opts.Now())
 		w.nextReview = time.Now().Add(w.reviews.Next())
 	}
-	if len(left) > 0 || w.seen.Status != hosts.Active {
+	if len(left) > 0 || w.set {
 		l.conclude(v, left)
 	}
 	return l.stopStandalone(ctx)

@@ -17,7 +17,11 @@ var (
 )
 
 // regressions are the seeds that have found a bug.
-var regressions = []uint64{}
+var regressions = []uint64{
+	// A host that was terminated just after it joined did not show in ECS's reads
+	// yet, and was taken for one that had left, and so for empty.
+	1275, 1944, 3776, 6040, 6429, 8080, 8619,
+}
 
 func TestSeeds(t *testing.T) {
 	chosen := slices.Clone(regressions)

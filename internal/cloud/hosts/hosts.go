@@ -44,8 +44,9 @@ type Status string
 const (
 	Active   Status = "ACTIVE"
 	Draining Status = "DRAINING"
-	// Inactive also stands for a host that ECS has forgotten.
 	Inactive Status = "INACTIVE"
+	// Unseen is a host that ECS does not describe: it is too new to show, or long gone.
+	Unseen Status = "MISSING"
 )
 
 // Host is an instance as its cluster sees it.
@@ -64,7 +65,7 @@ type Host struct {
 func (c *Cluster) Host(ctx context.Context, arn string) (Host, error) {
 	found, err := c.Describe(ctx, []string{arn})
 	if err != nil || len(found) == 0 {
-		return Host{ARN: arn, Status: Inactive}, err
+		return Host{ARN: arn, Status: Unseen}, err
 	}
 	return found[0], nil
 }
@@ -83,7 +84,7 @@ func (c *Cluster) SetStatus(ctx context.Context, arn string, status Status) erro
 			return nil
 		}
 	}
-	if host, unread := c.Host(ctx, arn); unread == nil && (host.Status == status || host.Status == Inactive) {
+	if host, unread := c.Host(ctx, arn); unread == nil && (host.Status == status || host.Status == Inactive || host.Status == Unseen) {
 		return nil
 	}
 	return fmt.Errorf("set the host %s: %w", status, err)

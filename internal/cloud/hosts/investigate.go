@@ -13,7 +13,7 @@ import (
 // Investigate gathers the clues for the tasks left on a host. With an error it
 // still returns what it could read.
 func (c *Cluster) Investigate(ctx context.Context, host Host, left []Task, since, now time.Time) (Clues, error) {
-	clues := Clues{Since: since, Now: now, Disconnected: !host.Connected, protected: map[string]time.Time{}}
+	clues := Clues{Since: since, Now: now, Disconnected: !host.Connected && host.Status != Unseen, protected: map[string]time.Time{}}
 	var names, arns []string
 	for _, task := range left {
 		if task.Service != "" && !task.Stopping {

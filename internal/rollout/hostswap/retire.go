@@ -92,7 +92,7 @@ func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard 
 			if err != nil {
 				return "", err
 			}
-			if h.Status == hosts.Inactive {
+			if h.Status == hosts.Inactive || h.Status == hosts.Unseen { // it showed when it was chosen
 				continue
 			}
 			if h.Status != hosts.Draining {
