@@ -21,6 +21,9 @@ var regressions = []uint64{
 	// A host that was terminated just after it joined did not show in ECS's reads
 	// yet, and was taken for one that had left, and so for empty.
 	1275, 1944, 3776, 6040, 6429, 8080, 8619,
+	// Under CodeDeploy's rate limit, the SDK's retry quota ran out, and the leader
+	// never got to the end of a survey.
+	9247,
 }
 
 func TestSeeds(t *testing.T) {

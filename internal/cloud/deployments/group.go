@@ -24,7 +24,14 @@ type Client struct {
 
 // New makes no call.
 func New(cfg aws.Config, application, group string) *Client {
-	return &Client{api: codedeploy.NewFromConfig(cfg), application: application, group: group}
+	return &Client{api: codedeploy.NewFromConfig(cfg, outlastThrottling), application: application, group: group}
+}
+
+// outlastThrottling lets a long run of reads finish under a low rate limit. With
+// the SDK's retry quota, throttling would end all retries, and each new attempt
+// at the run would spend the limit on the calls that had already succeeded.
+func outlastThrottling(o *codedeploy.Options) {
+	o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), 0
 }
 
 // Group is a deployment group.

@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud"
 )
 
 // Cluster calls ECS about one cluster.
@@ -26,12 +25,7 @@ type Cluster struct {
 // shared by the whole account, so in a large scale-in throttling is the rule,
 // and giving up would waste the calls that a census had already made.
 func NewAPI(cfg aws.Config) *ecs.Client {
-	return ecs.NewFromConfig(cfg, func(o *ecs.Options) {
-		o.RetryMaxAttempts = 0
-		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
-			r.MaxAttempts, r.MaxBackoff, r.RateLimiter = 5, 8*time.Second, ratelimit.None
-		})
-	})
+	return ecs.NewFromConfig(cfg, func(o *ecs.Options) { o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), 0 })
 }
 
 // In returns the named cluster.
