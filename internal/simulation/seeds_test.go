@@ -29,10 +29,9 @@ var regressions = []uint64{
 func TestSeeds(t *testing.T) {
 	chosen := slices.Clone(regressions)
 	for seed := range *seeds {
-		if testmode.Sample(int(seed), 40) {
-			chosen = append(chosen, *firstSeed+seed)
-		}
+		chosen = append(chosen, *firstSeed+seed)
 	}
+	chosen = slices.DeleteFunc(chosen, func(seed uint64) bool { return !testmode.Sample(int(seed), 40) })
 	if *oneSeed != 0 {
 		chosen = []uint64{*oneSeed}
 	}
