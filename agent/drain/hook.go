@@ -47,16 +47,7 @@ type hold struct {
 }
 
 func (l *hookLoop) run(ctx context.Context) {
-	retry := pace.Backoff{Min: time.Second, Max: 10 * time.Second}
-	for wait := time.Duration(0); pace.Nap(ctx, wait, l.wakeHook) == nil; {
-		var err error
-		if wait, err = l.pass(ctx); err != nil {
-			wait = retry.Next()
-		} else {
-			retry.Reset()
-		}
-		l.opts.HookLoop.Turned(err)
-	}
+	pace.Poll(ctx, l.wakeHook, pace.Backoff{Min: time.Second, Max: 10 * time.Second}, l.pass, l.opts.HookLoop.Turned)
 }
 
 func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {

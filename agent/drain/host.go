@@ -66,20 +66,14 @@ func (w *watch) closed() bool {
 }
 
 func (l *hostLoop) run(ctx context.Context) {
-	retry := pace.Backoff{Min: time.Second, Max: 15 * time.Second}
-	for wait := time.Duration(0); pace.Nap(ctx, wait, l.wakeHost) == nil; {
-		var err error
-		if wait, err = l.pass(ctx); err != nil {
-			wait = retry.Next()
-		} else {
-			retry.Reset()
-		}
+	pace.Poll(ctx, l.wakeHost, pace.Backoff{Min: time.Second, Max: 15 * time.Second}, l.pass, func(err error) {
+		// Missing clues and an unsaved state are reported, but must not slow the drain.
 		if err == nil && l.watch != nil {
 			err = l.watch.unread
 		}
 		l.change(func() { err = errors.Join(err, l.unsaved) })
 		l.opts.HostLoop.Turned(err)
-	}
+	})
 }
 
 func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {

@@ -205,25 +205,16 @@ func (k *Keeper) Remember() error {
 
 // Run keeps the record until ctx ends, and then marks it stopped.
 func (k *Keeper) Run(ctx context.Context) {
-	retry := pace.Backoff{Min: time.Second, Max: 30 * time.Second}
 	enlisted := false
-	for wait := time.Duration(0); pace.Nap(ctx, wait, k.write) == nil; {
-		var err error
+	pace.Poll(ctx, k.write, pace.Backoff{Min: time.Second, Max: 30 * time.Second}, func(ctx context.Context) (time.Duration, error) {
 		if !enlisted {
-			err = k.opts.Roster.Enlist(ctx)
-			enlisted = err == nil
+			if err := k.opts.Roster.Enlist(ctx); err != nil {
+				return 0, err
+			}
+			enlisted = true
 		}
-		if err == nil {
-			err = k.announce(ctx, false)
-		}
-		if err == nil {
-			retry.Reset()
-			wait = pace.Jitter(roster.HeartbeatEvery)
-		} else {
-			wait = retry.Next()
-		}
-		k.opts.Loop.Turned(errors.Join(err, k.Remember()))
-	}
+		return pace.Jitter(roster.HeartbeatEvery), k.announce(ctx, false)
+	}, func(err error) { k.opts.Loop.Turned(errors.Join(err, k.Remember())) })
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()

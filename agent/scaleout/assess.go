@@ -84,8 +84,9 @@ func (t *term) assess(ctx context.Context, nodes []roster.Node) (assessment, err
 // muster adds the members that have no record, and says which nodes have proof.
 func (t *term) muster(nodes []roster.Node) (all []roster.Node, proven map[string]bool) {
 	proven = make(map[string]bool, len(nodes))
+	groupID, revision := t.survey.group.ID, t.survey.group.Revision.Fingerprint()
 	for _, n := range nodes {
-		if proven[n.ID] = t.stillProven(n); proven[n.ID] {
+		if proven[n.ID] = n.ProofHolds(groupID, revision); proven[n.ID] {
 			t.history.Claim(n.Verdict.Deployment)
 		}
 	}
@@ -96,13 +97,6 @@ func (t *term) muster(nodes []roster.Node) (all []roster.Node, proven map[string
 		}
 	}
 	return all, proven
-}
-
-// stillProven doubts the proof of an instance with no daemon once the revision
-// has changed, because nothing reports its reboots or its absences.
-func (t *term) stillProven(n roster.Node) bool {
-	group := t.survey.group
-	return n.Proven() && n.Verdict.GroupID == group.ID && (n.Presence != nil || n.Verdict.Revision == group.Revision.Fingerprint())
 }
 
 // place puts a node in its group. It is not present if it is stopped, leaving,

@@ -108,16 +108,7 @@ func (r *RollCall) Run(ctx context.Context) {
 	defer checks.Wait()
 	checks.Go(func() { r.answer(ctx) })
 
-	retry := pace.Backoff{Min: time.Second, Max: 15 * time.Second}
-	for wait := time.Duration(0); pace.Nap(ctx, wait, r.opts.Self.Changed()) == nil; {
-		var err error
-		if wait, err = r.follow(ctx); err != nil {
-			wait = retry.Next()
-		} else {
-			retry.Reset()
-		}
-		r.opts.Loop.Turned(err)
-	}
+	pace.Poll(ctx, r.opts.Self.Changed(), pace.Backoff{Min: time.Second, Max: 15 * time.Second}, r.follow, r.opts.Loop.Turned)
 }
 
 // answer watches for the CodeDeploy agent whenever the node has not answered.

@@ -25,7 +25,7 @@ func standing(r Record, t Target, now time.Time) roster.Standing {
 		return roster.Standing{State: roster.Ready, Reason: "deployment " + proof.Deployment + " succeeded on it", Deployment: proof.Deployment}
 	case s.State == roster.NoRevision:
 		return waiting("the deployment group now has a revision, which has yet to reach it")
-	case s.State == roster.Ready && !proofHolds(r.Node, t):
+	case s.State == roster.Ready && !r.Node.ProofHolds(t.ID, t.Revision):
 		return waiting("its stored proof is of an earlier revision or deployment group")
 	case s.State.Spent() && (r.Node.Verdict.GroupID != t.ID || r.Node.Verdict.Revision != t.Revision):
 		return waiting("it was " + string(s.State) + " under an earlier revision, and has new attempts")
@@ -44,12 +44,6 @@ func absent(s roster.State) bool {
 	return s == roster.Unreadable || s == roster.Stopped || s == roster.Stale || s == roster.Away || s == roster.Draining || s == roster.Joining
 }
 
-// proofHolds doubts the proof of an instance with no daemon once the revision has
-// changed, because nothing reports its reboots or its absences.
-func proofHolds(n roster.Node, t Target) bool {
-	return n.Proven() && n.Verdict.GroupID == t.ID && (n.Presence != nil || n.Verdict.Revision == t.Revision)
-}
-
 // needsProof reports whether the gate must look for a member's proof itself,
 // because no daemon is about to.
 func needsProof(r Record, t Target, now time.Time) bool {
@@ -57,7 +51,7 @@ func needsProof(r Record, t Target, now time.Time) bool {
 	case absent(state):
 		return false
 	case state == roster.Ready:
-		return !proofHolds(r.Node, t)
+		return !r.Node.ProofHolds(t.ID, t.Revision)
 	default:
 		return r.Node.Presence == nil || state.Spent()
 	}

@@ -88,11 +88,7 @@ func (t *targetReader) look(ctx context.Context, members []Record, now time.Time
 }
 
 func describe(g deployments.Group) Target {
-	t := Target{ID: g.ID, Unfit: g.Unfit(), Proofs: map[string]Proof{}, Gone: map[string]bool{}}
-	if !g.Revision.IsZero() {
-		t.Revision = g.Revision.Fingerprint()
-	}
-	return t
+	return Target{ID: g.ID, Unfit: g.Unfit(), Revision: g.Revision.Fingerprint(), Proofs: map[string]Proof{}, Gone: map[string]bool{}}
 }
 
 // examine fills in the target's Proofs and Gone.

@@ -22,6 +22,20 @@ func Nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
 	return ctx.Err()
 }
 
+// Poll makes passes until ctx ends, and tells after how each went. A pass says how
+// long to wait for the next. After an error, retry does.
+func Poll(ctx context.Context, wake <-chan struct{}, retry Backoff, pass func(context.Context) (time.Duration, error), after func(error)) {
+	for wait := time.Duration(0); Nap(ctx, wait, wake) == nil; {
+		var err error
+		if wait, err = pass(ctx); err != nil {
+			wait = retry.Next()
+		} else {
+			retry.Reset()
+		}
+		after(err)
+	}
+}
+
 // Bell wakes a napping loop. Rings that come while it works count as one.
 type Bell chan struct{}
 

@@ -83,6 +83,13 @@ func (n Node) Proven() bool {
 	return n.Verdict != nil && n.Verdict.State == Ready && n.Verdict.Life == n.Life()
 }
 
+// ProofHolds reports whether its proof is good for the deployment group with that
+// id and revision. Without a daemon nothing reports an instance's reboots or its
+// absences, so such proof is doubted once the revision has changed.
+func (n Node) ProofHolds(groupID, revision string) bool {
+	return n.Proven() && n.Verdict.GroupID == groupID && (n.Presence != nil || n.Verdict.Revision == revision)
+}
+
 // Answered reports whether the node's agent has run. The answer stands even if
 // the daemon then falls silent.
 func (n Node) Answered() bool { return n.Presence != nil && n.Presence.Answered }
