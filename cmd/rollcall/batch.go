@@ -47,8 +47,8 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.BoolVar(&f.AllowFullQueue, "allow-full-queue", false, "let a queue that has three environments run on the other two during a drain")
 	flags.StringVar(&f.Parameter, "parameter", "", "`name` of the SSM parameter from which Terraform reads the AMI")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
-		return batchswap.Replace(e, f.Options), nil
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
+		return batchswap.Replace(e, f.Options)
 	})
 }
 

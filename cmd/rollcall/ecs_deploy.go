@@ -36,9 +36,5 @@ parameter that Terraform reads, so that the next apply does not undo it.`,
 	addImagePointerFlag(cmd, &o.Parameters)
 	cmd.Flags().StringArrayVar(&o.Containers, "container", nil, "follow only this container's tag; may be repeated")
 	cmd.Flags().BoolVar(&o.Force, "force", false, "deploy even if nothing has changed, or the digest has failed before")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) { return redeploy.Deploy(e, o), nil })
-}
-
-func addImagePointerFlag(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVar(into, "parameter", nil, "`[CONTAINER=]NAME` of the SSM parameter that holds the image; may be repeated")
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return redeploy.Deploy(e, o) })
 }

@@ -58,3 +58,7 @@ func (f *revisionFlags) check() error {
 	}
 	return nil
 }
+
+func addImagePointerFlag(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVar(into, "parameter", nil, "`[CONTAINER=]NAME` of the SSM parameter that holds the image; may be repeated")
+}

@@ -23,6 +23,13 @@ With --task-definition or --image it ships that revision. With neither it moves
 the running one, as after a change of AMI.`,
 		Example: `  rollcall ecs replace --cluster prod --service api --task-definition api:2
   rollcall ecs replace --cluster prod --service api --dry-run`,
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			if o.Service, err = target.name(); err != nil {
+				return err
+			}
+			o.Definition, o.Images, o.Timeout = revision.definition, revision.images, revision.timeout
+			return revision.check()
+		},
 	}
 	target.add(cmd)
 	revision.add(cmd)
@@ -30,11 +37,5 @@ the running one, as after a change of AMI.`,
 	flags.BoolVar(&o.IfNeeded, "if-needed", false, "wait for the service to settle, and do nothing if the revision runs on current hosts")
 	flags.BoolVar(&o.RaiseMax, "raise-max", false, "raise the group's maximum for the while, if the new hosts need it")
 	flags.BoolVar(&o.MoveOthers, "move-others", false, "also drain other tasks from the old hosts")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (_ rollout.Request, err error) {
-		if o.Service, err = target.name(); err != nil {
-			return nil, err
-		}
-		o.Definition, o.Images, o.Timeout = revision.definition, revision.images, revision.timeout
-		return hostswap.New(e, o), revision.check()
-	})
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return hostswap.New(e, o) })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/services"
 	"rollcall/internal/rightsize"
 	"rollcall/internal/text"
 )
@@ -16,7 +17,10 @@ import (
 const maxTaskSize = 1 << 26
 
 func (a *app) rightsizeCommand() *cobra.Command {
-	var q rightsize.Question
+	var (
+		q      rightsize.Question
+		target serviceFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "rightsize",
 		Short: "Find the cheapest instance types that seat exactly one task",
@@ -29,11 +33,15 @@ With a service, its daemon tasks are counted and the saving is shown. It changes
 	flags.StringVar(&q.TaskDefinition, "task-definition", "", "the task, as `FAMILY[:REV]` or an ARN (default: the service's)")
 	flags.IntVar(&q.CPU, "cpu", 0, "the task's CPU `units`, 1024 to a vCPU")
 	flags.IntVar(&q.MemoryMiB, "memory", 0, "the task's memory in `MiB`")
-	flags.StringVar(&q.Cluster, "cluster", "", "`name` or ARN of the service's cluster")
-	flags.StringVar(&q.Service, "service", "", "`name` or ARN of the service to compare with")
+	target.add(cmd)
 	flags.StringVar(&q.Architecture, "architecture", "", "x86_64 or arm64 (default: the task's, or today's hosts', or x86_64)")
 	limit := flags.Int("limit", 10, "how many types to show; 0 shows all")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if target != (serviceFlags{}) {
+			if q.Service, err = target.name(); err != nil {
+				return err
+			}
+		}
 		q.Architecture = strings.ToLower(q.Architecture)
 		if err := checkQuestion(q, flags.Changed("cpu") || flags.Changed("memory"), *limit); err != nil {
 			return err
@@ -59,13 +67,11 @@ With a service, its daemon tasks are counted and the saving is shown. It changes
 
 func checkQuestion(q rightsize.Question, sized bool, limit int) error {
 	switch {
-	case (q.Cluster == "") != (q.Service == ""):
-		return usagef("--cluster and --service go together")
 	case sized && q.TaskDefinition != "":
 		return usagef("pass --task-definition, or --cpu and --memory, but not both")
 	case sized && (min(q.CPU, q.MemoryMiB) < 1 || max(q.CPU, q.MemoryMiB) > maxTaskSize):
 		return usagef("--cpu and --memory go together, and each must be from 1 to %d", maxTaskSize)
-	case !sized && q.TaskDefinition == "" && q.Service == "":
+	case !sized && q.TaskDefinition == "" && q.Service == services.Name{}:
 		return usagef("name the task: --task-definition, or --cpu and --memory, or --cluster and --service")
 	case q.Architecture != "" && q.Architecture != rightsize.X86 && q.Architecture != rightsize.ARM:
 		return usagef("--architecture must be %s or %s", rightsize.X86, rightsize.ARM)

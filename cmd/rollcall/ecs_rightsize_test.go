@@ -75,9 +75,9 @@ func TestRightsizeAService(t *testing.T) {
 		s.advises("--cluster prod --service api --limit 1", "t3a.large",
 			"Daemon tasks take 128 CPU and 512 MiB", "2 tasks on 2 hosts of type m5.xlarge", "170.53", "3000 MiB, would fit t3a.medium")
 		s.advises("--cluster prod --service api --cpu 1024 --memory 3100 --limit 1", "t3a.medium", "225.42")
-		s.expect(exitFailed, "ecs rightsize --cluster prod --service nothing", "no active service nothing")
-		s.expect(exitFailed, "ecs rightsize --cluster nothing --service api", "cluster nothing")
-		s.expect(exitFailed, "ecs rightsize --task-definition api:9", "task definition api:9")
+		s.expect(exitFailed, "ecs rightsize --cluster prod --service nothing", `service "nothing" does not exist`)
+		s.expect(exitFailed, "ecs rightsize --cluster nothing --service api", `cluster "nothing" does not exist`)
+		s.expect(exitFailed, "ecs rightsize --task-definition api:9", `unknown task definition "api:9"`)
 	})
 }
 
@@ -86,7 +86,7 @@ func TestRightsizeUsage(t *testing.T) {
 		"":                                       "name the task",
 		"--cpu 1024":                             "go together",
 		"--cpu 1 --memory -1":                    "from 1 to",
-		"--service api":                          "go together",
+		"--service api":                          "give both",
 		"--task-definition a --cpu 1":            "not both",
 		"--task-definition a --architecture ppc": "x86_64 or arm64",
 	} {

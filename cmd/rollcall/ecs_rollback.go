@@ -31,5 +31,5 @@ further rollback goes one deploy further. It keeps the pointers that the deploy 
 	revision.addTimeout(cmd)
 	addImagePointerFlag(cmd, &o.Parameters)
 	cmd.Flags().StringVar(&o.Before, "before", "", "go back to what ran before the rollout with this `id`")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) { return redeploy.Rollback(e, o), nil })
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return redeploy.Rollback(e, o) })
 }

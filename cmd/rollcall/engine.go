@@ -18,18 +18,14 @@ const maxOperator = 200
 
 // rolloutCommand makes cmd run a kind of rollout. The request is built once AWS
 // is configured, so checks of the command line alone belong in cmd.PreRunE.
-func (a *app) rolloutCommand(cmd *cobra.Command, request func(*rollout.Engine, []string) (rollout.Request, error)) *cobra.Command {
+func (a *app) rolloutCommand(cmd *cobra.Command, request func(*rollout.Engine) rollout.Request) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
-			req, err := request(e, args)
-			switch {
-			case err != nil:
-				return nil, err
-			case *dryRun:
-				return e.DryRun(ctx, req)
+			if *dryRun {
+				return e.DryRun(ctx, request(e))
 			}
-			return e.Start(ctx, req)
+			return e.Start(ctx, request(e))
 		})
 	}
 	return cmd

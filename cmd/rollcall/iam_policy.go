@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud"
 	"rollcall/internal/policy"
 )
 
@@ -34,7 +34,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 				return err
 			}
 			scope.Table, scope.Region = a.table, a.region
-			scope.Cluster, scope.Service = hosts.LastPart(scope.Cluster), hosts.LastPart(scope.Service)
+			scope.Cluster, scope.Service = cloud.LastPart(scope.Cluster), cloud.LastPart(scope.Service)
 			kind := cmp.Or(strings.Join(args, ""), "host")
 			document, known := policy.For(kind, scope)
 			if !known {

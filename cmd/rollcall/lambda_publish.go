@@ -24,7 +24,7 @@ alias's callers see nothing until this runs. It refuses if the code is not the p
 	}
 	function.add(cmd)
 	function.addSmoke(cmd)
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
-		return lambdarelease.Publish(e, function.Options), nil
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
+		return lambdarelease.Publish(e, function.Options)
 	})
 }

@@ -44,8 +44,8 @@ Releasing the same source again changes nothing.`,
 	flags.StringVar(&o.Bucket, "bucket", "", "`name` of the bucket for zips, in the function's region")
 	flags.StringVar(&o.Label, "label", "", "`name` for this release, to roll back to")
 	flags.BoolVar(&function.PointerOnly, "pointer-only", false, "store the zip and write the pointer, and leave the deploying to Terraform")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
 		o.Options = function.Options
-		return lambdarelease.Release(e, o), nil
+		return lambdarelease.Release(e, o)
 	})
 }

@@ -27,8 +27,8 @@ that the release used.`,
 	flags.StringVar(&o.To, "to", "", "`label` of a release, or a rollout's id, to return to")
 	flags.BoolVar(&o.KeepSettings, "keep-settings", false, "run the old code with today's settings, not the old version's")
 	flags.BoolVar(&function.PointerOnly, "pointer-only", false, "write only the pointer, and leave the deploying to Terraform")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine, _ []string) (rollout.Request, error) {
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
 		o.Options = function.Options
-		return lambdarelease.Rollback(e, o), nil
+		return lambdarelease.Rollback(e, o)
 	})
 }

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
 func (a *app) rolloutsCommand() *cobra.Command {
@@ -99,24 +97,6 @@ func (l rolloutList) lines() []string {
 	}
 	for _, bad := range l.Unreadable {
 		lines = append(lines, "unreadable: "+bad)
-	}
-	return lines
-}
-
-// columns lines cells up, whatever tabs and line breaks they hold.
-func columns(rows [][]string) []string {
-	var out strings.Builder
-	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	for _, cells := range rows {
-		for _, cell := range cells {
-			fmt.Fprint(w, text.Line(cell), "\t")
-		}
-		fmt.Fprintln(w)
-	}
-	_ = w.Flush() // a Builder cannot fail
-	var lines []string
-	for line := range strings.Lines(out.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
 	}
 	return lines
 }

@@ -57,8 +57,8 @@ func (s shell) nap(length time.Duration, args ...string) (outcome, error) {
 	}}
 	root := a.rootCommand()
 	root.SetOut(io.Discard)
-	root.AddCommand(a.rolloutCommand(&cobra.Command{Use: "nap"}, func(*rollout.Engine, []string) (rollout.Request, error) {
-		return &nap{time.Now().Add(length)}, nil
+	root.AddCommand(a.rolloutCommand(&cobra.Command{Use: "nap"}, func(*rollout.Engine) rollout.Request {
+		return &nap{time.Now().Add(length)}
 	}))
 	root.SetArgs(append([]string{"nap"}, args...))
 	err := root.ExecuteContext(ctx)

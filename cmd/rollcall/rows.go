@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
 )
 
 // logLines is how much of a failed script's log is shown. JSON has all that was stored.
@@ -79,4 +81,22 @@ func (c changes) since(rows []row) []row {
 		c[r.key] = r.gist
 	}
 	return changed
+}
+
+// columns lines cells up, whatever tabs and line breaks they hold.
+func columns(rows [][]string) []string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for _, cell := range cells {
+			fmt.Fprint(w, text.Line(cell), "\t")
+		}
+		fmt.Fprintln(w)
+	}
+	_ = w.Flush() // a Builder cannot fail
+	var lines []string
+	for line := range strings.Lines(out.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return lines
 }

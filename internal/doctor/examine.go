@@ -127,7 +127,7 @@ func (e *examiner) readService(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.service = &serviceFacts{Service: service, needs: hosts.NeedsOf(definition.TaskDefinition)}
+	e.service = &serviceFacts{Service: service, needs: definition.Needs()}
 	running, err := hosts.In(api, e.Service.Cluster).Running(ctx, machines.New(e.cfg), e.Service.Service)
 	if err != nil {
 		return err

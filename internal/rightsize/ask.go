@@ -9,7 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/definitions"
 	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/services"
 )
 
 // The architectures, as EC2 names them.
@@ -20,9 +22,9 @@ const (
 
 // Question names a task by its definition, or else its size, or else its service.
 type Question struct {
-	TaskDefinition   string
-	CPU, MemoryMiB   int
-	Cluster, Service string
+	TaskDefinition string
+	CPU, MemoryMiB int
+	Service        services.Name
 	// Architecture overrides the definition's, which overrides that of today's hosts.
 	Architecture string
 }
@@ -34,16 +36,18 @@ func Ask(ctx context.Context, cfg aws.Config, q Question) (*Advice, error) {
 		on  footprint
 		err error
 	)
-	if q.Service != "" {
-		if on, err = readFootprint(ctx, api, q.Cluster, q.Service); err != nil {
+	if q.Service != (services.Name{}) {
+		if on, err = readFootprint(ctx, api, q.Service); err != nil {
 			return nil, err
 		}
 	}
 	a := &Advice{Daemons: on.daemons, Notes: on.notes, RankedBy: ByPrice}
-	if definition := cmp.Or(q.TaskDefinition, on.definition); definition != "" {
-		if a.TaskDefinition, a.Task, err = readNeeds(ctx, api, definition); err != nil {
+	if name := cmp.Or(q.TaskDefinition, on.definition); name != "" {
+		d, err := definitions.New(api).Get(ctx, name)
+		if err != nil {
 			return nil, err
 		}
+		a.TaskDefinition, a.Task = d.Name(), d.Needs()
 	}
 	if q.MemoryMiB > 0 {
 		a.Task.CPU, a.Task.MemoryMiB = q.CPU, q.MemoryMiB

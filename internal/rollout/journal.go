@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -119,6 +120,14 @@ func (j *Journal) mark(name string) (time.Time, bool) {
 
 func (j *Journal) unmark(match func(name string) bool) {
 	j.Marks = slices.DeleteFunc(j.Marks, func(m Mark) bool { return match(m.Name) })
+}
+
+// ReadState decodes the kind's own state, for a plan that goes by history.
+func (j *Journal) ReadState(into Work) error {
+	if err := json.Unmarshal(j.State, into); err != nil {
+		return fmt.Errorf("the record of rollout %s is damaged: %w", j.ID, err)
+	}
+	return nil
 }
 
 // Public returns the journal without the parts that are only for resuming it.

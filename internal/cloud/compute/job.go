@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	"rollcall/internal/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
-
-	"rollcall/internal/cloud/hosts"
 )
 
 // Job is one job.
@@ -79,7 +79,7 @@ func (c *Client) Terminate(ctx context.Context, id, reason string) error {
 
 // Defined reports whether a job definition, as NAME, NAME:REVISION or an ARN, is active.
 func (c *Client) Defined(ctx context.Context, definition string) (bool, error) {
-	name, revision, pinned := strings.Cut(hosts.LastPart(definition), ":")
+	name, revision, pinned := strings.Cut(cloud.LastPart(definition), ":")
 	in := &batch.DescribeJobDefinitionsInput{JobDefinitionName: &name, Status: aws.String("ACTIVE")}
 	for pages := batch.NewDescribeJobDefinitionsPaginator(c.api, in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)

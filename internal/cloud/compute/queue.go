@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"rollcall/internal/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
-
-	"rollcall/internal/cloud/hosts"
 )
 
 // Queue is a job queue.
@@ -26,7 +26,7 @@ type Place struct {
 }
 
 // Name is the environment's name.
-func (p Place) Name() string { return hosts.LastPart(p.ARN) }
+func (p Place) Name() string { return cloud.LastPart(p.ARN) }
 
 // Order is a queue's environments, by ascending number. Ahead and Without undo
 // each other's renumbering, so a swap ends on the numbers that Terraform declared.

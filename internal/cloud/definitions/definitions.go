@@ -31,10 +31,13 @@ type Definition struct {
 }
 
 // Name is the revision as people write it: "api:7".
-func (d Definition) Name() string { return hosts.LastPart(d.ARN) }
+func (d Definition) Name() string { return cloud.LastPart(d.ARN) }
 
 // Active reports whether a service may still be given the revision.
 func (d Definition) Active() bool { return d.Status == types.TaskDefinitionStatusActive }
+
+// Needs is what one of its tasks asks of a host.
+func (d Definition) Needs() hosts.Needs { return hosts.NeedsOf(d.TaskDefinition) }
 
 // ErrUnknown means that no such family or revision exists.
 var ErrUnknown = errors.New("unknown task definition")

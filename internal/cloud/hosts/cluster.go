@@ -20,6 +20,9 @@ func newHost(in types.ContainerInstance) Host {
 	}
 	for _, a := range in.Attributes {
 		h.Attributes = append(h.Attributes, aws.ToString(a.Name))
+		if aws.ToString(a.Name) == "ecs.instance-type" {
+			h.Type = aws.ToString(a.Value)
+		}
 	}
 	return h
 }
@@ -62,7 +65,7 @@ func (c *Cluster) Describe(ctx context.Context, arns []string) ([]Host, error) {
 	for batch := range slices.Chunk(arns, 100) {
 		out, err := c.api.DescribeContainerInstances(ctx, &ecs.DescribeContainerInstancesInput{Cluster: c.name, ContainerInstances: batch})
 		if err == nil {
-			err = Failures(slices.DeleteFunc(out.Failures, missing))
+			err = failedToDescribe(out.Failures)
 		}
 		if err != nil {
 			return nil, err
@@ -72,6 +75,17 @@ func (c *Cluster) Describe(ctx context.Context, arns []string) ([]Host, error) {
 		}
 	}
 	return found, nil
+}
+
+// HostsOf describes the hosts that the tasks are on, each once.
+func (c *Cluster) HostsOf(ctx context.Context, tasks []Task) ([]Host, error) {
+	var arns []string
+	for _, t := range tasks {
+		if t.Host != "" && !slices.Contains(arns, t.Host) {
+			arns = append(arns, t.Host)
+		}
+	}
+	return c.Describe(ctx, arns)
 }
 
 // Mark puts an attribute on hosts.
@@ -111,31 +125,4 @@ func attributes(arns []string, name string, value *string) []types.Attribute {
 		all[i] = types.Attribute{Name: &name, Value: value, TargetType: types.TargetTypeContainerInstance, TargetId: &arns[i]}
 	}
 	return all
-}
-
-// OfService returns a service's tasks, and with stopped set also those that are
-// stopping or have lately stopped. The name "" stands for the whole cluster.
-func (c *Cluster) OfService(ctx context.Context, service string, stopped bool) ([]Task, error) {
-	desired := []types.DesiredStatus{types.DesiredStatusRunning}
-	if stopped {
-		desired = append(desired, types.DesiredStatusStopped)
-	}
-	var in ecs.ListTasksInput
-	if service != "" {
-		in.ServiceName = &service
-	}
-	arns, err := c.list(ctx, in, desired...)
-	if err != nil {
-		return nil, err
-	}
-	return c.Tasks(ctx, arns)
-}
-
-// OnHost returns the tasks that ECS wants running on a host.
-func (c *Cluster) OnHost(ctx context.Context, host string) ([]Task, error) {
-	arns, err := c.list(ctx, ecs.ListTasksInput{ContainerInstance: &host}, types.DesiredStatusRunning)
-	if err != nil {
-		return nil, err
-	}
-	return c.Tasks(ctx, arns)
 }

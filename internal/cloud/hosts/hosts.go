@@ -48,6 +48,8 @@ type Host struct {
 	ARN, Instance string
 	Status        Status
 	Connected     bool
+	// Type is its instance type, or "" for a host outside EC2.
+	Type string
 	// Provider is its capacity provider, or "".
 	Provider              string
 	Registered, Remaining Resources
@@ -74,7 +76,7 @@ func (c *Cluster) SetStatus(ctx context.Context, arn string, status Status) erro
 		return err
 	}
 	if err == nil {
-		if err = Failures(out.Failures); err == nil {
+		if err = failed(out.Failures); err == nil {
 			return nil
 		}
 	}
@@ -84,10 +86,13 @@ func (c *Cluster) SetStatus(ctx context.Context, arn string, status Status) erro
 	return fmt.Errorf("set the host %s: %w", status, err)
 }
 
-func missing(f types.Failure) bool { return aws.ToString(f.Reason) == "MISSING" }
+// failedToDescribe is failed for a call that describes, where what is missing is just left out.
+func failedToDescribe(failures []types.Failure) error {
+	return failed(slices.DeleteFunc(failures, func(f types.Failure) bool { return aws.ToString(f.Reason) == "MISSING" }))
+}
 
-// Failures turns the failures of a batch call, which come with HTTP 200, into an error.
-func Failures(failures []types.Failure) error {
+// failed turns the failures of a batch call, which come with HTTP 200, into an error.
+func failed(failures []types.Failure) error {
 	var all []error
 	for _, f := range failures {
 		all = append(all, fmt.Errorf("%s: %s %s", aws.ToString(f.Arn), aws.ToString(f.Reason), aws.ToString(f.Detail)))
@@ -101,7 +106,7 @@ func (c *Cluster) Services(ctx context.Context, names []string) ([]types.Service
 	for batch := range slices.Chunk(names, 10) {
 		out, err := c.api.DescribeServices(ctx, &ecs.DescribeServicesInput{Cluster: c.name, Services: batch})
 		if err == nil {
-			err = Failures(slices.DeleteFunc(out.Failures, missing))
+			err = failedToDescribe(out.Failures)
 		}
 		if err != nil {
 			return nil, err

@@ -22,16 +22,11 @@ func (c *Cluster) Running(ctx context.Context, ec2 *machines.Client, service str
 	if err != nil {
 		return nil, err
 	}
-	var arns, ids []string
-	for _, t := range tasks {
-		if t.Host != "" && !slices.Contains(arns, t.Host) {
-			arns = append(arns, t.Host)
-		}
-	}
-	found, err := c.Describe(ctx, arns)
+	found, err := c.HostsOf(ctx, tasks)
 	if err != nil {
 		return nil, err
 	}
+	var ids []string
 	for _, h := range found {
 		ids = append(ids, h.Instance)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"rollcall/internal/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -50,10 +52,7 @@ const Missing = "MISSING"
 func (t Task) Stopped() bool { return t.Status == "STOPPED" || t.Status == "DELETED" }
 
 // ID is the last part of the task's ARN.
-func (t Task) ID() string { return LastPart(t.ARN) }
-
-// LastPart returns the name or id that ends an ARN. A plain name is returned as it is.
-func LastPart(arn string) string { return arn[strings.LastIndexByte(arn, '/')+1:] }
+func (t Task) ID() string { return cloud.LastPart(t.ARN) }
 
 func newTask(in types.Task) Task {
 	t := Task{
@@ -84,7 +83,7 @@ func (c *Cluster) Tasks(ctx context.Context, arns []string) ([]Task, error) {
 	for batch := range slices.Chunk(arns, 100) {
 		out, err := c.api.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: batch})
 		if err == nil {
-			err = Failures(slices.DeleteFunc(out.Failures, missing))
+			err = failedToDescribe(out.Failures)
 		}
 		if err != nil {
 			return nil, err
@@ -98,6 +97,33 @@ func (c *Cluster) Tasks(ctx context.Context, arns []string) ([]Task, error) {
 		}
 	}
 	return tasks, nil
+}
+
+// OfService returns a service's tasks, and with stopped set also those that are
+// stopping or have lately stopped. The name "" stands for the whole cluster.
+func (c *Cluster) OfService(ctx context.Context, service string, stopped bool) ([]Task, error) {
+	desired := []types.DesiredStatus{types.DesiredStatusRunning}
+	if stopped {
+		desired = append(desired, types.DesiredStatusStopped)
+	}
+	var in ecs.ListTasksInput
+	if service != "" {
+		in.ServiceName = &service
+	}
+	arns, err := c.list(ctx, in, desired...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
+}
+
+// OnHost returns the tasks that ECS wants running on a host.
+func (c *Cluster) OnHost(ctx context.Context, host string) ([]Task, error) {
+	arns, err := c.list(ctx, ecs.ListTasksInput{ContainerInstance: &host}, types.DesiredStatusRunning)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
 }
 
 // list returns the ARNs of the tasks that ECS wants in each of the statuses.

@@ -27,7 +27,7 @@ type Name struct {
 
 // NameOf takes names or ARNs.
 func NameOf(cluster, service string) Name {
-	return Name{hosts.LastPart(cluster), hosts.LastPart(service)}
+	return Name{cloud.LastPart(cluster), cloud.LastPart(service)}
 }
 
 func (n Name) String() string { return n.Cluster + "/" + n.Service }
@@ -130,7 +130,7 @@ func (s Set) Started(t hosts.Task) bool {
 }
 
 func (s Set) String() string {
-	return fmt.Sprintf("%s has %d of %d tasks running", hosts.LastPart(s.Definition), s.Running, s.Desired)
+	return fmt.Sprintf("%s has %d of %d tasks running", cloud.LastPart(s.Definition), s.Running, s.Desired)
 }
 
 // Sets lists the service's deployments, or its task sets.

@@ -86,7 +86,7 @@ func (w *work) list(ctx context.Context, tasks []hosts.Task, queues []compute.Qu
 		if j, ok := jobs[t.ARN]; ok {
 			names = append(names, fmt.Sprintf("job %s (%s)", j.Name, j.ID))
 		} else {
-			names = append(names, fmt.Sprintf("task %s (%s)", t.ID(), hosts.LastPart(t.Definition)))
+			names = append(names, fmt.Sprintf("task %s (%s)", t.ID(), cloud.LastPart(t.Definition)))
 		}
 	}
 	if more := len(tasks) - maxListed; more > 0 {

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"go.yaml.in/yaml/v3"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/services"
 )
 
@@ -125,7 +125,7 @@ func (c codeDeploy) judge(ctx context.Context, service services.Service, l *leg)
 	case d.Succeeded() && ours.Primary:
 		return succeeded, "", nil
 	case d.Succeeded() && ours.ID == "" && primary.External != "" && !l.precededBy(primary):
-		return displaced, fmt.Sprintf("%s now ships %s", primary.External, hosts.LastPart(primary.Definition)), nil
+		return displaced, fmt.Sprintf("%s now ships %s", primary.External, cloud.LastPart(primary.Definition)), nil
 	case d.Final() && !d.Succeeded():
 		return failed, fmt.Sprintf("CodeDeploy says %s is %s: %s %s", d.ID, d.Status, d.ErrorCode, d.Error), nil
 	case d.AwaitsApproval():

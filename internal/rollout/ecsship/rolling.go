@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/services"
 )
 
@@ -74,7 +74,7 @@ func (c rolling) judge(ctx context.Context, service services.Service, l *leg) (p
 	case earlier || record.Stoppable():
 		return underWay, "ECS does not show the deployment yet", nil
 	}
-	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, hosts.LastPart(primary.Definition)), nil
+	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, cloud.LastPart(primary.Definition)), nil
 }
 
 func (c rolling) stop(ctx context.Context, _ services.Service, l *leg) (bool, error) {

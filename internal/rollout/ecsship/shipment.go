@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/services"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
@@ -122,7 +122,7 @@ func (s *Shipper) Deploy(ctx context.Context, r *rollout.Run, sh *Shipment, defi
 			return err
 		}
 		if primary := service.Primary(); primary.ID != sh.BlueSet || service.Deploying() {
-			return fmt.Errorf("someone else has deployed %s since this rollout was planned", hosts.LastPart(primary.Definition))
+			return fmt.Errorf("someone else has deployed %s since this rollout was planned", cloud.LastPart(primary.Definition))
 		}
 	}
 	err = s.ship(ctx, r, sh, &sh.Out, call, guard)
@@ -167,7 +167,7 @@ func (s *Shipper) ship(ctx context.Context, r *rollout.Run, sh *Shipment, l *leg
 	if err := r.Once(ctx, call); err != nil {
 		return err
 	}
-	r.Note("deployment %s ships %s", l.ID, hosts.LastPart(l.Definition))
+	r.Note("deployment %s ships %s", l.ID, cloud.LastPart(l.Definition))
 	shown := r.Started()
 	return r.Wait(ctx, call.Name, sh.Limit, func(ctx context.Context) (string, error) {
 		if guard != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/definitions"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/services"
@@ -108,7 +109,7 @@ func (s *Shipper) registration(name string, c *Copy, source definitions.Definiti
 func Arguments(definition string, images []string) string {
 	var words []string
 	if definition != "" {
-		words = append(words, "--task-definition", hosts.LastPart(definition))
+		words = append(words, "--task-definition", cloud.LastPart(definition))
 	}
 	for _, image := range slices.Sorted(slices.Values(images)) {
 		words = append(words, "--image", image)

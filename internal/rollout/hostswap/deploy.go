@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/services"
 	"rollcall/internal/rollout"
@@ -94,7 +95,7 @@ func (w *work) judgeTasks(service services.Service, tasks []hosts.Task) (waiting
 		want, avoid = w.Green.ARN, arns(slices.Concat(w.Old, w.Others))
 	}
 	if running := service.Primary().Definition; running != want {
-		return "", fmt.Errorf("the service now runs %s, not %s", hosts.LastPart(running), hosts.LastPart(want))
+		return "", fmt.Errorf("the service now runs %s, not %s", cloud.LastPart(running), cloud.LastPart(want))
 	}
 	good := 0
 	for _, t := range tasks {

@@ -72,8 +72,6 @@ func (s *survey) upToDate() bool {
 	})
 }
 
-func (s *survey) needs() hosts.Needs { return hosts.NeedsOf(s.target.TaskDefinition) }
-
 // usable returns the group's first subnet that the service can use, and whether it
 // has any that the service cannot.
 func (s *survey) usable() (subnet string, mustAim bool) {
@@ -135,7 +133,7 @@ func (s *survey) refuseTenants(o Options) error {
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
 func (s *survey) refuseFit(o hosts.TypeOffer) error {
-	needs, room := s.needs(), o.Minus(s.daemons)
+	needs, room := s.target.Needs(), o.Minus(s.daemons)
 	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
 		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.target.Name(), needs.Architecture, o.Type)
@@ -184,7 +182,7 @@ func (s *survey) isAlternative(h hosts.Host) bool {
 func (s *survey) work(o Options) *work {
 	g := s.group
 	w := &work{
-		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.needs(), Zones: s.zones,
+		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.target.Needs(), Zones: s.zones,
 		Original: sizes{g.Min, g.Max, g.Desired},
 	}
 	if subnet, mustAim := s.usable(); mustAim {

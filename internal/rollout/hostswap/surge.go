@@ -2,17 +2,22 @@ package hostswap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/scaling"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
 )
 
-const rebalancing = "AZRebalance"
+const (
+	rebalancing = "AZRebalance"
+	// launchShows is how long a launched instance may take to appear in its group.
+	launchShows = 20 * time.Second
+)
 
 // raise launches the new hosts, and holds them with the group's minimum, which no
 // scaling policy can undercut. Suspending the policies would hold them too, but a
@@ -79,7 +84,7 @@ func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g scaling.Group,
 			}
 			return "the launched instances are not in the group yet", nil
 		})
-		if !isDeadline(err) {
+		if _, late := errors.AsType[*rollout.DeadlineError](err); !late {
 			return err
 		}
 		w.Launches++
@@ -189,9 +194,4 @@ func (w *work) judgeFresh(fresh []scaling.Member, joined []hosts.Host) (waiting 
 		return waiting, nil
 	}
 	return "", err
-}
-
-// refusedForNow reports whether Auto Scaling is only busy.
-func refusedForNow(err error) bool {
-	return cloud.Is(err, "ScalingActivityInProgress", "ResourceContention")
 }

@@ -143,7 +143,7 @@ func (q *request) surveyTenants(ctx context.Context, s *survey) error {
 				if err != nil {
 					return err
 				}
-				needs[t.Definition] = hosts.NeedsOf(d.TaskDefinition)
+				needs[t.Definition] = d.Needs()
 			}
 			if _, known := owners[t.Service]; !known && t.Service != "" {
 				found, err := q.shipper.Cluster.Services(ctx, []string{t.Service})

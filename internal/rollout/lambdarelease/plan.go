@@ -2,7 +2,6 @@ package lambdarelease
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,8 +78,8 @@ func (p *planner) readHistory(ctx context.Context) error {
 			continue
 		}
 		entry := past{id: j.ID}
-		if err := json.Unmarshal(j.State, &entry.work); err != nil {
-			return fmt.Errorf("the record of rollout %s is damaged: %w", j.ID, err)
+		if err := j.ReadState(&entry.work); err != nil {
+			return err
 		}
 		p.history = append(p.history, entry)
 	}

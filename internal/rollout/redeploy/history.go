@@ -2,7 +2,6 @@ package redeploy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,8 +40,8 @@ func readHistory(ctx context.Context, e *rollout.Engine, target string) (history
 			continue
 		}
 		p := past{id: j.ID, kind: j.Kind, status: j.Status}
-		if err := json.Unmarshal(j.State, &p.work); err != nil {
-			return nil, fmt.Errorf("the record of rollout %s is damaged: %w", j.ID, err)
+		if err := j.ReadState(&p.work); err != nil {
+			return nil, err
 		}
 		h = append(h, p)
 	}

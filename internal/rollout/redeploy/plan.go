@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/pointers"
 	"rollcall/internal/cloud/services"
@@ -168,7 +168,7 @@ func (p *planner) assemble(ctx context.Context, source definitions.Definition, c
 		plan.Notes = append(plan.Notes, "no revision is registered, so once this has ended the only way back is a pinned one, which Terraform would revert")
 	}
 	if !w.pointed() && (w.Copy != nil || source.ARN != p.blue.ARN) {
-		plan.Notes = append(plan.Notes, "this moves the service off "+hosts.LastPart(p.blue.ARN)+" to another revision. "+applyWarning)
+		plan.Notes = append(plan.Notes, "this moves the service off "+cloud.LastPart(p.blue.ARN)+" to another revision. "+applyWarning)
 	}
 	return plan, err
 }

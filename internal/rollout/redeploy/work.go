@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/services"
@@ -66,7 +67,7 @@ func (w *work) shipped() string {
 func (w *work) Steps() (steps []rollout.Step) {
 	if w.Copy != nil {
 		steps = append(steps, rollout.Step{
-			Name: "register", Says: "register a copy of " + hosts.LastPart(w.Definition) + ", pinned to the digests",
+			Name: "register", Says: "register a copy of " + cloud.LastPart(w.Definition) + ", pinned to the digests",
 			Do:   func(ctx context.Context, r *rollout.Run) error { return w.shipper().Register(ctx, r, "copy", w.Copy) },
 			Undo: func(ctx context.Context, r *rollout.Run) error { return w.shipper().Deregister(ctx, r, "copy", w.Copy) },
 		})
@@ -127,7 +128,7 @@ func (w *work) noteWhatWasTried(ctx context.Context, r *rollout.Run) {
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 	err := w.shipper().Revert(ctx, r, &w.Shipment)
 	if back := w.Shipment.BackCopy; err == nil && back != nil && !w.pointed() {
-		r.Note("going back took the pinned revision %s. %s", hosts.LastPart(back.ARN), applyWarning)
+		r.Note("going back took the pinned revision %s. %s", cloud.LastPart(back.ARN), applyWarning)
 	}
 	return err
 }
@@ -146,7 +147,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		}
 		green := w.Shipment.Green(service)
 		if !green.Primary {
-			return "", rollout.Abandon("%w: the service now runs %s", ecsship.ErrDisplaced, hosts.LastPart(service.Primary().Definition))
+			return "", rollout.Abandon("%w: the service now runs %s", ecsship.ErrDisplaced, cloud.LastPart(service.Primary().Definition))
 		}
 		if service.DesiredCount == 0 {
 			r.Note("unverified: the service wants no tasks, so nothing has run the images")
