@@ -13,10 +13,8 @@ func tune() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(50)
 	}
-	// Each processor has caches and a collector of its own, which add up on a large host.
+	// Each further processor has caches and a collector of its own, and is woken for nothing.
 	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+		runtime.GOMAXPROCS(1)
 	}
-	// Nothing serves a heap profile, and its table would slowly fill.
-	runtime.MemProfileRate = 0
 }

@@ -70,6 +70,7 @@ func measurement(t *testing.T, name string, runs int) func(value float64, unit s
 // BenchmarkScaleOutProcesses times 20 scale-outs of real processes on the real clock.
 func BenchmarkScaleOutProcesses(b *testing.B) {
 	var m timings
+	useReleaseBuild(b)
 	for b.Loop() {
 		for range 20 {
 			a := newAccount(b)

@@ -29,6 +29,7 @@ func (m *drainTimings) report(metric func(value float64, unit string)) {
 // They overlap, each in an account of its own.
 func BenchmarkDrainProcesses(b *testing.B) {
 	var m drainTimings
+	useReleaseBuild(b)
 	for b.Loop() {
 		notices := map[*host]time.Time{}
 		for range 40 {

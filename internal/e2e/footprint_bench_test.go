@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"encoding/pem"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,7 +29,7 @@ func BenchmarkSettledProcesses(b *testing.B) {
 	}
 	size := useReleaseBuild(b)
 	for b.Loop() {
-		hosts := map[string]*host{"codedeploy": settledNode(b), "ecs": settledECSHost(b)}
+		hosts := map[string]*host{"codedeploy": settledNode(b), "ecs": settledECSHost(b), "tls": settledNode(b, (*host).useTLS)}
 		time.Sleep(settle)
 		before, largest, began := map[string]usage{}, map[string]usage{}, time.Now()
 		for kind, h := range hosts {
@@ -59,31 +61,49 @@ func BenchmarkSettledProcesses(b *testing.B) {
 
 // useReleaseBuild makes hosts run what `make dist` builds, and returns its size.
 func useReleaseBuild(b *testing.B) int64 {
-	path := filepath.Join(b.TempDir(), "rollcalld")
-	build := exec.Command("go", "build", "-race=false", "-ldflags=-s -w", "-o", path, "../../cmd/rollcalld")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("build rollcalld: %v\n%s", err, out)
+	built, path := b.TempDir(), filepath.Join(b.TempDir(), "rollcalld")
+	// It is installed as user-data installs it. How a file was written decides the size
+	// of its pieces in the page cache, and so how much of it the kernel maps.
+	for _, line := range [][]string{
+		{"bash", "../../packaging/scripts/build.sh", "bench", built, "rollcalld"},
+		{"install", "-m", "755", filepath.Join(built, "rollcalld"), path},
+	} {
+		if out, err := exec.Command(line[0], line[1:]...).CombinedOutput(); err != nil {
+			b.Fatalf("%v: %v\n%s", line, err, out)
+		}
 	}
-	usual := rollcalld
-	rollcalld = func() (string, error) { return path, nil }
-	b.Cleanup(func() { rollcalld = usual })
 	info, err := os.Stat(path)
 	if err != nil {
 		b.Fatal(err)
 	}
+	usual := rollcalld
+	rollcalld = func() (string, error) { return path, nil }
+	b.Cleanup(func() { rollcalld = usual })
 	return info.Size()
 }
 
 // settledNode has led its own catch-up, so it has run more code than a follower has.
-func settledNode(t testing.TB) *host {
+func settledNode(t testing.TB, prepare ...func(*host)) *host {
 	a := newAccount(t)
 	a.createTable()
 	h := a.hosts(1)[0]
+	for _, change := range prepare {
+		change(h)
+	}
 	h.startAgent()
 	h.start()
 	h.awaitState(roster.Ready)
 	return h
+}
+
+// useTLS has the host reach the API as it would on AWS. It trusts the sandbox's
+// certificate besides the machine's own roots, and so loads those too.
+func (h *host) useTLS() {
+	server, trusted := httptest.NewTLSServer(h.HostHandler(h.id)), h.t.TempDir()
+	h.t.Cleanup(server.Close)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	h.must(os.WriteFile(filepath.Join(trusted, "sandbox.pem"), certificate, 0o600))
+	h.env = append(h.env, "AWS_ENDPOINT_URL="+server.URL, "SSL_CERT_DIR="+trusted)
 }
 
 func settledECSHost(t testing.TB) *host {

@@ -25,8 +25,9 @@ for target; do
   stage=$work/$os-$arch name=$work/out/rollcall_${number//[+~]/-}_${os}_$arch
   programs=(rollcall)
   [[ $os == linux ]] && programs+=(rollcalld)
-  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -o "$stage/" \
-    -ldflags "-s -w -X rollcall/internal/buildinfo.version=$version" "${programs[@]/#/./cmd/}"
+  for program in "${programs[@]}"; do
+    GOOS=$os GOARCH=$arch bash packaging/scripts/build.sh "$version" "$stage" "$program"
+  done
   tar -czf "$name.tar.gz" -C "$stage" "${programs[@]}"
   [[ $os == linux ]] || continue
   cp systemd/{rollcalld.service,account.sh} packaging/{nfpm.yaml,rollcalld.hcl,scripts/p*.sh} "$stage"
