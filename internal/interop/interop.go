@@ -36,10 +36,10 @@ var listening = regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)`)
 // Moto starts an empty moto on loopback, until the test ends, and returns the
 // configuration that reaches it. Its conditional writes are not atomic, so it
 // cannot judge a race.
-func Moto(t testing.TB) aws.Config {
+func Moto(t testing.TB, env ...string) aws.Config {
 	t.Helper()
 	server := exec.CommandContext(t.Context(), Tool(t, "moto_server"), "--host", "127.0.0.1", "--port", "0")
-	server.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "AWS_EC2_METADATA_DISABLED=true"}
+	server.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "AWS_EC2_METADATA_DISABLED=true"}, env...)
 	log, err := server.StderrPipe()
 	if err == nil {
 		err = server.Start()

@@ -16,11 +16,11 @@ module "fleet" {
 
   table         = var.table
   package       = var.package
-  role_name     = aws_iam_role.this["host"].name
+  role_name     = module.base.host_role.name
   scaling_group = "${local.name}-v*"
   codedeploy    = { application = local.application, group = local.group }
   metrics = var.prometheus_security_group_id == null ? null : {
-    host_security_group_id       = aws_security_group.this["hosts"].id
+    host_security_group_id       = module.base.security_groups.hosts
     prometheus_security_group_id = var.prometheus_security_group_id
   }
 }
@@ -29,14 +29,14 @@ resource "aws_launch_template" "this" {
   name_prefix            = "${local.name}-"
   image_id               = var.ami_id
   instance_type          = var.instance_type
-  vpc_security_group_ids = [aws_security_group.this["hosts"].id]
+  vpc_security_group_ids = [module.base.security_groups.hosts]
   user_data = base64encode(templatefile("${path.module}/user-data.mime.tftpl", {
     rollcall = module.fleet.user_data
     region   = var.region
   }))
 
   iam_instance_profile {
-    arn = aws_iam_instance_profile.host.arn
+    arn = module.base.host_role.profile_arn
   }
   metadata_options {
     http_tokens = "required"
@@ -69,7 +69,7 @@ resource "aws_autoscaling_group" "this" {
   lifecycle {
     create_before_destroy = true
   }
-  depends_on = [aws_iam_role_policy.agent, aws_vpc_security_group_egress_rule.all, aws_vpc_security_group_ingress_rule.hosts]
+  depends_on = [aws_iam_role_policy.agent]
 }
 
 resource "aws_codedeploy_app" "this" {
@@ -79,7 +79,7 @@ resource "aws_codedeploy_app" "this" {
 resource "aws_codedeploy_deployment_group" "this" {
   app_name               = aws_codedeploy_app.this.name
   deployment_group_name  = local.group
-  service_role_arn       = aws_iam_role.this["codedeploy"].arn
+  service_role_arn       = module.base.codedeploy_role_arn
   deployment_config_name = "CodeDeployDefault.OneAtATime"
   autoscaling_groups     = [aws_autoscaling_group.this.name]
 
@@ -101,7 +101,7 @@ resource "aws_codedeploy_deployment_group" "this" {
       name = aws_lb_target_group.this.name
     }
   }
-  depends_on = [aws_iam_role_policy_attachment.codedeploy, aws_lb_listener.this]
+  depends_on = [aws_lb_listener.this]
 }
 
 module "gate" {

@@ -7,11 +7,11 @@ module "fleet" {
 
   table         = var.table
   package       = var.package
-  role_name     = aws_iam_role.this["host"].name
+  role_name     = module.base.host_role.name
   scaling_group = local.hosts
   cluster       = aws_ecs_cluster.this.name
   metrics = var.prometheus_security_group_id == null ? null : {
-    host_security_group_id       = aws_security_group.this["hosts"].id
+    host_security_group_id       = module.base.security_groups.hosts
     prometheus_security_group_id = var.prometheus_security_group_id
   }
 }
@@ -20,14 +20,14 @@ resource "aws_launch_template" "this" {
   name_prefix            = "${local.name}-"
   image_id               = var.ami_id
   instance_type          = var.instance_type
-  vpc_security_group_ids = [aws_security_group.this["hosts"].id]
+  vpc_security_group_ids = [module.base.security_groups.hosts]
   user_data = base64encode(templatefile("${path.module}/user-data.mime.tftpl", {
     rollcall = module.fleet.user_data
     cluster  = aws_ecs_cluster.this.name
   }))
 
   iam_instance_profile {
-    arn = aws_iam_instance_profile.host.arn
+    arn = module.base.host_role.profile_arn
   }
   metadata_options {
     http_tokens = "required"
@@ -60,9 +60,6 @@ resource "aws_autoscaling_group" "this" {
   timeouts {
     delete = module.fleet.delete_timeout
   }
-
-  # A host needs these until its drain has ended.
-  depends_on = [aws_iam_role_policy_attachment.agent, aws_vpc_security_group_egress_rule.all]
 }
 
 # On the first apply, the service waits until its hosts have joined the cluster.

@@ -38,7 +38,7 @@ resource "aws_ecs_service" "this" {
   }
   network_configuration {
     subnets         = var.subnet_ids
-    security_groups = [aws_security_group.this["tasks"].id]
+    security_groups = [module.base.security_groups.tasks]
   }
   load_balancer {
     target_group_arn = aws_lb_target_group.this["blue"].arn
@@ -50,7 +50,7 @@ resource "aws_ecs_service" "this" {
   }
 
   # On destroy the service goes first, which leaves the hosts nothing to drain.
-  depends_on = [module.gate, aws_lb_listener.this, aws_vpc_security_group_ingress_rule.tasks]
+  depends_on = [module.gate, aws_lb_listener.this]
 }
 
 resource "aws_codedeploy_app" "this" {
@@ -61,7 +61,7 @@ resource "aws_codedeploy_app" "this" {
 resource "aws_codedeploy_deployment_group" "this" {
   app_name               = aws_codedeploy_app.this.name
   deployment_group_name  = local.name
-  service_role_arn       = aws_iam_role.this["codedeploy"].arn
+  service_role_arn       = module.base.codedeploy_role_arn
   deployment_config_name = "CodeDeployDefault.ECSAllAtOnce"
 
   ecs_service {
@@ -94,7 +94,6 @@ resource "aws_codedeploy_deployment_group" "this" {
       }
     }
   }
-  depends_on = [aws_iam_role_policy_attachment.codedeploy]
 }
 
 # On the first apply --if-needed finds nothing to replace. After a failure this

@@ -5,5 +5,5 @@ output "scaling_group" {
 
 output "url" {
   description = "Where the load balancer serves, inside the VPC."
-  value       = "http://${aws_lb.this.dns_name}"
+  value       = module.base.balancer.url
 }

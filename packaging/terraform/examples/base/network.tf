@@ -1,3 +1,7 @@
+# What the codedeploy-fleet and ecs-service examples stand on, and what you probably
+# have already: an internal load balancer, security groups and two roles. Nothing here
+# is particular to rollcall.
+
 data "aws_subnet" "first" {
   id = var.subnet_ids[0]
 }
@@ -7,9 +11,9 @@ data "aws_vpc" "this" {
 }
 
 resource "aws_security_group" "this" {
-  for_each = toset(["balancer", "hosts", "tasks"])
+  for_each = toset(["balancer", "hosts", var.served_by])
 
-  name_prefix = "${local.name}-${each.key}-"
+  name_prefix = "${var.name}-${each.key}-"
   vpc_id      = data.aws_vpc.this.id
 }
 
@@ -29,8 +33,8 @@ resource "aws_vpc_security_group_ingress_rule" "balancer" {
   to_port           = 80
 }
 
-resource "aws_vpc_security_group_ingress_rule" "tasks" {
-  security_group_id            = aws_security_group.this["tasks"].id
+resource "aws_vpc_security_group_ingress_rule" "servers" {
+  security_group_id            = aws_security_group.this[var.served_by].id
   referenced_security_group_id = aws_security_group.this["balancer"].id
   ip_protocol                  = "tcp"
   from_port                    = 80
@@ -38,33 +42,8 @@ resource "aws_vpc_security_group_ingress_rule" "tasks" {
 }
 
 resource "aws_lb" "this" {
-  name            = local.name
+  name            = var.name
   internal        = true
   subnets         = var.subnet_ids
   security_groups = [aws_security_group.this["balancer"].id]
-}
-
-resource "aws_lb_target_group" "this" {
-  for_each = toset(["blue", "green"])
-
-  name                 = "${local.name}-${each.key}"
-  vpc_id               = data.aws_vpc.this.id
-  target_type          = "ip"
-  protocol             = "HTTP"
-  port                 = 80
-  deregistration_delay = 30
-}
-
-resource "aws_lb_listener" "this" {
-  load_balancer_arn = aws_lb.this.arn
-  port              = 80
-
-  default_action {
-    type             = "forward"
-    target_group_arn = aws_lb_target_group.this["blue"].arn
-  }
-
-  lifecycle {
-    ignore_changes = [default_action] # CodeDeploy swaps the target groups
-  }
 }
