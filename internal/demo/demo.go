@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"rollcall/internal/rollout"
 )
 
 // Story is one demonstration.
@@ -20,13 +18,6 @@ type Story struct {
 
 // narrator tells the audience what happens. It is for the story's own goroutine.
 type narrator func(format string, args ...any)
-
-// steps narrates a rollout.
-func (say narrator) steps(e rollout.Event) {
-	if e.Kind == rollout.StepBegan {
-		say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)
-	}
-}
 
 // Stories lists them all. The first is the default.
 func Stories() []Story {

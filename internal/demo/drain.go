@@ -176,28 +176,3 @@ func (s *scaleIn) count() (counts []Count) {
 	})
 	return counts
 }
-
-// holds waits for a condition on the sandbox.
-func holds(ctx context.Context, sb *sandbox.Sandbox, condition func() bool) bool {
-	return until(ctx, func() (ok bool) {
-		sb.Do(func() { ok = condition() })
-		return ok
-	})
-}
-
-// until reports whether the condition came true before ctx ended.
-func until(ctx context.Context, condition func() bool) bool {
-	for !condition() {
-		if pace.Sleep(ctx, 50*time.Millisecond) != nil {
-			return false
-		}
-	}
-	return true
-}
-
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"rollcall/agent/config"
 	"rollcall/internal/rollout"
@@ -37,7 +36,7 @@ func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
 		sb.Do(func() { sha = thumbs.Resolve(sample.Alias).SHA256 })
 		return sha
 	}
-	e := rollout.New(rollout.Options{AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, Tell: say.steps})
+	e := narratedEngine(sb, table, say)
 	options := lambdarelease.Options{Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact", Smoke: "{}", Timeout: timeLimit}
 	// release adds a file to the source, and returns how the rollout ended.
 	release := func(file string) rollout.Status {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/images"
@@ -45,7 +44,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 		return nil, err
 	}
 	defer sb.Close()
-	e := rollout.New(rollout.Options{AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, Tell: say.steps})
+	e := narratedEngine(sb, table, say)
 	s := &movedTag{sb: sb, say: say, engine: e, target: redeploy.Target{
 		Service: services.NameOf(sample.Cluster, sample.Worker), Parameters: []string{imagePointer}, Timeout: timeLimit,
 	}}

@@ -8,7 +8,6 @@ import (
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/cloud/services"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostswap"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
@@ -97,12 +96,4 @@ func (s *hostSwap) count() (counts []Count) {
 		}
 	})
 	return counts
-}
-
-// narratedEngine tells each step as it begins.
-func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.Engine {
-	return rollout.New(rollout.Options{
-		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond,
-		Tell: say.steps,
-	})
 }
