@@ -20,6 +20,9 @@ const (
 	// strayFor is how long AWS accepts a signed request, and so how long after
 	// the search a stray one could still make a redundant deployment.
 	strayFor = 15 * time.Minute
+	// breather is the pause before a call whose last attempt was throttled. Each
+	// follows a survey, which could otherwise use up the rate limit every time.
+	breather = 2 * time.Second
 	// maxNamed bounds Round.For, which is rewritten with every lease renewal.
 	maxNamed = 20
 )
@@ -36,6 +39,7 @@ type attempt struct {
 	refusal      string
 	refusedUntil time.Time
 	refusals     pace.Backoff
+	throttled    bool
 	nameRevision bool
 }
 
@@ -112,6 +116,9 @@ func (t *term) close(outcome roundOutcome) {
 // order, no deployment can exist that a successor would not look for.
 func (t *term) send(ctx context.Context, nodes []string) error {
 	request, err := t.history.PrepareCatchUp(ctx, t.survey.group)
+	if err == nil && t.throttled {
+		err = pace.Sleep(ctx, breather)
+	}
 	if err != nil {
 		return err
 	}
@@ -164,6 +171,7 @@ func (t *term) refused(outcome cloud.Outcome, err error) {
 		t.metrics.sent(sendBusy)
 	case outcome == cloud.Throttled:
 		t.metrics.sent(sendThrottled)
+		t.throttled = true
 	case deployments.NeedsRevision(err) && !t.nameRevision:
 		t.metrics.sent(sendRefused)
 		t.nameRevision, t.refusedUntil = true, time.Time{}

@@ -61,6 +61,15 @@ func TestMetadataLeadsTheHook(t *testing.T) {
 	})
 }
 
+// A host that has only just joined is missing from ECS's reads, and so are its tasks.
+func TestHostThatECSDoesNotShowYetIsNotEmpty(t *testing.T) {
+	playCluster(t, layout{}, func(c *cluster) {
+		c.Do(func() { c.ECS.Switches.ReadLag = time.Since(c.host.History[0].At) + 15*time.Second })
+		c.terminate()
+		c.releasedEmpty(7 * time.Minute)
+	})
+}
+
 func TestHostThatSomeoneElseDrains(t *testing.T) {
 	clusterBothWays(t, layout{}, func(c *cluster) {
 		c.Do(func() { c.host.SetStatus(ecs.Draining) })

@@ -70,6 +70,25 @@ func TestThrottledCodeDeployIsNoFailure(t *testing.T) {
 	})
 }
 
+// Short pages make a survey longer than the rate limit's burst. So it ends only with
+// retries, of which long throttling would use up the SDK's usual quota. And it leaves
+// nothing of the limit for a CreateDeployment that follows at once.
+func TestRoundEndsAfterLongThrottling(t *testing.T) {
+	bothWays(t, allAtOnce, func(s shop) {
+		s.Do(func() {
+			s.CodeDeploy.Switches.RateLimited, s.CodeDeploy.Switches.ShortPages = true, true
+			for age := 12; age > 0; age-- {
+				s.web.SeedRelease("v1", time.Duration(age)*time.Minute)
+			}
+		})
+		lift := s.Inject(gateway.Fault{Service: "codedeploy", Failure: gateway.Throttle})
+		ids := s.replace("green", 1)
+		time.Sleep(20 * time.Minute)
+		lift()
+		s.ready(5*time.Minute, "v1", ids...)
+	})
+}
+
 func TestLaunchHookNeedsNoCall(t *testing.T) {
 	bothWays(t, allAtOnce, func(s shop) {
 		s.replace("blue", 0)
