@@ -109,6 +109,7 @@ func newRun(seed uint64) *run {
 		if r.chance(35) {
 			r.addService()
 		}
+		r.addLoad(rand.New(rand.NewPCG(seed, 3)))
 	})
 	r.fleet = daemons.Start(r.Sandbox, daemons.Options{
 		Config: settings, Log: hclog.New(&hclog.LoggerOptions{Output: &r.log, TimeFormat: clockFormat}),
@@ -139,6 +140,23 @@ func (r *run) addGroups() {
 		}
 	})
 	r.Notef("%d instances; %+v; launch hook lost: %t", len(r.first), spec, lost)
+}
+
+// addLoad makes some accounts busy ones, with recent releases to read through or
+// little to spare of Auto Scaling's rate limit. With dice of its own, it leaves the
+// rest of a seed as it is.
+func (r *run) addLoad(dice *rand.Rand) {
+	if dice.IntN(3) == 0 {
+		releases := 1 + dice.IntN(30)
+		for age := releases; age > 0; age-- {
+			r.deployment.SeedRelease("v1", time.Duration(age)*time.Minute)
+		}
+		r.Notef("%d recent releases", releases)
+	}
+	if dice.IntN(3) == 0 {
+		r.AutoScaling.Switches.Rate = float64(1 + dice.IntN(3))
+		r.Notef("Auto Scaling allows %.0f calls a second", r.AutoScaling.Switches.Rate)
+	}
 }
 
 // addService makes the same instances ECS hosts, with a task for each.
