@@ -8,10 +8,11 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 SEEDS ?= 200
 FIRST ?= 1
+FUZZTIME ?= 1m
 # Under the race detector these run only a sample of their cases.
 SWEEPS = ./internal/simulation ./internal/rollout/...
 
-.PHONY: help build dist demo test simulate mutants vet lint interop bench ci
+.PHONY: help build dist demo test simulate mutants fuzz vet lint interop bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,6 +35,14 @@ simulate: ## Run the fault simulation (SEEDS=200 FIRST=1)
 
 mutants: ## Plant bugs, and require the simulation to catch each
 	go test -count=1 -timeout 30m -v ./internal/simulation -run TestMutants -mutants
+
+# Go fuzzes one target at a time.
+fuzz: ## Run each fuzz target (FUZZTIME=1m)
+	@set -e; for file in $$(find agent internal -name fuzz_test.go); do \
+		for target in $$(grep -o '^func Fuzz[A-Za-z]*' $$file | cut -d ' ' -f 2); do \
+			echo "$$target"; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
+		done; \
+	done
 
 vet: ## Run go vet, on the interop tests too
 	go vet ./...
