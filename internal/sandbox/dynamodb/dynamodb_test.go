@@ -151,23 +151,3 @@ func TestPagesAndUnits(t *testing.T) {
 		a.want("Query", query+after, last+`"ab4"`)
 	})
 }
-
-func TestTransactions(t *testing.T) {
-	run(t, func(a account) {
-		add := `{"Update":{` + theKey + expression("UpdateExpression", "ADD n :two") + `}}`
-		check := `{"ConditionCheck":{"TableName":"tbl","Key":{"pk":{"S":"p"},"sk":{"S":"lease"}},"ConditionExpression":"attribute_exists(pk)"}}`
-		send := func(want string, actions ...string) {
-			a.want("TransactWriteItems", `"ClientRequestToken":"t","TransactItems":[`+strings.Join(actions, ",")+`]`, want)
-		}
-		send("multiple operations on one item", add, add)
-		send(`[{"Code":"None"},{"Code":"ConditionalCheckFailed"`, add, check)
-		a.put("lease", Item{})
-		send("200 ", add, check)
-		send("200 ", add, check)
-		send("IdempotentParameterMismatchException", add)
-		a.want("GetItem", theKey+`,"ConsistentRead":true`, `"n":{"N":"2"}`)
-		time.Sleep(tokenLifetime)
-		send("200 ", add, check)
-		a.want("GetItem", theKey+`,"ConsistentRead":true`, `"n":{"N":"4"}`)
-	})
-}

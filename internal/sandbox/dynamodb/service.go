@@ -6,7 +6,6 @@
 package dynamodb
 
 import (
-	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -28,12 +27,11 @@ type Service struct {
 
 	world  *world.World
 	tables map[string]*table
-	tokens map[string][sha256.Size]byte // a client token, to the digest of its transaction
 }
 
 // New returns a DynamoDB with no tables.
 func New(w *world.World) *Service {
-	s := &Service{world: w, tables: map[string]*table{}, tokens: map[string][sha256.Size]byte{}}
+	s := &Service{world: w, tables: map[string]*table{}}
 	s.JSON = wire.JSON{Version: "1.0", Operations: map[string]wire.JSONOperation{
 		"CreateTable":        wire.Op(s.createTable),
 		"DescribeTable":      wire.Op(s.describeTable),
@@ -46,7 +44,6 @@ func New(w *world.World) *Service {
 		"DeleteItem":         wire.Op(s.deleteItem),
 		"Query":              wire.Op(s.query),
 		"Scan":               wire.Op(s.scan),
-		"TransactWriteItems": wire.Op(s.transactWriteItems),
 	}}
 	return s
 }

@@ -6,7 +6,6 @@ import (
 	"rollcall/internal/sandbox/wire"
 )
 
-// The actions are shared by single writes and transactions.
 type (
 	guard struct {
 		placeholders
@@ -52,7 +51,6 @@ type write struct {
 	key           key
 	before, after Item
 	update        update
-	checkOnly     bool
 	refused       bool // its condition does not hold
 	evidence      Item // what a refusal shows the caller
 }
@@ -107,17 +105,6 @@ func (s *Service) planDelete(a keyAction) (*write, error) {
 	return s.plan(a.guard, newParser(a.placeholders), (*table).exactKey, a.Key)
 }
 
-func (s *Service) planCheck(a keyAction) (*write, error) {
-	if a.ConditionExpression == nil {
-		return nil, invalid("a ConditionCheck needs a ConditionExpression")
-	}
-	w, err := s.planDelete(a)
-	if err == nil {
-		w.checkOnly = true
-	}
-	return w, err
-}
-
 func (s *Service) planUpdate(a updateAction) (*write, error) {
 	p := newParser(a.placeholders)
 	var u update
@@ -145,25 +132,12 @@ func (s *Service) planUpdate(a updateAction) (*write, error) {
 	return w, checkItem(w.after)
 }
 
-func (w *write) size() int { return max(w.before.size(), w.after.size()) }
-
-// charge bills the write, whether or not it is refused.
-func (w *write) charge(factor float64) {
-	w.table.thisSecond(w.key.pk).Write += factor * units(w.size(), 1<<10)
-}
-
-func (w *write) commit() {
-	if !w.checkOnly {
-		w.table.set(w.key, w.after)
-	}
-}
-
-// alone carries out a write that is no part of a transaction.
-func (w *write) alone(returnValues string, allowed ...string) (out writeOutput, err error) {
+// apply carries the write out. It is billed even if it is refused.
+func (w *write) apply(returnValues string, allowed ...string) (out writeOutput, err error) {
 	if !slices.Contains(append(allowed, "", "NONE", "ALL_OLD"), returnValues) {
 		return out, invalid("ReturnValues cannot be %q here", returnValues)
 	}
-	w.charge(1)
+	w.table.thisSecond(w.key.pk).Write += units(max(w.before.size(), w.after.size()), 1<<10)
 	if w.refused {
 		refusal := wire.Errorf("ConditionalCheckFailedException", conditionFailed)
 		if w.evidence != nil {
@@ -171,7 +145,7 @@ func (w *write) alone(returnValues string, allowed ...string) (out writeOutput, 
 		}
 		return out, refusal
 	}
-	w.commit()
+	w.table.set(w.key, w.after)
 	switch returnValues {
 	case "ALL_OLD":
 		out.Attributes = w.before
@@ -190,7 +164,7 @@ func (s *Service) putItem(in putInput) (writeOutput, error) {
 	if err != nil {
 		return writeOutput{}, err
 	}
-	return w.alone(in.ReturnValues)
+	return w.apply(in.ReturnValues)
 }
 
 func (s *Service) updateItem(in updateInput) (writeOutput, error) {
@@ -198,7 +172,7 @@ func (s *Service) updateItem(in updateInput) (writeOutput, error) {
 	if err != nil {
 		return writeOutput{}, err
 	}
-	return w.alone(in.ReturnValues, "ALL_NEW", "UPDATED_OLD", "UPDATED_NEW")
+	return w.apply(in.ReturnValues, "ALL_NEW", "UPDATED_OLD", "UPDATED_NEW")
 }
 
 func (s *Service) deleteItem(in deleteInput) (writeOutput, error) {
@@ -206,5 +180,5 @@ func (s *Service) deleteItem(in deleteInput) (writeOutput, error) {
 	if err != nil {
 		return writeOutput{}, err
 	}
-	return w.alone(in.ReturnValues)
+	return w.apply(in.ReturnValues)
 }
