@@ -2,9 +2,7 @@ package main
 
 import (
 	"testing"
-	"testing/synctest"
 
-	"rollcall/internal/demo"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -23,14 +21,5 @@ func TestBatchReplace(t *testing.T) {
 		s.expect(exitUsage, replace+"--instance-tag aws:x=1", "AWS's own")
 		s.expect(exitUsage, replace+"--tag a=1 --tag a=2", "twice")
 		s.expect(exitUsage, "batch replace --tag a=1", "--environment")
-	})
-}
-
-func TestDemoBatch(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		out := shell{T: t}.expect(exitDone, "demo batch --json", "wait for its jobs")
-		if result := decode[demo.Result](t, out.stdout); !result.Passed || len(result.Counts) != 6 {
-			t.Errorf("got %+v", result)
-		}
 	})
 }

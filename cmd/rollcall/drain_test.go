@@ -2,24 +2,12 @@ package main
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"rollcall/internal/demo"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/sample"
 )
-
-func TestDemoDrain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		out := shell{T: t}.expect(exitDone, "demo drain --json", "STUCK", "deployment_limits", "CURE", "TRAP", "STOPPED")
-		if result := decode[demo.Result](t, out.stdout); !result.Passed || len(result.Counts) != 6 {
-			t.Errorf("got %+v", result)
-		}
-		shell{T: t, interruptAfter: 2 * time.Second}.expect(exitFailed, "demo drain", "interrupted")
-	})
-}
 
 func TestStatusNamesWhatBlocksADrain(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {

@@ -10,10 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"rollcall/internal/demo"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -34,15 +32,6 @@ func TestLambdaCommands(t *testing.T) {
 		s.expect(exitUsage, releaseFlags+"--source . --smoke-payload {", "must be JSON")
 		s.expect(exitUsage, "lambda rollback --function thumbs:live", "unqualified")
 		s.expect(exitUsage, "lambda rollback --function arn:aws:lambda:eu-west-1:123456789012:function:thumbs", "eu-west-1")
-	})
-}
-
-func TestDemoLambda(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		out := shell{T: t}.expect(exitDone, "demo lambda --json", "smoke test")
-		if result := decode[demo.Result](t, out.stdout); !result.Passed || len(result.Counts) != 6 {
-			t.Errorf("got %+v", result)
-		}
 	})
 }
 

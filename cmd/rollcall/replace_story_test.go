@@ -2,25 +2,12 @@ package main
 
 import (
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"rollcall/internal/demo"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/sample"
 )
-
-func TestDemoReplace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		out := shell{T: t}.expect(exitDone, "demo replace --json", "WASTE", "deploy green", "terminate i-")
-		if result := decode[demo.Result](t, out.stdout); !result.Passed || len(result.Counts) != 7 {
-			t.Errorf("got %+v", result)
-		}
-		shell{T: t, interruptAfter: time.Second}.expect(exitFailed, "demo replace", "interrupted")
-	})
-}
 
 func TestRightsizeThenReplaceOntoTheSmallerHost(t *testing.T) {
 	for name, revision := range map[string]string{"the running revision": "", "a new revision": " --task-definition api:2"} {

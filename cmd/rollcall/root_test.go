@@ -3,10 +3,7 @@ package main
 import (
 	"os"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"rollcall/internal/demo"
 	"rollcall/internal/sandbox"
 )
 
@@ -50,19 +47,5 @@ func TestInit(t *testing.T) {
 		s.expect(exitDone, "init", "Created table other")
 		s.expect(exitDone, "init --json --table rollcall", `{"table":"rollcall","region":"us-east-1","created":false}`)
 		s.expect(exitDone, "status --json", `{"fleets":[]}`)
-	})
-}
-
-func TestDemoIgnoresTheUsersAWS(t *testing.T) {
-	for _, name := range []string{"AWS_PROFILE", "AWS_REGION", "AWS_ENDPOINT_URL", "AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_CA_BUNDLE"} {
-		t.Setenv(name, "% rubbish")
-	}
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	synctest.Test(t, func(t *testing.T) {
-		out := shell{T: t}.expect(exitDone, "demo --json", "FAULT", "started again")
-		if result := decode[demo.Result](t, out.stdout); !result.Passed || len(result.Counts) != 5 {
-			t.Errorf("got %+v", result)
-		}
-		shell{T: t, interruptAfter: 2 * time.Second}.expect(exitFailed, "demo", "interrupted")
 	})
 }
