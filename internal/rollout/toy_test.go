@@ -185,12 +185,7 @@ func (a *account) original() { a.sized(1, 1) }
 
 func (a *account) finished() {
 	a.sized(2, 2)
-	added := 0
-	for _, call := range a.Calls(addCall) {
-		if call.Refusal == "" {
-			added++
-		}
-	}
+	added := rollouttest.Accepted(a.Sandbox, addCall)
 	if added != 1 {
 		a.t.Errorf("the instance was added %d times", added)
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchswap"
 	"rollcall/internal/rollout/rollouttest"
@@ -79,7 +78,7 @@ func TestSeveralQueuesOneOfThemFull(t *testing.T) {
 
 func TestQueueMadeDuringTheDrainIsMovedToo(t *testing.T) {
 	play(t, func(s *scene) {
-		s.after("ListTasks", func() {
+		rollouttest.After(s.Sandbox, "ListTasks", func() {
 			q, err := s.Batch.AddQueue("late", batch.Place{Order: 1, Environment: sample.Environment})
 			s.must(err)
 			s.queues["late"] = q.Places
@@ -143,7 +142,7 @@ func TestBadGreenIsUndone(t *testing.T) {
 
 func TestGreenBreakingDuringTheDrainGivesBlueItsJobsBack(t *testing.T) {
 	play(t, func(s *scene) {
-		s.after("ListTasks", func() { s.Batch.Environments()[1].Break("its role is gone") })
+		rollouttest.After(s.Sandbox, "ListTasks", func() { s.Batch.Environments()[1].Break("its role is gone") })
 		s.Run(s.replacing, rollout.Failed, "cannot take jobs", "its role is gone")
 		s.Do(func() { s.Batch.Outages = nil }) // AWS caused it; the jobs must still all run
 		s.original(s.t)
@@ -189,7 +188,7 @@ func TestApplyRecreatesBlueBetweenTheSwaps(t *testing.T) {
 							s.must(s.Batch.Arrange(s.Batch.Queue(sample.Queue), s.queues[sample.Queue]...))
 						}
 					}
-					s.after("DeleteComputeEnvironment", apply)
+					rollouttest.After(s.Sandbox, "DeleteComputeEnvironment", apply)
 					if ami == sample.OldAMI {
 						s.Run(s.replacing, rollout.Paused, "has re-created crunch without the change")
 						time.Sleep(10 * time.Second)
@@ -234,11 +233,7 @@ func TestRefusedBeforeAnythingChanges(t *testing.T) {
 			play(t, func(s *scene) {
 				s.Do(func() { spoil(s) })
 				s.Run(s.replacing, rollouttest.Refused, says)
-				for _, call := range s.Calls() {
-					if call.Service != "dynamodb" && !cloud.IsRead(call.Action()) {
-						s.t.Errorf("it called %s", call.Action())
-					}
-				}
+				rollouttest.WroteNothing(s.t, s.Sandbox)
 			})
 		})
 	}

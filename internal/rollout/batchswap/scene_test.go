@@ -13,7 +13,6 @@ import (
 	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
-	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -109,11 +108,6 @@ func (s *scene) addQueue(name string, environments ...string) {
 }
 
 func (s *scene) replacing(e *rollout.Engine) rollout.Request { return batchswap.Replace(e, s.ask) }
-
-// after runs something once, just after a call has had its effect.
-func (s *scene) after(operation string, do func()) {
-	s.Inject(gateway.Fault{Operation: operation, Times: 1, After: func(gateway.Call) { s.Do(do) }})
-}
 
 // unharmed stops the traffic, and checks that every job succeeds and no queue went unserved.
 func (s *scene) unharmed(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostswap"
 	"rollcall/internal/rollout/rollouttest"
@@ -16,7 +15,6 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -128,15 +126,10 @@ func TestFailureLeavesBlueServing(t *testing.T) {
 	}
 }
 
-// during runs a change once, just after a call has had its effect.
-func (s *scene) during(operation string, change func()) {
-	s.Inject(gateway.Fault{Operation: operation, Times: 1, After: func(gateway.Call) { s.Do(change) }})
-}
-
 func TestNewHostInAZoneTheServiceCannotUse(t *testing.T) {
 	play(t, sample.Options{}, func(s *scene) {
 		// The aimed host dies, and the group replaces it where it likes.
-		s.during("UpdateAutoScalingGroup", func() { s.EC2.Terminate(s.Group.InstanceIDs()[1]) })
+		rollouttest.After(s.Sandbox, "UpdateAutoScalingGroup", func() { s.EC2.Terminate(s.Group.InstanceIDs()[1]) })
 		s.replace(rollout.Failed, "where the service has no subnet")
 		s.original(s.t)
 	})
@@ -146,7 +139,7 @@ func TestTerraformResetsTheGroup(t *testing.T) {
 	for _, moment := range []string{"UpdateAutoScalingGroup", "RegisterTaskDefinition", "CreateDeployment"} {
 		t.Run(moment, func(t *testing.T) {
 			play(t, sample.Options{}, func(s *scene) {
-				s.during(moment, func() {
+				rollouttest.After(s.Sandbox, moment, func() {
 					s.Group.SetSuspended(false, "AZRebalance")
 					if err := s.Group.Resize(1, 2, 1); err != nil {
 						s.t.Error(err)
@@ -234,11 +227,7 @@ func TestRefusals(t *testing.T) {
 				if s.wantWords(err, says); j != nil {
 					s.t.Errorf("it began: %+v", j)
 				}
-				for _, call := range s.Calls() {
-					if call.Service != "dynamodb" && !cloud.IsRead(call.Action()) {
-						s.t.Errorf("it called %s", call.Action())
-					}
-				}
+				rollouttest.WroteNothing(s.t, s.Sandbox)
 			})
 		})
 	}

@@ -142,12 +142,7 @@ func (s *scene) finished(t *testing.T) {
 		if got := len(s.ECS.Definitions(sample.API)); got != revisions {
 			t.Errorf("%d revisions, want %d", got, revisions)
 		}
-		deployments := 0
-		for _, call := range s.Calls("ecs:UpdateService", "codedeploy:CreateDeployment") {
-			if call.Refusal == "" {
-				deployments++
-			}
-		}
+		deployments := rollouttest.Accepted(s.Sandbox, "ecs:UpdateService", "codedeploy:CreateDeployment")
 		if deployments != revisions-2 {
 			t.Errorf("%d deployments, want %d", deployments, revisions-2)
 		}

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/rollout/rollouttest"
@@ -82,7 +81,7 @@ func TestReleasesAndRollbacks(t *testing.T) {
 		s.live(s.t, second)
 		s.ForgetCalls()
 		s.Run(s.releasing, rollout.Unneeded, "v2.0.0")
-		s.wroteNothing()
+		rollouttest.WroteNothing(s.t, s.Sandbox)
 
 		third := s.write("third")
 		s.Run(s.releasing, rollouttest.Refused, "already names other code")
@@ -101,15 +100,6 @@ func TestReleasesAndRollbacks(t *testing.T) {
 		s.back.To = "v9"
 		s.Run(s.rollingBack, rollouttest.Refused, `"v9"`)
 	})
-}
-
-func (s *scene) wroteNothing() {
-	s.t.Helper()
-	for _, call := range s.Calls() {
-		if call.Service != "dynamodb" && !cloud.IsRead(call.Action()) {
-			s.t.Errorf("it called %s", call.Action())
-		}
-	}
 }
 
 func TestFailuresAreUndone(t *testing.T) {
@@ -224,7 +214,7 @@ func TestRefusals(t *testing.T) {
 				s.write("next")
 				s.Do(func() { spoil(s) })
 				s.Run(s.releasing, rollouttest.Refused, says)
-				s.wroteNothing()
+				rollouttest.WroteNothing(s.t, s.Sandbox)
 			})
 		})
 	}

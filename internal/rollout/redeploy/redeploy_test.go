@@ -97,7 +97,7 @@ func TestPushBetweenResolvingAndStarting(t *testing.T) {
 		t.Run(fmt.Sprint(pointed), func(t *testing.T) {
 			play(t, sample.Options{}, pointed, func(s *scene) {
 				resolved, pushed := s.push("resolved", 0), ""
-				s.after("UpdateService", func() { pushed = s.push("pushed", 0) })
+				rollouttest.After(s.Sandbox, "UpdateService", func() { pushed = s.ECR.Repository(sample.WorkerImage).Push("latest", "pushed").Digest })
 				if pointed {
 					s.Run(s.deploying, rollout.Succeeded)
 					s.runs(s.t, resolved)
@@ -154,7 +154,7 @@ func TestDisplacedBySomeoneElse(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("ours", 0)
 		var theirs *ecs.Deployment
-		s.after("UpdateService", func() { s.Do(func() { theirs = s.Service.Deploy(s.ECS.Definition("worker:1")) }) })
+		rollouttest.After(s.Sandbox, "UpdateService", func() { theirs = s.Service.Deploy(s.ECS.Definition("worker:1")) })
 		s.Run(s.deploying, rollout.Abandoned, "displaced")
 		s.made(s.t, 2, 1)
 		s.Do(func() {

@@ -12,7 +12,6 @@ import (
 	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -90,20 +89,10 @@ func (s *scene) runs(t *testing.T, digest string) {
 // made checks how many revisions there are, and how many deployments were asked for.
 func (s *scene) made(t *testing.T, revisions, deployments int) {
 	t.Helper()
-	sent := 0
-	for _, call := range s.Calls("ecs:UpdateService", "codedeploy:CreateDeployment") {
-		if call.Refusal == "" {
-			sent++
-		}
-	}
+	sent := rollouttest.Accepted(s.Sandbox, "ecs:UpdateService", "codedeploy:CreateDeployment")
 	s.Do(func() {
 		if got := len(s.ECS.Definitions(sample.Worker)); got != revisions || sent != deployments {
 			t.Errorf("%d revisions and %d deployments, want %d and %d", got, sent, revisions, deployments)
 		}
 	})
-}
-
-// after runs something once, just after a call has had its effect.
-func (s *scene) after(operation string, do func()) {
-	s.Inject(gateway.Fault{Operation: operation, Times: 1, After: func(gateway.Call) { do() }})
 }
