@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/sample"
 )
 
@@ -203,6 +204,7 @@ func TestRefusals(t *testing.T) {
 		`service "nope"`:          {spoil: func(s *scene) { s.ask.Service.Service = "nope" }},
 		`task definition "api:9"`: {spoil: func(s *scene) { s.ask.Definition = "api:9" }},
 		`no container "web"`:      {spoil: func(s *scene) { s.ask.Images = []string{"web=x:1"} }},
+		"api:2.00: no such image": {spoil: func(s *scene) { s.ask.Images = []string{sample.NextImage + "0"} }},
 		"Fargate":                 {spoil: func(s *scene) { s.Service.Providers, s.Service.Fargate = nil, true }},
 		"DAEMON":                  {rolling, func(s *scene) { s.Service.Strategy = ecs.Daemon }},
 		"EXTERNAL":                {spoil: func(s *scene) { s.Service.Controller = "EXTERNAL" }},
@@ -256,6 +258,18 @@ func TestImageAndRaiseMax(t *testing.T) {
 	play(t, sample.Options{MaxHosts: 1}, func(s *scene) {
 		s.ask.RaiseMax, s.ask.Definition, s.ask.Images = true, "", []string{sample.NextImage}
 		s.replace(rollout.Succeeded)
+		s.finished(s.t)
+	})
+}
+
+func TestImageInARegistryThatCannotBeRead(t *testing.T) {
+	play(t, sample.Options{}, func(s *scene) {
+		s.ask.Definition, s.ask.Images = "", []string{sample.NextImage}
+		s.Inject(gateway.Fault{Service: "ecr", Failure: gateway.Deny})
+		notes := strings.Join(s.replace(rollout.Succeeded).Notes, "\n")
+		if !strings.Contains(notes, "was not checked") || !strings.Contains(notes, "ecr:DescribeImages") {
+			s.t.Errorf("the notes do not say why the image went unchecked: %s", notes)
+		}
 		s.finished(s.t)
 	})
 }

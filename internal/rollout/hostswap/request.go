@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/services"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
@@ -105,18 +106,19 @@ func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	if err := s.refuse(q.Options); err != nil {
 		return rollout.Plan{}, err
 	}
+	unchecked, err := checkImages(ctx, images.NewResolver(q.shipper.AWS), s.edit.Images)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
 	w := s.work(q.Options)
 	w.engine = q.engine
-	var (
-		notes []string
-		err   error
-	)
+	var notes []string
 	if w.Shipment, notes, err = q.shipper.Prepare(ctx, s.service, q.Timeout); err != nil {
 		return rollout.Plan{}, err
 	}
 	summary := s.summary(w)
 	if w.Green != nil {
-		summary.Notes = slices.Concat(summary.Notes, notes)
+		summary.Notes = slices.Concat(summary.Notes, unchecked, notes)
 	}
 	return rollout.Plan{Summary: summary, Resources: []rollout.Resource{rollout.ScalingGroup(w.Group)}, Work: w}, nil
 }
