@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -81,18 +80,14 @@ func decodeJournal(record store.Record) (*Journal, error) {
 	if record.Unreadable != nil {
 		return nil, record.Unreadable
 	}
-	var j Journal
-	err := json.Unmarshal([]byte(record.Body), &j)
-	if err == nil {
-		_, err = json.Marshal(j) // Go reads some times that it cannot write back
-	}
-	if err == nil && (!IsID(j.ID) || journalKey(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0) {
-		err = errors.New("a required field is missing or wrong")
-	}
+	j, err := store.Decode[Journal](record.Key, record.Body)
 	if err != nil {
-		return nil, &store.UnreadableError{Key: record.Key, Cause: err}
+		return nil, err
 	}
-	return &j, nil
+	if !IsID(j.ID) || journalKey(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0 {
+		return nil, &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing or wrong")}
+	}
+	return j, nil
 }
 
 // List returns a target's rollouts, or everyone's if target is "", newest first.

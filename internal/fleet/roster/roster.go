@@ -153,16 +153,7 @@ func decode[T Presence | Verdict | Ledger](key store.Key, document string) (*T, 
 	if document == "" {
 		return nil, nil
 	}
-	var v T
-	err := json.Unmarshal([]byte(document), &v)
-	if err == nil {
-		// Go reads some times that it cannot write, and writing one back would lose the record.
-		_, err = json.Marshal(v)
-	}
-	if err != nil {
-		return nil, &store.UnreadableError{Key: key, Cause: err}
-	}
-	return &v, nil
+	return store.Decode[T](key, document)
 }
 
 func encode[T Presence | Verdict | Ledger](v T) string {
