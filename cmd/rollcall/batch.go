@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/cloud/compute"
-	"rollcall/internal/cloud/pointers"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchswap"
 )
@@ -68,10 +67,8 @@ func (f *batchFlags) check() (err error) {
 	if f.Tags, err = parseTags("--tag", f.tags); err != nil {
 		return err
 	}
-	if f.Parameter != "" {
-		if f.Parameter, err = pointers.Name(f.Parameter); err != nil {
-			return usagef("--parameter: %w", err)
-		}
+	if f.Parameter, err = pointerName(f.Parameter); err != nil {
+		return err
 	}
 	switch {
 	case f.AMI == "" && len(f.InstanceTags)+len(f.Tags) == 0:

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/cloud/functions"
-	"rollcall/internal/cloud/pointers"
 	"rollcall/internal/rollout/lambdarelease"
 )
 
@@ -52,10 +51,8 @@ func (f *functionFlags) check() (err error) {
 	if f.Function, err = functions.Name(f.function); err != nil {
 		return usagef("--function: %w", err)
 	}
-	if f.Parameter != "" {
-		if f.Parameter, err = pointers.Name(f.Parameter); err != nil {
-			return usagef("--parameter: %w", err)
-		}
+	if f.Parameter, err = pointerName(f.Parameter); err != nil {
+		return err
 	}
 	if f.smoke && f.Smoke == "" {
 		f.Smoke = "{}"
