@@ -1,11 +1,11 @@
 package batchswap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
+	"rollcall/internal/text"
 )
 
 const (
@@ -82,18 +83,12 @@ func (w *work) list(ctx context.Context, tasks []hosts.Task, queues []compute.Qu
 		}
 	}
 	var names []string
-	for _, t := range tasks[:min(len(tasks), maxListed)] {
+	for _, t := range tasks {
 		if j, ok := jobs[t.ARN]; ok {
 			names = append(names, fmt.Sprintf("job %s (%s)", j.Name, j.ID))
 		} else {
 			names = append(names, fmt.Sprintf("task %s (%s)", t.ID(), cloud.LastPart(t.Definition)))
 		}
 	}
-	if more := len(tasks) - maxListed; more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	if len(names) == 0 {
-		return "none seen"
-	}
-	return strings.Join(names, ", ")
+	return cmp.Or(text.Some(names, maxListed), "none seen")
 }
