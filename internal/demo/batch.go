@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"rollcall/agent/config"
-	"rollcall/internal/pace"
 	"rollcall/internal/rollout/batchswap"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/sample"
@@ -51,10 +50,12 @@ func playBatch(ctx context.Context, say narrator) ([]Count, error) {
 	options.AMI = sample.NewAMI
 	_, err = e.Start(ctx, batchswap.Replace(e, options))
 
-	for busy := true; busy && err == nil; err = pace.Sleep(ctx, e.Poll()) {
-		sb.Do(func() {
-			over, busy = true, slices.ContainsFunc(sb.Batch.Jobs(), func(j *batch.Job) bool { return !j.Ended() })
+	if err == nil {
+		sb.Do(func() { over = true })
+		holds(ctx, sb, func() bool {
+			return !slices.ContainsFunc(sb.Batch.Jobs(), func(j *batch.Job) bool { return !j.Ended() })
 		})
+		err = ctx.Err()
 	}
 	var counts []Count
 	var jobs int
