@@ -1,16 +1,12 @@
 package scenario
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"rollcall/agent/config"
 	"rollcall/internal/fleet/roster"
@@ -29,27 +25,10 @@ type scene struct {
 	*sandbox.Sandbox
 	t     *testing.T
 	fleet *daemons.Fleet
-	log   *sharedLog
+	log   *daemons.Log
 	began time.Time
 	// bare instances get no daemon at boot. Change it inside Do.
 	bare map[string]bool
-}
-
-type sharedLog struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *sharedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *sharedLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }
 
 // play runs a story in virtual time. A failure prints what the daemons logged
@@ -57,14 +36,14 @@ func (l *sharedLog) String() string {
 func play(t *testing.T, settings config.Config, story func(*scene)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &sharedLog{}, began: time.Now(), bare: map[string]bool{}}
+		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &daemons.Log{}, began: time.Now(), bare: map[string]bool{}}
 		defer s.Close()
 		defer func() { hostCalls.Add(s.Calls()) }()
 		s.Do(func() { s.DynamoDB.MakeTable(settings.Table) })
 		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
 			Config: settings,
 			Wanted: func(i *ec2.Instance) bool { return !s.bare[i.ID] },
-			Log:    hclog.New(&hclog.LoggerOptions{Output: s.log, TimeFormat: "15:04:05.000"}),
+			Log:    s.log.Logger(),
 		})
 		defer s.fleet.Close()
 		defer s.explainFailure()
@@ -73,17 +52,9 @@ func play(t *testing.T, settings config.Config, story func(*scene)) {
 }
 
 func (s *scene) explainFailure() {
-	if !s.t.Failed() {
-		return
+	if s.t.Failed() {
+		s.t.Log(s.log.Timeline(s.Sandbox))
 	}
-	lines := strings.Split(s.log.String(), "\n")
-	s.Do(func() {
-		for _, e := range s.Timeline() {
-			lines = append(lines, e.At.Format("15:04:05.000 [AWS]   ")+e.Text)
-		}
-	})
-	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:min(12, len(a))], b[:min(12, len(b))]) })
-	s.t.Log(strings.Join(lines, "\n"))
 }
 
 // until waits for a condition, which it checks twice in each virtual second.

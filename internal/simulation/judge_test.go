@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/gateway"
 )
 
@@ -188,7 +189,7 @@ func auditLeaders(calls []gateway.Call) (violations []string) {
 		if leaders && !slices.ContainsFunc(spells, func(s spell) bool {
 			return s.holder == c.Caller && !c.Sent.Before(s.from) && (s.until.IsZero() || !c.Sent.After(s.until))
 		}) {
-			return []string{fmt.Sprintf("two leaders: %s sent %s at %s, when the lease was not its own", c.Caller, c.Action(), c.Sent.Format(clockFormat))}
+			return []string{fmt.Sprintf("two leaders: %s sent %s at %s, when the lease was not its own", c.Caller, c.Action(), c.Sent.Format(daemons.ClockFormat))}
 		}
 	}
 	return nil

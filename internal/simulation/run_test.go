@@ -1,17 +1,12 @@
 package simulation
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"rollcall/agent/config"
 	"rollcall/internal/sandbox"
@@ -45,7 +40,7 @@ type run struct {
 	*sandbox.Sandbox
 	dice  *rand.Rand
 	fleet *daemons.Fleet
-	log   lockedBuffer
+	log   daemons.Log
 
 	group      *autoscaling.Group
 	deployment *codedeploy.Group
@@ -57,17 +52,6 @@ type run struct {
 	terminatedAt time.Time
 	// lastFault is when the last delayed request will have landed.
 	lastFault atomic.Pointer[time.Time]
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.Buffer.Write(p)
 }
 
 func (r *run) chance(percent int) bool { return r.dice.IntN(100) < percent }
@@ -112,7 +96,7 @@ func newRun(seed uint64) *run {
 		r.addLoad(rand.New(rand.NewPCG(seed, 3)))
 	})
 	r.fleet = daemons.Start(r.Sandbox, daemons.Options{
-		Config: settings, Log: hclog.New(&hclog.LoggerOptions{Output: &r.log, TimeFormat: clockFormat}),
+		Config: settings, Log: r.log.Logger(),
 	})
 	return r
 }
@@ -207,23 +191,12 @@ func (r *run) play() []string {
 	return append(violations, r.audit()...)
 }
 
-const clockFormat = "15:04:05.000"
-
-// timeline merges the sandbox's events with the daemons' logs.
+// timeline adds the calls that matter most to the sandbox's events and the daemons' logs.
 func (r *run) timeline() string {
-	r.log.mu.Lock()
-	lines := strings.Split(strings.TrimSpace(r.log.String()), "\n")
-	r.log.mu.Unlock()
-	r.Do(func() {
-		for _, e := range r.Timeline() {
-			lines = append(lines, e.At.Format(clockFormat)+" [AWS]   "+e.Text)
-		}
-	})
+	var calls []string
 	for _, c := range r.Calls("codedeploy:CreateDeployment", "autoscaling:CompleteLifecycleAction") {
-		lines = append(lines, fmt.Sprintf("%s [CALL]  %s from %s, sent at %s: %s %s %s",
-			c.At.Format(clockFormat), c.Operation, c.Caller, c.Sent.Format(clockFormat), c.Failure, c.Refusal, c.Body))
+		calls = append(calls, fmt.Sprintf("%s [CALL]  %s from %s, sent at %s: %s %s %s",
+			c.At.Format(daemons.ClockFormat), c.Operation, c.Caller, c.Sent.Format(daemons.ClockFormat), c.Failure, c.Refusal, c.Body))
 	}
-	clock := func(line string) string { return line[:min(len(line), len(clockFormat))] }
-	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(clock(a), clock(b)) })
-	return "\n" + strings.Join(lines, "\n")
+	return r.log.Timeline(r.Sandbox, calls...)
 }
