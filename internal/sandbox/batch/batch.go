@@ -120,7 +120,7 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 
 // Throttled implements wire.Service.
 func (*Service) Throttled() *wire.Error {
-	return &wire.Error{Status: http.StatusTooManyRequests, Code: "TooManyRequestsException", Message: "Too Many Requests"}
+	return wire.Refusal(http.StatusTooManyRequests, "TooManyRequestsException", "Too Many Requests")
 }
 
 func refuse(format string, args ...any) error { return wire.Errorf("ClientException", format, args...) }

@@ -46,7 +46,7 @@ func (s *Service) admit(r *Resource, others []*Resource) error {
 	case !validName.MatchString(r.Name):
 		return refuse("The name must be up to 128 letters, digits, hyphens and underscores")
 	case slices.ContainsFunc(others, func(o *Resource) bool { return o.Name == r.Name }):
-		return &wire.Error{Status: http.StatusConflict, Code: "ClientException", Message: "Object already exists"}
+		return wire.Refusal(http.StatusConflict, "ClientException", "Object already exists")
 	case len(others) >= quota:
 		return refuse("The limit of %d has been reached", quota)
 	}

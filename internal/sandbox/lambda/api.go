@@ -53,7 +53,7 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	c := call{r, s.functions[strings.TrimPrefix(m[1], world.ARN("lambda", "function:"))], m[3]}
 	qualifier := r.HTTP.URL.Query().Get("Qualifier")
 	if c.Function == nil || c.Resolve(qualifier) == nil || c.alias != "" && c.Aliases[c.alias] == nil {
-		return wire.Response{}, refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+m[1])
+		return wire.Response{}, wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+m[1])
 	}
 	reply, v := wire.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}, c.Resolve(qualifier)
 	var (
@@ -95,11 +95,7 @@ func (*Service) Refuse(e *wire.Error) wire.Response {
 
 // Throttled implements wire.Service.
 func (*Service) Throttled() *wire.Error {
-	return refusal(http.StatusTooManyRequests, "TooManyRequestsException", "Rate exceeded")
-}
-
-func refusal(status int, code, message string) *wire.Error {
-	return &wire.Error{Status: status, Code: code, Message: message}
+	return wire.Refusal(http.StatusTooManyRequests, "TooManyRequestsException", "Rate exceeded")
 }
 
 func invalid(format string, args ...any) error {
@@ -107,7 +103,7 @@ func invalid(format string, args ...any) error {
 }
 
 func stale() error {
-	return refusal(http.StatusPreconditionFailed, "PreconditionFailedException", "The Revision Id provided does not match the latest Revision Id.")
+	return wire.Refusal(http.StatusPreconditionFailed, "PreconditionFailedException", "The Revision Id provided does not match the latest Revision Id.")
 }
 
 func (c call) describe(v *Version) object {
@@ -141,7 +137,7 @@ func (c call) location(v *Version) string {
 
 func (c call) writable(revision string) error {
 	if c.status == "InProgress" {
-		return refusal(http.StatusConflict, "ResourceConflictException", "The operation cannot be performed at this time. An update is in progress.")
+		return wire.Refusal(http.StatusConflict, "ResourceConflictException", "The operation cannot be performed at this time. An update is in progress.")
 	}
 	if revision != "" && revision != c.revision {
 		return stale()
@@ -218,9 +214,9 @@ func (c call) updateAlias(in aliasInput) (object, error) {
 	case in.RevisionID != "" && in.RevisionID != before.revision:
 		return nil, stale()
 	case target == nil:
-		return nil, refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+c.Name+":"+in.FunctionVersion)
+		return nil, wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+c.Name+":"+in.FunctionVersion)
 	case target.pending:
-		return nil, refusal(http.StatusConflict, "ResourceConflictException", "The version is Pending.")
+		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The version is Pending.")
 	}
 	c.Point(c.alias, target.Number)
 	if in.RoutingConfig != nil {
@@ -233,7 +229,7 @@ func (c call) updateAlias(in aliasInput) (object, error) {
 
 func (c call) invoke(v *Version, header http.Header) (object, error) {
 	if v.pending {
-		return nil, refusal(http.StatusConflict, "ResourceConflictException", "The function is Pending.")
+		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The function is Pending.")
 	}
 	c.Invoked = append(c.Invoked, v.Number)
 	header.Set("X-Amz-Executed-Version", v.Number)

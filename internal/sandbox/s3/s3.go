@@ -84,15 +84,11 @@ func (*Service) Operation(r *wire.Request) string {
 	return r.HTTP.Method + " " + r.HTTP.URL.RequestURI()
 }
 
-func refusal(status int, code, message string) *wire.Error {
-	return &wire.Error{Status: status, Code: code, Message: message}
-}
-
 // Serve implements wire.Service.
 func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	bucket, key := address(r)
 	if s.buckets[bucket] == nil {
-		return wire.Response{}, refusal(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
+		return wire.Response{}, wire.Refusal(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
 	}
 	switch operation := s.Operation(r); operation {
 	case "PutObject":
@@ -112,9 +108,9 @@ func (s *Service) putObject(r *wire.Request, bucket, key string) (wire.Response,
 	case r.HTTP.Header.Get("X-Amz-Copy-Source") != "" || strings.Contains(r.HTTP.Header.Get("Content-Encoding"), "aws-chunked"):
 		return wire.Response{}, wire.NotModelled("copies and chunked uploads")
 	case checksum != "" && checksum != Hash(r.Body):
-		return wire.Response{}, refusal(http.StatusBadRequest, "BadDigest", "The SHA256 you specified did not match the calculated checksum.")
+		return wire.Response{}, wire.Refusal(http.StatusBadRequest, "BadDigest", "The SHA256 you specified did not match the calculated checksum.")
 	case r.HTTP.Header.Get("If-None-Match") == "*" && s.Get(bucket, key) != nil:
-		return wire.Response{}, refusal(http.StatusPreconditionFailed, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
+		return wire.Response{}, wire.Refusal(http.StatusPreconditionFailed, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
 	}
 	s.Put(bucket, key, r.Body).checksum = checksum
 	s.w.Notef("stored s3://%s/%s", bucket, key)
@@ -127,7 +123,7 @@ func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response,
 		return wire.Response{Status: http.StatusNotFound}, nil // a HEAD's error has no body
 	}
 	if o == nil {
-		return wire.Response{}, refusal(http.StatusNotFound, "NoSuchKey", "The specified key does not exist.")
+		return wire.Response{}, wire.Refusal(http.StatusNotFound, "NoSuchKey", "The specified key does not exist.")
 	}
 	reply := wire.Response{Status: http.StatusOK, Header: http.Header{
 		"Content-Length": {strconv.Itoa(len(o.Content))}, "Last-Modified": {o.modified.UTC().Format(http.TimeFormat)},
@@ -170,5 +166,5 @@ func (*Service) Refuse(e *wire.Error) wire.Response {
 
 // Throttled implements wire.Service.
 func (*Service) Throttled() *wire.Error {
-	return refusal(http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate.")
+	return wire.Refusal(http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate.")
 }

@@ -53,6 +53,11 @@ func Errorf(code, format string, args ...any) *Error {
 	return &Error{Status: http.StatusBadRequest, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Refusal is for an error whose HTTP status is not Errorf's 400.
+func Refusal(status int, code, message string) *Error {
+	return &Error{Status: status, Code: code, Message: message}
+}
+
 // NotModelled refuses what the sandbox would otherwise have to pretend to do.
 func NotModelled(format string, args ...any) *Error {
 	return Errorf("NotModelled", "the sandbox does not model "+format, args...)
