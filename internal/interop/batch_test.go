@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -23,12 +22,7 @@ func TestInteropBatchLeavesThePlanEmpty(t *testing.T) {
 	tf.Env = append(tf.Env, `TF_VAR_subnet_ids=["subnet-0a"]`, `TF_VAR_security_group_ids=["sg-0a"]`, "TF_VAR_instance_profile_arn="+sample.InstanceRole)
 	tf.Must("apply", "-auto-approve")
 
-	replace := exec.CommandContext(t.Context(), buildRollcall(t),
-		"batch", "replace", "--environment=crunch", "--ami="+sample.NewAMI, "--instance-tag=team=data", "--parameter="+pointer, "--poll=100ms")
-	replace.Env = tf.Env
-	if out, err := replace.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	tf.rollcall(buildRollcall(t), 0, "batch", "replace", "--environment=crunch", "--ami="+sample.NewAMI, "--instance-tag=team=data", "--parameter="+pointer)
 	sb.Do(func() {
 		if e := sb.Batch.Environment("crunch"); e == nil || e.AMI != sample.NewAMI {
 			t.Errorf("the environment is %+v", e)

@@ -3,7 +3,7 @@
 package interop
 
 import (
-	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,13 +36,7 @@ func (e appExample) push(content string) (digest string) {
 
 func (e appExample) ecs(status int, args ...string) string {
 	e.t.Helper()
-	cmd := exec.CommandContext(e.t.Context(), e.program, append([]string{"ecs", "--poll=100ms"}, append(args, "--cluster=prod", "--service=app")...)...)
-	cmd.Env = e.Env
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != status {
-		e.t.Fatalf("rollcall ecs %v: %v, want status %d\n%s", args, err, status, out)
-	}
-	return string(out)
+	return e.rollcall(e.program, status, slices.Concat([]string{"ecs"}, args, []string{"--cluster=prod", "--service=app"})...)
 }
 
 // settlesOn waits until the sandbox has one deployment, whose task runs the digest.

@@ -38,6 +38,18 @@ func buildRollcall(t *testing.T) string {
 	return program
 }
 
+// rollcall runs the program against the configuration's account, and checks its exit status.
+func (tf *Tofu) rollcall(program string, status int, args ...string) string {
+	tf.t.Helper()
+	cmd := exec.CommandContext(tf.t.Context(), program, append(args, "--poll=100ms")...)
+	cmd.Env = tf.Env
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != status {
+		tf.t.Fatalf("rollcall %v: %v, want status %d\n%s", args, err, status, out)
+	}
+	return string(out)
+}
+
 func TestInteropTerraformIsValidAndFormatted(t *testing.T) {
 	var dirs []string
 	check(t, fs.WalkDir(os.DirFS(Root(t)), "packaging/terraform", func(file string, _ fs.DirEntry, err error) error {
