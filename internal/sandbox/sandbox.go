@@ -19,6 +19,7 @@ import (
 
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/batch"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/dynamodb"
 	"rollcall/internal/sandbox/ec2"
@@ -64,6 +65,7 @@ type Sandbox struct {
 	DynamoDB    *dynamodb.Service
 	EC2         *ec2.Service
 	AutoScaling *autoscaling.Service
+	CloudWatch  *cloudwatch.Service
 	CodeDeploy  *codedeploy.Service
 	Batch       *batch.Service
 	S3          *s3.Service
@@ -80,7 +82,8 @@ func New(o Options) *Sandbox {
 	w := world.New(cmp.Or(o.Speed, 1), o.Seed)
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
-	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling)
+	s.CloudWatch = cloudwatch.New(w)
+	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling, s.CloudWatch)
 	s.Batch = batch.New(w)
 	s.S3 = s3.New(w)
 	s.Lambda = lambda.New(w, s.S3)

@@ -14,8 +14,32 @@ const (
 	eventTimeout = time.Hour
 )
 
-// events are an in-place install's steps, in order.
-var events = []string{"ApplicationStop", "DownloadBundle", "BeforeInstall", "Install", "AfterInstall", "ApplicationStart", "ValidateService"}
+// An in-place install's steps, in order, without and with a load balancer.
+var (
+	installEvents  = []string{"ApplicationStop", "DownloadBundle", "BeforeInstall", "Install", "AfterInstall", "ApplicationStart", "ValidateService"}
+	balancedEvents = slices.Concat(
+		[]string{"BeforeBlockTraffic", "BlockTraffic", "AfterBlockTraffic"}, installEvents, []string{"BeforeAllowTraffic", "AllowTraffic", "AfterAllowTraffic"})
+)
+
+func (g *Group) events() []string {
+	if g.TrafficTime > 0 {
+		return balancedEvents
+	}
+	return installEvents
+}
+
+func (g *Group) timeOf(event string) time.Duration {
+	switch {
+	case slices.Contains(installEvents, event):
+		return g.InstallTime / time.Duration(len(installEvents))
+	case event == "BlockTraffic", event == "AllowTraffic":
+		return g.TrafficTime
+	}
+	return 0
+}
+
+// ignorable are the events that run the last install's scripts, whose failure a deployment may ignore.
+var ignorable = []string{"ApplicationStop", "BeforeBlockTraffic", "AfterBlockTraffic"}
 
 // Failure is how an install went wrong.
 type Failure struct {
@@ -29,6 +53,9 @@ type Target struct {
 	InstanceID string
 	Status     Status
 	Failure    *Failure
+	// WasServing says that the instance served when its turn came. CutShort says
+	// that a stop ended the install while the instance's agent ran.
+	WasServing, CutShort bool
 
 	d       *Deployment
 	before  string // the revision recorded for it until this install
@@ -92,7 +119,7 @@ func (s *Service) setAgent(id string, running bool) {
 
 func (t *Target) start() {
 	s := t.d.Group.s
-	t.Status, t.updated = InProgress, s.w.Now()
+	t.Status, t.updated, t.WasServing = InProgress, s.w.Now(), t.d.Group.Serving(t.InstanceID)
 	a := s.agent(t.InstanceID)
 	a.work = append(a.work, t)
 	switch {
@@ -108,38 +135,46 @@ func (t *Target) start() {
 func (t *Target) awaitAgent(limit time.Duration) {
 	t.next.Stop()
 	t.next = t.d.Group.s.w.After(limit, func() {
-		t.finish(&Failure{Event: events[t.event], Code: "UnknownError", Message: "CodeDeploy agent was not able to receive the lifecycle event."})
+		t.finish(&Failure{Event: t.eventName(), Code: "UnknownError", Message: "CodeDeploy agent was not able to receive the lifecycle event."})
 	})
 }
+
+func (t *Target) eventName() string { return t.d.Group.events()[t.event] }
 
 // work carries out the event under way, and then the rest.
 func (t *Target) work() {
 	g := t.d.Group
+	h := g.host(t.InstanceID)
+	h.serving = false
 	t.next.Stop()
-	t.next = g.s.w.Work(g.InstallTime/time.Duration(len(events)), func() {
+	t.next = g.s.w.Work(g.timeOf(t.eventName()), func() {
 		if failure := t.failure(); failure != nil {
 			t.finish(failure)
 			return
 		}
-		if events[t.event] == "Install" {
-			h := g.host(t.InstanceID)
+		if t.eventName() == "Install" {
 			h.installed, h.installedBy = t.d.Revision, t.d.ID
 		}
-		if t.event++; t.event == len(events) {
+		t.event++
+		switch {
+		case t.event == len(g.events()):
 			t.finish(nil)
-			return
+		case t.d.stopCode != "":
+			t.cut()
+			t.d.advanceIfIdle()
+		default:
+			t.work()
 		}
-		t.work()
 	})
 }
 
 // failure is how the event under way fails, or nil.
 func (t *Target) failure() *Failure {
-	g, event := t.d.Group, events[t.event]
+	g, event := t.d.Group, t.eventName()
 	if event == "Install" && g.FilesInImage && t.d.FileExists == disallow && g.Installed(t.InstanceID) == "" {
 		return &Failure{Event: event, Code: "UnknownError", Message: "The deployment failed because a specified file already exists at this location"}
 	}
-	if g.Fails == nil || event == "ApplicationStop" && t.d.ignoreStopFailures {
+	if g.Fails == nil || t.d.IgnoreStopFailures && slices.Contains(ignorable, event) {
 		return nil
 	}
 	f := g.Fails(t.InstanceID, t.d.Revision)
@@ -151,19 +186,26 @@ func (t *Target) failure() *Failure {
 }
 
 func (t *Target) finish(failure *Failure) {
-	d, s := t.d, t.d.Group.s
-	a, h := s.agent(t.InstanceID), d.Group.host(t.InstanceID)
-	a.work = slices.DeleteFunc(a.work, func(other *Target) bool { return other == t })
-	t.Failure, t.updated, t.before, h.healthy = failure, s.w.Now(), h.recorded, failure == nil
+	d, h := t.d, t.d.Group.host(t.InstanceID)
+	t.Failure, t.before, h.healthy = failure, h.recorded, failure == nil
 	if failure == nil {
-		t.Status, h.recorded = Succeeded, d.Revision
+		h.recorded, h.serving = d.Revision, true
 		d.passes++
+		t.leave(Succeeded)
 	} else {
-		t.Status = Failed
 		d.failures++
+		t.leave(Failed)
 	}
-	s.w.Notef("%s %s in deployment %s", t.InstanceID, t.Status, d.ID)
-	if d.running--; d.running == 0 {
-		d.advance()
-	}
+	d.advanceIfIdle()
+}
+
+// leave takes the target off its agent's work.
+func (t *Target) leave(status Status) {
+	s := t.d.Group.s
+	a := s.agent(t.InstanceID)
+	a.work = slices.DeleteFunc(a.work, func(other *Target) bool { return other == t })
+	t.next.Stop()
+	t.Status, t.updated = status, s.w.Now()
+	t.d.running--
+	s.w.Notef("%s %s in deployment %s", t.InstanceID, status, t.d.ID)
 }

@@ -42,8 +42,11 @@ func (s *Service) deployment(id string) (*Deployment, error) {
 func (d *Deployment) describe() object {
 	info := d.Group.describe(d.Config, d.Revision, "revision", d.AutoRollback)
 	info["deploymentId"], info["status"], info["creator"] = d.ID, d.Status, d.Creator
+	if d.Creator == ByLaunch && d.Group.s.Switches.CreatorInCamelCase {
+		info["creator"] = "autoScaling"
+	}
 	info["updateOutdatedInstancesOnly"], info["fileExistsBehavior"] = d.OutdatedOnly, d.FileExists
-	info["ignoreApplicationStopFailures"] = d.ignoreStopFailures
+	info["ignoreApplicationStopFailures"] = d.IgnoreStopFailures
 	for member, t := range map[string]time.Time{"createTime": d.CreateTime, "startTime": d.StartTime, "completeTime": d.EndTime} {
 		if !t.IsZero() {
 			info[member] = wire.Epoch{Time: t}

@@ -65,7 +65,7 @@ func (d *Deployment) describeECSTarget(id string) (object, error) {
 	if id != d.Group.ecsTargetID() {
 		return nil, notATarget(id)
 	}
-	progress := Target{Status: d.swapStatus(), event: d.swap.event}
+	progress := Target{Status: d.swapStatus(), Failure: &Failure{}, event: d.swap.event}
 	if progress.Status == Ready {
 		progress.Status = Pending
 	}
@@ -96,24 +96,26 @@ func (d *Deployment) describeECSTarget(id string) (object, error) {
 	}}, nil
 }
 
-func (s *Service) activeSwap(id string) (*Deployment, error) {
+func (s *Service) activeDeployment(id string) (*Deployment, error) {
 	d, err := s.deployment(id)
 	switch {
 	case err != nil:
 		return nil, err
 	case !d.Active():
 		return nil, wire.Errorf("DeploymentAlreadyCompletedException", "The deployment %s is already complete", id)
-	case d.swap == nil || d.Creator == ByRollback:
-		return nil, wire.NotModelled("stopping or continuing EC2 deployments and rollbacks")
+	case d.Creator == ByRollback:
+		return nil, wire.NotModelled("stopping or continuing rollbacks")
 	}
 	return d, nil
 }
 
 func (s *Service) continueDeployment(in struct{ DeploymentID, DeploymentWaitType string }) (object, error) {
-	d, err := s.activeSwap(in.DeploymentID)
+	d, err := s.activeDeployment(in.DeploymentID)
 	switch wait := cmp.Or(in.DeploymentWaitType, "READY_WAIT"); {
 	case err != nil:
 		return nil, err
+	case d.swap == nil:
+		return nil, wire.NotModelled("continuing EC2 deployments")
 	case wait != "READY_WAIT" && wait != "TERMINATION_WAIT":
 		return nil, wire.Errorf("InvalidDeploymentWaitTypeException", "Invalid wait type: %s", wait)
 	case !d.swap.stopping && wait == "READY_WAIT" && d.Status == Ready:
@@ -132,11 +134,15 @@ type stopInput struct {
 }
 
 func (s *Service) stopDeployment(in stopInput) (object, error) {
-	d, err := s.activeSwap(in.DeploymentID)
-	if err != nil {
+	d, err := s.activeDeployment(in.DeploymentID)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if !d.swap.stopping {
+	case d.swap == nil && in.AutoRollbackEnabled:
+		return nil, wire.NotModelled("rolling back a stopped EC2 deployment")
+	case d.swap == nil:
+		d.Stop()
+	case !d.swap.stopping:
 		d.swap.stopping = true
 		d.then(stopTime, func() {
 			d.endSwap(Stopped, "MANUAL_STOP", "The deployment was stopped by a user.", in.AutoRollbackEnabled)

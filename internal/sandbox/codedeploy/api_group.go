@@ -48,6 +48,9 @@ func (s *Service) getGroup(in groupInput) (object, error) {
 	if g.ECS != nil {
 		info["ecsServices"] = []object{{"clusterName": g.ECS.Service.Cluster.Name, "serviceName": g.ECS.Service.Name}}
 	}
+	if g.OnPremises {
+		info["onPremisesInstanceTagFilters"] = describeFilters([]TagFilter{{Key: "site"}})
+	}
 	if g.IgnoreOutdated {
 		info["outdatedInstancesStrategy"] = "IGNORE"
 	}
@@ -83,6 +86,9 @@ func (g *Group) describe(config, revision, revisionMember string, rollback bool)
 	info := object{
 		"applicationName": g.Application, "deploymentGroupName": g.Name, "deploymentConfigName": config, "computePlatform": "Server",
 		"deploymentStyle": object{"deploymentType": "IN_PLACE", "deploymentOption": "WITHOUT_TRAFFIC_CONTROL"},
+	}
+	if g.TrafficTime > 0 {
+		info["deploymentStyle"] = object{"deploymentType": "IN_PLACE", "deploymentOption": "WITH_TRAFFIC_CONTROL"}
 	}
 	if g.BlueGreen {
 		info["deploymentStyle"] = object{"deploymentType": "BLUE_GREEN", "deploymentOption": "WITH_TRAFFIC_CONTROL"}
@@ -139,7 +145,7 @@ func (s *Service) createDeployment(in createInput) (object, error) {
 	d := &Deployment{
 		Group: g, Creator: ByUser, Description: in.Description, Config: cmp.Or(in.DeploymentConfigName, g.Config),
 		OutdatedOnly: in.UpdateOutdatedInstancesOnly, AutoRollback: g.AutoRollback,
-		FileExists: in.FileExistsBehavior, ignoreStopFailures: in.IgnoreApplicationStopFailures,
+		FileExists: in.FileExistsBehavior, IgnoreStopFailures: in.IgnoreApplicationStopFailures,
 	}
 	switch {
 	case utf8.RuneCountInString(d.Description) > maxDescription:

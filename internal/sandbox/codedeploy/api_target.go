@@ -77,7 +77,7 @@ func (d *Deployment) describeTarget(id string) (object, error) {
 		return nil, notATarget(id)
 	}
 	var steps []object
-	for i, name := range events {
+	for i, name := range d.Group.events() {
 		status := t.eventStatus(i)
 		step := object{"lifecycleEventName": name, "status": status}
 		if f := t.Failure; status == Failed {
@@ -95,7 +95,7 @@ func (t *Target) eventStatus(i int) Status {
 	switch {
 	case i < t.event:
 		return Succeeded
-	case i > t.event && t.Status == Failed:
+	case t.Status == Failed && (i > t.event || t.Failure == nil):
 		return Skipped
 	case i > t.event && t.Status == InProgress:
 		return Pending

@@ -4,6 +4,7 @@ package codedeploy
 
 import (
 	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
@@ -22,6 +23,7 @@ type Service struct {
 	w           *world.World
 	ec2         *ec2.Service
 	scaling     *autoscaling.Service
+	alarms      *cloudwatch.Service
 	groups      []*Group
 	deployments []*Deployment
 	byID        map[string]*Deployment
@@ -42,9 +44,9 @@ const (
 )
 
 // New returns a CodeDeploy with no groups.
-func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *Service {
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, alarms *cloudwatch.Service) *Service {
 	s := &Service{
-		w: w, ec2: instances, scaling: scaling,
+		w: w, ec2: instances, scaling: scaling, alarms: alarms,
 		byID: map[string]*Deployment{}, agents: map[string]*agent{}, appSpecs: map[string]appSpec{},
 		configs: map[string]minHealthy{
 			OneAtATime:   func(fleet int) int { return fleet - 1 },
@@ -70,6 +72,7 @@ func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service) *
 	}}
 	instances.Observe(s.onInstance)
 	scaling.Observe(s.onMember)
+	alarms.Observe(s.onAlarm)
 	return s
 }
 

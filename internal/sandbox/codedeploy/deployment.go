@@ -11,7 +11,7 @@ import (
 // Status is the state of a deployment, a target or a lifecycle event.
 type Status string
 
-// The statuses of deployments. Only ECS ones are ever Ready or Stopped.
+// The statuses of deployments. Only ECS ones are ever Ready.
 const (
 	Created    Status = "Created"
 	Pending    Status = "Pending"
@@ -49,22 +49,23 @@ type Deployment struct {
 	Creator                           Creator
 	OutdatedOnly, AutoRollback        bool
 	FileExists                        string
+	IgnoreStopFailures                bool
 	Status                            Status
 	ErrorCode                         string
 	CreateTime, StartTime, EndTime    time.Time
 	Targets                           []*Target
 
-	swap               *swap // for ECS
-	errorMessage       string
-	ignoreStopFailures bool
-	only               []string // the candidates, if not the group's fleet
-	byInstance         map[string]*Target
-	queue              []*Target
-	fleet              int
-	batch              int // how many hosts may be out of service at once
-	running            int
-	failures, passes   int
-	ended              func()
+	swap             *swap // for ECS
+	errorMessage     string
+	stopCode         string   // set once it has been told to stop
+	only             []string // the candidates, if not the group's fleet
+	byInstance       map[string]*Target
+	queue            []*Target
+	fleet            int
+	batch            int // how many hosts may be out of service at once
+	running          int
+	failures, passes int
+	ended            func()
 
 	root, rollbackOf, rolledBackBy string
 	followOns                      []string
@@ -82,13 +83,13 @@ func (d *Deployment) Target(instanceID string) *Target { return d.byInstance[ins
 func (g *Group) Release(revision string) (*Deployment, error) {
 	d := &Deployment{Group: g, Creator: ByUser, Revision: revision, Config: g.Config, AutoRollback: g.AutoRollback}
 	if g.succeeded != nil {
-		d.FileExists = g.succeeded.FileExists
+		d.FileExists, d.IgnoreStopFailures = g.succeeded.FileExists, g.succeeded.IgnoreStopFailures
 	}
 	return d, d.submit()
 }
 
-// SeedRelease records a release that succeeded age ago on the given instances.
-// Seed the oldest first.
+// SeedRelease records a release that succeeded age ago on the given instances,
+// which are then at least that old. Seed the oldest first.
 func (g *Group) SeedRelease(revision string, age time.Duration, instanceIDs ...string) *Deployment {
 	d := &Deployment{Group: g, Creator: ByUser, Revision: revision, Config: g.Config}
 	d.register()
@@ -98,7 +99,10 @@ func (g *Group) SeedRelease(revision string, age time.Duration, instanceIDs ...s
 	for _, id := range instanceIDs {
 		t := d.addTarget(id)
 		t.Status, t.updated = Succeeded, d.EndTime
-		*g.host(id) = host{recorded: revision, installed: revision, installedBy: d.ID, healthy: true}
+		*g.host(id) = host{recorded: revision, installed: revision, installedBy: d.ID, healthy: true, serving: true}
+		if i := g.s.ec2.Instance(id); i != nil && i.Created.After(d.CreateTime) {
+			i.Created = d.CreateTime
+		}
 	}
 	g.Revision, g.succeeded = revision, d
 	return d

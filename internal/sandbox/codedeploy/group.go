@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/wire"
 )
 
 // DefaultInstallTime is how long one install takes.
@@ -20,6 +21,8 @@ type GroupSpec struct {
 	// TagFilters select an instance if any matches; TagSet, if one in each list does.
 	TagFilters []TagFilter
 	TagSet     [][]TagFilter
+	// OnPremises says that it also selects servers outside EC2. The sandbox has none.
+	OnPremises bool
 	BlueGreen  bool
 	// ECS, if set, takes the place of instances.
 	ECS *ECSSpec
@@ -29,13 +32,17 @@ type GroupSpec struct {
 	// IgnoreOutdated turns follow-on deployments off.
 	IgnoreOutdated bool
 	InstallTime    time.Duration
+	// TrafficTime, if set, gives it a load balancer. BlockTraffic and AllowTraffic each take this long.
+	TrafficTime time.Duration
+	// Alarms stop its in-place deployments while they ring.
+	Alarms []string
 	// FilesInImage fails an instance's first install if it may not touch existing files.
 	FilesInImage bool
 	// Fails says how an install fails, or returns nil. It runs with the world held.
 	Fails func(instanceID, revision string) *Failure
 }
 
-// TagFilter matches a tag. An empty key or value matches any.
+// TagFilter matches a tag. An empty key or value matches any, and a value may hold * and ?.
 type TagFilter struct{ Key, Value string }
 
 // Group is a deployment group.
@@ -59,6 +66,7 @@ type host struct {
 	installed     string // the revision on its disk
 	installedBy   string
 	healthy       bool
+	serving       bool // its last install succeeded, and no other has begun
 	missedRelease bool // it was launched during one
 }
 
@@ -82,6 +90,11 @@ func (g *Group) Deployments() []*Deployment { return g.deployments }
 
 // Installed is the revision really on an instance's disk, or empty.
 func (g *Group) Installed(instanceID string) string { return g.host(instanceID).installed }
+
+// Serving reports whether an instance is up and runs the application.
+func (g *Group) Serving(instanceID string) bool {
+	return g.host(instanceID).serving && g.s.ec2.Instance(instanceID).Up
+}
 
 // LastInstallFile is the content of the agent's <group id>_last_successful_install
 // file on an instance, or empty if there is none. The agent writes it before the
@@ -129,7 +142,7 @@ func (g *Group) selects(i *ec2.Instance) bool {
 func matchesAny(filters []TagFilter, i *ec2.Instance) bool {
 	for _, f := range filters {
 		for key, value := range i.Tags {
-			if (f.Key == "" || f.Key == key) && (f.Value == "" || f.Value == value) {
+			if (f.Key == "" || f.Key == key) && (f.Value == "" || wire.Wildcard(f.Value, value)) {
 				return true
 			}
 		}

@@ -9,6 +9,9 @@ func (d *Deployment) begin() {
 	}
 	d.batch = base - s.configs[d.Config](base)
 	switch {
+	case d.stopCode != "":
+		d.end(d.stopCode)
+	case d.Creator != ByLaunch && d.stopForAlarms():
 	case d.Revision == "":
 		d.end("REVISION_MISSING")
 	case len(d.queue) == 0 && d.OutdatedOnly && d.fleet > 0 && s.Switches.EmptyCatchUpSucceeds:
@@ -24,11 +27,20 @@ func (d *Deployment) begin() {
 	}
 }
 
+func (d *Deployment) advanceIfIdle() {
+	if d.running == 0 {
+		d.advance()
+	}
+}
+
 // advance starts the next batch, or ends the deployment. A host that failed
 // stays out of service, so each failure shrinks the batches after it.
 func (d *Deployment) advance() {
 	g, room := d.Group, d.batch-d.failures
 	switch {
+	case d.stopCode != "":
+		d.end(d.stopCode)
+		return
 	case len(d.queue) == 0 && d.passes > 0 && room >= 0:
 		d.end("")
 		return
@@ -52,11 +64,14 @@ func (d *Deployment) advance() {
 	d.queue = later
 }
 
-// end finishes the deployment: with an error code, as Failed.
+// end finishes the deployment: with an error code, as Failed or Stopped.
 func (d *Deployment) end(code string) {
 	g, s := d.Group, d.Group.s
 	d.Status, d.ErrorCode, d.EndTime = Succeeded, code, s.w.Now()
-	if code != "" {
+	switch {
+	case d.stopCode != "":
+		d.Status = Stopped
+	case code != "":
 		d.Status = Failed
 	}
 	s.w.Notef("deployment %s %s", d.ID, d.Status)
@@ -72,7 +87,7 @@ func (d *Deployment) end(code string) {
 		return
 	}
 	g.active = nil
-	if d.Status == Failed {
+	if d.Status != Succeeded {
 		d.afterFailure()
 		return
 	}
@@ -97,7 +112,7 @@ func (d *Deployment) afterFailure() {
 			tried = append(tried, t.InstanceID)
 		}
 	}
-	if !d.AutoRollback || g.Revision == "" {
+	if !d.AutoRollback || d.Status == Stopped || g.Revision == "" {
 		return
 	}
 	rollback := g.again(ByRollback)

@@ -56,6 +56,12 @@ type Switches struct {
 	FollowOnOnlyForLaunches bool
 	// LongAgentTimeout waits an hour for a silent agent, not five minutes.
 	LongAgentTimeout bool
+	// StopWaitsForEvent ends a stopped deployment only when its running events have ended or timed out.
+	StopWaitsForEvent bool
+	// StoppedTargetsFail shows the installs that a stop cut short as Failed, not Skipped.
+	StoppedTargetsFail bool
+	// CreatorInCamelCase spells the creator of launch deployments autoScaling.
+	CreatorInCamelCase bool
 	// OutdatedOnBlueGreen is what a catch-up does to a blue/green group.
 	OutdatedOnBlueGreen BlueGreenCatchUp
 	// RateLimited allows about one call a second, shared by all callers.

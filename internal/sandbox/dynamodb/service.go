@@ -48,8 +48,11 @@ func New(w *world.World) *Service {
 	return s
 }
 
-// MakeTable adds an active, empty table whose keys are the strings pk and sk.
-func (s *Service) MakeTable(name string) { s.addTable(name, "pk", "sk").active = true }
+// MakeTable adds a table as rollcall needs it: the string keys pk and sk, and TTL on expires.
+func (s *Service) MakeTable(name string) {
+	t := s.addTable(name, "pk", "sk")
+	t.active, t.ttlAttribute = true, "expires"
+}
 
 // DropTable removes a table and all that it holds.
 func (s *Service) DropTable(name string) { delete(s.tables, name) }

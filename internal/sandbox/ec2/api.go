@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"rollcall/internal/sandbox/wire"
@@ -17,13 +18,40 @@ const (
 var stateCodes = map[State]int{Pending: 0, Running: 16, Terminated: 48, Stopped: 80}
 
 type describeInput struct {
-	IDs    []string `query:"InstanceId"`
-	Filter []struct {
-		Name  string
-		Value []string
-	}
+	IDs        []string `query:"InstanceId"`
+	Filter     []filter
 	MaxResults int
 	NextToken  string
+}
+
+type filter struct {
+	Name  string
+	Value []string
+}
+
+// subjects returns what the filter's values are matched against, and whether it is modelled.
+func (f filter) subjects(i *Instance) ([]string, bool) {
+	key, byTag := strings.CutPrefix(f.Name, "tag:")
+	value, tagged := i.Tags[key]
+	switch {
+	case byTag && tagged:
+		return []string{value}, true
+	case f.Name == "tag-key":
+		return slices.Collect(maps.Keys(i.Tags)), true
+	case f.Name == "instance-state-name":
+		return []string{string(i.State)}, true
+	}
+	return nil, byTag || f.Name == "instance-id"
+}
+
+func (f filter) matches(i *Instance) bool {
+	if f.Name == "instance-id" {
+		return slices.Contains(f.Value, i.ID)
+	}
+	subjects, _ := f.subjects(i)
+	return slices.ContainsFunc(subjects, func(subject string) bool {
+		return slices.ContainsFunc(f.Value, func(pattern string) bool { return wire.Wildcard(pattern, subject) })
+	})
 }
 
 type describeOutput struct {
@@ -40,6 +68,13 @@ type reservation struct {
 	State      State     `xml:"instancesSet>item>instanceState>name"`
 	Zone       string    `xml:"instancesSet>item>placement>availabilityZone"`
 	Tags       []tag     `xml:"instancesSet>item>tagSet>item"`
+	// A terminated instance has none.
+	Interfaces []networkInterface `xml:"instancesSet>item>networkInterfaceSet>item"`
+}
+
+type networkInterface struct {
+	DeviceIndex int       `xml:"attachment>deviceIndex"`
+	AttachTime  time.Time `xml:"attachment>attachTime"`
 }
 
 type tag struct {
@@ -53,7 +88,7 @@ func (s *Service) describeInstances(in describeInput) (out describeOutput, err e
 	}
 	found := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool {
 		for _, f := range in.Filter {
-			if !slices.Contains(f.Value, i.ID) {
+			if !f.matches(i) {
 				return true
 			}
 		}
@@ -69,6 +104,9 @@ func (s *Service) describeInstances(in describeInput) (out describeOutput, err e
 			ID: i.ID, AMI: i.AMI, Type: i.Type, Zone: i.Zone, State: i.State, StateCode: stateCodes[i.State],
 			LaunchTime: i.LaunchTime.UTC().Truncate(time.Second),
 		}
+		if i.State != Terminated {
+			r.Interfaces = []networkInterface{{AttachTime: i.Created.UTC().Truncate(time.Second)}}
+		}
 		for _, key := range slices.Sorted(maps.Keys(i.Tags)) {
 			r.Tags = append(r.Tags, tag{key, i.Tags[key]})
 		}
@@ -80,7 +118,7 @@ func (s *Service) describeInstances(in describeInput) (out describeOutput, err e
 func (s *Service) check(in describeInput) error {
 	values := 0
 	for _, f := range in.Filter {
-		if f.Name != "instance-id" {
+		if _, modelled := f.subjects(&Instance{}); !modelled {
 			return wire.NotModelled("the filter %q", f.Name)
 		}
 		values += len(f.Value)

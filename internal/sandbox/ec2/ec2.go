@@ -50,9 +50,10 @@ type Spec struct {
 // Instance is one machine.
 type Instance struct {
 	Spec
-	ID         string
-	LaunchTime time.Time
-	State      State
+	ID string
+	// LaunchTime is its last start, and Created its first.
+	LaunchTime, Created time.Time
+	State               State
 	// BootID changes with every boot.
 	BootID string
 	// Up is true between Booted and ShutDown.
@@ -105,7 +106,7 @@ func (s *Service) Instances() []*Instance { return s.instances }
 
 // Launch starts a new instance.
 func (s *Service) Launch(spec Spec) *Instance {
-	i := &Instance{ID: "i-0" + s.w.Hex(16), Spec: Spec{
+	i := &Instance{ID: "i-0" + s.w.Hex(16), Created: s.w.Now(), Spec: Spec{
 		Type:     cmp.Or(spec.Type, defaultType),
 		AMI:      cmp.Or(spec.AMI, defaultAMI),
 		Zone:     cmp.Or(spec.Zone, world.Region+"a"),

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"time"
 
 	"rollcall/internal/sandbox/wire"
 )
@@ -73,6 +74,7 @@ func (e Endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 	if response.Header == nil {
 		response.Header = http.Header{}
 	}
+	response.Header.Set("Date", time.Now().UTC().Format(http.TimeFormat)) // as net/http's server does
 	return &http.Response{
 		Status:        strconv.Itoa(response.Status) + " " + http.StatusText(response.Status),
 		StatusCode:    response.Status,
