@@ -96,14 +96,15 @@ func (a *Agent) Run(ctx context.Context) {
 	log.Info("starting", "region", cfg.Region, "table", a.config.Table, "deployment_group", a.fleet.String())
 
 	records := &roster.Roster{Fleet: a.fleet, Table: store.Open(cfg, a.config.Table)}
+	records.Table.Clock.Local = a.env.Now
 	j := &jobs{self: presence.New(presence.Options{
 		Roster: records, Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir,
-		Now: a.now, Loop: a.board.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
+		Parallel: a.config.CodeDeploy.Parallel, Loop: a.board.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
 	})}
 	if a.fleet.HasRollCall() {
 		j.rollCall = scaleout.New(scaleout.Options{
 			AWS: cfg, Roster: records, Self: j.self, Agent: a.env.CodeDeployAgent,
-			LeaseTTL: a.config.LeaseTTL, MaxWait: a.config.CodeDeploy.MaxWait, Now: a.now, Registry: a.env.Registry,
+			LeaseTTL: a.config.LeaseTTL, Settings: a.config.CodeDeploy, Registry: a.env.Registry,
 			Loop: a.board.Loop("rollcall", slowLoopLimit, log), AgentLoop: a.board.Loop("agent-check", slowLoopLimit, log),
 		})
 	}
@@ -125,10 +126,13 @@ func (a *Agent) Run(ctx context.Context) {
 	watcher.ReadTarget(ctx)
 	a.jobs.Store(j)
 
+	// Nothing may wait in a deferred call, here or in a job: a panic would wait
+	// there too, and the process would neither log it nor exit.
 	var running sync.WaitGroup
 	running.Go(func() { j.self.Run(ctx) })
 	running.Go(func() { drainer.Run(ctx) })
 	if j.rollCall != nil {
+		running.Go(func() { j.rollCall.WatchAgent(ctx) })
 		running.Go(func() { j.rollCall.Run(ctx) })
 	}
 	watcher.Run(ctx)

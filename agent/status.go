@@ -33,7 +33,7 @@ func (a *Agent) Status() Status {
 	} else {
 		self.Unreadable = nil // with no roll call, nothing depends on the record
 	}
-	s.Instance, s.Standing = self.ID, a.fleet.Standing(self.Node, ledger, a.now())
+	s.Instance, s.Standing = self.ID, a.fleet.Standing(self.Node, ledger, self.Presence.Heartbeat)
 	if !self.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
 		s.Standing = starting("registering in the table", s.Problems)
 	}

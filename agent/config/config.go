@@ -40,6 +40,10 @@ type CodeDeploy struct {
 	// AgentCheck is a shell command. If it is empty, the agent's process is looked for.
 	AgentCheck string
 	MaxWait    time.Duration
+	// Parallel installs on all new hosts at once, when no outdated instance is serving.
+	Parallel bool
+	// StopStalled stops a catch-up of rollcall's that waits only for instances that are gone.
+	StopStalled bool
 }
 
 // Drain is the settings for emptying an ECS host.
@@ -73,7 +77,6 @@ type setting struct {
 const (
 	applicationKey = "codedeploy.application"
 	groupKey       = "codedeploy.group"
-	onRebalanceKey = "drain.on_rebalance"
 )
 
 func (c *Config) settings() []setting {
@@ -88,12 +91,14 @@ func (c *Config) settings() []setting {
 		{groupKey, "", text(&c.CodeDeploy.Group, checkCodeDeployName), "`name` of its deployment group"},
 		{"codedeploy.agent_check", "", text(&c.CodeDeploy.AgentCheck, checkCommand), "shell `command` that exits 0 once the CodeDeploy agent runs (unset: look for its process)"},
 		{"codedeploy.max_wait", "3m", duration(&c.CodeDeploy.MaxWait, time.Second, time.Hour), "`duration` for which a round waits for the absent"},
+		{"codedeploy.parallel", off, onOff(&c.CodeDeploy.Parallel), "install on all new hosts at once, whenever no outdated instance is serving"},
+		{"codedeploy.stop_stalled", off, onOff(&c.CodeDeploy.StopStalled), "stop rollcall's own catch-up when it waits only for instances that are gone"},
 		{"drain.ecs_agent_url", "http://127.0.0.1:51678", text(&c.Drain.ECSAgentURL, checkURL), "`URL` of the ECS agent's local endpoint"},
 		{"drain.hook", "rollcall-drain", text(&c.Drain.Hook, checkHookName), "`name` of the terminate hook that this daemon completes"},
 		{"drain.timeout", "30m", duration(&c.Drain.Timeout, time.Second, 48*time.Hour), "`duration` after which a draining host is released, empty or not"},
 		{"drain.standalone", "wait", choice(&c.Drain.Standalone, func(s string) Standalone { return Standalone(s) }, "wait", "stop"), "`policy` for tasks that belong to no service: wait or stop"},
 		{"drain.maintenance_lead", "1h", duration(&c.Drain.MaintenanceLead, 0, 14*24*time.Hour), "`duration` ahead of scheduled maintenance at which to drain"},
-		{onRebalanceKey, "false", choice(&c.Drain.OnRebalance, func(s string) bool { return s == "true" }, "true", "false"), "drain on a Spot rebalance recommendation"},
+		{"drain.on_rebalance", off, onOff(&c.Drain.OnRebalance), "drain on a Spot rebalance recommendation"},
 	}
 }
 
@@ -123,6 +128,13 @@ func choice[T any](field *T, meaning func(string) T, words ...string) func(strin
 		*field = meaning(s)
 		return nil
 	}
+}
+
+// off is the default of every setting that is true or false. Its flag needs no value.
+const off = "false"
+
+func onOff(field *bool) func(string) error {
+	return choice(field, func(s string) bool { return s == "true" }, "true", off)
 }
 
 func duration(field *time.Duration, least, most time.Duration) func(string) error {

@@ -36,8 +36,10 @@ func Register(flags *pflag.FlagSet) {
 	flags.String(fileKey, "", "settings `file`, in HCL or JSON (default "+DefaultFile+", if there)")
 	for _, s := range new(Config).settings() {
 		flags.String(flagName(s.key), s.fallback, s.help)
+		if s.fallback == off {
+			flags.Lookup(flagName(s.key)).NoOptDefVal = "true"
+		}
 	}
-	flags.Lookup(flagName(onRebalanceKey)).NoOptDefVal = "true"
 }
 
 // FlagError adds the nearest valid flag to a parser's error about an unknown one.

@@ -40,8 +40,13 @@ func malformed(body string) error {
 func (m *Metadata) get(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	// The callers poll, and a retry's back-off would only delay the next look.
-	out, err := m.client.GetMetadata(ctx, &imds.GetMetadataInput{Path: path}, func(o *imds.Options) { o.Retryer = aws.NopRetryer{} })
+	out, err := m.ask(ctx, path)
+	// The SDK uses a token to its last instant, and fetches another only after a 401.
+	// It hides that status, but marks no other error as retryable.
+	var refused interface{ RetryableError() bool }
+	if errors.As(err, &refused) && refused.RetryableError() {
+		out, err = m.ask(ctx, path)
+	}
 	var reply interface{ HTTPStatusCode() int }
 	if errors.As(err, &reply) && reply.HTTPStatusCode() == http.StatusNotFound {
 		return "", nil
@@ -58,6 +63,11 @@ func (m *Metadata) get(ctx context.Context, path string) (string, error) {
 		return "", malformed(content)
 	}
 	return content, nil
+}
+
+// ask makes no retry. The callers poll, and a back-off would only delay the next look.
+func (m *Metadata) ask(ctx context.Context, path string) (*imds.GetMetadataOutput, error) {
+	return m.client.GetMetadata(ctx, &imds.GetMetadataInput{Path: path}, func(o *imds.Options) { o.Retryer = aws.NopRetryer{} })
 }
 
 // Identity is who this instance is.

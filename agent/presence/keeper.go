@@ -3,6 +3,7 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,8 +23,14 @@ import (
 	"rollcall/internal/text"
 )
 
-// maxStoredBlockers keeps a draining host's record to a few kilobytes.
-const maxStoredBlockers = 20
+const (
+	// maxStoredBlockers keeps a draining host's record to a few kilobytes.
+	maxStoredBlockers = 20
+	// A host may not read the directory, so it mends a lost entry by writing it again.
+	// The fleet's entry is needed for status. The node's own only spares the gate a search.
+	enlistEvery     = 5 * time.Minute
+	listMemberEvery = 6 * time.Hour
+)
 
 // Options is what a Keeper needs.
 type Options struct {
@@ -32,7 +39,8 @@ type Options struct {
 	// Boot differs from one boot of the instance to the next.
 	Boot     string
 	StateDir string
-	Now      func() time.Time
+	// Parallel is reported for the doctor.
+	Parallel bool
 	Loop     *health.Loop
 	Registry prometheus.Registerer
 }
@@ -44,14 +52,17 @@ type Keeper struct {
 	write     pace.Bell
 	changed   pace.Bell
 	heartbeat prometheus.Gauge
+	// These are for Run alone, and are zero before the first write.
+	enlisted, listed time.Time
 
-	mu         sync.Mutex
-	memory     memory
-	installed  string
-	joining    bool
-	drain      *roster.Drain
-	stored     roster.Node
-	registered bool
+	mu          sync.Mutex
+	memory      memory
+	installed   string
+	agentDetail string
+	joining     bool
+	drain       *roster.Drain
+	stored      roster.Node
+	registered  bool
 }
 
 // memory is what outlasts a restart, so that a serving node is ready again at
@@ -114,9 +125,9 @@ func (k *Keeper) View() View {
 
 func (k *Keeper) presence() roster.Presence {
 	return roster.Presence{
-		Version: buildinfo.Version(), Heartbeat: k.opts.Now().Truncate(time.Millisecond), Life: k.memory.Life,
+		Version: buildinfo.Version(), Heartbeat: k.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Life: k.memory.Life,
 		Answered: k.memory.Answered, Installed: k.installed, Away: string(k.memory.Away),
-		Joining: k.joining, Drain: k.drain,
+		AgentDetail: k.agentDetail, Parallel: k.opts.Parallel, Joining: k.joining, Drain: k.drain,
 	}
 }
 
@@ -134,7 +145,17 @@ func (k *Keeper) update(change func() bool) {
 func (k *Keeper) Answer(life string) {
 	k.update(func() bool {
 		news := life == k.memory.Life && !k.memory.Answered
-		k.memory.Answered = k.memory.Answered || news
+		k.memory.Answered, k.agentDetail = k.memory.Answered || news, ""
+		return news
+	})
+}
+
+// SetAgentDetail records how the look for the agent failed. New words alone wait for
+// the next heartbeat, since a check may print different ones each time.
+func (k *Keeper) SetAgentDetail(detail string) {
+	k.update(func() bool {
+		news := k.agentDetail == "" && detail != ""
+		k.agentDetail = detail
 		return news
 	})
 }
@@ -205,26 +226,41 @@ func (k *Keeper) Remember() error {
 
 // Run keeps the record until ctx ends, and then marks it stopped.
 func (k *Keeper) Run(ctx context.Context) {
-	enlisted := false
 	pace.Poll(ctx, k.write, pace.Backoff{Min: time.Second, Max: 30 * time.Second}, func(ctx context.Context) (time.Duration, error) {
-		if !enlisted {
-			if err := k.opts.Roster.Enlist(ctx); err != nil {
-				return 0, err
-			}
-			enlisted = true
+		// This comes first also because its reply sets the clock for the first heartbeat.
+		err := k.enlist(ctx)
+		if !k.enlisted.IsZero() {
+			err = cmp.Or(k.announce(ctx, false), err)
 		}
-		return pace.Jitter(roster.HeartbeatEvery), k.announce(ctx, false)
+		return pace.Jitter(roster.HeartbeatEvery), err
 	}, func(err error) { k.opts.Loop.Turned(errors.Join(err, k.Remember())) })
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	err := k.Remember()
-	if enlisted {
+	if !k.enlisted.IsZero() {
 		err = errors.Join(err, k.announce(last, true))
 	}
 	if err != nil {
 		k.opts.Loop.Log().Warn("could not record the stop", "problem", cloud.Explain(err))
 	}
+}
+
+// enlist writes the directory entries that are due.
+func (k *Keeper) enlist(ctx context.Context) error {
+	if time.Since(k.enlisted) >= enlistEvery {
+		if err := k.opts.Roster.Enlist(ctx); err != nil {
+			return err
+		}
+		k.enlisted = time.Now()
+	}
+	if time.Since(k.listed) >= listMemberEvery {
+		if err := k.opts.Roster.ListMember(ctx, k.opts.Instance); err != nil {
+			return err
+		}
+		k.listed = time.Now()
+	}
+	return nil
 }
 
 func (k *Keeper) announce(ctx context.Context, stopped bool) error {

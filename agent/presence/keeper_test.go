@@ -1,9 +1,11 @@
 package presence
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,8 +32,8 @@ func must(t *testing.T, err error) {
 
 func options(t *testing.T) Options {
 	return Options{
-		Roster:   &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}},
-		Instance: "i-1", Boot: "boot-1", StateDir: t.TempDir(), Now: time.Now,
+		Roster:   &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: &store.Table{}},
+		Instance: "i-1", Boot: "boot-1", StateDir: t.TempDir(),
 		Loop: new(health.Board).Loop("heartbeat", time.Hour, hclog.NewNullLogger()),
 	}
 }
@@ -154,8 +156,12 @@ func TestRunKeepsTheRecord(t *testing.T) {
 		must(t, o.Roster.Judge(t.Context(), record(), proof, time.Now()))
 		sb.ForgetCalls()
 		time.Sleep(30 * time.Minute)
-		if n := len(sb.Calls()); n < 27 || n > 33 || !k.View().ProofStored {
-			t.Errorf("got %d calls in 30 minutes and %+v; want one a minute, which brings the verdict", n, k.View())
+		heartbeats := len(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return !bytes.Contains(c.Body, []byte("node#i-1")) }))
+		if heartbeats < 27 || heartbeats > 33 || !k.View().ProofStored {
+			t.Errorf("got %d heartbeats in 30 minutes and %+v; want one a minute, which brings the verdict", heartbeats, k.View())
+		}
+		if others := len(sb.Calls()) - heartbeats; others < 4 || others > 6 {
+			t.Errorf("got %d other calls, want one to the directory about every five minutes", others)
 		}
 
 		stop()

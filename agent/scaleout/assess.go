@@ -1,11 +1,9 @@
 package scaleout
 
 import (
-	"context"
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -22,127 +20,96 @@ type ruling struct {
 type assessment struct {
 	facts
 	rulings []ruling
-	// strangers counts answers from instances that the survey does not cover.
-	strangers int
 }
 
-// live reports whether a daemon is waiting to hear about the node.
-func (t *term) live(n roster.Node) bool {
-	p := n.Presence
-	return p != nil && !p.Stopped && !p.Leaving() && t.opts.Now().Sub(p.Heartbeat) <= roster.StaleAfter
-}
-
-// assess judges every instance on the roster or in the surveyed groups.
-func (t *term) assess(ctx context.Context, nodes []roster.Node) (assessment, error) {
-	s := t.survey
-	a := assessment{facts: facts{round: t.ledger.Round}}
-	_, a.halt = s.halt(t.opts.Roster.Fleet)
-	if s.missing || s.group.Unfit() != "" {
-		for _, n := range nodes {
-			if t.live(n) && !n.Proven() {
+// assess judges every instance on the roster or in the surveyed groups, and sums up.
+func assess(o observation) assessment {
+	s, round := o.survey, o.ledger.Round
+	a := assessment{facts: facts{
+		round: round, fresh: o.fresh, news: o.news, prepared: o.plan != nil, timers: o.timers, finished: o.finished, stall: o.stall,
+		groupLost: !s.usable() || s.group.ID != o.ledger.GroupID,
+	}}
+	_, a.halt = s.halt(o.fleet)
+	if !s.usable() {
+		for _, n := range o.nodes {
+			if live(n, o.now) && !n.Proven() {
 				a.unsettled++
 			}
 		}
-		return a, nil
+		return a
 	}
-	if running := t.history.Running(); running != nil {
-		a.running = running.ID
-	}
-	if a.round != nil {
-		var err error
-		if a.finished, err = t.history.Results(ctx, a.round.Deployment); err != nil {
-			return a, err
-		}
-	}
+	a.addDeployments(o)
+	a.addNodes(o)
+	return a
+}
 
-	nodes, proven := t.muster(nodes)
+func (a *assessment) addDeployments(o observation) {
+	if o.running != nil {
+		a.running = o.running.ID
+	}
+	if setback := o.ledger.Setback; setback != nil && tooSoon(setback.RetryAt, o.now) {
+		a.holdOff = setback
+	}
+	if a.round == nil {
+		return
+	}
+	for _, d := range o.history {
+		if a.found == "" && roundOf(d) == a.round.ID {
+			a.found = d.ID
+		}
+		a.shown = a.shown || d.ID == a.round.Deployment
+	}
+	if o.finished != nil {
+		a.setback = setbackCause(o.finished, o.blocker(), o.ledger.Stall)
+	}
+}
+
+func (a *assessment) addNodes(o observation) {
+	s := o.survey
+	c := circumstances{group: s.group, identity: s.identity(), finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now}
 	needy := map[string]bool{} // the Auto Scaling groups that this round is for
-	for _, n := range nodes {
-		if proven[n.ID] || n.Unreadable != nil || n.Presence.Leaving() {
-			continue
+	for _, candidate := range o.candidates {
+		if a.add(o, candidate, judge(candidate, c)) != bystander {
+			needy[candidate.group] = true
 		}
-		c, present := t.place(n, proven)
-		if !present {
-			a.notPresent(t, n)
-			continue
-		}
-		if err := t.examine(ctx, &c); err != nil {
-			return a, err
-		}
-		a.add(t, c, needy)
+	}
+	for _, n := range o.unplaced {
+		a.addUnplaced(o, n)
 	}
 	for _, g := range s.groups {
 		if needy[g.Name] || s.group.Attaches(g.Name) {
 			a.shortfall += g.Shortfall()
 		}
 	}
+	// A catch-up would wait for these for up to an hour after they have gone.
+	a.absent = append(a.absent, o.departing...)
 	slices.Sort(a.absent)
 	a.unstored = len(a.rulings)
-	return a, nil
 }
 
-// muster adds the members that have no record, and says which nodes have proof.
-func (t *term) muster(nodes []roster.Node) (all []roster.Node, proven map[string]bool) {
-	proven = make(map[string]bool, len(nodes))
-	groupID, revision := t.survey.group.ID, t.survey.group.Revision.Fingerprint()
-	for _, n := range nodes {
-		if proven[n.ID] = n.ProofHolds(groupID, revision); proven[n.ID] {
-			t.history.Claim(n.Verdict.Deployment)
+// blocks reports whether an instance stands in the way of others. One that EC2 has
+// not been asked about is taken to.
+func (o observation) blocks(id string) bool {
+	s := o.survey
+	machine, asked := s.machines[id]
+	return o.byID[id].Blocks(s.identity(), !asked || s.group.Selects(machine, s.members[id].lifecycle))
+}
+
+// blocker returns an instance that the round's deployment failed on and that the next would meet again, or "".
+func (o observation) blocker() string {
+	if o.finished != nil {
+		if i := slices.IndexFunc(o.finished.Failed, o.blocks); i >= 0 {
+			return o.finished.Failed[i]
 		}
 	}
-	all = slices.Clip(nodes)
-	for id := range t.survey.members {
-		if _, listed := proven[id]; !listed {
-			all = append(all, roster.Node{ID: id})
-		}
-	}
-	return all, proven
+	return ""
 }
 
-// place puts a node in its group. It is not present if it is stopped, leaving,
-// on standby, or unknown to the survey.
-func (t *term) place(n roster.Node, proven map[string]bool) (c candidate, present bool) {
-	s := t.survey
-	machine := s.machines[n.ID]
-	member, isMember := s.members[n.ID]
-	c = candidate{Node: n, membership: member, attached: isMember && s.group.Attaches(member.group), tagged: s.group.Matches(machine.Tags)}
-	if round := t.ledger.Round; round != nil {
-		c.sentFor = t.sentFor[n.ID] || slices.Contains(round.For, n.ID)
-	}
-	if v := n.Verdict; v != nil && v.BlockedBy != "" {
-		blocker, asked := s.machines[v.BlockedBy]
-		_, stillMember := s.members[v.BlockedBy]
-		c.blockerCleared = proven[v.BlockedBy] || asked && (blocker.Gone() || !stillMember && !s.group.Matches(blocker.Tags))
-	}
-	if isMember {
-		return c, member.lifecycle.Counted()
-	}
-	// An instance that carries a group's tag but is not among its members is in
-	// the warm pool, or was launched since the group was read.
-	return c, machine.Up() && machine.ScalingGroup() == "" && n.Presence != nil
-}
-
-// examine looks for the candidate's proof.
-func (t *term) examine(ctx context.Context, c *candidate) (err error) {
-	subject := deployments.Subject{ID: c.ID, Launched: t.survey.machines[c.ID].Launched}
-	if c.Presence != nil && c.Presence.Installed != "" {
-		subject.Hints = append(subject.Hints, c.Presence.Installed)
-	}
-	if c.Verdict != nil && c.Verdict.State == roster.Ready {
-		subject.Hints = append(subject.Hints, c.Verdict.Deployment)
-	}
-	if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
-		return nil // the launch hook is not done, and a search would be wasted
-	}
-	c.evidence, err = t.history.Examine(ctx, t.survey.group, subject)
-	return err
-}
-
-// notPresent keeps the leader at its post for a live node that AWS has yet to place.
-func (a *assessment) notPresent(t *term, n roster.Node) {
-	machine, asked := t.survey.machines[n.ID]
-	_, isMember := t.survey.members[n.ID]
-	if t.live(n) && (machine.ID == "" || machine.Up()) {
+// addUnplaced keeps the leader at its post for a live node that AWS has yet to place.
+func (a *assessment) addUnplaced(o observation, n roster.Node) {
+	machine, asked := o.survey.machines[n.ID]
+	_, isMember := o.survey.members[n.ID]
+	if live(n, o.now) && (machine.ID == "" || machine.Up()) {
 		a.unsettled++
 	}
 	if n.Answered() && !asked && !isMember {
@@ -150,27 +117,25 @@ func (a *assessment) notPresent(t *term, n roster.Node) {
 	}
 }
 
-func (a *assessment) add(t *term, c candidate, needy map[string]bool) {
-	now := t.opts.Now()
-	v := judge(c, t.survey.group, a.finished, now)
+func (a *assessment) add(o observation, c candidate, v roster.Verdict) role {
 	if worthStoring(c.Node, v) {
 		a.rulings = append(a.rulings, ruling{c.Node, v})
 	}
-	if t.live(c.Node) && v.State != roster.Ready && !v.State.Spent() {
+	if live(c.Node, o.now) && v.State != roster.Ready && !v.State.Spent() {
 		a.unsettled++
 	}
-	switch roleOf(c, v, now) {
-	case bystander:
-		return
+	role := roleOf(c, v, o.now)
+	switch role {
 	case absent:
 		a.absent = append(a.absent, c.ID)
 	case held:
 		a.held = append(a.held, c.ID)
 	case due:
 		a.due = append(a.due, c.ID)
-		a.followOnDue = a.followOnDue || t.followOnDue(c)
+		a.followOnDue = a.followOnDue || o.followOnDue(c)
+	case bystander:
 	}
-	needy[c.group] = true
+	return role
 }
 
 // worthStoring spares a scale-out a thousand writes that say "waiting", and the
@@ -184,19 +149,19 @@ func worthStoring(n roster.Node, v roster.Verdict) bool {
 		return old != v
 	}
 	if n.Presence == nil {
-		return v.State == roster.Ready || v.Attempts > 0
+		return v.State == roster.Ready || v.Attempts+v.Blocks > 0
 	}
 	return v.Reason != "" || v.Deployment != "" || v.Failure != roster.Failure{}
 }
 
 // followOnDue reports whether the candidate was launched during a release that
 // has only just succeeded.
-func (t *term) followOnDue(c candidate) bool {
-	release := t.history.LastRelease()
-	if release == nil || !c.attached || !t.survey.group.FollowsOn {
+func (o observation) followOnDue(c candidate) bool {
+	release := o.lastRelease
+	if release == nil || !c.attached || !o.survey.group.FollowsOn {
 		return false
 	}
-	launched := t.survey.machines[c.ID].Launched
+	launched := o.survey.machines[c.ID].Launched
 	return launched.Before(release.Completed) && launched.After(release.Created.Add(-10*time.Minute)) &&
-		t.opts.Now().Sub(release.Completed).Abs() < followOnGrace
+		o.now.Sub(release.Completed).Abs() < followOnGrace
 }

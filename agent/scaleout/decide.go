@@ -11,25 +11,46 @@ import (
 // facts is everything that the leader's next move depends on.
 type facts struct {
 	round *roster.Round
-	// fresh says that AWS was surveyed in this very pass.
-	fresh bool
+	// fresh says that AWS was surveyed in this very pass, and news that the roster changed.
+	fresh, news bool
+	// prepared says that the catch-up is ready to send.
+	prepared bool
+	timers
+
 	// halt is why the group can take no catch-up, or "".
 	halt string
-	// finished is the round's deployment, once it has ended.
-	finished *deployments.Results
+	// groupLost says that the deployment group is not the one that the last pass saw, or is now unfit.
+	groupLost bool
 	// running is the id of a deployment that occupies the group.
 	running string
+	stall   stallFacts
+	// found is the first deployment that carries one of the round's tokens.
+	found string
+	// shown says that CodeDeploy knows the round's deployment.
+	shown bool
+	// finished is the round's deployment, once it has ended, and setback why that was too soon.
+	finished *deployments.Results
+	setback  string
+	// holdOff is the last round's setback, while it is too soon for another round.
+	holdOff *roster.Setback
 
 	due, held, absent []string
 	shortfall         int
+	// strangers counts answers from instances that the survey does not cover.
+	strangers int
 	// unsettled counts the live nodes that have neither proof nor a last word.
 	unsettled int
 	// unstored counts the verdicts that are still to be written.
 	unstored int
+	// followOnDue says that CodeDeploy may be about to update the due nodes itself.
+	followOnDue bool
+}
 
-	waitOver    bool // the round has waited its longest
-	searchOver  bool // the survey began after the search for the token ended
-	followOnDue bool // CodeDeploy may be about to update the due nodes itself
+// timers is what the leader's monotonic clock says of the open round.
+type timers struct {
+	waitOver   bool // the round has waited its longest
+	searchOver bool // the survey began after the search for the token ended
+	overdue    bool // its deployment should have shown long ago
 	// refusal is why the last attempt was refused, while it is too soon for another.
 	refusal string
 }
@@ -40,8 +61,11 @@ const (
 	wait move = iota
 	resurvey
 	openRound
+	prepare
 	send
+	adopt
 	giveUpToken
+	stopStalled
 	closeRound
 	retire
 )
@@ -55,28 +79,33 @@ type decision struct {
 // decide chooses the leader's next move. Those that cannot be taken back are
 // made only on a fresh survey.
 func decide(f facts) decision {
-	d := choose(f)
-	if !f.fresh && (d.move == send || d.move == retire || d.move == openRound) {
+	switch d := choose(f); {
+	case d.move == send && !f.prepared:
+		return decision{move: prepare}
+	case f.fresh:
+		return d
+	case d.move == retire, d.move == openRound:
 		return decision{move: resurvey}
+	case d.move == wait && f.news && f.strangers > 0 && len(f.absent) == 0:
+		return decision{move: resurvey} // they may be the last that the round was waiting for
+	default:
+		return d
 	}
-	return d
 }
 
 func choose(f facts) decision {
 	wanted := len(f.due)+len(f.held) > 0 && f.halt == ""
 	switch {
+	case f.round != nil && f.groupLost:
+		return decision{move: closeRound, outcome: roundAbandoned}
+	case f.stall.stoppable:
+		return decision{move: stopStalled}
 	case f.round != nil && f.round.Deployment != "":
 		return duringDeployment(f)
-	case f.round != nil && f.round.Token != "" && f.searchOver:
-		return decision{move: giveUpToken}
-	case f.round != nil && f.round.Token != "":
-		return waitf("round %d: looking for a deployment whose reply was lost", f.round.Number)
-	case f.round != nil && f.halt != "":
-		return decision{move: closeRound, outcome: roundAbandoned}
-	case f.round != nil && !wanted:
-		return decision{move: closeRound, outcome: roundCovered}
 	case f.round != nil:
-		return beforeDeployment(f)
+		return beforeDeployment(f, wanted)
+	case wanted && f.holdOff != nil:
+		return waitf("%s; trying again after %s", f.holdOff.Cause, clock(f.holdOff.RetryAt))
 	case wanted:
 		return decision{move: openRound}
 	case f.unsettled == 0 && f.unstored == 0:
@@ -87,9 +116,21 @@ func choose(f facts) decision {
 	return waitf("no deployment is due; watching %s", text.Count(f.unsettled, "node"))
 }
 
-func beforeDeployment(f facts) decision {
+func beforeDeployment(f facts, wanted bool) decision {
 	missing := len(f.absent) + len(f.held) + f.shortfall
 	switch n := f.round.Number; {
+	case f.found != "":
+		return decision{move: adopt}
+	case f.round.Token != "" && f.searchOver:
+		return decision{move: giveUpToken}
+	case f.round.Token != "":
+		return waitf("round %d: looking for a deployment whose reply was lost", n)
+	case f.halt != "":
+		return decision{move: closeRound, outcome: roundAbandoned}
+	case !wanted:
+		return decision{move: closeRound, outcome: roundCovered}
+	case f.stall.Stall != nil:
+		return waitf("round %d: %s", n, f.stall)
 	case f.running != "":
 		return waitf("round %d: waiting for deployment %s, which may cover the nodes", n, f.running)
 	case f.followOnDue:
@@ -115,6 +156,13 @@ func awaited(f facts) string {
 
 func duringDeployment(f facts) decision {
 	switch d := f.finished; {
+	case !f.shown && f.overdue:
+		return decision{move: closeRound, outcome: roundAbandoned}
+	case f.stall.Stall != nil:
+		return waitf("round %d: %s", f.round.Number, f.stall)
+	case d == nil && f.round.NotParallel != "":
+		return waitf("round %d: deployment %s is under way, with the group's own configuration because %s",
+			f.round.Number, f.round.Deployment, f.round.NotParallel)
 	case d == nil || f.unstored > 0:
 		return waitf("round %d: deployment %s is under way", f.round.Number, f.round.Deployment)
 	case d.Empty():

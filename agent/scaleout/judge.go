@@ -12,42 +12,35 @@ import (
 )
 
 const (
-	// maxAttempts is how many catch-ups of one revision a node may take part in.
+	// maxAttempts is how many catch-ups of one revision may fail on a node, and how
+	// many in a row may fail on another instance before they reach it.
 	maxAttempts = 3
 	// firstRetry is the wait after one attempt. It is four times that after two.
 	firstRetry   = 30 * time.Second
 	longestRetry = 4 * firstRetry
 )
 
-// candidate is an instance that lacks proof, with all that is known about it.
-type candidate struct {
-	roster.Node
-	// membership is zero for an instance that is in no Auto Scaling group.
-	membership
-	attached, tagged bool
-	evidence         deployments.Evidence
-	// sentFor says that the round's deployment was sent for it.
-	sentFor bool
-	// blockerCleared says that the instance that blocked it is gone, or ready.
-	blockerCleared bool
+// circumstances is what every verdict of one pass depends on.
+type circumstances struct {
+	group    deployments.Group
+	identity roster.Group
+	// finished is the round's deployment if that has ended, and blocker an instance
+	// that it failed on and that still stands in the way.
+	finished *deployments.Results
+	blocker  string
+	blocks   func(instance string) bool
+	now      time.Time
 }
 
-func (c candidate) selected() bool { return c.attached || c.tagged }
-
-// judge returns the verdict that a candidate should have. finished is the
-// round's deployment if that has ended, and nil otherwise.
-func judge(c candidate, group deployments.Group, finished *deployments.Results, now time.Time) roster.Verdict {
-	v := roster.Verdict{State: roster.Waiting, GroupID: group.ID, Revision: group.Revision.Fingerprint()}
+// judge returns the verdict that a candidate should have.
+func judge(c candidate, in circumstances) roster.Verdict {
 	if c.evidence.Current {
-		v.State, v.Life, v.Deployment = roster.Ready, c.Life(), c.evidence.Deployment
-		v.Reason = "its own target succeeded in deployment " + v.Deployment
-		return v
+		return roster.Verdict{
+			State: roster.Ready, Reason: "its own target succeeded in deployment " + c.evidence.Deployment,
+			Life: c.Life(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
+		}
 	}
-	// Attempts outlast restarts and reboots, but not the revision that they were of.
-	if old := c.Verdict; old != nil && old.State != roster.Ready && old.GroupID == v.GroupID && old.Revision == v.Revision &&
-		(old.State != roster.Blocked || !c.blockerCleared) {
-		v = *old
-	}
+	v := c.CarriedOver(in.identity, in.blocks)
 	v.Life = c.Life()
 	if f := c.evidence.Failure; f != nil {
 		// The record must stay small, since the leader reads them all on each pass.
@@ -56,55 +49,64 @@ func judge(c candidate, group deployments.Group, finished *deployments.Results, 
 			Message: text.Head(f.Message, 300), LogTail: text.Tail(f.LogTail, 1024),
 		}
 	}
-	if finished != nil && v.Deployment != finished.ID && !v.State.Spent() {
-		charge(&v, c, finished, now)
+	if in.finished != nil && v.Deployment != in.finished.ID && !v.State.Spent() {
+		count(&v, c, in)
 	}
 	if v.State.Spent() || v.State == roster.Retrying && c.selected() {
 		return v
 	}
-	v.State, v.Reason = placement(c, group)
+	v.State, v.Reason = placement(c, in.group)
 	return v
 }
 
-// charge uses one of the node's attempts, unless it merely joined too late.
-func charge(v *roster.Verdict, c candidate, d *deployments.Results, now time.Time) {
-	failed := c.evidence.Failure != nil && c.evidence.Deployment == d.ID
-	switch {
-	case !failed && !c.sentFor && (!d.Listed[c.ID] || d.Empty()):
-		return
-	case !d.Listed[c.ID] && c.lifecycle.Pending():
-		v.Deployment, v.NeedsInService = d.ID, true
-		return
-	}
-	v.Deployment, v.BlockedBy = d.ID, ""
-	v.Attempts++
-
-	var what string
-	last := roster.Failed
-	switch {
-	case failed:
-		what = fmt.Sprintf("the install failed in deployment %s: %s", d.ID, summary(v.Failure))
+// count records what the round's deployment did for the node. A node pays only for
+// its own failures, so most endings change nothing.
+func count(v *roster.Verdict, c candidate, in circumstances) {
+	d := in.finished
+	switch listed := d.Listed[c.ID]; {
+	case c.evidence.Failure != nil && c.evidence.Deployment == d.ID:
+		v.Attempts, v.Blocks, v.BlockedBy = v.Attempts+1, 0, ""
+		what := fmt.Sprintf("the install failed in deployment %s: %s", d.ID, summary(v.Failure))
+		retryOrEnd(v, v.Attempts, roster.Failed, what, in.now)
+	case !c.sentFor && (!listed || d.Empty()):
+		return // it joined too late
+	case setbackCause(d, in.blocker, nil) != "":
+		return // the whole fleet waits, and tries again
+	case !listed && c.lifecycle.Pending():
+		v.NeedsInService = true
 	case d.Empty():
+		v.Attempts, v.Blocks, v.BlockedBy = v.Attempts+1, 0, ""
 		v.State, v.RetryAt = roster.Unproven, time.Time{}
-		v.Reason = fmt.Sprintf("deployment %s found nothing outdated, yet no successful target of this instance is on record; a release would settle it", d.ID)
-		return
-	case d.Listed[c.ID] && len(d.Failed) > 0 && !d.Succeeded():
-		last, v.BlockedBy = roster.Blocked, d.Failed[0]
-		what = fmt.Sprintf("deployment %s never reached it, having failed on %s", d.ID, text.Some(d.Failed, 3))
-	case len(d.Failed) == 0 && !d.Succeeded():
-		what = fmt.Sprintf("deployment %s ended %s before reaching it: %s %s", d.ID, d.Status, d.ErrorCode, text.Head(d.Error, 300))
+		v.Reason = fmt.Sprintf("deployment %s found nothing outdated, yet no successful target of this instance is on record; "+
+			"a release would settle it", d.ID)
+	case listed && !d.Succeeded():
+		v.Blocks, v.BlockedBy = v.Blocks+1, in.blocker
+		what := fmt.Sprintf("deployment %s never reached it, having failed on %s", d.ID, text.Some(d.Failed, 3))
+		retryOrEnd(v, v.Blocks, roster.Blocked, what, in.now)
 	default:
-		last = roster.Unproven
-		what = fmt.Sprintf("deployment %s passed it over", d.ID)
+		v.Attempts, v.Blocks, v.BlockedBy = v.Attempts+1, 0, ""
+		retryOrEnd(v, v.Attempts, roster.Unproven, fmt.Sprintf("deployment %s passed it over", d.ID), in.now)
 	}
+	v.Deployment = d.ID
+}
 
-	if v.Attempts >= maxAttempts {
+// retryOrEnd sets the time of the next catch-up or, if this has happened too many times, the last state.
+func retryOrEnd(v *roster.Verdict, times int, last roster.State, what string, now time.Time) {
+	if times >= maxAttempts {
 		v.State, v.RetryAt = last, time.Time{}
-		v.Reason = fmt.Sprintf("%s (all %d attempts used)", what, maxAttempts)
+		v.Reason = fmt.Sprintf("%s (%d times; no more catch-ups are sent for it)", what, maxAttempts)
 		return
 	}
-	v.State, v.RetryAt = roster.Retrying, now.Add(firstRetry<<(2*max(v.Attempts-1, 0))).Truncate(time.Second)
-	v.Reason = fmt.Sprintf("%s (attempt %d of %d; next after %s)", what, v.Attempts, maxAttempts, v.RetryAt.UTC().Format("15:04:05 UTC"))
+	v.State, v.RetryAt = roster.Retrying, now.Add(firstRetry<<(2*max(times-1, 0))).Truncate(time.Second)
+	v.Reason = fmt.Sprintf("%s (%d of %d times; next after %s)", what, times, maxAttempts, clock(v.RetryAt))
+}
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+
+// tooSoon reports whether a retry has yet to come. None is further off than
+// longestRetry, unless a wrong clock set it.
+func tooSoon(retryAt, now time.Time) bool {
+	return now.Before(retryAt) && retryAt.Sub(now) <= longestRetry
 }
 
 func summary(f roster.Failure) string {
@@ -149,11 +151,12 @@ const (
 )
 
 func roleOf(c candidate, v roster.Verdict, now time.Time) role {
-	// No retry is further off than longestRetry, unless a clock has jumped.
-	backingOff := now.Before(v.RetryAt) && v.RetryAt.Sub(now) <= longestRetry
+	backingOff := tooSoon(v.RetryAt, now)
 	switch {
 	case v.State == roster.Ready, v.State.Spent(), !c.selected():
 		return bystander
+	case !c.Answered() && v.Attempts > 0:
+		return bystander // one round has waited for it in vain already
 	case !c.Answered():
 		return absent
 	case c.lifecycle == scaling.PendingWait && !c.attached && !v.NeedsInService && !backingOff:

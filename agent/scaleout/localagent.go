@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,9 +20,9 @@ import (
 
 // Agent is the CodeDeploy agent on this instance.
 type Agent interface {
-	// Running reports whether the agent is up. An error means that the check
-	// itself is at fault.
-	Running(ctx context.Context) (bool, error)
+	// Running reports whether the agent is up. If it is not, detail may say what
+	// was seen. An error means that the check itself is at fault.
+	Running(ctx context.Context) (running bool, detail string, err error)
 	// Installed returns the deployment that the agent last installed for the
 	// deployment group, or for any group if groupID is "". It returns "" for none.
 	Installed(groupID string) string
@@ -32,62 +33,64 @@ const AgentHome = "/opt/codedeploy-agent"
 
 // LocalAgent is the real Agent.
 type LocalAgent struct {
-	Home string
+	// Home is the agent's folder, and Proc the kernel's list of processes.
+	Home, Proc string
 	// Check, if set, is a shell command that replaces the look for the process.
 	Check string
 }
 
-const checkTimeout = 10 * time.Second
-
 // Running implements Agent. It does not ask systemd, which shows the agent's unit
 // as active with no process behind it.
-func (a LocalAgent) Running(ctx context.Context) (bool, error) {
+func (a LocalAgent) Running(ctx context.Context) (running bool, detail string, err error) {
 	if a.Check != "" {
 		return runCheck(ctx, a.Check)
 	}
 	content, err := os.ReadFile(filepath.Join(a.Home, "state/.pid/codedeploy-agent.pid"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return false, "", nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("%w: make it readable, or set --codedeploy-agent-check", err)
+		// A strict umask hides the file from this unprivileged daemon.
+		running, searchErr := a.findProcess()
+		if searchErr != nil {
+			return false, "", fmt.Errorf("%w, and %w: set --codedeploy-agent-check", err, searchErr)
+		}
+		return running, "", nil
 	}
 	// The kernel would cut a wider number down to one that means "any process".
 	pid, err := strconv.ParseInt(strings.TrimSpace(string(content)), 10, 32)
-	return err == nil && pid > 0 && isAgentProcess(int(pid)), nil
+	return err == nil && pid > 0 && a.isAgentProcess(int(pid)), "", nil
+}
+
+func (a LocalAgent) commandLine(pid string) (string, error) {
+	content, err := os.ReadFile(filepath.Join(a.Proc, pid, "cmdline"))
+	return string(content), err
 }
 
 // isAgentProcess also checks the name, since a pid file left by an earlier boot,
-// or baked into the image, can name some other process: even this daemon, whose
-// flags also say "codedeploy".
-func isAgentProcess(pid int) bool {
-	if command, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); err == nil {
-		return strings.Contains(string(command), "codedeploy-agent")
+// or baked into the image, can name some other process.
+func (a LocalAgent) isAgentProcess(pid int) bool {
+	if command, err := a.commandLine(strconv.Itoa(pid)); err == nil {
+		return pid != os.Getpid() && strings.Contains(command, "codedeploy-agent")
 	}
 	err := syscall.Kill(pid, 0) // /proc may hide other users' processes
 	return err == nil || errors.Is(err, syscall.EPERM)
 }
 
-func runCheck(ctx context.Context, command string) (bool, error) {
-	limited, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	check := exec.CommandContext(limited, "/bin/sh", "-c", command)
-	// A group of its own, so that a time-out also ends what the shell started.
-	check.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	check.Cancel = func() error { return syscall.Kill(-check.Process.Pid, syscall.SIGKILL) }
-	err := check.Run()
-	exit, ran := errors.AsType[*exec.ExitError](err)
-	switch {
-	case ctx.Err() != nil:
-		return false, ctx.Err()
-	case limited.Err() != nil:
-		return false, fmt.Errorf("the agent check took longer than %s", checkTimeout)
-	case ran && (exit.ExitCode() == 126 || exit.ExitCode() == 127):
-		return false, fmt.Errorf("the shell cannot run the agent check %q (%w)", command, err)
-	case ran:
-		return false, nil
+// agentCommand matches the command lines of agent 1.x and 2.x, but not those of
+// their installers and init scripts, or of a program that only mentions the agent.
+var agentCommand = regexp.MustCompile(`^(codedeploy-agent: master |([^\x00]*/)?codedeploy-agent\x00start\x00)`)
+
+func (a LocalAgent) findProcess() (bool, error) {
+	// If init is hidden, so is the agent.
+	if _, err := a.commandLine("1"); err != nil {
+		return false, fmt.Errorf("%s hides other users' processes", a.Proc)
 	}
-	return err == nil, err
+	entries, err := os.ReadDir(a.Proc)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		command, _ := a.commandLine(entry.Name()) // it may have ended, or be no process
+		return agentCommand.MatchString(command)
+	}), err
 }
 
 // Installed implements Agent.

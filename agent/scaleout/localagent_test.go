@@ -39,8 +39,8 @@ func processNamed(t *testing.T, name string) (pid string, end func()) {
 }
 
 func TestLocalAgentLooksForItsProcess(t *testing.T) {
-	local := LocalAgent{Home: t.TempDir()}
-	if running, err := local.Running(t.Context()); running || err != nil {
+	local := LocalAgent{Home: t.TempDir(), Proc: "/proc"}
+	if running, _, err := local.Running(t.Context()); running || err != nil {
 		t.Errorf("with no pid file: got %v, %v", running, err)
 	}
 	live, _ := processNamed(t, "codedeploy-agent: master")
@@ -54,34 +54,55 @@ func TestLocalAgentLooksForItsProcess(t *testing.T) {
 		"4294967296": false, "99999999999999999999": false,
 	} {
 		writeAgentFile(t, local.Home, "state/.pid/codedeploy-agent.pid", content, 0)
-		if running, err := local.Running(t.Context()); running != want || err != nil {
+		if running, _, err := local.Running(t.Context()); running != want || err != nil {
 			t.Errorf("pid file %q: got %v, %v; want %v", content, running, err, want)
 		}
 	}
 }
 
-func TestLocalAgentReportsAnUnreadablePidFile(t *testing.T) {
-	local := LocalAgent{Home: t.TempDir()}
-	writeAgentFile(t, local.Home, "state/.pid/codedeploy-agent.pid/inside", "", 0)
-	if running, err := local.Running(t.Context()); running || err == nil || !strings.Contains(err.Error(), "--codedeploy-agent-check") {
-		t.Errorf("got %v, %v; want an error that names the way out", running, err)
+func TestLocalAgentFindsItsProcessWhenThePidFileIsUnreadable(t *testing.T) {
+	for command, want := range map[string]bool{
+		"codedeploy-agent: master 812\x00\x00":                     true,
+		"/opt/codedeploy-agent/bin/codedeploy-agent\x00start\x00":  true,
+		"/opt/codedeploy-agent/bin/codedeploy-agent\x00status\x00": false,
+		"/bin/sh\x00/etc/init.d/codedeploy-agent\x00start\x00":     false,
+		"rpm\x00-i\x00codedeploy-agent.noarch.rpm\x00":             false,
+		"rollcalld\x00--codedeploy-agent-check=\x00":               false,
+	} {
+		local := LocalAgent{Home: t.TempDir(), Proc: t.TempDir()}
+		// Root can read any file, but not a folder in its place.
+		writeAgentFile(t, local.Home, "state/.pid/codedeploy-agent.pid/inside", "", 0)
+		writeAgentFile(t, local.Proc, "812/cmdline", command, 0)
+		if running, _, err := local.Running(t.Context()); running || err == nil || !strings.Contains(err.Error(), "--codedeploy-agent-check") {
+			t.Errorf("with init hidden: got %v, %v; want an error that names the way out", running, err)
+		}
+		writeAgentFile(t, local.Proc, "1/cmdline", "/sbin/init\x00", 0)
+		if running, _, err := local.Running(t.Context()); running != want || err != nil {
+			t.Errorf("%q: got %v, %v; want %v", command, running, err, want)
+		}
 	}
 }
 
 func TestLocalAgentRunsItsCheck(t *testing.T) {
-	for command, want := range map[string]struct{ running, broken bool }{
-		"true":             {running: true},
-		"exit 3":           {},
-		"/no/such/program": {broken: true},
-		"/dev/null":        {broken: true},
+	for command, want := range map[string]struct {
+		running, broken bool
+		detail          string
+	}{
+		"true":                      {running: true},
+		"sleep 2 &":                 {running: true},
+		"echo not root >&2; exit 3": {detail: "the agent check fails with exit status 3: not root"},
+		"seq 100000; exit 1":        {detail: "99999\n100000"},
+		"/no/such/program":          {broken: true},
+		"/dev/null":                 {broken: true},
 	} {
-		if running, err := (LocalAgent{Check: command}).Running(t.Context()); running != want.running || (err != nil) != want.broken {
-			t.Errorf("%s: got %v, %v; want %+v", command, running, err, want)
+		running, detail, err := (LocalAgent{Check: command}).Running(t.Context())
+		if running != want.running || (err != nil) != want.broken || !strings.HasSuffix(detail, want.detail) || len(detail) > 2*keptOutput {
+			t.Errorf("%s: got %v, %q, %v; want %+v", command, running, detail, err, want)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if running, err := (LocalAgent{Check: "sleep 600 & wait"}).Running(ctx); running || !errors.Is(err, context.DeadlineExceeded) {
+	if running, _, err := (LocalAgent{Check: "sleep 600 & wait"}).Running(ctx); running || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a check that hangs: got %v, %v", running, err)
 	}
 }

@@ -3,6 +3,8 @@ package scaleout
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"rollcall/internal/cloud"
 )
 
 // roundOutcome is how a round closed.
@@ -36,6 +38,7 @@ type metrics struct {
 	rounds      *prometheus.CounterVec
 	deployments *prometheus.CounterVec
 	redundant   prometheus.Counter
+	stops       *prometheus.CounterVec
 	timeToReady prometheus.Gauge
 }
 
@@ -57,6 +60,9 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		redundant: with.NewCounter(prometheus.CounterOpts{
 			Name: "rollcall_redundant_deployments_total", Help: "Deployments beyond a round's one that this node discovered.",
 		}),
+		stops: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_stalled_stops_total", Help: "Calls to stop a catch-up that waited only for instances that are gone, by outcome.",
+		}, []string{"outcome"}),
 		timeToReady: with.NewGauge(prometheus.GaugeOpts{
 			Name: "rollcall_time_to_ready_seconds", Help: "Time from the daemon's start, or the node's return to service, to its proof; 0 until then.",
 		}),
@@ -67,6 +73,9 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	}
 	for _, o := range []sendOutcome{sendCreated, sendBusy, sendThrottled, sendRefused, sendUnanswered, sendFound, sendNotFound, sendSuperseded} {
 		m.deployments.WithLabelValues(string(o))
+	}
+	for _, o := range []cloud.Outcome{cloud.OK, cloud.Throttled, cloud.Denied, cloud.Refused, cloud.Unknown} {
+		m.stops.WithLabelValues(string(o))
 	}
 	return m
 }

@@ -2,9 +2,9 @@
 //
 // Every node follows: it answers once its CodeDeploy agent runs, and watches its
 // own record. A node that is not ready also leads, if nobody else does. Each of
-// the leader's passes reads the world (survey.go), judges every node (judge.go),
-// decides (decide.go) and acts (round.go). All that it must not forget is in the
-// table, so a new leader's first pass is an ordinary one.
+// the leader's passes reads the world (observe.go), judges every node (assess.go),
+// decides (decide.go) and acts (act.go). The middle two make no call. All that a
+// leader must not forget is in the table, so a new one's first pass is an ordinary one.
 package scaleout
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"rollcall/agent/config"
 	"rollcall/agent/health"
 	"rollcall/agent/presence"
 	"rollcall/internal/cloud/deployments"
@@ -24,6 +25,7 @@ import (
 	"rollcall/internal/fleet/lease"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
+	"rollcall/internal/text"
 )
 
 const (
@@ -32,6 +34,10 @@ const (
 	briskPoll = 400 * time.Millisecond
 	// followPoll is the pace of a node that is waiting for its verdict.
 	followPoll = 2 * time.Second
+	// While a deployment runs, a node reads its own record at verdictPoll, and the
+	// lease only at leasePoll.
+	verdictPoll = time.Second
+	leasePoll   = 3 * time.Second
 	// restingPoll is the pace of a node that is out of attempts.
 	restingPoll = time.Minute
 )
@@ -43,9 +49,7 @@ type Options struct {
 	Self     *presence.Keeper
 	Agent    Agent
 	LeaseTTL time.Duration
-	MaxWait  time.Duration
-	// Now is the wall clock, for times that are stored. Waits do not use it.
-	Now func() time.Time
+	Settings config.CodeDeploy
 	// Loop and AgentLoop are for the roll call and for the agent checks.
 	Loop, AgentLoop *health.Loop
 	Registry        prometheus.Registerer
@@ -65,9 +69,9 @@ type RollCall struct {
 	life       string
 	lifeBegan  time.Time
 	timed      bool
-	looked     bool
-	lastEpoch  int64     // the lease's epoch at the last look
-	ledUntil   time.Time // when this node last stopped leading
+	lookedAt   time.Time // when it last read the lease
+	epoch      int64     // the lease's, at that look
+	epochSince time.Time // when it first saw that epoch, or ended its own term in it
 	standAside time.Time // it failed as leader, and lets others try until then
 
 	mu      sync.Mutex
@@ -102,17 +106,16 @@ func (r *RollCall) publish(ledger roster.Ledger, leading bool) {
 	r.ledger, r.leading = ledger, leading
 }
 
+// now is for times that are stored, or compared with AWS's. Waits do not use it.
+func (r *RollCall) now() time.Time { return r.opts.Roster.Table.Clock.Now() }
+
 // Run takes part until ctx ends. It has released the lease when it returns.
 func (r *RollCall) Run(ctx context.Context) {
-	var checks sync.WaitGroup
-	defer checks.Wait()
-	checks.Go(func() { r.answer(ctx) })
-
 	pace.Poll(ctx, r.opts.Self.Changed(), pace.Backoff{Min: time.Second, Max: 15 * time.Second}, r.follow, r.opts.Loop.Turned)
 }
 
-// answer watches for the CodeDeploy agent whenever the node has not answered.
-func (r *RollCall) answer(ctx context.Context) {
+// WatchAgent looks for the CodeDeploy agent whenever the node has not answered, until ctx ends.
+func (r *RollCall) WatchAgent(ctx context.Context) {
 	for wait := time.Duration(0); pace.Nap(ctx, wait, r.checkAgent) == nil; {
 		self := r.opts.Self.View()
 		if self.Answered() || self.Presence.Away != "" {
@@ -120,10 +123,16 @@ func (r *RollCall) answer(ctx context.Context) {
 			r.opts.AgentLoop.Turned(nil)
 			continue
 		}
-		running, err := r.opts.Agent.Running(ctx)
-		if running {
+		running, detail, err := r.opts.Agent.Running(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case running:
 			r.opts.AgentLoop.Log().Info("the CodeDeploy agent runs; answering the roll call")
 			r.opts.Self.Answer(self.Life())
+		case err != nil:
+			r.opts.Self.SetAgentDetail("cannot tell whether the CodeDeploy agent runs: " + text.Head(err.Error(), 300))
+		default:
+			r.opts.Self.SetAgentDetail(detail)
 		}
 		wait = briskPoll
 		r.opts.AgentLoop.Turned(err)
@@ -134,30 +143,24 @@ func (r *RollCall) answer(ctx context.Context) {
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.look()
 	// A settled node looks once at start, in case its last run was watching for a stray.
-	if !self.Registered || self.Presence.Leaving() || self.ProofStored && r.looked && !r.watchingForStray() {
+	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForStray() {
 		return restingPoll, nil // the keeper rings if that changes
 	}
 
 	// The lease is read first: a leader stores its verdicts before it lets go, so
 	// a free lease and then no verdict means that there is work to do.
-	seen, err := r.contender.Look(ctx)
-	if err != nil {
-		return 0, err
+	ledger, _ := r.Ledger()
+	if !ledger.Deploying() || r.contender.Free() || time.Since(r.lookedAt) >= leasePoll {
+		var err error
+		if ledger, err = r.readLease(ctx); err != nil {
+			return 0, err
+		}
 	}
-	ledger, err := r.opts.Roster.ParseLedger(seen)
-	if err != nil {
-		return 0, err
-	}
-	r.publish(ledger, false)
-	r.looked = true
 	if err := r.opts.Self.Refresh(ctx); err != nil {
 		return 0, err
 	}
-	self = r.look()
-	othersLed := seen.Epoch != r.lastEpoch
-	r.lastEpoch = seen.Epoch
 
-	wait, wanted := r.wantsToLead(self, ledger, othersLed)
+	wait, wanted := r.wantsToLead(r.look(), ledger)
 	if !wanted || !r.contender.Free() || time.Now().Before(r.standAside) {
 		return wait, nil
 	}
@@ -169,23 +172,45 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	err = r.lead(held, ledger)
-	r.lastEpoch, r.ledUntil = held.Epoch, time.Now()
+	r.epoch, r.epochSince = held.Epoch, time.Now()
 	r.look()
 	return pace.Jitter(followPoll), err
 }
 
+func (r *RollCall) readLease(ctx context.Context) (roster.Ledger, error) {
+	seen, err := r.contender.Look(ctx)
+	if err != nil {
+		return roster.Ledger{}, err
+	}
+	ledger, err := r.opts.Roster.ParseLedger(seen)
+	if err != nil {
+		return roster.Ledger{}, err
+	}
+	r.publish(ledger, false)
+	r.lookedAt = time.Now()
+	if seen.Epoch != r.epoch {
+		r.epoch, r.epochSince = seen.Epoch, r.lookedAt
+	}
+	return ledger, nil
+}
+
 // wantsToLead says whether the node has work for a leader, and when to look again.
-func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger, othersLed bool) (wait time.Duration, wanted bool) {
-	round, spent := ledger.Round, self.Verdict != nil && self.Verdict.State.Spent()
+func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait time.Duration, wanted bool) {
+	spent := self.Verdict != nil && self.Verdict.State.Spent()
 	switch {
-	// A round that its leader left open needs an heir, even one that is out of attempts.
-	case self.ProofStored || spent && round == nil:
-		// One look serves the whole fleet, whoever takes it.
-		due := !othersLed && time.Since(r.ledUntil) >= restingPoll
-		return restingPoll, due && (!self.ProofStored || r.watchingForStray())
-	case round != nil && round.Deployment != "" && !r.contender.Free():
+	// Someone must finish an open round, even a node that has no attempts left.
+	case self.ProofStored || spent && ledger.Round == nil:
+		// One term serves the whole fleet, so none is due until a minute after anyone's.
+		if left := restingPoll - time.Since(r.epochSince); left > 0 {
+			return left, false
+		}
+		return restingPoll, !self.ProofStored || r.watchingForStray()
+	case r.contender.Free():
+	case ledger.Deploying():
 		// A deployment that has run for long may run for an hour.
-		return pace.Jitter(min(max(r.opts.Now().Sub(round.StartedAt)/60, followPoll), slowestPoll)), true
+		return pace.Jitter(min(max(r.now().Sub(ledger.Round.StartedAt)/120, verdictPoll), slowestPoll)), true
+	case ledger.Setback != nil:
+		return pace.Jitter(min(max(ledger.Setback.RetryAt.Sub(r.now()), followPoll), slowestPoll)), true
 	}
 	return pace.Jitter(followPoll), true
 }
@@ -193,7 +218,7 @@ func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger, othersL
 // watchingForStray reports whether a request that was given up on could still land.
 func (r *RollCall) watchingForStray() bool {
 	ledger, _ := r.Ledger()
-	left := ledger.StrayUntil.Sub(r.opts.Now())
+	left := ledger.StrayUntil.Sub(r.now())
 	return left > 0 && left < 2*strayFor // any more comes from a wrong clock
 }
 
@@ -212,7 +237,7 @@ func (r *RollCall) look() presence.View {
 		r.metrics.timeToReady.Set(time.Since(r.lifeBegan).Seconds())
 		r.opts.Loop.Log().Info("ready", "deployment", self.Verdict.Deployment)
 		_ = r.opts.Self.Remember() // the keeper retries this, and reports it
-	case !self.Proven() && (ledger.Round == nil || ledger.Round.Deployment == ""):
+	case !self.Proven() && !ledger.Deploying():
 		// The leader needs no hint about its own deployment.
 		r.opts.Self.SetInstalled(r.opts.Agent.Installed(ledger.GroupID))
 	}

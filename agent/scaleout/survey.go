@@ -30,6 +30,13 @@ type membership struct {
 	lifecycle scaling.Lifecycle
 }
 
+// usable reports whether the deployment group exists, and is of a kind that takes catch-ups.
+func (s *survey) usable() bool { return !s.missing && s.group.Unfit() == "" }
+
+func (s *survey) identity() roster.Group {
+	return roster.Group{ID: s.group.ID, Revision: s.group.Revision.Fingerprint()}
+}
+
 // halt says why no node can get a catch-up just now, or returns "".
 func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
 	switch {
@@ -43,8 +50,7 @@ func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
 	return "", ""
 }
 
-// takeSurvey asks AWS afresh. History is read after Auto Scaling, so that an
-// instance seen InService never lacks the launch deployment that put it there.
+// takeSurvey asks AWS afresh, and sets the time of the next survey.
 func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
 	s := &survey{at: time.Now(), members: map[string]membership{}, machines: map[string]machines.Machine{}}
 	var err error
@@ -53,20 +59,30 @@ func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
 	if err != nil && !s.missing {
 		return err
 	}
-	if s.missing || s.group.Unfit() != "" {
-		t.survey = s
-		return nil
+	if s.usable() {
+		if err := t.surveyGroup(ctx, s, nodes); err != nil {
+			return err
+		}
 	}
-	if t.survey != nil && t.survey.group.ID == s.group.ID {
+	t.survey = s
+	t.nextSurvey = time.Now().Add(min(t.surveyEvery.Next()+time.Duration(len(nodes))*surveyGapPerNode, slowestPoll))
+	return nil
+}
+
+// surveyGroup reads history after Auto Scaling, so that an instance that is seen
+// InService never lacks the launch deployment that put it there.
+func (t *term) surveyGroup(ctx context.Context, s *survey, nodes []roster.Node) (err error) {
+	if t.historyOf != s.group.ID {
+		t.history, t.historyOf = t.deployments.History(), s.group.ID
+	}
+	if t.survey != nil {
 		s.machines = maps.Clone(t.survey.machines)
-	} else {
-		t.history = t.deployments.History()
 	}
 	if err := t.surveyInstances(ctx, s, nodes); err != nil {
 		return err
 	}
 
-	since := t.opts.Now()
+	since := t.now()
 	if round := t.ledger.Round; round != nil && round.StartedAt.Before(since) {
 		since = round.StartedAt
 	}
@@ -75,12 +91,9 @@ func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
 	}
 	if last := t.history.LastRelease(); last != nil && !last.Revision.Is(s.group.Revision) {
 		// That release ended after the group was read.
-		if s.group, err = t.deployments.Group(ctx); err != nil {
-			return err
-		}
+		s.group, err = t.deployments.Group(ctx)
 	}
-	t.survey = s
-	return nil
+	return err
 }
 
 // surveyInstances finds the Auto Scaling groups that matter: those attached, and
@@ -88,7 +101,7 @@ func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
 func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.Node) error {
 	var ask []string
 	for _, n := range nodes {
-		if n.Proven() && n.Verdict.GroupID == s.group.ID {
+		if n.ProofHolds(s.identity()) {
 			continue
 		}
 		if t.needsDescribing(n) {
@@ -116,7 +129,7 @@ func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.No
 	for _, g := range s.groups {
 		for _, m := range g.Members {
 			s.members[m.ID] = membership{g.Name, m.Lifecycle}
-			if s.machines[m.ID].ID == "" && m.Lifecycle.Counted() {
+			if s.machines[m.ID].ID == "" && (m.Lifecycle.Counted() || m.Lifecycle.Terminating()) {
 				ask = append(ask, m.ID)
 			}
 		}
@@ -135,8 +148,8 @@ func (t *term) needsDescribing(n roster.Node) bool {
 	switch {
 	case !asked:
 		return true
-	case machine.Gone():
-		return machine.ID == "" && t.live(n) // EC2 can be slow to know of a new instance
+	case machine.Gone() && !machine.ShuttingDown():
+		return machine.ID == "" && live(n, t.now()) // EC2 can be slow to know of a new instance
 	}
 	return !isMember || !machine.Up() || !t.survey.group.Attaches(member.group) && !t.survey.group.Matches(machine.Tags)
 }

@@ -11,7 +11,6 @@ import (
 	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/fleet/lease"
 	"rollcall/internal/fleet/roster"
-	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
 )
@@ -21,10 +20,10 @@ const (
 	slowestPoll = 15 * time.Second
 	// surveyGapPerNode spaces surveys out in a large fleet, where each costs more.
 	surveyGapPerNode = 8 * time.Millisecond
+	// passGapPerNode does the same for reads of the roster.
+	passGapPerNode = 500 * time.Microsecond
 	// passTimeout bounds a pass. What it had read by then is kept for the next.
 	passTimeout = time.Minute
-	// verdictsPerPass keeps a large round within one partition's write rate.
-	verdictsPerPass = 100
 	// patience is how long a leader may fail before it lets another node try. The
 	// fault may be its own: its network, or its credentials.
 	patience = 2 * time.Minute
@@ -42,31 +41,17 @@ type term struct {
 	saved  string // the ledger as it is known to be stored
 
 	history     *deployments.History
+	historyOf   string // the id of its deployment group
 	survey      *survey
 	surveyEvery pace.Backoff
 	nextSurvey  time.Time
 	lastRoster  rosterDigest
+	// aboutToSend has the next pass read what the catch-up depends on.
+	aboutToSend bool
+	watch       stallWatch
+	nextTidy    time.Time
 
 	attempt
-}
-
-// rosterDigest changes when a node arrives, answers, or has something installed.
-type rosterDigest struct{ nodes, answered, installed int }
-
-func digest(nodes []roster.Node) (d rosterDigest) {
-	for _, n := range nodes {
-		if n.Presence == nil || n.Proven() {
-			continue
-		}
-		d.nodes++
-		if n.Answered() {
-			d.answered++
-		}
-		if n.Presence.Installed != "" {
-			d.installed++
-		}
-	}
-	return d
 }
 
 // lead holds the lease until the fleet is settled or this node must hand over.
@@ -106,6 +91,7 @@ func (t *term) serve() (why string, err error) {
 			return "this instance is leaving service", nil
 		}
 		next, wait, err := t.pass(ctx)
+		t.aboutToSend = next == prepare && err == nil
 		switch ended := t.held.Check(); {
 		case errors.Is(ended, lease.ErrLost):
 			return "the lease was lost", nil
@@ -135,104 +121,29 @@ func (t *term) serve() (why string, err error) {
 func (t *term) pass(ctx context.Context) (move, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	nodes, err := t.opts.Roster.Nodes(ctx)
+	o, err := t.observe(ctx)
 	if err != nil {
 		return wait, 0, err
 	}
-	news := t.takeIn(nodes)
-	fresh, err := t.observe(ctx, nodes)
-	if err != nil {
-		return wait, 0, err
-	}
-	a, err := t.assess(ctx, nodes)
-	if err != nil {
-		return wait, 0, err
-	}
-	a.fresh = fresh
-	t.addTimers(&a.facts)
-
+	a := assess(o)
 	d := decide(a.facts)
-	if d.move == wait && news && !fresh && a.strangers > 0 && len(a.absent) == 0 {
-		d.move = resurvey // they may be the last that the round was waiting for
-	}
-	if err := t.act(ctx, d, a); err != nil || d.move != wait {
+	if err := t.act(ctx, d, o, a); err != nil || d.move != wait {
 		return d.move, 0, err
 	}
-	if err := t.store(ctx, a.rulings); err != nil {
-		return wait, 0, err
-	}
-	return wait, t.passEvery(a, len(nodes)), nil
-}
-
-// takeIn shows the node its own record, and reports whether the roster has news.
-func (t *term) takeIn(nodes []roster.Node) bool {
-	self := t.opts.Self.View().ID
-	for _, n := range nodes {
-		if n.ID == self {
-			t.opts.Self.Observe(n)
-		}
-	}
-	now, before := digest(nodes), t.lastRoster
-	t.lastRoster = now
-	if now.nodes <= before.nodes && now.answered <= before.answered && now.installed <= before.installed {
-		return false
-	}
-	// News brings the next survey forward, but by less in a large fleet, where
-	// there is news on every pass.
-	t.surveyEvery.Reset()
-	if t.survey != nil {
-		if soon := t.survey.at.Add(followPoll + time.Duration(len(nodes))*surveyGapPerNode); soon.Before(t.nextSurvey) {
-			t.nextSurvey = soon
-		}
-	}
-	return true
-}
-
-// observe brings the leader's view of AWS up to date if that is due, and reports
-// whether it took a full survey.
-func (t *term) observe(ctx context.Context, nodes []roster.Node) (fresh bool, err error) {
-	if fresh = !time.Now().Before(t.nextSurvey); fresh {
-		if err := t.takeSurvey(ctx, nodes); err != nil {
-			return false, err
-		}
-		t.nextSurvey = time.Now().Add(min(t.surveyEvery.Next()+time.Duration(len(nodes))*surveyGapPerNode, slowestPoll))
-	}
-	return fresh, t.track(ctx, fresh)
+	return wait, t.passEvery(a, len(o.nodes)), nil
 }
 
 // passEvery is brisk while an answer could complete a round. It slows with the
 // roster's size, which each pass reads whole.
 func (t *term) passEvery(a assessment, nodes int) time.Duration {
-	if a.round != nil && a.round.Deployment != "" && a.unstored == 0 {
+	if t.ledger.Deploying() && a.unstored == 0 {
 		return max(briskPoll, time.Until(t.nextPoll)) // no answer can join this round now
 	}
-	expecting := len(a.absent)+a.strangers > 0 && a.halt == "" && time.Since(t.began) < t.opts.MaxWait
+	expecting := len(a.absent)+a.strangers > 0 && a.halt == "" && time.Since(t.began) < t.opts.Settings.MaxWait
 	if a.round == nil && a.unstored == 0 && !expecting {
 		return followPoll
 	}
-	return max(briskPoll, min(time.Duration(nodes)*time.Millisecond, followPoll))
-}
-
-// store writes some verdicts. The rest come up again in the next pass.
-func (t *term) store(ctx context.Context, rulings []ruling) error {
-	for _, r := range rulings[:min(len(rulings), verdictsPerPass)] {
-		if err := t.held.Check(); err != nil {
-			return err
-		}
-		err := t.opts.Roster.Judge(ctx, r.node, r.verdict, t.opts.Now())
-		if errors.Is(err, store.ErrConflict) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		level := hclog.Debug
-		if r.verdict.Attempts > 0 {
-			level = hclog.Warn
-		}
-		t.log.Log(level, "judged", "node", text.Line(r.node.ID), "state", text.Line(string(r.verdict.State)), "reason", text.Line(r.verdict.Reason))
-	}
-	return nil
+	return max(briskPoll, min(time.Duration(nodes)*passGapPerNode, followPoll))
 }
 
 // save stores the ledger if it has changed.

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/agent/config"
+	"rollcall/internal/advice"
 	"rollcall/internal/doctor"
 	"rollcall/internal/text"
 )
@@ -38,7 +39,7 @@ It examines the table, what the flags name, and the groups that those lead to.`,
 			if err != nil {
 				return err
 			}
-			found, err := doctor.Examine(cmd.Context(), cfg, table, subject)
+			found, err := doctor.Examine(cmd.Context(), cfg, table, advice.New(cfg, table, a.profile), subject)
 			if err != nil {
 				return err
 			}
@@ -59,7 +60,14 @@ It examines the table, what the flags name, and the groups that those lead to.`,
 
 func doctorLines(r doctor.Report) (lines []string) {
 	for _, f := range r.Findings {
-		lines = append(lines, f.Subject+": "+f.Check, "  "+f.Problem, "  fix: "+f.Fix, "")
+		lines = append(lines, f.Subject+": "+f.Check, "  "+f.Problem, "  fix: "+f.Fix)
+		if f.Command != "" {
+			lines = append(lines, "    "+f.Command)
+		}
+		lines = append(lines, "")
+	}
+	for _, f := range r.Notes {
+		lines = append(lines, f.Subject+": "+f.Check+" (a note, not a finding)", "  "+f.Problem, "  option: "+f.Fix, "")
 	}
 	lines = append(lines, "Examined "+strings.Join(r.Examined, ", ")+".")
 	if len(r.Findings) == 0 {

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
@@ -88,5 +89,42 @@ func TestDoctorOnAService(t *testing.T) {
 				t.Errorf("the doctor called %s", call.Action())
 			}
 		}
+	})
+}
+
+func TestDoctorOnWhatSlowsOrSpoilsACatchUp(t *testing.T) {
+	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+		group, _ := addWeb(sb, codedeploy.GroupSpec{})
+		sb.Do(func() { group.SeedRelease("v1", time.Hour) })
+		// With no records, only the launch hook shows that it is a CodeDeploy group.
+		s.diagnoses("--asg web", "no_daemon")
+
+		fleet := startDaemons(sb)
+		s.expect(exitDone, "wait --asg web")
+		s.expect(exitDone, "doctor --asg web", "serial_catch_up", "--codedeploy-parallel", "Nothing found")
+		fleet.Close()
+		settings := sample.Settings("rollcall")
+		settings.CodeDeploy.Parallel = true
+		defer daemons.Start(sb, daemons.Options{Config: settings}).Close()
+		time.Sleep(time.Second)
+		if out := s.expect(exitDone, "doctor --asg web"); strings.Contains(out.stdout, "serial_catch_up") {
+			s.Errorf("the note outlasts its cause:\n%s", out.stdout)
+		}
+
+		sb.Do(func() { sb.AutoScaling.Group("web").WarmPool.Size = 1 })
+		s.diagnoses("--asg web")
+		sb.Do(func() { group.TagFilters = []codedeploy.TagFilter{{Key: "app"}} })
+		s.diagnoses("--asg web", "warm_pool_with_tags")
+	})
+}
+
+func TestDoctorOnATableWithTTLOff(t *testing.T) {
+	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+		allow := sb.Inject(gateway.Fault{Operation: "UpdateTimeToLive", Failure: gateway.Deny})
+		s.expect(exitFailed, "init --table other")
+		allow()
+		s.diagnoses("--table other", "table_ttl_off")
+		s.expect(exitDone, "init --table other")
+		s.diagnoses("--table other")
 	})
 }

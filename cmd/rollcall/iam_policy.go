@@ -56,5 +56,6 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	flags.StringVar(&scope.Function, "function", "", "`name` of the Lambda function")
 	flags.StringVar(&scope.Bucket, "bucket", "", "`name` of the bucket for its zips")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
+	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false, "let hosts stop any deployment in the account, for the daemon's flag of that name")
 	return cmd
 }

@@ -30,6 +30,10 @@ func TestIAMPolicy(t *testing.T) {
 	if out := s.expect(exitDone, "iam-policy host --cluster prod", "cluster/prod", `"fleet#/"`); strings.Contains(out.stdout, "codedeploy:") {
 		t.Error("an ECS fleet's hosts may call CodeDeploy")
 	}
+	if strings.Contains(s.expect(exitDone, "iam-policy host").stdout, "StopDeployment") {
+		t.Error("hosts may stop deployments without having asked to")
+	}
+	s.expect(exitDone, "iam-policy host --codedeploy-stop-stalled", "codedeploy:StopDeployment")
 	s.expect(exitUsage, "iam-policy hots", "host, operator")
 }
 

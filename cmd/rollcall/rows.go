@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -60,6 +61,14 @@ func failureLines(f roster.Failure) []string {
 		lines = append(lines, "      | "+strings.TrimRight(line, "\r\n"))
 	}
 	return lines
+}
+
+func adviceRows(key string, all []census.Advice) (rows []row) {
+	for _, a := range all {
+		lines := []string{"  " + a.Problem, "  fix: " + a.Fix, "    " + a.Command}
+		rows = append(rows, row{key + "/" + a.Command, a.Problem, lines})
+	}
+	return rows
 }
 
 func allLines(rows []row) []string {

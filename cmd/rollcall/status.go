@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/advice"
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/machines"
 	"rollcall/internal/fleet/census"
@@ -29,7 +30,7 @@ leader, and the current or last round. To act on readiness, use wait.`,
 			if err != nil {
 				return err
 			}
-			taker := census.NewTaker(table, machines.New(cfg))
+			taker := census.NewTaker(table, machines.New(cfg), advice.New(cfg, table, a.profile).About)
 			if watch {
 				return a.watchStatus(cmd.Context(), taker, all)
 			}
@@ -116,6 +117,7 @@ func fleetRows(f census.Fleet) []row {
 	if f.Problem != "" {
 		add("problem", "  lease: %s", f.Problem)
 	}
+	rows = append(rows, adviceRows(f.String(), f.Advice)...)
 	switch l := f.Leader; {
 	case l != nil && l.Stale:
 		add("leader", "  leader: %s (stale: it has fallen silent, and the next node that needs the lease will take it)", l.ID)
@@ -126,6 +128,12 @@ func fleetRows(f census.Fleet) []row {
 	}
 	if f.Round != nil {
 		add("round", "  %s", roundWords(*f.Round))
+	}
+	if f.Round != nil && f.Round.NotParallel != "" && !f.Round.Open {
+		add("not parallel", "  it kept the group's own configuration because %s", f.Round.NotParallel)
+	}
+	if f.Setback != "" {
+		add("setback", "  setback: %s", f.Setback)
 	}
 	if f.Redundant > 0 {
 		add("redundant", "  redundant deployments: %d", f.Redundant)
@@ -150,6 +158,9 @@ func roundWords(r census.Round) string {
 	words := fmt.Sprintf("%s: %d, started %s", which, r.Number, r.StartedAt.UTC().Format(time.RFC3339))
 	if !strings.Contains(news, r.Deployment) {
 		words += ", deployment " + r.Deployment
+	}
+	if r.Parallel {
+		words += ", all at once"
 	}
 	if news != "" {
 		words += " (" + news + ")"

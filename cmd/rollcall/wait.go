@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/advice"
 	"rollcall/internal/cloud/scaling"
 	"rollcall/internal/gate"
 )
@@ -40,7 +41,7 @@ has no revision. It changes nothing.`,
 			}
 			seen := changes{}
 			d, err := gate.Gate{
-				AWS: cfg, Table: table, Poll: a.poll, Timeout: timeout, Retrying: a.retrying,
+				AWS: cfg, Table: table, Adviser: advice.New(cfg, table, a.profile), Poll: a.poll, Timeout: timeout, Retrying: a.retrying,
 				Progress: func(d gate.Decision) { a.progress(allLines(seen.since(waitRows(d)))...) },
 			}.Wait(cmd.Context(), request)
 			if err != nil {
@@ -74,5 +75,5 @@ func waitRows(d gate.Decision) []row {
 		}
 		rows = append(rows, nodeRow(m.ID, m.ID, m.Standing))
 	}
-	return rows
+	return append(rows, adviceRows("", d.Advice)...)
 }

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
 	"rollcall/internal/gate"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
@@ -44,6 +48,8 @@ func TestWaitFollowsAScaleOut(t *testing.T) {
 		}
 		stopped := a.Daemons.IDs()[0]
 		a.Daemons.Stop(stopped)
+		s.expectAtOnce(exitDone, "wait --asg web", "6 of 6") // it has proof, and still serves
+		a.Do(func() { a.CodeDeploy.Groups()[0].SeedRelease("missed", 0) })
 		s.expect(exitNo, "wait --asg web --timeout 20s", "not ready after 20s: 5 of 6", stopped, "rollcalld was stopped")
 		s.interruptAfter = time.Second
 		s.expect(exitFailed, "wait --asg web", "interrupted")
@@ -116,5 +122,72 @@ func TestWaitGivesUpOnAFailedNodeUntilAReleaseFixesIt(t *testing.T) {
 		sb.Do(func() { _, err = group.Release("good") })
 		must(s, err)
 		s.expect(exitDone, "wait --asg web", "2 of 2")
+	})
+}
+
+// callsPerLook runs a gate that cannot pass, and counts the table's calls and read units for each later look.
+func callsPerLook(s shell, sb *sandbox.Sandbox) (calls, units float64) {
+	s.Helper()
+	const looks = 20
+	measure := func(timeout string) (calls, units float64) {
+		time.Sleep(time.Second)
+		from := time.Now().Truncate(time.Second)
+		sb.ForgetCalls()
+		s.expect(exitNo, "wait --asg web --timeout "+timeout, "3 of 4 ready")
+		sb.Do(func() {
+			for _, u := range sb.DynamoDB.Usage("rollcall", "fleet#shop/web") {
+				if !u.Second.Before(from) {
+					units += u.Read
+				}
+			}
+		})
+		ours := slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return c.Caller != sandbox.Operator })
+		return float64(len(ours)), units
+	}
+	shortCalls, shortUnits := measure("1s")
+	calls, units = measure("41s")
+	return (calls - shortCalls) / looks, (units - shortUnits) / looks
+}
+
+func TestALookCostsTheSameBesideTheDead(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.Do(func() { a.AutoScaling.Group("web").LimitLaunches(0); a.AutoScaling.Group("web").ScaleTo(4) })
+		table := store.Open(a.Config(), "rollcall")
+		for i := range 300 {
+			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).Enlist(s.Context()))
+		}
+		if calls, _ := callsPerLook(s, a.Sandbox); calls > 4 {
+			s.Errorf("beside 300 fleets, a look takes %.1f calls", calls)
+		}
+		web := &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: table}
+		for i := range 1000 {
+			_, err := web.Announce(s.Context(), roster.Node{ID: fmt.Sprint("i-dead", i)}, roster.Presence{Life: "a", Heartbeat: time.Now(), Answered: true})
+			must(s, err)
+		}
+		if _, units := callsPerLook(s, a.Sandbox); units > 4 {
+			s.Errorf("beside 1,000 dead records, a look takes %.1f read units", units)
+		}
+	})
+}
+
+func TestWaitFindsDaemonsThatDoNotListThemselves(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		table := store.Open(a.Config(), "rollcall")
+		for i := range 20 {
+			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).Enlist(s.Context()))
+		}
+		for _, id := range a.Daemons.IDs() {
+			a.Do(func() { a.DynamoDB.Delete("rollcall", "fleets", "node#"+id) })
+		}
+		s.expect(exitDone, "wait --asg web --timeout 15s", "3 of 3 ready")
+	})
+}
+
+func TestALostDirectoryEntryIsMended(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.Do(func() { a.DynamoDB.Delete("rollcall", "fleets", "fleet#shop/web") })
+		s.expectAtOnce(exitDone, "wait --asg web")
+		time.Sleep(6 * time.Minute)
+		s.expect(exitDone, "status", "shop/web: 3 of 3 nodes ready")
 	})
 }

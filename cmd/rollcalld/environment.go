@@ -39,7 +39,7 @@ func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agen
 	return agent.Environment{
 		AWS: account, Metadata: metadata, BootID: boot, Registry: registry, Log: log,
 		Local: direct(), HasECSAgent: exists(ecsAgentConfig),
-		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Check: cfg.CodeDeploy.AgentCheck},
+		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Proc: "/proc", Check: cfg.CodeDeploy.AgentCheck},
 	}, nil
 }
 

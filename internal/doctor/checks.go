@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/cloud/hosts"
 	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/text"
 )
@@ -32,8 +32,13 @@ func diagnose(f facts) Report {
 	table.add(missing, "missing_table", "run `rollcall init`, or apply the table module", "%v", f.tableProblem)
 	table.add(f.tableProblem != nil && !missing, "unusable_table", "give rollcall a table of its own", "%v", f.tableProblem)
 
+	table.add(f.expiryOff, "table_ttl_off", "run `rollcall init`, or turn TTL on for the attribute expires",
+		"its TTL is off, so DynamoDB never deletes the records of instances that have gone, and each read of them costs more")
+
 	if f.Fleet.HasRollCall() {
-		f.checkDeploymentGroup(about("deployment group " + f.Fleet.String()))
+		found := about("deployment group " + f.Fleet.String())
+		f.checkDeploymentGroup(found)
+		f.suggestParallel(findings{found.subject, &report.Notes})
 	}
 	for _, name := range f.missingGroups {
 		about("Auto Scaling group "+name).add(true, "missing_group", "check the name; if a deployment group lists it, detach it there", "it does not exist")
@@ -59,13 +64,37 @@ func (f facts) checkDeploymentGroup(found findings) {
 	found.add(g.Unfit() != "", "unfit_deployment_group", "use an in-place deployment group for EC2", "%s", g.Unfit())
 	found.add(g.Unfit() == "" && g.Revision.IsZero(), "no_revision", "release once; until then `rollcall wait` needs --allow-no-revision",
 		"it has no successful release, so new instances get no code")
+	for _, a := range f.advice {
+		*found.all = append(*found.all, Finding{Check: a.Check, Subject: found.subject, Problem: a.Problem, Fix: a.Fix, Command: a.Command})
+	}
+}
+
+func (f facts) suggestParallel(notes findings) {
+	g := f.deploymentGroup
+	if g == nil || g.Unfit() != "" {
+		return
+	}
+	inUse := slices.ContainsFunc(f.groups, func(g groupFacts) bool {
+		return slices.ContainsFunc(g.Members, func(m scaling.Member) bool { return f.daemons[m.ID].Parallel })
+	})
+	notes.add(g.InBatches() && !inUse, "serial_catch_up",
+		"give the daemons --codedeploy-parallel, unless the image serves before its first install, or scripts must run on one host at a time",
+		"with %s new hosts wait for each other's installs, and one broken host can block the rest", g.Config)
+}
+
+// drains reports whether the group's hosts may have tasks to drain. Those of a CodeDeploy fleet have none,
+// unless the service is seen to run there.
+func (f facts) drains(g groupFacts) bool {
+	if f.service != nil && slices.ContainsFunc(f.service.placements, func(p placement) bool { return p.group.Name == g.Name }) {
+		return true
+	}
+	return !f.Fleet.HasRollCall() && !slices.ContainsFunc(g.hooks, func(h scaling.Hook) bool { return deployments.IsHook(h.Name) })
 }
 
 func (f facts) checkDrainHook(found findings, g groupFacts) {
 	i := slices.IndexFunc(g.hooks, func(h scaling.Hook) bool { return h.Name == f.Hook && h.Terminating })
 	if i < 0 {
-		// A CodeDeploy fleet that runs no tasks has nothing to drain.
-		found.add(f.service != nil || !f.Fleet.HasRollCall(), "missing_hook",
+		found.add(f.drains(g), "missing_hook",
 			fmt.Sprintf("add a hook named %s for autoscaling:EC2_INSTANCE_TERMINATING, with a time-out of 300 s and the default result CONTINUE", f.Hook),
 			"it has no terminate hook named %s, so nothing holds an instance while rollcalld drains it", f.Hook)
 		return
@@ -102,6 +131,8 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 		"CodeDeploy's launch hook has been deleted from it, though the deployment group still names it")
 	found.add(!d.Attaches(g.Name) && !d.SelectsByTag(), "unselected_group", "attach it, and select by tag as well",
 		"the deployment group neither lists it nor selects by tag")
+	found.add(g.WarmPool && d.SelectsByTag(), "warm_pool_with_tags", "select by Auto Scaling group alone, or remove the warm pool",
+		"it has a warm pool and the deployment group selects by tag: stopped warm instances carry the group's tags, and fail every deployment that takes them in")
 	needed := (d.LastTook + bootAllowance).Round(time.Second)
 	found.add(g.BalancerHealth && g.Grace < needed, "short_grace_period", fmt.Sprintf("set health_check_grace_period to %.0f or more", needed.Seconds()),
 		"it replaces instances that fail the load balancer's check after %s, and the last deployment took %s, besides the boot", g.Grace, d.LastTook.Round(time.Second))
@@ -110,7 +141,7 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 func (f facts) checkDaemons(found findings, g groupFacts) {
 	var bare []string
 	for _, m := range g.Members {
-		if state := f.daemons[m.ID]; m.Lifecycle == scaling.InService && (state == "" || state == roster.Stopped || state == roster.Stale) {
+		if _, runs := f.daemons[m.ID]; m.Lifecycle == scaling.InService && !runs {
 			bare = append(bare, m.ID)
 		}
 	}

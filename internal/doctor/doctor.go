@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/machines"
 	"rollcall/internal/cloud/scaling"
 	"rollcall/internal/cloud/services"
+	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -31,21 +32,26 @@ type Finding struct {
 	Subject string `json:"subject"`
 	Problem string `json:"problem"`
 	Fix     string `json:"fix"`
+	// Command, if set, is an AWS CLI command that makes the fix.
+	Command string `json:"command,omitempty"`
 }
 
 // Report is what was looked at, and what was found.
 type Report struct {
 	Examined []string  `json:"examined"`
 	Findings []Finding `json:"findings"`
+	// Notes are suggestions. Nothing is wrong if they are ignored.
+	Notes []Finding `json:"notes,omitempty"`
 }
 
 // facts is everything that was read. The checks are pure functions of it.
 type facts struct {
 	Subject
 	tableProblem error
-	// daemons holds the standing of each instance that has ever had one. It is nil
-	// if the table could not be read.
-	daemons map[string]roster.State
+	expiryOff    bool
+	// daemons holds the instances on which one runs. It is nil if the table could not be read.
+	daemons map[string]roster.Presence
+	advice  []census.Advice
 
 	// deploymentGroup is nil if there is none to examine, or it is missing.
 	deploymentGroup *deployments.Group

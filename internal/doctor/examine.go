@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go"
 
+	"rollcall/internal/advice"
 	"rollcall/internal/cloud/definitions"
 	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/cloud/hosts"
@@ -28,7 +28,7 @@ type examiner struct {
 }
 
 // Examine reads the subject and what it is joined to, and checks it all.
-func Examine(ctx context.Context, cfg aws.Config, table *store.Table, subject Subject) (Report, error) {
+func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *advice.Adviser, subject Subject) (Report, error) {
 	e := &examiner{facts: facts{Subject: subject}, cfg: cfg}
 	if err := e.readTable(ctx, table); err != nil {
 		return Report{}, err
@@ -38,7 +38,25 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, subject Su
 			return Report{}, err
 		}
 	}
+	if err := e.readAdvice(ctx, adviser); err != nil {
+		return Report{}, err
+	}
 	return diagnose(e.facts), nil
+}
+
+func (e *examiner) readAdvice(ctx context.Context, adviser *advice.Adviser) (err error) {
+	snapshot := census.Snapshot{Fleet: e.Fleet}
+	if i := slices.IndexFunc(e.snapshots, func(s census.Snapshot) bool { return s.Fleet == e.Fleet }); i >= 0 {
+		snapshot = e.snapshots[i]
+	}
+	var members []string
+	for _, g := range e.groups {
+		for _, m := range g.Live() {
+			members = append(members, m.ID)
+		}
+	}
+	e.advice, err = adviser.AboutMembers(ctx, snapshot, members)
+	return err
 }
 
 func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error) {
@@ -46,15 +64,20 @@ func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error
 	if _, unread := errors.AsType[*smithy.OperationError](e.tableProblem); unread {
 		return e.tableProblem
 	}
-	if e.tableProblem == nil {
-		e.daemons = map[string]roster.State{}
-		e.snapshots, err = census.ReadAll(ctx, table)
+	if e.tableProblem != nil {
+		return nil //nolint:nilerr // it is a finding
 	}
+	expires, err := table.ExpiryOn(ctx)
+	if err != nil {
+		return err
+	}
+	e.expiryOff, e.daemons = !expires, map[string]roster.Presence{}
+	e.snapshots, err = census.ReadAll(ctx, table)
+	now := table.Clock.Now()
 	for _, s := range e.snapshots {
 		for _, n := range s.Nodes {
-			// An instance whose settings were changed has a stopped record in its old fleet.
-			if state := s.Fleet.Standing(n, s.Ledger, time.Now()).State; n.Presence != nil && (e.daemons[n.ID] == "" || state != roster.Stopped) {
-				e.daemons[n.ID] = state
+			if n.Presence != nil && !n.Silent(now) {
+				e.daemons[n.ID] = *n.Presence
 			}
 		}
 	}

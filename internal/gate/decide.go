@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -37,22 +38,23 @@ type Record struct {
 	Fleet  roster.Fleet
 	Node   roster.Node
 	Ledger roster.Ledger
+	// MayHaveMoved says that, if its daemon is stopped, another fleet may hold a newer record.
+	MayHaveMoved bool
 }
 
 // Target is what CodeDeploy says of a deployment group.
 type Target struct {
 	Missing bool
-	ID      string
+	// Group's Revision is empty if no release has succeeded.
+	roster.Group
 	// Unfit says why the roll call refuses the group.
 	Unfit string
-	// Revision is a fingerprint, or empty if no release has succeeded.
-	Revision string
 	// Releasing is the release that runs now, if that was asked.
 	Releasing string
 	// Proofs are those that the gate found for itself, by instance id.
 	Proofs map[string]Proof
-	// Gone holds the instances that blocked a member and have been terminated.
-	Gone map[string]bool
+	// Cleared holds the instances that blocked a member, and no longer stand in the way.
+	Cleared map[string]bool
 }
 
 // Proof is a deployment that made an instance current, in one of its lives.
@@ -78,6 +80,8 @@ type Decision struct {
 	Desired int      `json:"desired"`
 	Ready   int      `json:"ready"`
 	Members []Member `json:"nodes"`
+	// Advice is given only when the gate has not passed.
+	Advice []census.Advice `json:"advice,omitempty"`
 }
 
 // Member is an instance that is in service, or on its way there.
@@ -105,7 +109,8 @@ func Decide(r Request, o Observed) Decision {
 		target := o.Targets[record.Fleet]
 		s := standing(record, target, o.Now)
 		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Standing: s}
-		member.Passes = m.Lifecycle == scaling.InService && (s.State == roster.Ready || s.State == roster.NoRevision && r.AllowNoRevision)
+		member.Passes = m.Lifecycle == scaling.InService &&
+			(s.State == roster.Ready || stoppedWithProof(record, target) || s.State == roster.NoRevision && r.AllowNoRevision)
 		if member.Passes {
 			d.Ready += m.Weight
 		}

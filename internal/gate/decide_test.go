@@ -24,6 +24,10 @@ type scene struct {
 
 func (s *scene) judged(state roster.State) { s.Node.Verdict.State = state }
 
+func (s *scene) stopWithProof() {
+	s.Node.Presence.Stopped, s.target.Proofs["i-1"] = true, Proof{"d-1", "a"}
+}
+
 func TestDecide(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*scene)
@@ -50,6 +54,11 @@ func TestDecide(t *testing.T) {
 		"proven with no daemon":  {func(s *scene) { s.Node.Presence, s.Node.Verdict.Life = nil, "" }, Passed, ""},
 		"no daemon and outdated": {func(s *scene) { s.Node.Presence, s.Node.Verdict.Life, s.target.Revision = nil, "", "r2" }, Waiting, ""},
 
+		"stopped, with proof":        {func(s *scene) { s.stopWithProof() }, Passed, ""},
+		"stopped, with none":         {func(s *scene) { s.Node.Presence.Stopped = true }, Waiting, ""},
+		"stopped while leaving":      {func(s *scene) { s.stopWithProof(); s.Node.Presence.Away = "Terminated" }, Waiting, ""},
+		"stopped, and perhaps moved": {func(s *scene) { s.stopWithProof(); s.MayHaveMoved = true }, Waiting, ""},
+
 		"no revision":          {func(s *scene) { s.target.Revision = "" }, GaveUp, "--allow-no-revision"},
 		"first release runs":   {func(s *scene) { s.target.Revision, s.target.Releasing = "", "d-1"; s.judged(roster.Waiting) }, Waiting, ""},
 		"no revision, allowed": {func(s *scene) { s.target.Revision, s.AllowNoRevision = "", true; s.judged(roster.Waiting) }, Passed, ""},
@@ -70,7 +79,7 @@ func TestDecide(t *testing.T) {
 		s := scene{
 			now:    time.Unix(1e9, 0),
 			group:  &scaling.Group{Desired: 1, Members: []scaling.Member{{ID: "i-1", Lifecycle: scaling.InService, Weight: 1}}},
-			target: Target{ID: "g1", Revision: "r1", Proofs: map[string]Proof{}, Gone: map[string]bool{"i-gone": true}},
+			target: Target{Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true}},
 		}
 		s.Record = Record{Fleet: web, Node: roster.Node{
 			ID:       "i-1",

@@ -22,42 +22,47 @@ const slowestLook = 8
 type observer struct {
 	aws     aws.Config
 	table   *store.Table
+	records *recordReader
 	scaling *scaling.Client
 	poll    time.Duration
 	targets map[roster.Fleet]*targetReader
 }
 
 func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
-	snapshots, err := b.snapshots(ctx, r.Fleet)
-	if err != nil {
-		return Observed{}, err
-	}
 	groups, err := b.scaling.Groups(ctx, r.ScalingGroup)
 	if err != nil || len(groups) == 0 {
 		return Observed{}, err
 	}
-	o := Observed{Now: time.Now(), Group: &groups[0], Targets: map[roster.Fleet]Target{}}
-	o.Records = match(o.Group.Members, snapshots, r.Fleet)
-	byFleet := map[roster.Fleet][]Record{}
-	for _, m := range o.Group.Members {
-		if record := o.Records[m.ID]; m.Lifecycle.Counted() && record.Fleet.HasRollCall() {
-			byFleet[record.Fleet] = append(byFleet[record.Fleet], record)
-		}
+	members := groups[0].Live()
+	snapshots, err := b.records.read(ctx, idsOf(members))
+	if err != nil {
+		return Observed{}, err
 	}
-	for fleet, members := range byFleet {
-		if o.Targets[fleet], err = b.target(fleet).read(ctx, members, o.Now); err != nil {
+	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], Targets: map[roster.Fleet]Target{}}
+	o.Records = match(members, snapshots, r.Fleet)
+	byFleet := map[roster.Fleet][]Record{}
+	for id, record := range o.Records {
+		record.MayHaveMoved = !b.records.sure(id)
+		o.Records[id] = record
+		byFleet[record.Fleet] = append(byFleet[record.Fleet], record)
+	}
+	for _, s := range snapshots {
+		if !s.Fleet.HasRollCall() || len(byFleet[s.Fleet]) == 0 {
+			continue
+		}
+		if o.Targets[s.Fleet], err = b.target(s.Fleet).read(ctx, byFleet[s.Fleet], s.Nodes, o.Now); err != nil {
 			return Observed{}, err
 		}
 	}
 	return o, nil
 }
 
-func (b *observer) snapshots(ctx context.Context, only roster.Fleet) ([]census.Snapshot, error) {
-	if !only.HasRollCall() {
-		return census.ReadAll(ctx, b.table)
+func idsOf(members []scaling.Member) []string {
+	ids := make([]string, len(members))
+	for i, m := range members {
+		ids[i] = m.ID
 	}
-	s, err := census.Read(ctx, b.table, only)
-	return []census.Snapshot{s}, err
+	return ids
 }
 
 func (b *observer) target(fleet roster.Fleet) *targetReader {

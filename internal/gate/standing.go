@@ -13,7 +13,6 @@ func standing(r Record, t Target, now time.Time) roster.Standing {
 	if !r.Fleet.HasRollCall() || absent(s.State) {
 		return s
 	}
-	proof, proven := t.Proofs[r.Node.ID]
 	switch {
 	case t.Missing:
 		return waiting("the deployment group " + r.Fleet.String() + " does not exist")
@@ -21,18 +20,36 @@ func standing(r Record, t Target, now time.Time) roster.Standing {
 		return roster.Standing{State: roster.Refused, Reason: t.Unfit}
 	case t.Revision == "" && r.Node.Answered():
 		return roster.Standing{State: roster.NoRevision, Reason: "its agent runs, and the deployment group has no revision yet"}
-	case proven && proof.Life == r.Node.Life():
-		return roster.Standing{State: roster.Ready, Reason: "deployment " + proof.Deployment + " succeeded on it", Deployment: proof.Deployment}
+	case t.proves(r.Node):
+		deployment := t.Proofs[r.Node.ID].Deployment
+		return roster.Standing{State: roster.Ready, Reason: "deployment " + deployment + " succeeded on it", Deployment: deployment}
 	case s.State == roster.NoRevision:
 		return waiting("the deployment group now has a revision, which has yet to reach it")
-	case s.State == roster.Ready && !r.Node.ProofHolds(t.ID, t.Revision):
+	case s.State == roster.Ready && !r.Node.ProofHolds(t.Group):
 		return waiting("its stored proof is of an earlier revision or deployment group")
-	case s.State.Spent() && (r.Node.Verdict.GroupID != t.ID || r.Node.Verdict.Revision != t.Revision):
-		return waiting("it was " + string(s.State) + " under an earlier revision, and has new attempts")
-	case s.State == roster.Blocked && t.Gone[s.BlockedBy]:
-		return waiting("it was blocked by " + s.BlockedBy + ", which has gone")
+	case s.State.Spent() && !r.Node.CarriedOver(t.Group, t.blocks).State.Spent():
+		return waiting("it was " + string(s.State) + ", but the revision has changed or its blocker has gone, so it gets another catch-up")
 	}
 	return s
+}
+
+func (t Target) proves(n roster.Node) bool {
+	proof, found := t.Proofs[n.ID]
+	return found && proof.Life == n.Life()
+}
+
+func (t Target) blocks(instance string) bool { return !t.Cleared[instance] }
+
+// stoppedWithProof reports whether only its daemon is down. The application goes on
+// serving then, as on an instance that never had a daemon.
+func stoppedWithProof(r Record, t Target) bool {
+	return cleanlyStopped(r) && !r.MayHaveMoved && t.proves(r.Node)
+}
+
+// cleanlyStopped reports whether its daemon was stopped, and had no other news.
+func cleanlyStopped(r Record) bool {
+	p := r.Node.Presence
+	return p != nil && p.Stopped && p.Away == "" && p.Drain == nil && !p.Joining
 }
 
 func waiting(reason string) roster.Standing {
@@ -49,9 +66,9 @@ func absent(s roster.State) bool {
 func needsProof(r Record, t Target, now time.Time) bool {
 	switch state := r.Fleet.Standing(r.Node, r.Ledger, now).State; {
 	case absent(state):
-		return false
+		return cleanlyStopped(r)
 	case state == roster.Ready:
-		return !r.Node.ProofHolds(t.ID, t.Revision)
+		return !r.Node.ProofHolds(t.Group)
 	default:
 		return r.Node.Presence == nil || state.Spent()
 	}

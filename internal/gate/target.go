@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/cloud/deployments"
 	"rollcall/internal/cloud/machines"
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 )
 
@@ -25,9 +26,9 @@ type targetReader struct {
 }
 
 // read returns the last look until another is due. A newly spent member makes
-// one due, so that the gate never gives up on old news.
-func (t *targetReader) read(ctx context.Context, members []Record, now time.Time) (Target, error) {
-	due := !now.Before(t.nextLook)
+// one due, so that the gate never gives up on old news. nodes are the fleet's records.
+func (t *targetReader) read(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (Target, error) {
+	due := !time.Now().Before(t.nextLook)
 	spent := map[string]bool{}
 	for _, r := range members {
 		spent[r.Node.ID] = r.Fleet.Standing(r.Node, r.Ledger, now).State.Spent()
@@ -36,18 +37,18 @@ func (t *targetReader) read(ctx context.Context, members []Record, now time.Time
 	if !due {
 		return t.last, nil
 	}
-	target, err := t.look(ctx, members, now)
+	target, err := t.look(ctx, members, nodes, now)
 	if deployments.IsMissingGroup(err) {
 		target, err = Target{Missing: true}, nil
 	}
 	if err != nil {
 		return Target{}, err
 	}
-	t.last, t.spent, t.nextLook = target, spent, now.Add(t.backoff.Next())
+	t.last, t.spent, t.nextLook = target, spent, time.Now().Add(t.backoff.Next())
 	return target, nil
 }
 
-func (t *targetReader) look(ctx context.Context, members []Record, now time.Time) (Target, error) {
+func (t *targetReader) look(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (Target, error) {
 	group, err := t.client.Group(ctx)
 	if err != nil {
 		return Target{}, err
@@ -73,53 +74,76 @@ func (t *targetReader) look(ctx context.Context, members []Record, now time.Time
 	if running := t.history.Running(); running != nil && running.Kind == deployments.Release {
 		target.Releasing = running.ID
 	}
-	var subjects []Record
-	for _, r := range members {
-		if unproven(r) {
-			subjects = append(subjects, r)
-		} else if r.Node.Proven() {
-			t.history.Claim(r.Node.Verdict.Deployment)
+	if target.Revision == "" {
+		return target, nil
+	}
+	records := map[string]roster.Node{}
+	for _, n := range nodes {
+		records[n.ID] = n
+		if n.ProofHolds(target.Group) {
+			t.history.Claim(n.Verdict.Deployment, n.ID)
 		}
 	}
-	if target.Revision != "" && len(subjects) > 0 {
-		err = t.examine(ctx, group, subjects, target)
+	subjects := slices.DeleteFunc(slices.Clone(members), func(r Record) bool { return !unproven(r) })
+	if target.Proofs, err = t.findProofs(ctx, group, subjects); err != nil {
+		return Target{}, err
 	}
+	target.Cleared, err = t.findCleared(ctx, group, subjects, records)
 	return target, err
 }
 
-func describe(g deployments.Group) Target {
-	return Target{ID: g.ID, Unfit: g.Unfit(), Revision: g.Revision.Fingerprint(), Proofs: map[string]Proof{}, Gone: map[string]bool{}}
+func identify(g deployments.Group) roster.Group {
+	return roster.Group{ID: g.ID, Revision: g.Revision.Fingerprint()}
 }
 
-// examine fills in the target's Proofs and Gone.
-func (t *targetReader) examine(ctx context.Context, group deployments.Group, subjects []Record, target Target) error {
+func describe(g deployments.Group) Target { return Target{Group: identify(g), Unfit: g.Unfit()} }
+
+func (t *targetReader) findProofs(ctx context.Context, group deployments.Group, subjects []Record) (map[string]Proof, error) {
 	var ids []string
 	for _, r := range subjects {
 		ids = append(ids, r.Node.ID)
-		if v := r.Node.Verdict; v != nil && v.BlockedBy != "" && !slices.Contains(ids, v.BlockedBy) {
-			ids = append(ids, v.BlockedBy)
-		}
 	}
 	found, err := t.ec2.Describe(ctx, ids)
 	if err != nil {
-		return err
-	}
-	for _, id := range ids {
-		target.Gone[id] = found[id].Gone()
+		return nil, err
 	}
 	t.history.RenewBudget()
+	proofs := map[string]Proof{}
 	for _, r := range subjects {
-		subject := deployments.Subject{ID: r.Node.ID, Launched: found[r.Node.ID].Launched}
-		if p := r.Node.Presence; p != nil && p.Installed != "" {
-			subject.Hints = []string{p.Installed}
-		}
-		evidence, err := t.history.Examine(ctx, group, subject)
-		if err != nil {
-			return err
-		}
-		if evidence.Current {
-			target.Proofs[subject.ID] = Proof{Deployment: evidence.Deployment, Life: r.Node.Life()}
+		n := r.Node
+		switch {
+		case !found[n.ID].Up(): // a shutdown also stops the daemon cleanly
+		case n.ProofHolds(identify(group)):
+			proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Life: n.Life()}
+		default:
+			subject := deployments.SubjectOf(n.ID, found[n.ID])
+			subject.Hints = n.Hints()
+			evidence, err := t.history.Examine(ctx, group, subject)
+			if err != nil {
+				return nil, err
+			}
+			if evidence.Current {
+				proofs[n.ID] = Proof{Deployment: evidence.Deployment, Life: n.Life()}
+			}
 		}
 	}
-	return nil
+	return proofs, nil
+}
+
+func (t *targetReader) findCleared(ctx context.Context, group deployments.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
+	var blockers []string
+	for _, r := range subjects {
+		if v := r.Node.Verdict; v != nil && v.BlockedBy != "" && !slices.Contains(blockers, v.BlockedBy) {
+			blockers = append(blockers, v.BlockedBy)
+		}
+	}
+	if len(blockers) == 0 {
+		return nil, nil
+	}
+	selected, err := t.client.Selected(ctx, group, blockers)
+	cleared := map[string]bool{}
+	for _, id := range blockers {
+		cleared[id] = !records[id].Blocks(identify(group), selected[id])
+	}
+	return cleared, err
 }

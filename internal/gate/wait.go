@@ -7,8 +7,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/advice"
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
@@ -18,6 +20,7 @@ import (
 type Gate struct {
 	AWS           aws.Config
 	Table         *store.Table
+	Adviser       *advice.Adviser
 	Poll, Timeout time.Duration
 	// Progress hears each decision to go on waiting, and Retrying each transient error.
 	Progress func(Decision)
@@ -26,9 +29,41 @@ type Gate struct {
 
 // Wait returns a decision other than Waiting, or an error that waiting would not cure.
 func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
+	b := &observer{
+		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: scaling.New(g.AWS),
+		poll: g.Poll, targets: map[roster.Fleet]*targetReader{},
+	}
+	d, err := g.watch(ctx, b, r)
+	if err != nil || d.Outcome == Passed {
+		return d, err
+	}
+	for fleet := range b.targets {
+		advice, err := g.advise(ctx, fleet, d.Members)
+		if err != nil {
+			d.Reason += "; cannot tell whether an Auto Scaling group is broken: " + cloud.Explain(err)
+		}
+		d.Advice = append(d.Advice, advice...)
+	}
+	return d, nil
+}
+
+func (g Gate) advise(ctx context.Context, fleet roster.Fleet, members []Member) ([]census.Advice, error) {
+	snapshot, err := census.Read(ctx, g.Table, fleet)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, m := range members {
+		if !m.Passes {
+			ids = append(ids, m.ID)
+		}
+	}
+	return g.Adviser.AboutMembers(ctx, snapshot, ids)
+}
+
+func (g Gate) watch(ctx context.Context, b *observer, r Request) (Decision, error) {
 	limited, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
-	b := &observer{aws: g.AWS, table: g.Table, scaling: scaling.New(g.AWS), poll: g.Poll, targets: map[roster.Fleet]*targetReader{}}
 	last := Decision{ScalingGroup: r.ScalingGroup, Reason: "AWS gave no full answer", Members: []Member{}}
 	retry := pace.Backoff{Min: g.Poll, Max: slowestLook * g.Poll}
 	var failure string

@@ -19,6 +19,7 @@ func host(s Scope) []Statement {
 	if everything || s.Fleet.HasRollCall() {
 		all = append(all,
 			s.partitions("ReadRoster", "GetItem Query", partition),
+			s.partitions("ForgetTerminated", "DeleteItem", partition),
 			allow("FindMembers", "autoscaling", "DescribeAutoScalingGroups", "*"),
 			allow("ReadTags", "ec2", "DescribeInstances", "*"),
 			allow("CatchUp", "codedeploy", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments", s.deploymentGroup()),
@@ -31,6 +32,10 @@ func host(s Scope) []Statement {
 	}
 	if everything || s.Cluster != "" {
 		all = append(all, s.inCluster("Drain", "DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks UpdateContainerInstancesState"))
+	}
+	if s.StopStalled {
+		// It has no resource type, so this covers every deployment in the account.
+		all = append(all, allow("StopStalled", "codedeploy", "StopDeployment", "*"))
 	}
 	if s.StopStandalone {
 		all = append(all, s.inCluster("StopStandalone", "StopTask"))

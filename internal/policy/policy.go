@@ -37,7 +37,8 @@ type Scope struct {
 	Cluster, Service string
 	Parameter        string
 	Function, Bucket string
-	StopStandalone   bool
+	// These add rights that a host has only on request.
+	StopStandalone, StopStalled bool
 }
 
 // Kind is one use of rollcall.

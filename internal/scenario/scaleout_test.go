@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,17 +21,18 @@ var unknowns = codedeploy.Switches{
 	PartialSuccessOutdated: true, RollbackOnlyTargets: true, EmptyRollbackIgnored: true, ListUnordered: true,
 	ShortPages: true, ReadLag: 4 * time.Second, BatchMissingFails: true, LastExcludesLaunch: true, EarlyTargetMissing: true,
 	UntriedStayPending: true, MinHealthyOverTargets: true, LaunchBlocksCreate: true, FollowOnOnlyForLaunches: true,
+	StoppedTargetsFail: true, CreatorInCamelCase: true,
 }
 
 // bothWays plays a story under CodeDeploy's likelier behaviours, and under the others.
-func bothWays(t *testing.T, spec codedeploy.GroupSpec, story func(shop)) {
+func bothWays(t *testing.T, spec codedeploy.GroupSpec, story func(shop), flags ...flag) {
 	t.Parallel()
-	t.Run("likely", func(t *testing.T) { playShop(t, spec, story) })
+	t.Run("likely", func(t *testing.T) { playShop(t, spec, story, flags...) })
 	t.Run("otherwise", func(t *testing.T) {
 		playShop(t, spec, func(s shop) {
 			s.Do(func() { s.CodeDeploy.Switches, s.DynamoDB.Switches.ShortPages = unknowns, true })
 			story(s)
-		})
+		}, flags...)
 	})
 }
 
@@ -226,21 +228,17 @@ func TestInstanceDiesInMidDeployment(t *testing.T) {
 	playShop(t, codedeploy.GroupSpec{IgnoreOutdated: true}, func(s shop) {
 		ids := s.replace("green", 2)
 		s.Do(func() { s.AutoScaling.Group("green").LimitLaunches(0) })
-		var victim, survivor string
-		s.holds(2*time.Minute, "the first install", func() bool {
-			d := s.web.Deployments()
-			for i, id := range ids {
-				if target := d[len(d)-1].Target(id); target != nil && target.Status == codedeploy.InProgress {
-					victim, survivor = id, ids[1-i]
-				}
-			}
-			return victim != ""
-		})
+		victim := s.installing(ids...)
+		survivor := ids[1-slices.Index(ids, victim)]
 		s.Do(func() { s.EC2.Terminate(victim) })
 		// The dead target holds the group for an hour, through which the lease is kept.
 		time.Sleep(59 * time.Minute)
 		s.wantCalls(1, create)
-		s.ready(10*time.Minute, "v1", survivor)
+		s.wantCalls(0, stop)
+		s.wantReason(survivor, "waits only for instances that are gone: "+victim)
+		s.until(10*time.Minute, "the next round", func() bool { return len(s.catchUps()) == 2 })
+		s.wantNoAttempts(survivor)
+		s.ready(time.Minute, "v1", survivor)
 		s.settle(2)
 	})
 }
@@ -292,7 +290,11 @@ func TestBlueGreenGroupIsRefused(t *testing.T) {
 		s.reach(time.Minute, roster.Refused, ids...)
 		time.Sleep(4 * time.Minute)
 		s.wantCalls(0, create)
-		s.wantReason(ids[1], "blue/green")
+		s.wantReason(ids[1], "blue/green", "needs an in-place group")
+
+		s.Do(func() { s.web.BlueGreen = false })
+		s.ready(2*time.Minute, "v1", ids...)
+		s.settle(1)
 	})
 }
 

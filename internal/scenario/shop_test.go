@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"rollcall/internal/sandbox/ec2"
 )
 
-const create = "codedeploy:CreateDeployment"
+const (
+	create = "codedeploy:CreateDeployment"
+	stop   = "codedeploy:StopDeployment"
+)
 
 // shop is a scene with the deployment group shop/web.
 type shop struct {
@@ -24,22 +28,34 @@ var (
 	byWebTag = []codedeploy.TagFilter{{Key: "app", Value: "web"}}
 )
 
+// flag is a daemon setting for a story.
+type flag func(*config.CodeDeploy)
+
+func parallel(c *config.CodeDeploy)    { c.Parallel = true }
+func stopStalled(c *config.CodeDeploy) { c.StopStalled = true }
+
 // playShop starts with a group whose revision is v1, released a day ago.
-func playShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop)) {
+func playShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop), flags ...flag) {
 	playNewShop(t, spec, func(s shop) {
 		s.Do(func() { s.web.SeedRelease("v1", 24*time.Hour) })
 		story(s)
-	})
+	}, flags...)
 }
 
-func playNewShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop)) {
+func playNewShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop), flags ...flag) {
 	settings := config.Default()
 	settings.CodeDeploy.Application, settings.CodeDeploy.Group = "shop", "web"
+	for _, set := range flags {
+		set(&settings.CodeDeploy)
+	}
 	play(t, settings, func(s *scene) {
 		spec.Application, spec.Name = "shop", "web"
 		story(shop{s, read(s, func() *codedeploy.Group { return s.CodeDeploy.CreateGroup(spec) })})
 	})
 }
+
+// oneAtATime is the example's group, without follow-ons.
+var oneAtATime = codedeploy.GroupSpec{TagFilters: byWebTag, IgnoreOutdated: true, InstallTime: time.Minute}
 
 // allAtOnce is the usual group. With no follow-ons, only rollcall can bring code.
 var allAtOnce = codedeploy.GroupSpec{Config: codedeploy.AllAtOnce, IgnoreOutdated: true}
@@ -145,4 +161,37 @@ func (s shop) failOn(revision string, broken func(id string) bool) {
 			return &codedeploy.Failure{Event: "AfterInstall", Script: "scripts/migrate.sh", Message: "exit code 1", LogTail: "disk \x1b[31mfull\n"}
 		}
 	})
+}
+
+// installing waits until a deployment is installing on one of the instances, and returns that one.
+func (s shop) installing(ids ...string) (found string) {
+	s.t.Helper()
+	s.holds(5*time.Minute, "an install", func() bool {
+		all := s.web.Deployments()
+		for _, id := range ids {
+			if target := all[len(all)-1].Target(id); target != nil && target.Status == codedeploy.InProgress {
+				found = id
+			}
+		}
+		return found != ""
+	})
+	return found
+}
+
+// idle waits until no deployment runs.
+func (s shop) idle(limit time.Duration) {
+	s.t.Helper()
+	s.holds(limit, "the deployments to end", func() bool {
+		return !slices.ContainsFunc(s.web.Deployments(), (*codedeploy.Deployment).Active)
+	})
+}
+
+// wantNoAttempts checks that no node has been charged for anything.
+func (s shop) wantNoAttempts(ids ...string) {
+	s.t.Helper()
+	for _, id := range ids {
+		if status := s.fleet.Status(id); status.Attempts != 0 || status.State.Spent() || status.Failure != (roster.Failure{}) {
+			s.t.Errorf("%s has paid for a failure that was not its own: %+v", id, status)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package deployments
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,8 +36,14 @@ type Deployment struct {
 	ErrorCode   types.ErrorCode
 	Error       string
 
-	counts     counts
-	fileExists types.FileExistsBehavior
+	counts  counts
+	options installOptions
+}
+
+// installOptions are the settings of a release that its revision may depend on.
+type installOptions struct {
+	fileExists         types.FileExistsBehavior
+	ignoreStopFailures bool
 }
 
 // counts is a deployment's overview. It only says which lists are worth reading.
@@ -59,18 +66,39 @@ func (d *Deployment) Final() bool {
 // Succeeded is the overall result, which says nothing of any one instance.
 func (d *Deployment) Succeeded() bool { return d.Status == types.DeploymentStatusSucceeded }
 
+// Interrupted reports whether it ended for a reason that lies outside its
+// instances: an alarm, a stop, or a fault in CodeDeploy or in the group's settings.
+func (d *Deployment) Interrupted() bool {
+	byInstances := []types.ErrorCode{types.ErrorCodeHealthConstraints, types.ErrorCodeAgentIssue, types.ErrorCodeNoInstances}
+	return d.Status == types.DeploymentStatusStopped ||
+		d.Status == types.DeploymentStatusFailed && !slices.Contains(byInstances, d.ErrorCode)
+}
+
+// Alarms names the alarms that stopped it, or returns "". Only its message has them.
+func (d *Deployment) Alarms() string {
+	_, names, _ := strings.Cut(d.Error, "Activated alarms: <")
+	if d.ErrorCode != types.ErrorCodeAlarmActive {
+		return ""
+	}
+	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSpace(names), ">"), "> <", ", ")
+}
+
 func newDeployment(info types.DeploymentInfo) Deployment {
 	d := Deployment{
 		ID: aws.ToString(info.DeploymentId), Status: info.Status, Description: aws.ToString(info.Description),
 		Revision: Revision{info.Revision}, Created: aws.ToTime(info.CreateTime), Completed: aws.ToTime(info.CompleteTime),
-		fileExists: info.FileExistsBehavior,
+		options: installOptions{info.FileExistsBehavior, info.IgnoreApplicationStopFailures},
+	}
+	// AWS's own pages spell these in more than one way.
+	by := func(creator types.DeploymentCreator) bool {
+		return strings.EqualFold(string(info.Creator), string(creator))
 	}
 	switch {
-	case info.Creator == types.DeploymentCreatorAutoscaling:
+	case by(types.DeploymentCreatorAutoscaling):
 		d.Kind = Launch
-	case info.Creator == types.DeploymentCreatorAutoscalingTermination:
+	case by(types.DeploymentCreatorAutoscalingTermination):
 		d.Kind = Other
-	case info.UpdateOutdatedInstancesOnly, info.Creator == types.DeploymentCreatorCodeDeployAutoUpdate:
+	case info.UpdateOutdatedInstancesOnly, by(types.DeploymentCreatorCodeDeployAutoUpdate):
 		d.Kind = CatchUp
 	}
 	if o := info.DeploymentOverview; o != nil {

@@ -6,6 +6,7 @@ package deployments
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,18 +14,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/codedeploy/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
 )
 
 // Client speaks for one deployment group.
 type Client struct {
 	api         *codedeploy.Client
+	machines    *machines.Client
+	scaling     *scaling.Client
 	application string
 	group       string
 }
 
 // New makes no call.
 func New(cfg aws.Config, application, group string) *Client {
-	return &Client{api: codedeploy.NewFromConfig(cfg, outlastThrottling), application: application, group: group}
+	return &Client{
+		api: codedeploy.NewFromConfig(cfg, outlastThrottling), machines: machines.New(cfg), scaling: scaling.New(cfg),
+		application: application, group: group,
+	}
 }
 
 // outlastThrottling lets a long run of reads finish under a low rate limit. With
@@ -39,6 +47,8 @@ type Group struct {
 	ID string
 	// Revision is zero until a deployment has succeeded.
 	Revision Revision
+	// Config names its deployment configuration, which sets how many hosts install at once.
+	Config string
 	// ScalingGroups are the attached Auto Scaling groups.
 	ScalingGroups []string
 	// FollowsOn says that CodeDeploy itself updates instances that were launched
@@ -50,7 +60,8 @@ type Group struct {
 	hooks          []string // in step with ScalingGroups
 	platform       types.ComputePlatform
 	blueGreen      bool
-	tagSets        [][]types.EC2TagFilter
+	onPremises     bool
+	tagSets        [][]tagFilter
 	lastSuccessful string
 }
 
@@ -64,18 +75,23 @@ func (c *Client) Group(ctx context.Context) (Group, error) {
 	g := Group{
 		ID:        aws.ToString(info.DeploymentGroupId),
 		Revision:  Revision{info.TargetRevision},
+		Config:    aws.ToString(info.DeploymentConfigName),
 		FollowsOn: info.OutdatedInstancesStrategy != types.OutdatedInstancesStrategyIgnore,
 		platform:  info.ComputePlatform,
 		blueGreen: info.DeploymentStyle != nil && info.DeploymentStyle.DeploymentType == types.DeploymentTypeBlueGreen,
 	}
+	g.onPremises = len(info.OnPremisesInstanceTagFilters) > 0 ||
+		info.OnPremisesTagSet != nil && len(info.OnPremisesTagSet.OnPremisesTagSetList) > 0
 	for _, attached := range info.AutoScalingGroups {
 		g.ScalingGroups = append(g.ScalingGroups, aws.ToString(attached.Name))
 		g.hooks = append(g.hooks, aws.ToString(attached.Hook))
 	}
 	if info.Ec2TagSet != nil && len(info.Ec2TagSet.Ec2TagSetList) > 0 {
-		g.tagSets = info.Ec2TagSet.Ec2TagSetList
+		for _, filters := range info.Ec2TagSet.Ec2TagSetList {
+			g.tagSets = append(g.tagSets, newTagSet(filters))
+		}
 	} else if len(info.Ec2TagFilters) > 0 {
-		g.tagSets = [][]types.EC2TagFilter{info.Ec2TagFilters}
+		g.tagSets = [][]tagFilter{newTagSet(info.Ec2TagFilters)}
 	}
 	if last := info.LastSuccessfulDeployment; last != nil {
 		g.lastSuccessful = aws.ToString(last.DeploymentId)
@@ -116,23 +132,11 @@ func (g Group) LaunchHook(scalingGroup string) string {
 	return ""
 }
 
-// SelectsByTag reports whether the group has tag filters at all.
-func (g Group) SelectsByTag() bool { return len(g.tagSets) > 0 }
+// IsHook reports whether a lifecycle hook is one that CodeDeploy put on an attached group.
+func IsHook(name string) bool { return strings.HasPrefix(name, "CodeDeploy-managed-") }
 
-// Matches reports whether the group's tag filters select an instance: some
-// filter of every set must match some tag.
-func (g Group) Matches(tags cloud.Tags) bool {
-	for _, set := range g.tagSets {
-		if !slices.ContainsFunc(set, func(f types.EC2TagFilter) bool { return matches(f, tags) }) {
-			return false
-		}
-	}
-	return g.SelectsByTag()
-}
+// AllAtOnce is the deployment configuration that installs on every target together.
+const AllAtOnce = "CodeDeployDefault.AllAtOnce"
 
-func matches(f types.EC2TagFilter, tags cloud.Tags) bool {
-	return slices.ContainsFunc(tags, func(tag cloud.Tag) bool {
-		return (f.Type == types.EC2TagFilterTypeValueOnly || tag.Key == aws.ToString(f.Key)) &&
-			(f.Type == types.EC2TagFilterTypeKeyOnly || tag.Value == aws.ToString(f.Value))
-	})
-}
+// InBatches reports whether the group's own configuration may make new hosts wait for each other.
+func (g Group) InBatches() bool { return g.Config != AllAtOnce }

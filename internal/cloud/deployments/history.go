@@ -47,9 +47,9 @@ type entry struct {
 	// witnessed marks one that began or ran while this History watched. Reading it
 	// is no part of the search, and costs none of its budget.
 	witnessed bool
-	// claimed marks a launch deployment whose one target is accounted for.
-	claimed bool
-	targets targets
+	// claimedBy is an instance whose proof it is. A launch deployment has no other target.
+	claimedBy string
+	targets   targets
 }
 
 // History returns an empty history. Refresh it before use.

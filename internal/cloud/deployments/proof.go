@@ -7,14 +7,28 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/machines"
 )
 
 // Subject is an instance whose revision is in question.
 type Subject struct {
-	ID       string
-	Launched time.Time
+	ID string
+	// Launched is its last start, and Created its first. Either may be unknown.
+	Launched, Created time.Time
 	// Hints are deployments that may have installed on it. They may be wrong.
 	Hints []string
+}
+
+// SubjectOf describes an instance, which EC2 may not know.
+func SubjectOf(id string, m machines.Machine) Subject {
+	return Subject{ID: id, Launched: m.Launched, Created: m.Created}
+}
+
+// predatedBy reports whether a deployment that was created at t is too old to have had the subject as a target.
+func (s Subject) predatedBy(t time.Time) bool {
+	// Targets are chosen some time after a deployment is created.
+	const slack = 10 * time.Minute
+	return !s.Created.IsZero() && t.Before(s.Created.Add(-slack))
 }
 
 // Evidence is what an instance's newest target shows. It is zero if none was found.
@@ -76,7 +90,10 @@ func (h *History) Examine(ctx context.Context, g Group, s Subject) (Evidence, er
 		if err != nil {
 			return Evidence{}, err
 		}
-		evidence.Failure = &failure
+		// A stop fails the installs that it cuts short, through no fault of theirs.
+		if failure.Event != "" || !found.Interrupted() {
+			evidence.Failure = &failure
+		}
 	}
 	return evidence, nil
 }
@@ -100,7 +117,7 @@ func (h *History) newestTarget(ctx context.Context, g Group, s Subject) (found *
 	replaced := false
 	for _, e := range h.newest {
 		hinted := slices.Contains(s.Hints, e.ID)
-		if e.Kind == Other || !hinted && (e.Kind == Launch || replaced) {
+		if e.Kind == Other || !hinted && (e.Kind == Launch || replaced || s.predatedBy(e.Created)) {
 			continue
 		}
 		hit, err := h.tried(ctx, e, s.ID, hinted)
@@ -110,7 +127,7 @@ func (h *History) newestTarget(ctx context.Context, g Group, s Subject) (found *
 		// Behind a release of another revision there is only what it replaced.
 		replaced = replaced || e.Kind == Release && e.Succeeded() && !e.Revision.Is(g.Revision)
 	}
-	return nil, replaced, nil
+	return nil, replaced || s.predatedBy(h.horizon), nil
 }
 
 // launchTarget looks among the launch deployments that are newer than after.
@@ -122,7 +139,7 @@ func (h *History) launchTarget(ctx context.Context, s Subject, after *entry) (*e
 		since = after.Created
 	}
 	for _, e := range slices.Backward(h.newest) {
-		if e.Kind != Launch || !e.Created.After(since) || e.claimed && !e.targets.final {
+		if e.Kind != Launch || !e.Created.After(since) || e.claimedBy != "" && e.claimedBy != s.ID {
 			continue
 		}
 		if hit, err := h.tried(ctx, e, s.ID, false); hit || err != nil {
@@ -135,19 +152,26 @@ func (h *History) launchTarget(ctx context.Context, s Subject, after *entry) (*e
 // tried reports whether the deployment succeeded or failed on the instance. A
 // skipped target tells nothing: it may have been current, or never reached.
 func (h *History) tried(ctx context.Context, e *entry, instance string, hinted bool) (bool, error) {
-	allowed := &h.probing
-	if hinted || e.witnessed {
+	allowed := h.budgetFor(e)
+	if hinted {
 		allowed = nil
 	}
 	err := h.readResults(ctx, e, allowed)
 	return e.targets.succeeded[instance] || e.targets.failed[instance], err
 }
 
+func (h *History) budgetFor(e *entry) *budget {
+	if e.witnessed {
+		return nil
+	}
+	return &h.probing
+}
+
 // Claim says that a deployment is already some instance's proof. If it is a
 // launch deployment it can be no other's, and the search passes it by.
-func (h *History) Claim(id string) {
+func (h *History) Claim(id, instance string) {
 	if e := h.byID[id]; e != nil {
-		e.claimed = true
+		e.claimedBy = instance
 	}
 }
 

@@ -2,6 +2,7 @@ package deployments
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -65,26 +66,46 @@ func (h *History) readResults(ctx context.Context, e *entry, allowed *budget) er
 
 // listTargets returns the targets with one status, or with any if status is "".
 func (c *Client) listTargets(ctx context.Context, id string, status types.TargetStatus) (instances, error) {
-	in := &codedeploy.ListDeploymentTargetsInput{DeploymentId: &id}
-	if status != "" {
-		in.TargetFilters = map[string][]string{string(types.TargetFilterNameTargetStatus): {string(status)}}
-	}
 	found := instances{}
-	for {
-		page, err := c.api.ListDeploymentTargets(ctx, in)
-		if cloud.Is(err, "DeploymentNotStartedException") {
-			return found, nil // it has no targets yet, or ended before it had any
-		}
+	for page, err := range c.targetPages(ctx, id, status) {
 		if err != nil {
 			return nil, err
 		}
-		for _, target := range page.TargetIds {
+		for _, target := range page {
 			found[target] = true
 		}
-		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
-			return found, nil
+	}
+	return found, nil
+}
+
+func (c *Client) targetPages(ctx context.Context, id string, status types.TargetStatus) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		in := &codedeploy.ListDeploymentTargetsInput{DeploymentId: &id}
+		if status != "" {
+			in.TargetFilters = map[string][]string{string(types.TargetFilterNameTargetStatus): {string(status)}}
+		}
+		for {
+			page, err := c.api.ListDeploymentTargets(ctx, in)
+			switch {
+			case cloud.Is(err, "DeploymentNotStartedException"):
+				return // it has no targets yet, or ended before it had any
+			case err != nil:
+				yield(nil, err)
+				return
+			case !yield(page.TargetIds, nil) || aws.ToString(page.NextToken) == "":
+				return
+			}
+			in.NextToken = page.NextToken
 		}
 	}
+}
+
+// readListed reads all the targets of a deployment that has ended, whatever their status.
+func (h *History) readListed(ctx context.Context, e *entry) (err error) {
+	if e.targets.listed == nil {
+		e.targets.listed, err = h.client.listTargets(ctx, e.ID, "")
+	}
+	return err
 }
 
 // failure reads a failed target's diagnostics, and those of its neighbours in
@@ -152,8 +173,8 @@ func (h *History) Results(ctx context.Context, id string) (*Results, error) {
 	}
 	t := &e.targets
 	err := h.readResults(ctx, e, nil)
-	if err == nil && t.listed == nil {
-		t.listed, err = h.client.listTargets(ctx, id, "")
+	if err == nil {
+		err = h.readListed(ctx, e)
 	}
 	if err != nil {
 		return nil, err

@@ -31,6 +31,9 @@ const (
 // Pending reports whether the instance is on its way into service.
 func (l Lifecycle) Pending() bool { return strings.HasPrefix(string(l), "Pending") }
 
+// Terminating reports whether the instance is on its way out.
+func (l Lifecycle) Terminating() bool { return strings.HasPrefix(string(l), "Terminating") }
+
 // Counted reports whether the instance counts towards desired capacity.
 func (l Lifecycle) Counted() bool { return l == InService || l.Pending() }
 

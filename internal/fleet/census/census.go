@@ -22,12 +22,20 @@ type Snapshot struct {
 
 // Read reads one fleet. An unreadable record is no error, so that it hides no other.
 func Read(ctx context.Context, table *store.Table, fleet roster.Fleet) (Snapshot, error) {
-	records := &roster.Roster{Fleet: fleet, Table: table}
-	s := Snapshot{Fleet: fleet}
-	var err error
-	if s.Nodes, err = records.Nodes(ctx); err != nil || !fleet.HasRollCall() {
-		return s, err
+	nodes, err := (&roster.Roster{Fleet: fleet, Table: table}).Nodes(ctx)
+	if err != nil {
+		return Snapshot{}, err
 	}
+	return WithLease(ctx, table, fleet, nodes)
+}
+
+// WithLease completes a snapshot whose nodes have been read.
+func WithLease(ctx context.Context, table *store.Table, fleet roster.Fleet, nodes []roster.Node) (Snapshot, error) {
+	s := Snapshot{Fleet: fleet, Nodes: nodes}
+	if !fleet.HasRollCall() {
+		return s, nil
+	}
+	records := &roster.Roster{Fleet: fleet, Table: table}
 	lease, err := table.Lease(ctx, records.LeaseKey())
 	if err == nil {
 		s.Lease = lease

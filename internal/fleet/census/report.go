@@ -1,6 +1,7 @@
 package census
 
 import (
+	"cmp"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -23,8 +24,22 @@ type Fleet struct {
 	Leader     *Leader `json:"leader,omitempty"`
 	Round      *Round  `json:"round,omitempty"`
 	Redundant  int     `json:"redundant_deployments"`
+	// Setback is why the last catch-up ended through no fault of the nodes that still wait.
+	Setback string `json:"setback,omitempty"`
+	// Advice is what an operator must do before new instances can get their code.
+	Advice []Advice `json:"advice,omitempty"`
 	// Problem says why the lease cannot be read.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Advice is a problem, with the AWS CLI command that ends it.
+type Advice struct {
+	// Check is a stable name for the kind of problem.
+	Check   string `json:"check"`
+	Problem string `json:"problem"`
+	// Fix says what Command does.
+	Fix     string `json:"fix"`
+	Command string `json:"command"`
 }
 
 // Node is where one instance stands.
@@ -50,15 +65,12 @@ type Round struct {
 	Open       bool      `json:"open"`
 	StartedAt  time.Time `json:"started_at"`
 	Deployment string    `json:"deployment,omitempty"`
+	// Parallel says that it installs on all its targets at once, and NotParallel why that was wanted in vain.
+	Parallel    bool   `json:"parallel,omitempty"`
+	NotParallel string `json:"not_parallel,omitempty"`
 	// Reason is what an open round waits for, and Outcome how a closed one ended.
 	Reason  string `json:"reason,omitempty"`
 	Outcome string `json:"outcome,omitempty"`
-}
-
-// silent reports whether no daemon speaks for the node.
-func silent(n roster.Node, now time.Time) bool {
-	p := n.Presence
-	return n.Unreadable == nil && (p == nil || p.Stopped || now.Sub(p.Heartbeat) > roster.StaleAfter)
 }
 
 // Summarise says where the fleet stands at now. Instances that are silent, and
@@ -67,6 +79,9 @@ func (s Snapshot) Summarise(now time.Time, gone map[string]bool, all bool) Fleet
 	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
 	if s.Unreadable != nil {
 		f.Problem = s.Unreadable.Error()
+	}
+	if s.Ledger.Setback != nil {
+		f.Setback = s.Ledger.Setback.Cause
 	}
 	if s.Lease.Owner != "" {
 		f.Leader = &Leader{ID: s.Lease.Holder, Epoch: s.Lease.Epoch, Stale: true}
@@ -77,9 +92,9 @@ func (s Snapshot) Summarise(now time.Time, gone map[string]bool, all bool) Fleet
 			node.Version, node.Heartbeat = p.Version, p.Heartbeat
 			node.Terminated = node.Terminated || p.Away == "Terminated"
 		}
-		node.Terminated = node.Terminated && silent(n, now)
+		node.Terminated = node.Terminated && n.Silent(now)
 		if f.Leader != nil && f.Leader.ID == n.ID {
-			f.Leader.Stale = silent(n, now)
+			f.Leader.Stale = n.Silent(now)
 		}
 		if node.Terminated && !all {
 			f.Terminated++
@@ -94,11 +109,16 @@ func (s Snapshot) Summarise(now time.Time, gone map[string]bool, all bool) Fleet
 }
 
 func latestRound(l roster.Ledger) *Round {
-	switch {
-	case l.Round != nil:
-		return &Round{Number: l.Round.Number, Open: true, StartedAt: l.Round.StartedAt, Deployment: l.Round.Deployment, Reason: l.Reason}
-	case l.Last != nil:
-		return &Round{Number: l.Last.Number, StartedAt: l.Last.StartedAt, Deployment: l.Last.Deployment, Outcome: l.Last.Outcome}
+	r := cmp.Or(l.Round, l.Last)
+	if r == nil {
+		return nil
 	}
-	return nil
+	round := &Round{
+		Number: r.Number, Open: l.Round != nil, StartedAt: r.StartedAt, Deployment: r.Deployment,
+		Parallel: r.Parallel, NotParallel: r.NotParallel, Outcome: r.Outcome,
+	}
+	if round.Open {
+		round.Reason = l.Reason
+	}
+	return round
 }

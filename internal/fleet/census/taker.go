@@ -1,6 +1,7 @@
 package census
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,17 +18,21 @@ const (
 
 // Taker makes reports. It is for one goroutine.
 type Taker struct {
-	table *store.Table
-	ec2   *machines.Client
+	table  *store.Table
+	ec2    *machines.Client
+	advise Adviser
 
 	gone    map[string]bool
 	asked   map[string]time.Time
 	problem string
 }
 
+// Adviser finds what an operator must do about a fleet. With an error, it returns what it has.
+type Adviser func(context.Context, Snapshot) ([]Advice, error)
+
 // NewTaker makes no call.
-func NewTaker(table *store.Table, ec2 *machines.Client) *Taker {
-	return &Taker{table: table, ec2: ec2, gone: map[string]bool{}, asked: map[string]time.Time{}}
+func NewTaker(table *store.Table, ec2 *machines.Client, advise Adviser) *Taker {
+	return &Taker{table: table, ec2: ec2, advise: advise, gone: map[string]bool{}, asked: map[string]time.Time{}}
 }
 
 // Take reports on every fleet. With all, it lists terminated instances too.
@@ -36,11 +41,14 @@ func (t *Taker) Take(ctx context.Context, all bool) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	now := time.Now()
+	now := t.table.Clock.Now()
 	t.findGone(ctx, snapshots, now)
 	report := Report{Fleets: make([]Fleet, len(snapshots)), Problem: t.problem}
 	for i, s := range snapshots {
 		report.Fleets[i] = s.Summarise(now, t.gone, all)
+		if report.Fleets[i].Advice, err = t.advise(ctx, s); err != nil {
+			report.Problem = cmp.Or(report.Problem, "cannot tell whether an Auto Scaling group is broken: "+cloud.Explain(err))
+		}
 	}
 	return report, nil
 }
@@ -51,7 +59,7 @@ func (t *Taker) findGone(ctx context.Context, snapshots []Snapshot, now time.Tim
 	var ids []string
 	for _, s := range snapshots {
 		for _, n := range s.Nodes {
-			if silent(n, now) && !t.gone[n.ID] && now.Sub(t.asked[n.ID]) >= askAgainAfter {
+			if n.Silent(now) && !t.gone[n.ID] && now.Sub(t.asked[n.ID]) >= askAgainAfter {
 				ids, t.asked[n.ID] = append(ids, n.ID), now
 			}
 		}

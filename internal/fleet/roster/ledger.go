@@ -24,6 +24,30 @@ type Ledger struct {
 	CountedThrough time.Time `json:"counted_through,omitzero"`
 	// StrayUntil is how long a request that was given up on could still land.
 	StrayUntil time.Time `json:"stray_until,omitzero"`
+	// Setback is set from a catch-up that ended through no fault of the nodes that it missed,
+	// until one ends otherwise.
+	Setback *Setback `json:"setback,omitempty"`
+	Stall   *Stall   `json:"stall,omitempty"`
+}
+
+// Deploying reports whether a round is open and has its deployment.
+func (l Ledger) Deploying() bool { return l.Round != nil && l.Round.Deployment != "" }
+
+// Setback spaces out the catch-ups that an alarm or the like keeps ending. It uses no node's attempts.
+type Setback struct {
+	Cause string `json:"cause"`
+	// Count is how many in a row have installed nothing.
+	Count   int       `json:"count"`
+	RetryAt time.Time `json:"retry_at"`
+}
+
+// Stall is a deployment that waits only for instances that are gone.
+type Stall struct {
+	Deployment string `json:"deployment"`
+	// Gone names the first few of them.
+	Gone string `json:"gone"`
+	// Stopped says that a leader has stopped it.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // Round is one gathering of nodes and its one deployment.
@@ -41,6 +65,10 @@ type Round struct {
 	// Revision is set only where CodeDeploy made the attempt name one.
 	Revision   string `json:"revision,omitempty"`
 	Deployment string `json:"deployment,omitempty"`
+	// Parallel says that the attempt was for all its targets at once. If that was
+	// wanted but not safe, NotParallel says why.
+	Parallel    bool   `json:"parallel,omitempty"`
+	NotParallel string `json:"not_parallel,omitempty"`
 	// Outcome is set when the round closes.
 	Outcome string `json:"outcome,omitempty"`
 }

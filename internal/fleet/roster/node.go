@@ -13,6 +13,15 @@ type Node struct {
 	Unreadable error
 
 	body, note string // as read, for compare-and-swap
+	expires    time.Time
+}
+
+// IdleFor is how long ago the record was last written, or zero if that is not known.
+func (n Node) IdleFor(now time.Time) time.Duration {
+	if n.expires.IsZero() {
+		return 0
+	}
+	return now.Sub(n.expires.Add(-keepFor))
 }
 
 // Presence is what a daemon says of its own instance.
@@ -23,6 +32,10 @@ type Presence struct {
 	Life string `json:"life"`
 	// Answered says that the CodeDeploy agent has been seen running in this life.
 	Answered bool `json:"answered,omitempty"`
+	// AgentDetail says how the last look for the agent failed, until it has answered.
+	AgentDetail string `json:"agent_detail,omitempty"`
+	// Parallel says that the daemon has --codedeploy-parallel.
+	Parallel bool `json:"parallel,omitempty"`
 	// Installed is the deployment that the agent's files name. It is a place to
 	// look for proof, not proof: an image can carry another instance's files.
 	Installed string `json:"installed,omitempty"`
@@ -49,13 +62,16 @@ type Verdict struct {
 	GroupID string `json:"group_id"`
 	// Revision identifies the group's revision when the verdict was reached.
 	Revision string `json:"revision,omitempty"`
-	// Deployment is the proof, or else the last catch-up that used an attempt.
+	// Deployment is the proof, or else the last catch-up that was counted below.
 	Deployment string `json:"deployment,omitempty"`
-	// Attempts counts the catch-ups of Revision that did not make the node ready.
-	Attempts  int       `json:"attempts,omitempty"`
-	RetryAt   time.Time `json:"retry_at,omitzero"`
-	Failure   Failure   `json:"failure,omitzero"`
-	BlockedBy string    `json:"blocked_by,omitempty"`
+	// Attempts counts the catch-ups of Revision that failed on the node, or passed it over.
+	Attempts int       `json:"attempts,omitempty"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+	Failure  Failure   `json:"failure,omitzero"`
+	// Blocks counts the catch-ups that failed on another instance before they reached
+	// the node. BlockedBy is the last such instance.
+	Blocks    int    `json:"blocks,omitempty"`
+	BlockedBy string `json:"blocked_by,omitempty"`
 	// NeedsInService says that a catch-up left the instance out while a launch
 	// hook held it, so another is pointless until it is InService.
 	NeedsInService bool `json:"needs_in_service,omitempty"`
@@ -83,11 +99,29 @@ func (n Node) Proven() bool {
 	return n.Verdict != nil && n.Verdict.State == Ready && n.Verdict.Life == n.Life()
 }
 
-// ProofHolds reports whether its proof is good for the deployment group with that
-// id and revision. Without a daemon nothing reports an instance's reboots or its
-// absences, so such proof is doubted once the revision has changed.
-func (n Node) ProofHolds(groupID, revision string) bool {
-	return n.Proven() && n.Verdict.GroupID == groupID && (n.Presence != nil || n.Verdict.Revision == revision)
+// ProofHolds reports whether its proof is good for the deployment group. With no daemon
+// running, nothing reports an instance's reboots or its absences, so such proof is
+// doubted once the revision has changed.
+func (n Node) ProofHolds(g Group) bool {
+	watched := n.Presence != nil && !n.Presence.Stopped
+	return n.Proven() && n.Verdict.GroupID == g.ID && (watched || n.Verdict.Revision == g.Revision)
+}
+
+// Silent reports whether no daemon speaks for the node. now must come from the table's clock.
+func (n Node) Silent(now time.Time) bool {
+	p := n.Presence
+	return n.Unreadable == nil && (p == nil || p.Stopped || now.Sub(p.Heartbeat) > StaleAfter)
+}
+
+// Hints lists the deployments that may hold its proof.
+func (n Node) Hints() (deployments []string) {
+	if n.Presence != nil && n.Presence.Installed != "" {
+		deployments = append(deployments, n.Presence.Installed)
+	}
+	if n.Verdict != nil && n.Verdict.State == Ready {
+		deployments = append(deployments, n.Verdict.Deployment)
+	}
+	return deployments
 }
 
 // Answered reports whether the node's agent has run. The answer stands even if

@@ -35,9 +35,6 @@ func (f Fleet) String() string {
 // CodeDeploy allows no slash in either name.
 func (f Fleet) Partition() string { return fleetPrefix + f.Application + "/" + f.Group }
 
-// Directory is the partition that lists the fleets, so that no reader needs a Scan.
-const Directory = "fleets"
-
 const (
 	fleetPrefix = "fleet#"
 	nodePrefix  = "node#"
@@ -50,27 +47,6 @@ const (
 type Roster struct {
 	Fleet Fleet
 	Table *store.Table
-}
-
-// Fleets lists every fleet that a daemon has joined.
-func Fleets(ctx context.Context, table *store.Table) ([]Fleet, error) {
-	records, err := table.Records(ctx, Directory, fleetPrefix)
-	fleets := make([]Fleet, len(records))
-	for i, record := range records {
-		// The key says it all, so even an unreadable entry hides no fleet.
-		fleets[i].Application, fleets[i].Group, _ = strings.Cut(strings.TrimPrefix(record.Key.Name, fleetPrefix), "/")
-	}
-	return fleets, err
-}
-
-// Enlist puts the fleet in the directory.
-func (r *Roster) Enlist(ctx context.Context) error {
-	key := store.Key{Partition: Directory, Name: r.Fleet.Partition()}
-	_, err := r.Table.Swap(ctx, store.Change{Key: key, Part: store.Body, New: "{}"})
-	if errors.Is(err, store.ErrConflict) {
-		return nil // it is listed, by another version
-	}
-	return err
 }
 
 // LeaseKey names the lease of the fleet's roll call.
@@ -128,6 +104,11 @@ func (r *Roster) Judge(ctx context.Context, n Node, v Verdict, now time.Time) er
 	return err
 }
 
+// Forget deletes the record of an instance that has gone, unless it has been written since it was read.
+func (r *Roster) Forget(ctx context.Context, n Node) error {
+	return r.Table.Delete(ctx, r.nodeKey(n.ID), n.expires)
+}
+
 func decodeNode(record store.Record) Node {
 	n := Node{ID: strings.TrimPrefix(record.Key.Name, nodePrefix), Unreadable: record.Unreadable}
 	if n.Unreadable != nil {
@@ -144,19 +125,20 @@ func decodeNode(record store.Record) Node {
 		n.Unreadable = &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing")}
 	default:
 		n.Presence, n.Verdict, n.body, n.note = presence, verdict, record.Body, record.Note
+		n.expires = record.Expires
 	}
 	return n
 }
 
 // decode returns nil for an empty document.
-func decode[T Presence | Verdict | Ledger](key store.Key, document string) (*T, error) {
+func decode[T Presence | Verdict | Ledger | Fleet](key store.Key, document string) (*T, error) {
 	if document == "" {
 		return nil, nil
 	}
 	return store.Decode[T](key, document)
 }
 
-func encode[T Presence | Verdict | Ledger](v T) string {
+func encode[T Presence | Verdict | Ledger | Fleet](v T) string {
 	document, err := json.Marshal(v)
 	if err != nil {
 		// Only a year past 9999 gets here. Readers will report the record.

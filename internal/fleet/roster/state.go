@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -20,7 +21,7 @@ const (
 	Retrying   State = "retrying" // a catch-up did not make it ready, and it has attempts left
 	Ready      State = "ready"
 	Failed     State = "failed"   // out of attempts
-	Blocked    State = "blocked"  // out of attempts, each stopped by another instance
+	Blocked    State = "blocked"  // catch-ups keep failing on another instance first
 	Unproven   State = "unproven" // CodeDeploy will not deploy to it, and has no record of success
 	Joining    State = "joining"  // its ECS agent has not joined the cluster
 	Draining   State = "draining"
@@ -55,7 +56,7 @@ type Standing struct {
 	Drain      *Drain  `json:"drain,omitempty"`
 }
 
-// Standing says where a node of this fleet stands at now.
+// Standing says where a node of this fleet stands at now, which must come from the table's clock.
 func (f Fleet) Standing(n Node, ledger Ledger, now time.Time) Standing {
 	var s Standing
 	if v := n.Verdict; v != nil {
@@ -105,15 +106,17 @@ func inRollCall(n Node, ledger Ledger) (State, string) {
 	case v.State == Ready, v.State.Spent():
 		return v.State, v.Reason
 	case !n.Answered():
-		return NoAgent, "the CodeDeploy agent is not running yet"
+		return NoAgent, cmp.Or(n.Presence.AgentDetail, "the CodeDeploy agent is not running yet")
 	case ledger.State != "":
 		return ledger.State, ledger.Reason
 	case v.State == Unselected:
 		return v.State, v.Reason
-	case ledger.Round != nil && ledger.Round.Deployment != "":
+	case ledger.Deploying():
 		return Deploying, ledger.Reason
 	case v.Reason != "":
 		return v.State, v.Reason
+	case ledger.Setback != nil && ledger.Round == nil:
+		return Retrying, cmp.Or(ledger.Reason, ledger.Setback.Cause)
 	case ledger.Reason != "":
 		return Waiting, ledger.Reason
 	default:

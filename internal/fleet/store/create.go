@@ -82,7 +82,7 @@ func (t *Table) Check(ctx context.Context) error {
 
 // enableExpiry lets DynamoDB tidy away the records of instances that are gone.
 func (t *Table) enableExpiry(ctx context.Context) error {
-	if on, err := t.expiryOn(ctx); err != nil || on {
+	if on, err := t.ExpiryOn(ctx); err != nil || on {
 		return err
 	}
 	_, err := t.db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{
@@ -91,14 +91,20 @@ func (t *Table) enableExpiry(ctx context.Context) error {
 	})
 	if cloud.Is(err, "ValidationException") {
 		// DynamoDB refuses a repeat: the SDK's resend, or another init at the same time.
-		if on, _ := t.expiryOn(ctx); on {
+		if on, _ := t.ExpiryOn(ctx); on {
 			return nil
 		}
 	}
 	return err
 }
 
-func (t *Table) expiryOn(ctx context.Context) (bool, error) {
+// ExpiryOn reports whether TTL is on, or being turned on, for the attribute that rollcall writes.
+func (t *Table) ExpiryOn(ctx context.Context) (bool, error) {
 	out, err := t.db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: t.name})
-	return err == nil && out.TimeToLiveDescription.TimeToLiveStatus != types.TimeToLiveStatusDisabled, err
+	if err != nil {
+		return false, err
+	}
+	ttl := out.TimeToLiveDescription
+	on := ttl.TimeToLiveStatus == types.TimeToLiveStatusEnabled || ttl.TimeToLiveStatus == types.TimeToLiveStatusEnabling
+	return on && aws.ToString(ttl.AttributeName) == "expires", nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"rollcall/internal/cloud"
 )
 
 // Part is one of a record's two documents. Each has one kind of writer, so the
@@ -23,6 +25,8 @@ const (
 type Record struct {
 	Key        Key
 	Body, Note string // JSON, or empty
+	// Expires is when DynamoDB may delete it, or zero.
+	Expires time.Time
 	// Unreadable, if set, is an *UnreadableError, and the parts mean nothing.
 	// One bad record must not hide its neighbours, so it is no error of a listing.
 	Unreadable error
@@ -32,6 +36,10 @@ func decodeRecord(it item) Record {
 	r := read(it)
 	record := Record{Key: r.key, Body: r.text(string(Body)), Note: r.text(string(Note))}
 	record.Unreadable = r.err
+	// Only tidying depends on this, so an absent or bad value is no damage.
+	if seconds := r.number("expires"); seconds > 0 {
+		record.Expires = time.Unix(seconds, 0)
+	}
 	return record
 }
 
@@ -84,4 +92,18 @@ func (t *Table) Swap(ctx context.Context, c Change) (Record, error) {
 		return Record{Key: c.Key}, err
 	}
 	return decodeRecord(it), err
+}
+
+// Delete removes a record, unless it has been written with another expiry since it was read.
+func (t *Table) Delete(ctx context.Context, key Key, expires time.Time) error {
+	_, err := t.db.DeleteItem(ctx, &dynamodb.DeleteItemInput{
+		TableName: t.name, Key: key.item(),
+		ConditionExpression:       aws.String("#format = :format AND expires = :expires"),
+		ExpressionAttributeNames:  map[string]string{"#format": "format"},
+		ExpressionAttributeValues: item{":format": num(Format), ":expires": num(expires.Unix())},
+	})
+	if cloud.Is(err, "ConditionalCheckFailedException") {
+		return nil
+	}
+	return t.explain(err)
 }

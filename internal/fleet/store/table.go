@@ -49,6 +49,9 @@ func (e *UnreadableError) Error() string {
 
 // Table is rollcall's DynamoDB table.
 type Table struct {
+	// Clock is DynamoDB's. Every time that is stored for others to compare comes from it.
+	Clock cloud.Clock
+
 	db     *dynamodb.Client
 	name   *string
 	region string
@@ -56,7 +59,9 @@ type Table struct {
 
 // Open makes no call.
 func Open(cfg aws.Config, name string) *Table {
-	return &Table{db: dynamodb.NewFromConfig(cfg), name: &name, region: cfg.Region}
+	t := &Table{name: &name, region: cfg.Region}
+	t.db = dynamodb.NewFromConfig(t.Clock.Watch(cfg))
+	return t
 }
 
 // item is a record in DynamoDB's terms.

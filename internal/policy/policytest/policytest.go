@@ -39,7 +39,7 @@ func (t *Tally) Add(calls []gateway.Call) {
 func (t *Tally) Compare(kind string) (missing, unused []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	document, _ := policy.For(kind, policy.Scope{StopStandalone: true})
+	document, _ := policy.For(kind, policy.Scope{StopStandalone: true, StopStalled: true})
 	missing = slices.Sorted(maps.Keys(t.actions))
 	for _, s := range document.Statement {
 		for _, action := range s.Action {

@@ -73,9 +73,19 @@ type groupInfo struct {
 	VPCZoneIdentifier                         string         `xml:",omitempty"`
 	Suspended                                 []processInfo  `xml:"SuspendedProcesses>member"`
 	WarmPoolSize                              int            `xml:",omitempty"`
+	WarmPool                                  *warmPoolInfo  `xml:"WarmPoolConfiguration"`
 	Zones                                     []string       `xml:"AvailabilityZones>member"`
 	Instances                                 []instanceInfo `xml:"Instances>member"`
 	Tags                                      []tagInfo      `xml:"Tags>member"`
+}
+
+type warmPoolInfo struct{ MinSize int }
+
+func (g *Group) warmPoolInfo() *warmPoolInfo {
+	if g.WarmPool.Size == 0 {
+		return nil
+	}
+	return &warmPoolInfo{g.WarmPool.Size}
 }
 
 type processInfo struct{ ProcessName Process }
@@ -103,7 +113,8 @@ func (s *Service) describeGroups(in groupsInput) (out groupsOutput, err error) {
 			AutoScalingGroupName: g.Name,
 			AutoScalingGroupARN:  g.ARN(),
 			MinSize:              g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired,
-			CreatedTime: g.created.UTC(), WarmPoolSize: g.count(State.warmed), Zones: g.Zones,
+			CreatedTime: g.created.UTC(), Zones: g.Zones,
+			WarmPoolSize: g.count(State.warmed), WarmPool: g.warmPoolInfo(),
 			LaunchTemplate: g.templateInfo(cmp.Or(g.TemplateVersion, ec2.Default)), NewInstancesProtectedFromScaleIn: g.ProtectNew,
 			HealthCheckType: cmp.Or(g.HealthCheckType, "EC2"), HealthCheckGracePeriod: g.HealthCheckGracePeriod,
 			VPCZoneIdentifier: strings.Join(g.Subnets.IDs(), ","),

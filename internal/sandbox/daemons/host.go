@@ -22,9 +22,9 @@ type codeDeployAgent struct {
 	id string
 }
 
-func (a codeDeployAgent) Running(context.Context) (running bool, _ error) {
+func (a codeDeployAgent) Running(context.Context) (running bool, _ string, _ error) {
 	a.sb.Do(func() { running = a.sb.CodeDeploy.AgentRunning(a.id) })
-	return running, nil
+	return running, "", nil
 }
 
 func (a codeDeployAgent) Installed(groupID string) (deployment string) {

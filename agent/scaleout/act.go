@@ -1,6 +1,7 @@
 package scaleout
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -35,6 +36,8 @@ type attempt struct {
 	sentFor     map[string]bool
 	adopted     time.Time // when the round's deployment became known
 	nextPoll    time.Time
+	// failuresDescribed says that EC2 has been asked about the instances that it failed on.
+	failuresDescribed bool
 
 	refusal      string
 	refusedUntil time.Time
@@ -49,18 +52,22 @@ func (t *term) inherit() {
 	t.attempt = attempt{refusals: pace.Backoff{Min: 2 * time.Second, Max: time.Minute}, nameRevision: t.nameRevision}
 	if round := t.ledger.Round; round != nil {
 		now := time.Now()
-		t.waitUntil = now.Add(remaining(round.StartedAt.Add(t.opts.MaxWait), t.opts.Now(), t.opts.MaxWait))
+		t.waitUntil = now.Add(remaining(round.StartedAt.Add(t.opts.Settings.MaxWait), t.now(), t.opts.Settings.MaxWait))
 		t.searchUntil, t.adopted = now.Add(searchFor), now
 	}
 }
 
-func (t *term) addTimers(f *facts) {
+func (t *term) readTimers() timers {
 	now := time.Now()
-	f.waitOver = !now.Before(t.waitUntil)
-	f.searchOver = !t.survey.at.Before(t.searchUntil)
-	if now.Before(t.refusedUntil) {
-		f.refusal = t.refusal
+	read := timers{
+		waitOver:   !now.Before(t.waitUntil),
+		searchOver: !t.survey.at.Before(t.searchUntil),
+		overdue:    now.Sub(t.adopted) > strayFor,
 	}
+	if now.Before(t.refusedUntil) {
+		read.refusal = t.refusal
+	}
+	return read
 }
 
 // amend changes the round. It works on a copy, since /status may be reading the last.
@@ -70,43 +77,103 @@ func (t *term) amend(change func(*roster.Round)) {
 	t.ledger.Round = &round
 }
 
-func (t *term) act(ctx context.Context, d decision, a assessment) error {
-	t.ledger.State, _ = t.survey.halt(t.opts.Roster.Fleet)
+// act makes the move, and stores what the pass has learnt.
+func (t *term) act(ctx context.Context, d decision, o observation, a assessment) error {
+	t.record(o)
+	if err := cmp.Or(t.carryOut(ctx, d, o, a), t.save()); err != nil {
+		return err
+	}
+	if d.move == wait {
+		if err := writeAll(ctx, t, a.rulings, t.storeVerdict); err != nil {
+			return err
+		}
+	}
+	t.forget(ctx, o.forgettable)
+	return nil
+}
+
+func (t *term) carryOut(ctx context.Context, d decision, o observation, a assessment) error {
 	switch d.move {
 	case resurvey:
 		t.nextSurvey = time.Time{}
-		return nil
 	case wait:
 		if d.reason != t.ledger.Reason {
 			t.log.Info("waiting", "reason", text.Line(d.reason))
 		}
 		t.ledger.Reason = d.reason
 	case retire:
-		t.ledger.Reason = a.halt
+		t.ledger.Reason, t.ledger.Setback, t.ledger.Stall = a.halt, nil, nil
 	case openRound:
 		t.ledger.Rounds++
-		t.ledger.Round = &roster.Round{Number: t.ledger.Rounds, ID: rand.Text()[:12], StartedAt: t.opts.Now().Truncate(time.Millisecond)}
+		t.ledger.Round = &roster.Round{Number: t.ledger.Rounds, ID: rand.Text()[:12], StartedAt: o.now.Truncate(time.Millisecond)}
 		t.inherit()
 		t.log.Info("opened a round", "round", t.ledger.Rounds)
+	case prepare:
+		if !o.fresh {
+			t.nextSurvey = time.Time{}
+		}
 	case send:
-		return t.send(ctx, slices.Concat(a.due, a.held))
+		return t.send(ctx, *o.plan, slices.Concat(a.due, a.held))
+	case adopt:
+		t.metrics.sent(sendFound)
+		t.log.Info("found the deployment by its token", "round", a.round.Number, "deployment", text.Line(a.found))
+		t.adopt(a.found)
 	case giveUpToken:
 		t.log.Warn("an unanswered attempt left no deployment", "token", text.Line(a.round.Token))
 		t.metrics.sent(sendNotFound)
 		t.amend(func(r *roster.Round) { r.Token = "" })
-		t.ledger.StrayUntil = t.opts.Now().Add(strayFor).Truncate(time.Second)
+		t.ledger.StrayUntil = o.now.Add(strayFor).Truncate(time.Second)
+	case stopStalled:
+		return t.stop(ctx, *a.stall.Stall)
 	case closeRound:
+		t.ledger.Setback = nextSetback(t.ledger.Setback, a.setback, a.finished != nil && len(a.finished.Passed) > 0, o.now)
 		t.close(d.outcome)
 	}
-	return t.save()
+	return nil
+}
+
+// record puts into the ledger what the pass has seen, whatever the move.
+func (t *term) record(o observation) {
+	t.ledger.GroupID = o.survey.group.ID
+	t.ledger.State, _ = o.survey.halt(o.fleet)
+	// The stall of the round's own deployment is kept until the round closes, as its cause.
+	if o.finished == nil {
+		t.ledger.Stall = o.stall.Stall
+	}
+	// The ledger marks how far the count has got, so that no leader counts one again.
+	for _, d := range redundant(o.history, t.ledger.CountedThrough) {
+		t.log.Warn("a request landed late and made a redundant deployment", "deployment", text.Line(d.ID))
+		t.metrics.redundant.Inc()
+		t.ledger.Redundant++
+		t.ledger.CountedThrough = d.Created
+	}
+	if o.fresh && t.ledger.Deploying() && t.ledger.Round.Revision != "" {
+		t.checkRevision(releaseBefore(o.history, t.ledger.Round.Deployment))
+	}
+}
+
+// checkRevision covers the one race that naming a revision opens: a release that
+// ended between the read and the call. Stopping the catch-up would leave
+// instances half installed, so that choice is the operator's.
+func (t *term) checkRevision(release, ours *deployments.Deployment) {
+	if ours == nil {
+		return
+	}
+	if release != nil && !release.Revision.Is(ours.Revision) {
+		t.metrics.sent(sendSuperseded)
+		t.log.Error("a release slipped in before the catch-up, which carries the older revision: run the release again",
+			"release", text.Line(release.ID), "deployment", text.Line(ours.ID))
+	}
+	t.amend(func(r *roster.Round) { r.Revision = "" })
 }
 
 func (t *term) close(outcome roundOutcome) {
 	t.amend(func(r *roster.Round) { r.Outcome, r.For = string(outcome), nil })
 	t.log.Info("closed the round", "round", t.ledger.Round.Number, "outcome", outcome, "deployment", text.Line(t.ledger.Round.Deployment))
 	t.metrics.rounds.WithLabelValues(string(outcome)).Inc()
-	t.ledger.Round, t.ledger.Last, t.ledger.Reason = nil, t.ledger.Round, ""
+	t.ledger.Round, t.ledger.Last, t.ledger.Reason, t.ledger.Stall = nil, t.ledger.Round, "", nil
 	t.inherit()
+	t.surveyEvery.Min = time.Second
 	if t.history != nil {
 		t.history.RenewBudget()
 	}
@@ -114,20 +181,17 @@ func (t *term) close(outcome roundOutcome) {
 
 // send stores a token and then makes the one call that carries it. In that
 // order, no deployment can exist that a successor would not look for.
-func (t *term) send(ctx context.Context, nodes []string) error {
-	request, err := t.history.PrepareCatchUp(ctx, t.survey.group)
-	if err == nil && t.throttled {
-		err = pace.Sleep(ctx, breather)
+func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
+	if t.throttled {
+		if err := pace.Sleep(ctx, breather); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	if t.nameRevision {
-		request.Revision = t.survey.group.Revision
-	}
+	p = p.asOf(time.Now())
 	t.amend(func(r *roster.Round) {
 		r.Sends++
-		r.Token, r.For, r.Revision = token(r), nodes[:min(len(nodes), maxNamed)], request.Revision.Fingerprint()
+		r.Token, r.For, r.Revision = token(r), nodes[:min(len(nodes), maxNamed)], p.request.Revision.Fingerprint()
+		r.Parallel, r.NotParallel = p.request.AllAtOnce, p.notParallel
 	})
 	if err = t.save(); err == nil {
 		err = t.held.Check()
@@ -141,11 +205,14 @@ func (t *term) send(ctx context.Context, nodes []string) error {
 		t.sentFor[id] = true
 	}
 
-	id, err := t.deployments.SendCatchUp(ctx, request, t.ledger.Round.Token)
+	id, err := t.deployments.SendCatchUp(ctx, p.request, t.ledger.Round.Token)
 	switch outcome := cloud.Classify(err); outcome {
 	case cloud.OK:
 		t.metrics.sent(sendCreated)
-		t.log.Info("created the deployment", "round", t.ledger.Round.Number, "deployment", text.Line(id), "nodes", len(nodes))
+		t.log.Info("created the deployment", "round", t.ledger.Round.Number, "deployment", text.Line(id), "nodes", len(nodes), "parallel", p.request.AllAtOnce)
+		if p.notParallel != "" {
+			t.log.Warn("kept the deployment group's own configuration", "because", text.Line(p.notParallel))
+		}
 		t.adopt(id)
 		if t.nameRevision {
 			t.nextSurvey = time.Time{} // to see whether a release slipped in
@@ -158,7 +225,7 @@ func (t *term) send(ctx context.Context, nodes []string) error {
 	default:
 		t.refused(outcome, err)
 	}
-	return t.save()
+	return nil
 }
 
 // refused handles a call that is known to have had no effect.

@@ -1,0 +1,165 @@
+package scaleout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/pace"
+)
+
+// observation is all that one pass has read.
+type observation struct {
+	now    time.Time
+	fleet  roster.Fleet
+	ledger roster.Ledger
+	nodes  []roster.Node
+	survey *survey
+	// fresh says that the survey was taken in this pass, and news that the roster has changed.
+	fresh, news bool
+	timers      timers
+
+	// These are empty if the survey found the deployment group missing or unfit.
+	roll
+	history              []*deployments.Deployment // oldest first
+	running, lastRelease *deployments.Deployment
+	// finished is the round's deployment, once it has ended.
+	finished *deployments.Results
+	plan     *plan
+	stall    stallFacts
+	// forgettable are the records of instances that were terminated long ago.
+	forgettable []roster.Node
+}
+
+// observe reads, and changes nothing outside this daemon.
+func (t *term) observe(ctx context.Context) (o observation, err error) {
+	o = observation{fleet: t.opts.Roster.Fleet, ledger: t.ledger}
+	if o.nodes, err = t.opts.Roster.Nodes(ctx); err != nil {
+		return o, err
+	}
+	o.news = t.takeIn(o.nodes)
+	if o.fresh = !time.Now().Before(t.nextSurvey); o.fresh {
+		if err := t.takeSurvey(ctx, o.nodes); err != nil {
+			return o, err
+		}
+	}
+	o.survey = t.survey
+	if o.survey.usable() {
+		err = t.observeGroup(ctx, &o)
+	}
+	o.now, o.timers = t.now(), t.readTimers()
+	return o, err
+}
+
+func (t *term) observeGroup(ctx context.Context, o *observation) (err error) {
+	s := t.survey
+	for _, n := range o.nodes {
+		if n.ProofHolds(s.identity()) {
+			t.history.Claim(n.Verdict.Deployment, n.ID)
+		}
+	}
+	if t.ledger.Deploying() {
+		if o.finished, err = t.followDeployment(ctx, o.fresh); err != nil {
+			return err
+		}
+	}
+	if t.aboutToSend {
+		if o.plan, err = t.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	o.roll = s.sort(o.nodes, t.wasSentFor)
+	for i := range o.candidates {
+		if err := t.examine(ctx, &o.candidates[i]); err != nil {
+			return err
+		}
+	}
+	if o.forgettable, err = t.findForgettable(ctx, o.nodes); err != nil {
+		return err
+	}
+	o.history, o.running, o.lastRelease = t.history.All(), t.history.Running(), t.history.LastRelease()
+	// This is read last, so that a stop follows it at once.
+	o.stall, err = t.lookForStall(ctx, o.running)
+	return err
+}
+
+// rosterDigest changes when a node arrives, answers, or has something installed.
+type rosterDigest struct{ nodes, answered, installed int }
+
+func digest(nodes []roster.Node) (d rosterDigest) {
+	for _, n := range nodes {
+		if n.Presence == nil || n.Proven() {
+			continue
+		}
+		d.nodes++
+		if n.Answered() {
+			d.answered++
+		}
+		if n.Presence.Installed != "" {
+			d.installed++
+		}
+	}
+	return d
+}
+
+// takeIn shows the node its own record, and reports whether the roster has news.
+func (t *term) takeIn(nodes []roster.Node) bool {
+	self := t.opts.Self.View().ID
+	for _, n := range nodes {
+		if n.ID == self {
+			t.opts.Self.Observe(n)
+		}
+	}
+	now, before := digest(nodes), t.lastRoster
+	t.lastRoster = now
+	if now.nodes <= before.nodes && now.answered <= before.answered && now.installed <= before.installed {
+		return false
+	}
+	// News brings the next survey forward, but by less in a large fleet, where
+	// there is news on every pass.
+	t.surveyEvery.Reset()
+	if t.survey != nil {
+		if soon := t.survey.at.Add(followPoll + time.Duration(len(nodes))*surveyGapPerNode); soon.Before(t.nextSurvey) {
+			t.nextSurvey = soon
+		}
+	}
+	return true
+}
+
+// followDeployment polls the round's deployment, and returns its results once it has ended.
+func (t *term) followDeployment(ctx context.Context, surveyed bool) (*deployments.Results, error) {
+	id := t.ledger.Round.Deployment
+	d := t.history.Get(id)
+	if upToDate := d != nil && (surveyed || d.Final()); !upToDate && !time.Now().Before(t.nextPoll) {
+		if _, err := t.history.Reread(ctx, id); err != nil {
+			return nil, err
+		}
+		// Brisk for a short deployment, and a fraction of its age for a long one.
+		t.nextPoll = time.Now().Add(pace.Jitter(min(max(time.Since(t.adopted)/45, 1500*time.Millisecond), slowestPoll)))
+	}
+	finished, err := t.history.Results(ctx, id)
+	if finished == nil || t.failuresDescribed {
+		return finished, err
+	}
+	// Whether they are still there decides who is to blame.
+	err = t.describe(ctx, t.survey, slices.Clone(finished.Failed))
+	t.failuresDescribed = err == nil
+	return finished, err
+}
+
+func (t *term) wasSentFor(id string) bool {
+	return t.ledger.Round != nil && (t.sentFor[id] || slices.Contains(t.ledger.Round.For, id))
+}
+
+// examine looks for the candidate's proof.
+func (t *term) examine(ctx context.Context, c *candidate) (err error) {
+	subject := deployments.SubjectOf(c.ID, t.survey.machines[c.ID])
+	subject.Hints = c.Hints()
+	if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
+		return nil // the launch hook is not done, and a search would be wasted
+	}
+	c.evidence, err = t.history.Examine(ctx, t.survey.group, subject)
+	return err
+}

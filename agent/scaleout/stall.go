@@ -1,0 +1,104 @@
+package scaleout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
+)
+
+const (
+	// stallLookEvery spaces out the looks at a running deployment. A stall must show
+	// in two of them, so that the moment between two batches is not taken for one.
+	stallLookEvery = 15 * time.Second
+	// stopAgainAfter is the wait after a StopDeployment that CodeDeploy or IAM refused.
+	stopAgainAfter = time.Minute
+)
+
+// stallWatch is the leader's notes on the deployment that occupies the group.
+type stallWatch struct {
+	deployment string
+	nextLook   time.Time
+	gone       []string
+	confirmed  bool
+
+	stopProblem string
+	nextStop    time.Time
+}
+
+// stallFacts is zero unless the running deployment waits only for instances that are gone.
+type stallFacts struct {
+	*roster.Stall
+	// stoppable says that this daemon may stop it, and has only just seen that it should.
+	stoppable bool
+	// problem is why the last stop failed.
+	problem string
+}
+
+func (f stallFacts) String() string {
+	words := fmt.Sprintf("deployment %s waits only for instances that are gone: %s", f.Deployment, f.Gone)
+	switch {
+	case f.Stopped:
+		return words + "; it has been told to stop"
+	case f.problem != "":
+		return words + "; it could not be stopped: " + f.problem
+	}
+	return words
+}
+
+func (t *term) lookForStall(ctx context.Context, running *deployments.Deployment) (stallFacts, error) {
+	w, now := &t.watch, time.Now()
+	if running == nil {
+		return stallFacts{}, nil
+	}
+	if w.deployment != running.ID {
+		*w = stallWatch{deployment: running.ID, nextLook: now.Add(stallLookEvery)}
+	}
+	looked := !now.Before(w.nextLook)
+	if looked {
+		w.nextLook = now.Add(stallLookEvery)
+		gone, err := t.deployments.AwaitedAndGone(ctx, running.ID)
+		if err != nil {
+			return stallFacts{}, err
+		}
+		w.gone, w.confirmed = gone, len(gone) > 0 && slices.Equal(gone, w.gone)
+	}
+	if !w.confirmed {
+		return stallFacts{}, nil
+	}
+	stopped := t.ledger.Stall != nil && t.ledger.Stall.Deployment == running.ID && t.ledger.Stall.Stopped
+	return stallFacts{
+		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Stopped: stopped},
+		stoppable: looked && !stopped && t.opts.Settings.StopStalled && roundOf(running) != "" && !now.Before(w.nextStop),
+		problem:   w.stopProblem,
+	}, nil
+}
+
+// stop ends a stalled catch-up. If that fails, the round waits as it would without the flag.
+func (t *term) stop(ctx context.Context, stall roster.Stall) error {
+	if err := t.held.Check(); err != nil {
+		return err
+	}
+	err := t.deployments.Stop(ctx, stall.Deployment)
+	outcome := cloud.Classify(err)
+	t.metrics.stops.WithLabelValues(string(outcome)).Inc()
+	if err != nil {
+		t.watch.stopProblem = text.Head(cloud.Explain(err), 500)
+		if !cloud.Transient(err) {
+			t.watch.nextStop = time.Now().Add(stopAgainAfter)
+		}
+		t.log.Error("could not stop the stalled deployment", "deployment", text.Line(stall.Deployment), "problem", t.watch.stopProblem)
+		return nil
+	}
+	t.log.Warn("stopped the deployment, which waited only for instances that are gone",
+		"deployment", text.Line(stall.Deployment), "gone", text.Line(stall.Gone))
+	stall.Stopped = true
+	t.ledger.Stall, t.watch.stopProblem = &stall, ""
+	t.nextPoll = time.Time{}
+	return nil
+}

@@ -1,0 +1,202 @@
+package advice
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/fleet/census"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
+)
+
+// slowestBoot is how long an instance may take to start its agent before that counts as a failure.
+const slowestBoot = 10 * time.Minute
+
+// brokenGroup is an Auto Scaling group in which an instance has failed, and none has ever had a
+// successful install. Emptying it takes nothing out of service.
+type brokenGroup struct {
+	name string
+	size int
+	// serving counts the instances that have the revision, by Auto Scaling group.
+	serving map[string]int
+}
+
+func (g brokenGroup) describe(fleet roster.Fleet) string {
+	words := fmt.Sprintf("Auto Scaling group %s is broken: it has %s, and no install of %s has ever succeeded there.",
+		g.name, text.Count(g.size, "instance"), fleet)
+	for _, name := range slices.Sorted(maps.Keys(g.serving)) {
+		if count := text.Count(g.serving[name], "instance"); name == "" {
+			words += " Outside Auto Scaling, " + count + " can still serve."
+		} else {
+			words += " " + name + " still serves, with " + count + "."
+		}
+	}
+	if len(g.serving) == 0 {
+		words += " No other group is known to serve, so the revision itself may be at fault."
+	}
+	return words
+}
+
+// suspects returns the instances that have failed an install (true) or have not
+// started their agent (false). members are added if they have no record.
+func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
+	failed := map[string]bool{}
+	for _, id := range members {
+		if _, listed := nodes[id]; !listed {
+			failed[id] = false
+		}
+	}
+	for id, n := range nodes {
+		v := cmp.Or(n.Verdict, &roster.Verdict{})
+		if n.Proven() || n.Unreadable != nil || n.Presence.Leaving() {
+			continue
+		}
+		if v.BlockedBy != "" {
+			failed[v.BlockedBy] = true
+		}
+		if hasFailed := v.Failure != (roster.Failure{}); hasFailed || !n.Answered() {
+			failed[id] = failed[id] || hasFailed
+		}
+	}
+	return failed
+}
+
+// search is one look for a fleet's broken groups.
+type search struct {
+	ec2     *machines.Client
+	client  *deployments.Client
+	group   deployments.Group
+	history *deployments.History
+	nodes   map[string]roster.Node
+}
+
+func (a *Adviser) findBroken(ctx context.Context, snapshot census.Snapshot, members []string) ([]brokenGroup, error) {
+	s := search{ec2: machines.New(a.aws), nodes: map[string]roster.Node{}}
+	for _, n := range snapshot.Nodes {
+		s.nodes[n.ID] = n
+	}
+	now := a.table.Clock.Now()
+	names, err := s.suspectGroups(ctx, suspects(s.nodes, members), now)
+	if len(names) == 0 || err != nil {
+		return nil, err
+	}
+	groups, err := scaling.New(a.aws).Groups(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	s.client = deployments.New(a.aws, snapshot.Fleet.Application, snapshot.Fleet.Group)
+	s.group, err = s.client.Group(ctx)
+	// With no revision there is nothing to install, and so nothing to blame a group for.
+	if deployments.IsMissingGroup(err) || err == nil && (s.group.Unfit() != "" || s.group.Revision.IsZero()) {
+		return nil, nil
+	}
+	s.history = s.client.History()
+	if err == nil {
+		err = s.history.Refresh(ctx, now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.broken(ctx, groups)
+}
+
+func (s search) suspectGroups(ctx context.Context, failed map[string]bool, now time.Time) ([]string, error) {
+	found, err := s.ec2.Describe(ctx, slices.Collect(maps.Keys(failed)))
+	var names []string
+	for id, m := range found {
+		if m.Up() && m.ScalingGroup() != "" && (failed[id] || now.Sub(m.Launched) > slowestBoot) {
+			names = append(names, m.ScalingGroup())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func (s search) broken(ctx context.Context, groups []scaling.Group) (broken []brokenGroup, err error) {
+	for id, n := range s.nodes {
+		if n.Proven() {
+			s.history.Claim(n.Verdict.Deployment, id)
+		}
+	}
+	var serving map[string]int
+	for _, g := range groups {
+		bare, err := s.neverInstalled(ctx, g)
+		if bare && serving == nil {
+			serving, err = s.serving(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if bare {
+			broken = append(broken, brokenGroup{name: g.Name, size: len(g.Live()), serving: serving})
+		}
+	}
+	return broken, nil
+}
+
+// neverInstalled reports whether the group has members that the deployment group selects, and none with code.
+func (s search) neverInstalled(ctx context.Context, g scaling.Group) (bool, error) {
+	var ids []string
+	for _, m := range g.Members {
+		if v := s.nodes[m.ID].Verdict; v != nil && v.State == roster.Ready {
+			return false, nil
+		}
+		ids = append(ids, m.ID)
+	}
+	found, err := s.ec2.Describe(ctx, ids)
+	selected := slices.ContainsFunc(g.Live(), func(m scaling.Member) bool { return s.group.Selects(found[m.ID], m.Lifecycle) })
+	if g.Deleting || g.Desired == 0 || !selected || err != nil {
+		return false, err
+	}
+	for _, id := range ids {
+		if never, err := s.history.NeverInstalled(ctx, deployments.SubjectOf(id, found[id])); !never || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// serving counts the running instances that have proof. An old group may have no
+// daemons, or may no longer be selected, so it takes both the records and the selection.
+func (s search) serving(ctx context.Context) (map[string]int, error) {
+	var proven []string
+	for id, n := range s.nodes {
+		if n.Proven() {
+			proven = append(proven, id)
+		}
+	}
+	found, err := s.ec2.Describe(ctx, proven)
+	if err != nil {
+		return nil, err
+	}
+	selected, err := s.client.Instances(ctx, s.group)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range selected {
+		if _, counted := found[m.ID]; counted {
+			continue
+		}
+		evidence, err := s.history.Examine(ctx, s.group, deployments.SubjectOf(m.ID, m))
+		if err != nil {
+			return nil, err
+		}
+		if evidence.Current {
+			found[m.ID] = m
+		}
+	}
+	counts := map[string]int{}
+	for id, m := range found {
+		if m.Up() && !s.nodes[id].Presence.Leaving() {
+			counts[m.ScalingGroup()]++
+		}
+	}
+	return counts, nil
+}
