@@ -58,27 +58,32 @@ type replacing struct {
 
 func inReplacing(t *testing.T, parallel bool, test func(shell, replacing)) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
-		r := replacing{Sandbox: sb}
-		sb.Do(func() {
-			r.web = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
-				Application: "shop", Name: "web", TagFilters: []codedeploy.TagFilter{{Key: "app", Value: "web"}}, InstallTime: 10 * time.Minute,
-				Fails: func(id, _ string) *codedeploy.Failure {
-					if sb.EC2.Instance(id).AMI != badImage {
-						return nil
-					}
-					return &codedeploy.Failure{Script: "start.sh"}
-				},
-			})
-		})
-		old := r.apply("web-v3", "")
-		sb.Do(func() { r.web.SeedRelease("v1", time.Hour, old...) })
-		settings := sample.Settings("rollcall")
-		settings.CodeDeploy.Parallel = parallel
-		defer daemons.Start(sb, daemons.Options{Config: settings, Wanted: func(i *ec2.Instance) bool {
-			return !slices.Contains(old, i.ID) && i.AMI != "ami-blank"
-		}}).Close()
+		r, stop := startReplacing(sb, parallel)
+		defer stop()
 		test(s, r)
 	})
+}
+
+func startReplacing(sb *sandbox.Sandbox, parallel bool) (r replacing, stop func()) {
+	r.Sandbox = sb
+	sb.Do(func() {
+		r.web = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
+			Application: "shop", Name: "web", TagFilters: []codedeploy.TagFilter{{Key: "app", Value: "web"}}, InstallTime: 10 * time.Minute,
+			Fails: func(id, _ string) *codedeploy.Failure {
+				if sb.EC2.Instance(id).AMI != badImage {
+					return nil
+				}
+				return &codedeploy.Failure{Script: "start.sh"}
+			},
+		})
+	})
+	old := r.apply("web-v3", "")
+	sb.Do(func() { r.web.SeedRelease("v1", time.Hour, old...) })
+	settings := sample.Settings("rollcall")
+	settings.CodeDeploy.Parallel = parallel
+	return r, daemons.Start(sb, daemons.Options{Config: settings, Wanted: func(i *ec2.Instance) bool {
+		return !slices.Contains(old, i.ID) && i.AMI != "ami-blank"
+	}}).Close
 }
 
 func (r replacing) apply(name, image string) (ids []string) {

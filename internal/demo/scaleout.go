@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -24,7 +25,7 @@ const (
 func scaleOutStory() Story {
 	return Story{
 		Name:    "scaleout",
-		Summary: "12 new instances get one deployment, despite a lost reply and a killed leader",
+		Summary: "12 new instances get one deployment and install together, despite a lost reply and a killed leader",
 		play:    playScaleOut,
 	}
 }
@@ -49,7 +50,7 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 	}
 	defer sb.Close()
 	settings := sample.Settings(scaleOutTable)
-	settings.LeaseTTL = scaleOutLease
+	settings.LeaseTTL, settings.CodeDeploy.Parallel = scaleOutLease, true
 	s := &scaleOut{
 		sb: sb, daemons: daemons.Start(sb, daemons.Options{Config: settings}), say: say,
 		states: map[string]roster.State{}, statuses: map[string]codedeploy.Status{},
@@ -66,6 +67,7 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 	})
 	sb.Do(s.replaceGroup)
 	say("A new Auto Scaling group launches %d instances before CodeDeploy knows it, so none gets code.", scaleOutNodes)
+	say("Its deployment group installs on one host at a time. The daemons have --codedeploy-parallel.")
 
 	var (
 		victim  string
@@ -90,7 +92,7 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 // replaceGroup does what Terraform does: it attaches the group only once its
 // instances are in service, which is too late for CodeDeploy's launch hook.
 func (s *scaleOut) replaceGroup() {
-	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: 20 * time.Second})
+	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: time.Minute})
 	s.statuses[s.group.SeedRelease(sample.Revision, time.Hour).ID] = codedeploy.Succeeded
 	s.scaling = s.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: sample.ScalingGroup, Desired: scaleOutNodes, Stagger: 30 * time.Second})
 	s.sb.AutoScaling.Observe(func(*autoscaling.Member) {
@@ -124,7 +126,7 @@ func (s *scaleOut) narrate() {
 		}
 	})
 	for _, d := range news {
-		s.say("CodeDeploy: deployment %s is %s", d.ID, d.Status)
+		s.say("CodeDeploy: deployment %s (%s) is %s", d.ID, d.Config, d.Status)
 	}
 	for _, id := range s.daemons.IDs() {
 		state := s.daemons.Status(id).State
@@ -139,7 +141,7 @@ func (s *scaleOut) narrate() {
 // count reads the sandbox's own record. Only the last count takes the daemons' word.
 func (s *scaleOut) count() []Count {
 	calls := s.sb.Calls("codedeploy:CreateDeployment")
-	var lost, made, installed int
+	var lost, made, installed, installTimes int
 	for _, c := range calls {
 		if c.Failure == gateway.HangUp {
 			lost++
@@ -147,6 +149,8 @@ func (s *scaleOut) count() []Count {
 	}
 	s.sb.Do(func() {
 		made = len(s.group.Deployments()) - 1 // the seeded release
+		last := s.group.Deployments()[made]
+		installTimes = int(math.Round(float64(last.EndTime.Sub(last.StartTime)) / float64(s.sb.Scaled(s.group.InstallTime))))
 		for _, id := range s.scaling.InstanceIDs() {
 			if s.group.Installed(id) == sample.Revision {
 				installed++
@@ -157,6 +161,7 @@ func (s *scaleOut) count() []Count {
 		{"CreateDeployment calls", len(calls), 1},
 		{"replies lost", lost, 1},
 		{"deployments created", made, 1},
+		{"install times that it took", installTimes, 1},
 		{"instances with the revision", installed, scaleOutNodes},
 		{"nodes ready", s.ready(), scaleOutNodes},
 	}

@@ -88,7 +88,8 @@ func TestInteropTheFleetExampleAppliesAndDestroysInOrder(t *testing.T) {
 	tf.Env = append(tf.Env, "TF_VAR_revision_bucket=artifacts")
 	inOrder(t, tf.Must("apply", "-auto-approve"),
 		"aws_iam_role_policy.host: Creation complete", "aws_autoscaling_group.this: Creating",
-		"aws_codedeploy_deployment_group.this: Creation complete", "ran wait", "--asg=shop-web-v1-", "--allow-no-revision=true")
+		"aws_codedeploy_deployment_group.this: Creation complete", "ran wait", "--asg=shop-web-v1-", "--timeout=16m",
+		"--allow-no-revision=true", "--codedeploy-group=web")
 	inOrder(t, tf.Must("destroy", "-auto-approve"), "aws_autoscaling_group.this: Destruction complete", "aws_iam_role_policy.host: Destroying")
 }
 

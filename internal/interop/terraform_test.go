@@ -112,12 +112,12 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	}
 	tf.Output("package", &pkg)
 	tf.Output("fleets", &fleets)
-	rollCall := []string{"--codedeploy-application=shop", "--codedeploy-group=" + awkward}
+	rollCall := []string{"--codedeploy-application=shop", "--codedeploy-group=" + awkward, "--codedeploy-stop-stalled"}
 	for name, c := range map[string]struct {
 		scope, settings []string
 		deleteTimeout   string
 	}{
-		"web": {append([]string{"--asg=web-*"}, rollCall...), rollCall, "45m"},
+		"web": {append([]string{"--asg=web-*"}, rollCall...), append(rollCall, "--codedeploy-parallel"), "45m"},
 		"api": {
 			[]string{"--asg=api-hosts", "--cluster=prod", "--stop-standalone"},
 			[]string{"--listen=0.0.0.0:19470", "--drain-timeout=45m", "--drain-standalone=stop"}, "60m",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/gateway"
 )
 
@@ -20,7 +21,8 @@ type fault func(r *run) (name string, start, end func())
 
 var faults = []fault{
 	killAndRestart, killAndRestart, stopAndRestart, freeze, partition, tableOutage, flakyCalls, flakyCalls, slowCalls,
-	troubledCreate, troubledCreate, troubledCreate, clockJump, competingRelease, termination, termination, death,
+	troubledCreate, troubledCreate, troubledCreate, clockJump, competingRelease, termination, termination, death, death,
+	failingRelease, alarm, longAlarm,
 }
 
 // schedule draws up to five faults. A seed is the same schedule every time.
@@ -107,12 +109,18 @@ func (r *run) delaying(f gateway.Fault) gateway.Fault {
 	when := f.When
 	f.When = func(c gateway.Call) bool {
 		strikes := when == nil || when(c)
-		if lands := time.Now().Add(f.Delay); strikes && lands.After(r.lastLanding()) {
-			r.lastFault.Store(&lands)
+		if strikes {
+			r.landsAt(time.Now().Add(f.Delay))
 		}
 		return strikes
 	}
 	return f
+}
+
+func (r *run) landsAt(t time.Time) {
+	if t.After(r.lastLanding()) {
+		r.lastFault.Store(&t)
+	}
 }
 
 func (r *run) lastLanding() time.Time {
@@ -149,12 +157,35 @@ func clockJump(r *run) (string, func(), func()) {
 	return "clock jumps by " + by.String(), func() { r.fleet.Skew(id(), by) }, func() { r.fleet.Skew(id(), 0) }
 }
 
-func competingRelease(r *run) (string, func(), func()) {
-	return "someone releases", func() {
+func (r *run) release(revision string) (_ string, start, end func()) {
+	return "someone releases " + revision, func() {
 		r.Do(func() {
-			if _, err := r.deployment.Release("v2"); err != nil {
+			if _, err := r.deployment.Release(revision); err != nil {
 				r.Notef("  refused: %v", err)
 			}
+		})
+	}, nil
+}
+
+func competingRelease(r *run) (string, func(), func()) { return r.release("v2") }
+
+func failingRelease(r *run) (string, func(), func()) { return r.release(badRevision) }
+
+func alarm(r *run) (string, func(), func()) {
+	set := func(state cloudwatch.State) func() {
+		return func() { r.Do(func() { r.CloudWatch.SetState(alarmName, state) }) }
+	}
+	return "an alarm rings", set(cloudwatch.Alarm), set(cloudwatch.OK)
+}
+
+// longAlarm outlasts the storm, and three catch-ups.
+func longAlarm(r *run) (string, func(), func()) {
+	lasts := 3*time.Minute + r.upTo(2*time.Minute)
+	return "an alarm rings for " + lasts.String(), func() {
+		r.landsAt(time.Now().Add(lasts))
+		r.Do(func() {
+			r.CloudWatch.SetState(alarmName, cloudwatch.Alarm)
+			r.After(lasts, func() { r.CloudWatch.SetState(alarmName, cloudwatch.OK) })
 		})
 	}, nil
 }

@@ -7,60 +7,88 @@ import (
 	"strings"
 	"time"
 
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/daemons"
+	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
 )
 
 // lateAfter is how late a request must land for the promise to excuse it.
 const lateAfter = 30 * time.Second
 
-// falselyReady is checked every second.
-func (r *run) falselyReady() (violations []string) {
+// misjudged is checked every second.
+func (r *run) misjudged() (violations []string) {
 	for _, id := range r.fleet.IDs() {
-		if !r.fleet.Status(id).Ready {
-			continue
-		}
+		state := r.fleet.Status(id).State
 		r.Do(func() {
-			if r.deployment.Installed(id) == "" || !slices.ContainsFunc(r.deployment.Deployments(), func(d *codedeploy.Deployment) bool {
-				return d.Target(id) != nil && d.Target(id).Status == codedeploy.Succeeded
-			}) {
+			switch {
+			case state == roster.Ready && (r.deployment.Installed(id) == "" || r.targets(id, codedeploy.Succeeded) == 0):
 				violations = append(violations, id+" is ready without its revision")
+			case state == roster.Failed && r.targets(id, codedeploy.Failed) < 3:
+				violations = append(violations, id+" has paid for failures that were not its own")
 			}
 		})
 	}
 	return violations
 }
 
-// unfinished says what is still to happen, or "". It also counts the deployments
-// that have had to wait for an instance that is gone.
-func (r *run) unfinished() (waiting string, held int) {
+// targets counts the deployments in which an instance ended that way, other than by a stop.
+func (r *run) targets(id string, status codedeploy.Status) (n int) {
+	for _, d := range r.deployment.Deployments() {
+		if t := d.Target(id); t != nil && t.Status == status && (status != codedeploy.Failed || t.Failure != nil) {
+			n++
+		}
+	}
+	return n
+}
+
+// unfinished says what is still to happen, or "".
+func (r *run) unfinished() (waiting string) {
 	var members []string
 	r.Do(func() {
 		members = r.group.InstanceIDs()
 		if len(r.group.InstanceIDs(autoscaling.InService)) != r.group.Desired || len(members) != r.group.Desired {
 			waiting = "the group is still changing"
 		}
-		for _, d := range r.deployment.Deployments() {
-			if d.Target(r.departed) != nil && d.Target(r.departed).Status != codedeploy.Succeeded {
-				held++
-			}
-		}
 	})
 	for _, id := range members {
 		if s := r.fleet.Status(id); !s.Ready {
-			return fmt.Sprintf("%s is %s: %s %v", id, s.State, s.Reason, s.Problems), held
+			return fmt.Sprintf("%s is %s: %s %v", id, s.State, s.Reason, s.Problems)
 		}
 	}
-	if waiting != "" {
-		return waiting, held
+	if redundant := r.redundant(); waiting == "" && redundant > 0 && redundant != r.counted() {
+		return fmt.Sprintf("%d deployments are redundant, and %d have been counted", redundant, r.counted())
 	}
-	if redundant := r.redundant(); redundant > 0 && redundant != r.counted() {
-		return fmt.Sprintf("%d deployments are redundant, and %d have been counted", redundant, r.counted()), held
-	}
-	return "", held
+	return waiting
 }
+
+// allowance is the time that CodeDeploy and the operator take, and rollcall cannot shorten:
+// two passes of installs, one host at a time, and each wait for an instance that has gone.
+func (r *run) allowance() (extra time.Duration) {
+	r.Do(func() {
+		g := r.deployment
+		extra = 2 * time.Duration(len(r.first)+2) * (g.InstallTime + 2*g.TrafficTime) / speed
+		if len(r.broken) > 0 || slices.ContainsFunc(g.Deployments(), func(d *codedeploy.Deployment) bool { return d.Revision == badRevision }) {
+			extra += 2 * attendEvery
+		}
+		stops := r.settings.CodeDeploy.StopStalled && !r.CodeDeploy.Switches.StopWaitsForEvent
+		for _, d := range g.Deployments() {
+			waitedForTheDead := slices.ContainsFunc(d.Targets, func(t *codedeploy.Target) bool {
+				timedOut := t.Failure != nil && t.Failure.Script == ""
+				return (timedOut || t.Status == codedeploy.InProgress) && r.EC2.Instance(t.InstanceID).State == ec2.Terminated
+			})
+			if waitedForTheDead && (!stops || !isOurs(d)) {
+				extra += deadTargetHold
+			}
+		}
+	})
+	return extra
+}
+
+func isOurs(d *codedeploy.Deployment) bool { return strings.HasPrefix(d.Description, "rollcall") }
 
 // roundOf takes the round's id from a description: "rollcall catch-up ID round 1 attempt 1".
 func roundOf(description string) string {
@@ -72,7 +100,7 @@ func (r *run) redundant() (extra int) {
 	r.Do(func() {
 		rounds := map[string]bool{}
 		for _, d := range r.deployment.Deployments() {
-			if round := roundOf(d.Description); strings.HasPrefix(round, "rollcall") {
+			if round := roundOf(d.Description); isOurs(d) {
 				if rounds[round] {
 					extra++
 				}
@@ -128,7 +156,56 @@ func leaseWriteOf(c gateway.Call) (w leaseWrite, ok bool) {
 // audit checks the safety promises against the record of calls.
 func (r *run) audit() []string {
 	calls := r.Calls()
-	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook())
+	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook(), r.auditPace(calls), r.auditStops(calls))
+}
+
+// surveyAge is how long before a request leaves the leader may last have seen history:
+// its own limit, a write to the table, and CodeDeploy's lag.
+const surveyAge = 20 * time.Second
+
+// auditPace requires a serving instance to be installed at its group's pace. The one
+// exception is another deployment that both began and ended after the leader's last look.
+func (r *run) auditPace(calls []gateway.Call) (violations []string) {
+	r.Do(func() {
+		all := r.deployment.Deployments()
+		for i, d := range all {
+			serving := slices.IndexFunc(d.Targets, func(t *codedeploy.Target) bool { return t.WasServing })
+			if !isOurs(d) || d.Config == r.deployment.Config || serving < 0 {
+				continue
+			}
+			sent := calls[slices.IndexFunc(calls, func(c gateway.Call) bool {
+				return c.Operation == "CreateDeployment" && strings.Contains(string(c.Body), d.Description+`"`)
+			})].Sent
+			slippedIn := slices.ContainsFunc(all[:i], func(other *codedeploy.Deployment) bool {
+				return other.Creator != codedeploy.ByLaunch && other.CreateTime.After(sent.Add(-surveyAge)) && other.EndTime.After(sent)
+			})
+			if !slippedIn {
+				violations = append(violations, fmt.Sprintf("%s served, and %s took it at another pace than its group's", d.Targets[serving].InstanceID, d.ID))
+			}
+		}
+	})
+	return violations
+}
+
+// auditStops requires that daemons stop only their own catch-ups, and only when told
+// that they may. No stop, on rollcall's advice either, may cut a live install short.
+func (r *run) auditStops(calls []gateway.Call) (violations []string) {
+	r.Do(func() {
+		for _, d := range r.deployment.Deployments() {
+			byDaemon := slices.ContainsFunc(calls, func(c gateway.Call) bool {
+				return c.Operation == "StopDeployment" && strings.Contains(string(c.Body), d.ID)
+			})
+			if byDaemon && (!isOurs(d) || !r.settings.CodeDeploy.StopStalled) {
+				violations = append(violations, "a daemon stopped "+d.ID+", which was not its to stop")
+			}
+			for _, t := range d.Targets {
+				if t.CutShort && (byDaemon || d.ErrorCode == "MANUAL_STOP") && d.ErrorCode != "ALARM_ACTIVE" {
+					violations = append(violations, fmt.Sprintf("the stop of %s cut the install on %s short", d.ID, t.InstanceID))
+				}
+			}
+		}
+	})
+	return violations
 }
 
 func auditCreates(calls []gateway.Call) (violations []string) {
@@ -185,7 +262,7 @@ func auditLeaders(calls []gateway.Call) (violations []string) {
 		}
 	}
 	for _, c := range calls {
-		leaders := c.Service == "codedeploy" || strings.Contains(string(c.Body), `"note"`) && updateOf(c).ExpressionAttributeNames["#part"] == "note"
+		leaders := c.Service == "codedeploy" && c.Caller != sandbox.Operator || strings.Contains(string(c.Body), `"note"`) && updateOf(c).ExpressionAttributeNames["#part"] == "note"
 		if leaders && !slices.ContainsFunc(spells, func(s spell) bool {
 			return s.holder == c.Caller && !c.Sent.Before(s.from) && (s.until.IsZero() || !c.Sent.After(s.until))
 		}) {

@@ -16,15 +16,8 @@ var (
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its timeline")
 )
 
-// regressions are the seeds that have found a bug.
-var regressions = []uint64{
-	// A host that was terminated just after it joined did not show in ECS's reads
-	// yet, and was taken for one that had left, and so for empty.
-	1275, 1944, 3776, 6040, 6429, 8080, 8619,
-	// Under CodeDeploy's rate limit, the SDK's retry quota ran out, and the leader
-	// never got to the end of a survey.
-	9247,
-}
+// regressions are the seeds that have found a bug. A change to what a seed draws voids them.
+var regressions = []uint64{}
 
 func TestSeeds(t *testing.T) {
 	chosen := slices.Clone(regressions)

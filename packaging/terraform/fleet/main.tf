@@ -13,7 +13,7 @@ locals {
   settings = { for key, value in {
     table      = var.table
     listen     = var.metrics == null ? null : "0.0.0.0:${local.metrics_port}"
-    codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => v if v != null }
+    codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => tostring(v) if v != null }
     drain      = length(local.drain_settings) == 0 ? null : local.drain_settings
   } : key => value if value != null }
 

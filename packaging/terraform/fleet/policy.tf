@@ -40,6 +40,12 @@ locals {
       Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleet#${local.fleet}"] } }
     },
     {
+      Sid       = "ForgetTerminated"
+      Action    = ["dynamodb:DeleteItem"]
+      Resource  = [local.table_arn]
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleet#${local.fleet}"] } }
+    },
+    {
       Sid      = "FindMembers"
       Action   = ["autoscaling:DescribeAutoScalingGroups"]
       Resource = ["*"]
@@ -76,6 +82,11 @@ locals {
     Resource  = ["*"]
     Condition = local.in_cluster
   }]
+  stop_stalled = [{
+    Sid      = "StopStalled"
+    Action   = ["codedeploy:StopDeployment"]
+    Resource = ["*"]
+  }]
   stop_standalone = [{
     Sid       = "StopStandalone"
     Action    = ["ecs:StopTask"]
@@ -92,6 +103,7 @@ locals {
     local.every_host,
     [for s in local.roll_call : s if var.codedeploy != null],
     [for s in local.draining : s if var.cluster != null],
+    [for s in local.stop_stalled : s if try(var.codedeploy.stop_stalled == true, false)],
     [for s in local.stop_standalone : s if var.drain.stop_standalone],
     [for s in local.read_package : s if startswith(var.package.url, "s3://")],
   )

@@ -35,6 +35,10 @@ variable "codedeploy" {
     group       = string
     max_wait    = optional(string)
     agent_check = optional(string)
+    # Install on all new hosts at once, whenever no outdated instance is serving.
+    parallel = optional(bool)
+    # This grants codedeploy:StopDeployment, which IAM cannot confine to one group.
+    stop_stalled = optional(bool)
   })
   default = null
 }

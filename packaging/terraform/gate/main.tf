@@ -21,7 +21,8 @@ resource "terraform_data" "wait" {
   provisioner "local-exec" {
     command = <<-SH
       "$GATE_PROGRAM" wait --region="$GATE_REGION" --table="$GATE_TABLE" --asg="$GATE_GROUP" --timeout="$GATE_TIMEOUT" \
-        --allow-no-revision="$GATE_ALLOW_NO_REVISION" --allow-empty="$GATE_ALLOW_EMPTY"
+        --allow-no-revision="$GATE_ALLOW_NO_REVISION" --allow-empty="$GATE_ALLOW_EMPTY" \
+        --codedeploy-application="$GATE_APPLICATION" --codedeploy-group="$GATE_DEPLOYMENT_GROUP"
     SH
     environment = merge(var.environment, {
       GATE_PROGRAM           = var.program
@@ -31,6 +32,8 @@ resource "terraform_data" "wait" {
       GATE_TIMEOUT           = var.timeout
       GATE_ALLOW_NO_REVISION = coalesce(var.allow_no_revision, terraform_data.first_group.output == var.scaling_group)
       GATE_ALLOW_EMPTY       = var.allow_empty
+      GATE_APPLICATION       = try(var.codedeploy.application, "")
+      GATE_DEPLOYMENT_GROUP  = try(var.codedeploy.group, "")
     })
   }
 }

@@ -14,6 +14,12 @@ variable "table" {
   default     = "rollcall"
 }
 
+variable "codedeploy" {
+  description = "The deployment group. With it, the gate can explain a group on which no daemon ever starts."
+  type        = object({ application = string, group = string })
+  default     = null
+}
+
 variable "timeout" {
   description = "How long to wait. Allow for a boot, the roll call and an install."
   type        = string

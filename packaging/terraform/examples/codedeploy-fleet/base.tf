@@ -12,6 +12,13 @@ resource "aws_lb_target_group" "this" {
   protocol             = "HTTP"
   port                 = 80
   deregistration_delay = 30
+
+  # Each install waits for this check. With the defaults, that takes three minutes.
+  health_check {
+    interval          = 10
+    timeout           = 5
+    healthy_threshold = 2
+  }
 }
 
 resource "aws_lb_listener" "this" {

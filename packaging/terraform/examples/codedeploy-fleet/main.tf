@@ -9,6 +9,10 @@ locals {
   application = "shop"
   group       = "web"
   name        = "${local.application}-${local.group}"
+
+  # Ten minutes cover a boot and the roll call. Hosts usually install together, but
+  # the gate must also outlast a catch-up that has to go one at a time.
+  gate_minutes = 10 + var.size * var.install_minutes
 }
 
 module "fleet" {
@@ -18,7 +22,7 @@ module "fleet" {
   package       = var.package
   role_name     = module.base.host_role.name
   scaling_group = "${local.name}-v*"
-  codedeploy    = { application = local.application, group = local.group }
+  codedeploy    = { application = local.application, group = local.group, parallel = true }
   metrics = var.prometheus_security_group_id == null ? null : {
     host_security_group_id       = module.base.security_groups.hosts
     prometheus_security_group_id = var.prometheus_security_group_id
@@ -52,7 +56,11 @@ resource "aws_autoscaling_group" "this" {
   vpc_zone_identifier       = var.subnet_ids
   target_group_arns         = [aws_lb_target_group.this.arn]
   health_check_type         = var.health_check_type
-  health_check_grace_period = 1200 # longer than the gate waits
+  health_check_grace_period = 60 * (local.gate_minutes + 5) # longer than the gate waits
+
+  # In a new account, first launches fail until roles have spread. Auto Scaling
+  # tries again by itself, and the gate judges the result.
+  ignore_failed_scaling_activities = true
 
   launch_template {
     id      = aws_launch_template.this.id
@@ -110,5 +118,7 @@ module "gate" {
   region        = var.region
   table         = var.table
   scaling_group = aws_autoscaling_group.this.name
+  codedeploy    = { application = local.application, group = local.group }
+  timeout       = "${local.gate_minutes}m"
   depends_on    = [aws_codedeploy_deployment_group.this]
 }

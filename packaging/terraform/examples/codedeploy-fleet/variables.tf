@@ -37,6 +37,12 @@ variable "size" {
   default     = 2
 }
 
+variable "install_minutes" {
+  description = "The longest that one host's install takes, with a minute for the load balancer. It sets the gate's time-out."
+  type        = number
+  default     = 3
+}
+
 variable "ami_id" {
   description = "An Amazon Linux 2023 image. Changing it replaces the group."
   type        = string

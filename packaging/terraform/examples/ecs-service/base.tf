@@ -19,6 +19,13 @@ resource "aws_lb_target_group" "this" {
   protocol             = "HTTP"
   port                 = 80
   deregistration_delay = 30
+
+  # Each deployment waits for this check.
+  health_check {
+    interval          = 10
+    timeout           = 5
+    healthy_threshold = 2
+  }
 }
 
 resource "aws_lb_listener" "this" {

@@ -42,6 +42,10 @@ resource "aws_autoscaling_group" "this" {
   max_size            = 2 * var.size # room for a new host beside each old one
   vpc_zone_identifier = var.subnet_ids
 
+  # In a new account, first launches fail until roles have spread. Auto Scaling
+  # tries again by itself, and the gate judges the result.
+  ignore_failed_scaling_activities = true
+
   launch_template {
     id      = aws_launch_template.this.id
     version = aws_launch_template.this.latest_version
