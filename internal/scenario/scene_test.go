@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/testmode"
 )
 
 var hostCalls policytest.Tally
@@ -34,6 +36,10 @@ type scene struct {
 // play runs a story in virtual time. A failure prints what the daemons logged
 // and what the sandbox did.
 func play(t *testing.T, settings config.Config, story func(*scene)) {
+	// Virtual hours are slow under the race detector. Names keep the sample the same from run to run.
+	if !testmode.Sample(int(crc32.ChecksumIEEE([]byte(t.Name()))), 3) {
+		t.Skip("it runs without the race detector")
+	}
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &daemons.Log{}, began: time.Now(), bare: map[string]bool{}}
