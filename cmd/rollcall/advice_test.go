@@ -101,11 +101,11 @@ func (r replacing) apply(name, image string) (ids []string) {
 	return ids
 }
 
-func (r replacing) wantServing(s shell, group string, n int) {
+func (r replacing) wantServing(s shell, group string) {
 	s.Helper()
 	r.Do(func() {
-		if ids := r.AutoScaling.Group(group).InstanceIDs(); len(ids) != n || slices.ContainsFunc(ids, func(id string) bool { return !r.web.Serving(id) }) {
-			s.Errorf("%s has %v, want %d that serve", group, ids, n)
+		if ids := r.AutoScaling.Group(group).InstanceIDs(); len(ids) != 2 || slices.ContainsFunc(ids, func(id string) bool { return !r.web.Serving(id) }) {
+			s.Errorf("%s has %v, want two that serve", group, ids)
 		}
 	})
 }
@@ -124,8 +124,8 @@ func TestTheWayBackFromAFailedGate(t *testing.T) {
 		s.follow(s.expect(exitNo, "wait --asg web-v5", append(brokenV4, "is blocked")...))
 		time.Sleep(5 * time.Second)
 		s.expect(exitDone, "wait --asg web-v5", "2 of 2")
-		r.wantServing(s, "web-v5", 2)
-		r.wantServing(s, "web-v3", 2)
+		r.wantServing(s, "web-v5")
+		r.wantServing(s, "web-v3")
 		if out := s.expect(exitDone, "status"); strings.Contains(out.stdout, "broken") {
 			s.Errorf("the advice outlasts its cause:\n%s", out.stdout)
 		}
@@ -138,7 +138,7 @@ func TestInParallelAGoodGroupPassesBesideABrokenOne(t *testing.T) {
 		s.expect(exitNo, "wait --asg web-v4", brokenV4...)
 		r.apply("web-v5", "")
 		s.expect(exitDone, "wait --asg web-v5", "2 of 2")
-		r.wantServing(s, "web-v5", 2)
+		r.wantServing(s, "web-v5")
 		s.follow(s.expect(exitDone, "status", append(brokenV4, "all at once")...))
 		time.Sleep(time.Minute)
 		s.diagnoses("--asg web-v5")
@@ -181,6 +181,6 @@ func TestStatusGivesTheCommandForAStalledDeployment(t *testing.T) {
 		s.expect(exitNo, "doctor --asg web-v4", "stalled_deployment")
 		s.follow(s.expect(exitDone, "status", "waits only for instances that are gone: "+ids[0]))
 		s.expect(exitDone, "wait --asg web-v4 --timeout 2m")
-		r.wantServing(s, "web-v4", 2)
+		r.wantServing(s, "web-v4")
 	})
 }

@@ -81,5 +81,5 @@ func TestInteropAWSCLITakesTheAdviceAsPrinted(t *testing.T) {
 	}
 	follow("stalled_deployment")
 	s.expect(exitDone, "wait --asg web-v5 --timeout 3m")
-	r.wantServing(s, "web-v5", 2)
+	r.wantServing(s, "web-v5")
 }

@@ -17,7 +17,7 @@ var (
 )
 
 // regressions are the seeds that have found a bug. A change to what a seed draws voids them.
-var regressions = []uint64{}
+var regressions []uint64
 
 func TestSeeds(t *testing.T) {
 	chosen := slices.Clone(regressions)
