@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/sandbox/gateway"
@@ -129,4 +130,19 @@ func TestMetadataIsVersion2AndNeverProxied(t *testing.T) {
 	if tokens.Load() != 2 || tokenless.Load() != 0 || proxied.Load() != 0 {
 		t.Errorf("got %d token requests, %d reads with no token and %d through the proxy; want 2, 0 and 0", tokens.Load(), tokenless.Load(), proxied.Load())
 	}
+}
+
+func TestAFailingAgentCheckShowsInTheRecord(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	a.createTable()
+	h := a.hosts(1)[0]
+	h.env = append(h.env, "ROLLCALL_CODEDEPLOY_AGENT_CHECK=test -e agent-runs || { echo must be root; exit 4; }")
+	h.start()
+	a.await("the reason that status shows", func() bool {
+		s := shop.Standing(a.record(h.id), roster.Ledger{}, time.Now())
+		return s.State == roster.NoAgent && strings.HasSuffix(s.Reason, "fails with exit status 4: must be root")
+	})
+	h.startAgent()
+	h.awaitState(roster.Ready)
 }
