@@ -21,8 +21,8 @@ import (
 	"rollcall/agent/instance"
 	"rollcall/agent/statefile"
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
@@ -67,7 +67,7 @@ type saved struct {
 type progress struct {
 	// empty is ECS's word, or else that there has never been an agent.
 	empty    bool
-	blockers []hosts.Blocker
+	blockers []ecscluster.Blocker
 	// hookNote says what is wrong with the hook, if anything.
 	hookNote string
 	// heldBy names the other hooks that may still hold the instance.
@@ -146,7 +146,7 @@ func (d *Drainer) logBlockers(now *roster.Drain) {
 			continue
 		}
 		level := hclog.Info
-		if hosts.Cause(b.Cause).Stuck() {
+		if ecscluster.Cause(b.Cause).Stuck() {
 			level = hclog.Warn
 		}
 		d.log.Log(level, "waiting", "for", text.Line(b.String()))
@@ -224,8 +224,8 @@ func (d *Drainer) end(how outcome) {
 // Run works until ctx ends. A drain under way is left for the next run.
 func (d *Drainer) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { (&hookLoop{Drainer: d, scaling: scaling.New(d.opts.AWS)}).run(ctx) })
-	(&hostLoop{Drainer: d, api: hosts.NewAPI(d.opts.AWS)}).run(ctx)
+	loops.Go(func() { (&hookLoop{Drainer: d, scaling: asg.New(d.opts.AWS)}).run(ctx) })
+	(&hostLoop{Drainer: d, api: ecscluster.NewAPI(d.opts.AWS)}).run(ctx)
 	loops.Wait()
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
 )
@@ -27,7 +27,7 @@ const (
 // hookLoop is the drain's dealings with Auto Scaling, and its deadline.
 type hookLoop struct {
 	*Drainer
-	scaling *scaling.Client
+	scaling *asg.Client
 	hold    *hold
 	// group is kept between tries of prepare, so that a throttled one repeats no call.
 	group string
@@ -36,7 +36,7 @@ type hookLoop struct {
 // hold is the loop's memory of one departure.
 type hold struct {
 	notice notice
-	action scaling.Action
+	action asg.Action
 	// timeout is zero if the group has no such hook.
 	timeout  time.Duration
 	others   []string
@@ -106,9 +106,9 @@ func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
 		l.change(func() { l.gone = true })
 		return nil
 	}
-	ours := scaling.Hook{Name: l.opts.Settings.Hook}
+	ours := asg.Hook{Name: l.opts.Settings.Hook}
 	h := &hold{
-		notice: departure, action: scaling.Action{Group: group, Hook: ours.Name, Instance: l.opts.Instance},
+		notice: departure, action: asg.Action{Group: group, Hook: ours.Name, Instance: l.opts.Instance},
 		tries: pace.Backoff{Min: time.Second, Max: 10 * time.Second},
 	}
 	hooks, err := l.scaling.Hooks(ctx, group)
@@ -150,7 +150,7 @@ func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
 func (l *hookLoop) heartbeat(ctx context.Context) error {
 	h := l.hold
 	// With no action open yet, the next heartbeat still comes in time for one that opens now.
-	if err := l.scaling.Heartbeat(ctx, h.action); err != nil && !errors.Is(err, scaling.ErrNoAction) {
+	if err := l.scaling.Heartbeat(ctx, h.action); err != nil && !errors.Is(err, asg.ErrNoAction) {
 		return err
 	}
 	h.nextBeat = time.Now().Add(pace.Jitter(h.timeout / 3))
@@ -160,7 +160,7 @@ func (l *hookLoop) heartbeat(ctx context.Context) error {
 func (l *hookLoop) complete(ctx context.Context) error {
 	h := l.hold
 	switch err := l.scaling.Continue(ctx, h.action); {
-	case errors.Is(err, scaling.ErrNoAction):
+	case errors.Is(err, asg.ErrNoAction):
 		_, state, err := l.scaling.Locate(ctx, l.opts.Instance)
 		if err != nil {
 			return err

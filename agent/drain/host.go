@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"rollcall/agent/config"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
 )
@@ -41,15 +41,15 @@ type watch struct {
 	began   time.Time
 	turn    int
 	host    registration
-	cluster *hosts.Cluster
-	census  *hosts.Census
+	cluster *ecscluster.Cluster
+	census  *ecscluster.Census
 	// set says that the host has been told to drain, and seen is the host as it
 	// was last read.
 	set  bool
-	seen hosts.Host
+	seen ecscluster.Host
 
-	left    []hosts.Task
-	clues   hosts.Clues
+	left    []ecscluster.Task
+	clues   ecscluster.Clues
 	stopped map[string]bool // standalone tasks that it has asked to stop
 
 	// ECS is asked seldom while the agent shows a task running, and often after.
@@ -62,7 +62,7 @@ type watch struct {
 // ECS does not show may have joined a moment ago, with tasks that do not show either.
 func (w *watch) closed() bool {
 	status := w.seen.Status
-	return status == hosts.Draining || status == hosts.Inactive || status == hosts.Unseen && time.Since(w.began) > showsWithin
+	return status == ecscluster.Draining || status == ecscluster.Inactive || status == ecscluster.Unseen && time.Since(w.began) > showsWithin
 }
 
 func (l *hostLoop) run(ctx context.Context) {
@@ -92,7 +92,7 @@ func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {
 		return idlePoll, nil
 	}
 	if w := l.watch; w == nil || w.host != v.Host {
-		cluster := hosts.In(l.api, v.Host.Cluster)
+		cluster := ecscluster.In(l.api, v.Host.Cluster)
 		l.watch = &watch{
 			began: time.Now(), host: v.Host, cluster: cluster, census: cluster.Census(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
 			reviews: pace.Backoff{Min: 15 * time.Second, Max: time.Minute}, counts: pace.Backoff{Min: time.Second, Max: 3 * time.Second},
@@ -124,7 +124,7 @@ func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
 		if target := v.outlook.Target; !target.Known || target.Value.Away() || !v.outlook.Spot.Known {
 			return localPoll, nil
 		}
-		if err := hosts.In(l.api, v.Host.Cluster).SetStatus(ctx, v.Host.ARN, hosts.Active); err != nil {
+		if err := ecscluster.In(l.api, v.Host.Cluster).SetStatus(ctx, v.Host.ARN, ecscluster.Active); err != nil {
 			return 0, err
 		}
 		l.log.Info("set the host ACTIVE again")
@@ -202,13 +202,13 @@ func (l *hostLoop) setDraining(ctx context.Context, v view) error {
 		if err != nil {
 			return err
 		}
-		if w.set = host.Status == hosts.Draining || host.Status == hosts.Inactive; w.set {
+		if w.set = host.Status == ecscluster.Draining || host.Status == ecscluster.Inactive; w.set {
 			l.log.Info("someone else has drained the host")
 			return nil
 		}
 		l.change(func() { l.state.Drained = true })
 	}
-	if err := w.cluster.SetStatus(ctx, w.host.ARN, hosts.Draining); err != nil {
+	if err := w.cluster.SetStatus(ctx, w.host.ARN, ecscluster.Draining); err != nil {
 		return err
 	}
 	l.log.Info("set the host DRAINING")
@@ -223,13 +223,13 @@ func (l *hostLoop) stillRunning(ctx context.Context) bool {
 	if err != nil {
 		return l.watch.clues.Disconnected // then nothing will change soon
 	}
-	return slices.ContainsFunc(l.watch.left, func(t hosts.Task) bool { return running[t.ARN] })
+	return slices.ContainsFunc(l.watch.left, func(t ecscluster.Task) bool { return running[t.ARN] })
 }
 
 func (l *hostLoop) stopStandalone(ctx context.Context) error {
 	w := l.watch
 	for _, task := range w.left {
-		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" || task.Stopping || task.Status == hosts.Missing || w.stopped[task.ARN] {
+		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" || task.Stopping || task.Status == ecscluster.Missing || w.stopped[task.ARN] {
 			continue
 		}
 		if err := w.cluster.Stop(ctx, task.ARN, "rollcall is draining this host"); err != nil {
@@ -243,8 +243,8 @@ func (l *hostLoop) stopStandalone(ctx context.Context) error {
 }
 
 // conclude publishes a count, unless the notices changed while it was taken.
-func (l *hostLoop) conclude(v view, left []hosts.Task) {
-	blockers := make([]hosts.Blocker, len(left))
+func (l *hostLoop) conclude(v view, left []ecscluster.Task) {
+	blockers := make([]ecscluster.Blocker, len(left))
 	for i, task := range left {
 		blockers[i] = l.watch.clues.Explain(task)
 	}

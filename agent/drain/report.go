@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -88,12 +88,12 @@ func (d *Drainer) report() Report {
 	return r
 }
 
-func describe(b hosts.Blocker) roster.Blocker {
+func describe(b ecscluster.Blocker) roster.Blocker {
 	return roster.Blocker{Task: b.Task, Service: b.Service, Cause: string(b.Cause), Detail: b.Detail}
 }
 
 func rank(b roster.Blocker) int {
-	if hosts.Cause(b.Cause).Stuck() {
+	if ecscluster.Cause(b.Cause).Stuck() {
 		return 0
 	}
 	return 1

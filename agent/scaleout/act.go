@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
@@ -155,7 +155,7 @@ func (t *term) record(o observation) {
 // checkRevision covers the one race that naming a revision opens: a release that
 // ended between the read and the call. Stopping the catch-up would leave
 // instances half installed, so that choice is the operator's.
-func (t *term) checkRevision(release, ours *deployments.Deployment) {
+func (t *term) checkRevision(release, ours *awscodedeploy.Deployment) {
 	if ours == nil {
 		return
 	}
@@ -234,12 +234,12 @@ func (t *term) refused(outcome cloud.Outcome, err error) {
 	t.refusal = "CodeDeploy refused the deployment: " + text.Head(cloud.Explain(err), 500)
 	t.refusedUntil = time.Now().Add(t.refusals.Next())
 	switch {
-	case deployments.IsBusy(err):
+	case awscodedeploy.IsBusy(err):
 		t.metrics.sent(sendBusy)
 	case outcome == cloud.Throttled:
 		t.metrics.sent(sendThrottled)
 		t.throttled = true
-	case deployments.NeedsRevision(err) && !t.nameRevision:
+	case awscodedeploy.NeedsRevision(err) && !t.nameRevision:
 		t.metrics.sent(sendRefused)
 		t.nameRevision, t.refusedUntil = true, time.Time{}
 	default:

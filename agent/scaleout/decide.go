@@ -3,7 +3,7 @@ package scaleout
 import (
 	"fmt"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -29,7 +29,7 @@ type facts struct {
 	// shown says that CodeDeploy knows the round's deployment.
 	shown bool
 	// finished is the round's deployment, once it has ended, and setback why that was too soon.
-	finished *deployments.Results
+	finished *awscodedeploy.Results
 	setback  string
 	// holdOff is the last round's setback, while it is too soon for another round.
 	holdOff *roster.Setback

@@ -3,7 +3,7 @@ package scaleout
 import (
 	"testing"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -42,8 +42,8 @@ func TestDecide(t *testing.T) {
 		"unless it may be stopped":                 {facts{round: deploying, stall: stallFacts{Stall: stalled, stoppable: true}}, stopStalled},
 		"a deployment that never shows is dropped": {facts{round: deploying, timers: timers{overdue: true}}, closeRound},
 		"but not one that is only slow":            {facts{round: deploying, shown: true, timers: timers{overdue: true}}, wait},
-		"results are stored before a round closes": {facts{round: deploying, finished: &deployments.Results{}, unstored: 1}, wait},
-		"and then it closes":                       {facts{round: deploying, finished: &deployments.Results{}}, closeRound},
+		"results are stored before a round closes": {facts{round: deploying, finished: &awscodedeploy.Results{}, unstored: 1}, wait},
+		"and then it closes":                       {facts{round: deploying, finished: &awscodedeploy.Results{}}, closeRound},
 	} {
 		if got := decide(c.facts); got.move != c.want {
 			t.Errorf("%s: got %+v, want move %d", name, got, c.want)

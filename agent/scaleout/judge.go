@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -22,11 +22,11 @@ const (
 
 // circumstances is what every verdict of one pass depends on.
 type circumstances struct {
-	group    deployments.Group
+	group    awscodedeploy.Group
 	identity roster.Group
 	// finished is the round's deployment if that has ended, and blocker an instance
 	// that it failed on and that still stands in the way.
-	finished *deployments.Results
+	finished *awscodedeploy.Results
 	blocker  string
 	blocks   func(instance string) bool
 	now      time.Time
@@ -121,7 +121,7 @@ func summary(f roster.Failure) string {
 }
 
 // placement says what, if anything, keeps a catch-up from reaching the candidate.
-func placement(c candidate, group deployments.Group) (roster.State, string) {
+func placement(c candidate, group awscodedeploy.Group) (roster.State, string) {
 	switch {
 	case !c.selected() && c.group == "":
 		return roster.Unselected, "it is in no Auto Scaling group, and its tags do not match the deployment group's"
@@ -132,9 +132,9 @@ func placement(c candidate, group deployments.Group) (roster.State, string) {
 		}
 		return roster.Unselected, reason + "; if Terraform is waiting for load balancer health before it attaches the group, " +
 			"that is a deadlock: select by tag as well, or drop min_elb_capacity"
-	case c.lifecycle == scaling.PendingWait && c.attached:
+	case c.lifecycle == asg.PendingWait && c.attached:
 		return roster.Waiting, "a launch hook holds it in Pending:Wait; CodeDeploy's own hook installs the revision there"
-	case c.lifecycle == scaling.PendingWait:
+	case c.lifecycle == asg.PendingWait:
 		return roster.Waiting, "a launch hook holds it in Pending:Wait"
 	}
 	return roster.Waiting, ""
@@ -159,7 +159,7 @@ func roleOf(c candidate, v roster.Verdict, now time.Time) role {
 		return bystander // one round has waited for it in vain already
 	case !c.Answered():
 		return absent
-	case c.lifecycle == scaling.PendingWait && !c.attached && !v.NeedsInService && !backingOff:
+	case c.lifecycle == asg.PendingWait && !c.attached && !v.NeedsInService && !backingOff:
 		// Not CodeDeploy's hook, so it may be waiting for the very application.
 		return held
 	case c.lifecycle.Pending():

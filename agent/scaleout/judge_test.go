@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/codedeploy/types"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -44,14 +44,14 @@ func TestANodePaysOnlyForItsOwnFailures(t *testing.T) {
 	} {
 		node := candidate{
 			Node:       roster.Node{ID: "i-1", Presence: &roster.Presence{Life: "a", Answered: true}},
-			membership: membership{"web", scaling.InService}, attached: true, sentFor: true,
+			membership: membership{"web", asg.InService}, attached: true, sentFor: true,
 		}
 		in := circumstances{identity: roster.Group{ID: "g"}, blocks: func(string) bool { return true }, now: time.Unix(1e9, 0)}
 		for i, e := range c.endings {
-			d := deployments.Deployment{ID: fmt.Sprint("d-", i), Status: e.status, ErrorCode: e.code}
-			in.finished, in.blocker = &deployments.Results{Deployment: d, Listed: map[string]bool{"i-1": true}, Failed: e.failed}, e.blocker
+			d := awscodedeploy.Deployment{ID: fmt.Sprint("d-", i), Status: e.status, ErrorCode: e.code}
+			in.finished, in.blocker = &awscodedeploy.Results{Deployment: d, Listed: map[string]bool{"i-1": true}, Failed: e.failed}, e.blocker
 			if e.blocker == "i-1" {
-				node.evidence = deployments.Evidence{Deployment: d.ID, Failure: &deployments.Failure{}}
+				node.evidence = awscodedeploy.Evidence{Deployment: d.ID, Failure: &awscodedeploy.Failure{}}
 			}
 			// A verdict is judged again on each pass, and must count each deployment once.
 			node.Verdict = new(judge(node, in))

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 )
 
 // Agent is the CodeDeploy agent on this instance.
@@ -108,7 +108,7 @@ func (a LocalAgent) Installed(groupID string) string {
 			continue
 		}
 		content, _ := os.ReadFile(filepath.Join(folder, file.Name()))
-		if id := path.Base(strings.TrimSpace(string(content))); deployments.IsID(id) {
+		if id := path.Base(strings.TrimSpace(string(content))); awscodedeploy.IsID(id) {
 			newest, deployment = info.ModTime(), id
 		}
 	}

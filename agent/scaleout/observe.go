@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 )
@@ -23,10 +23,10 @@ type observation struct {
 
 	// These are empty if the survey found the deployment group missing or unfit.
 	roll
-	history              []*deployments.Deployment // oldest first
-	running, lastRelease *deployments.Deployment
+	history              []*awscodedeploy.Deployment // oldest first
+	running, lastRelease *awscodedeploy.Deployment
 	// finished is the round's deployment, once it has ended.
-	finished *deployments.Results
+	finished *awscodedeploy.Results
 	plan     *plan
 	stall    stallFacts
 	// forgettable are the records of instances that were terminated long ago.
@@ -129,7 +129,7 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 }
 
 // followDeployment polls the round's deployment, and returns its results once it has ended.
-func (t *term) followDeployment(ctx context.Context, surveyed bool) (*deployments.Results, error) {
+func (t *term) followDeployment(ctx context.Context, surveyed bool) (*awscodedeploy.Results, error) {
 	id := t.ledger.Round.Deployment
 	d := t.history.Get(id)
 	if upToDate := d != nil && (surveyed || d.Final()); !upToDate && !time.Now().Before(t.nextPoll) {
@@ -155,7 +155,7 @@ func (t *term) wasSentFor(id string) bool {
 
 // examine looks for the candidate's proof.
 func (t *term) examine(ctx context.Context, c *candidate) (err error) {
-	subject := deployments.SubjectOf(c.ID, t.survey.machines[c.ID])
+	subject := awscodedeploy.SubjectOf(c.ID, t.survey.machines[c.ID])
 	subject.Hints = c.Hints()
 	if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
 		return nil // the launch hook is not done, and a search would be wasted

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 )
 
 // parallelWithin is how long a finding that no outdated instance serves may be relied on.
@@ -12,7 +12,7 @@ const parallelWithin = 10 * time.Second
 
 // plan is a catch-up that is ready to send.
 type plan struct {
-	request deployments.CatchUpRequest
+	request awscodedeploy.CatchUpRequest
 	// notParallel says why it keeps the group's own configuration, if another was wanted.
 	notParallel string
 	// at is when history was last read for it.

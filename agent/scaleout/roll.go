@@ -3,7 +3,7 @@ package scaleout
 import (
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -24,7 +24,7 @@ type candidate struct {
 	// membership is zero for an instance that is in no Auto Scaling group.
 	membership
 	attached, tagged bool
-	evidence         deployments.Evidence
+	evidence         awscodedeploy.Evidence
 	// sentFor says that the round's deployment was sent for it.
 	sentFor bool
 }

@@ -19,9 +19,9 @@ import (
 	"rollcall/agent/config"
 	"rollcall/agent/health"
 	"rollcall/agent/presence"
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/lease"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
@@ -60,9 +60,9 @@ type RollCall struct {
 	opts        Options
 	metrics     metrics
 	contender   *lease.Contender
-	deployments *deployments.Client
-	scaling     *scaling.Client
-	machines    *machines.Client
+	deployments *awscodedeploy.Client
+	scaling     *asg.Client
+	machines    *ec2instance.Client
 	checkAgent  pace.Bell
 
 	// For the following goroutine alone.
@@ -86,9 +86,9 @@ func New(opts Options) *RollCall {
 		opts:        opts,
 		metrics:     newMetrics(opts.Registry),
 		contender:   lease.NewContender(opts.Roster.Table, opts.Roster.LeaseKey(), opts.Self.View().ID, opts.LeaseTTL),
-		deployments: deployments.New(opts.AWS, fleet.Application, fleet.Group),
-		scaling:     scaling.New(opts.AWS),
-		machines:    machines.New(opts.AWS),
+		deployments: awscodedeploy.New(opts.AWS, fleet.Application, fleet.Group),
+		scaling:     asg.New(opts.AWS),
+		machines:    ec2instance.New(opts.AWS),
 		checkAgent:  pace.NewBell(),
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -14,7 +14,7 @@ var setbackWaits = []time.Duration{10 * time.Second, 30 * time.Second, time.Minu
 
 // setbackCause says why a catch-up ended early, if no instance that is still there is to blame.
 // Otherwise it returns "". stall may be nil.
-func setbackCause(d *deployments.Results, blocker string, stall *roster.Stall) string {
+func setbackCause(d *awscodedeploy.Results, blocker string, stall *roster.Stall) string {
 	switch {
 	case d.Succeeded(), d.Empty(), blocker != "" && !d.Interrupted():
 		return ""

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -51,7 +51,7 @@ func (f stallFacts) String() string {
 	return words
 }
 
-func (t *term) lookForStall(ctx context.Context, running *deployments.Deployment) (stallFacts, error) {
+func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployment) (stallFacts, error) {
 	w, now := &t.watch, time.Now()
 	if running == nil {
 		return stallFacts{}, nil

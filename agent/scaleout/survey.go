@@ -7,27 +7,27 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 )
 
 // survey is what AWS said when the leader last asked.
 type survey struct {
 	at    time.Time // when the asking began
-	group deployments.Group
+	group awscodedeploy.Group
 	// missing says that the deployment group does not exist.
 	missing bool
-	groups  []scaling.Group
+	groups  []asg.Group
 	members map[string]membership
 	// machines has an entry, perhaps zero, for every instance that was asked about.
-	machines map[string]machines.Machine
+	machines map[string]ec2instance.Machine
 }
 
 type membership struct {
 	group     string
-	lifecycle scaling.Lifecycle
+	lifecycle asg.Lifecycle
 }
 
 // usable reports whether the deployment group exists, and is of a kind that takes catch-ups.
@@ -52,10 +52,10 @@ func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
 
 // takeSurvey asks AWS afresh, and sets the time of the next survey.
 func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
-	s := &survey{at: time.Now(), members: map[string]membership{}, machines: map[string]machines.Machine{}}
+	s := &survey{at: time.Now(), members: map[string]membership{}, machines: map[string]ec2instance.Machine{}}
 	var err error
 	s.group, err = t.deployments.Group(ctx)
-	s.missing = deployments.IsMissingGroup(err)
+	s.missing = awscodedeploy.IsMissingGroup(err)
 	if err != nil && !s.missing {
 		return err
 	}

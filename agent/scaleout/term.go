@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/lease"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
@@ -40,7 +40,7 @@ type term struct {
 	ledger roster.Ledger
 	saved  string // the ledger as it is known to be stored
 
-	history     *deployments.History
+	history     *awscodedeploy.History
 	historyOf   string // the id of its deployment group
 	survey      *survey
 	surveyEvery pace.Backoff

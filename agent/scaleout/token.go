@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -18,9 +18,9 @@ func token(r *roster.Round) string {
 }
 
 // roundOf returns the id of the round that made d, or "" for anyone else's.
-func roundOf(d *deployments.Deployment) string {
+func roundOf(d *awscodedeploy.Deployment) string {
 	rest, ours := strings.CutPrefix(d.Description, tokenPrefix)
-	if id, _, _ := strings.Cut(rest, " "); ours && d.Kind == deployments.CatchUp {
+	if id, _, _ := strings.Cut(rest, " "); ours && d.Kind == awscodedeploy.CatchUp {
 		return id
 	}
 	return ""
@@ -28,7 +28,7 @@ func roundOf(d *deployments.Deployment) string {
 
 // redundant lists each round's deployments beyond its first, of those created after
 // counted. history is oldest first.
-func redundant(history []*deployments.Deployment, counted time.Time) (extra []*deployments.Deployment) {
+func redundant(history []*awscodedeploy.Deployment, counted time.Time) (extra []*awscodedeploy.Deployment) {
 	rounds := map[string]bool{}
 	for _, d := range history {
 		id := roundOf(d)
@@ -42,12 +42,12 @@ func redundant(history []*deployments.Deployment, counted time.Time) (extra []*d
 
 // releaseBefore returns the last release that succeeded before a deployment, and
 // that deployment. Either may be nil.
-func releaseBefore(history []*deployments.Deployment, id string) (release, ours *deployments.Deployment) {
+func releaseBefore(history []*awscodedeploy.Deployment, id string) (release, ours *awscodedeploy.Deployment) {
 	for _, d := range history {
 		if d.ID == id {
 			return release, d
 		}
-		if d.Kind == deployments.Release && d.Succeeded() {
+		if d.Kind == awscodedeploy.Release && d.Succeeded() {
 			release = d
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/cloud/compute"
+	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchswap"
 )
@@ -58,7 +58,7 @@ type batchFlags struct {
 }
 
 func (f *batchFlags) check() (err error) {
-	if f.Environment, err = compute.Name(f.environment); err != nil {
+	if f.Environment, err = awsbatch.Name(f.environment); err != nil {
 		return usagef("--environment: %w", err)
 	}
 	if f.InstanceTags, err = parseTags("--instance-tag", f.instanceTags); err != nil {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 	"rollcall/internal/drift"
 )
 
@@ -25,7 +25,7 @@ It exits 3 if a tag has moved, and otherwise 1 if it cannot tell for some contai
 		Example: `  rollcall ecs drift --cluster prod
   rollcall ecs drift --cluster prod --service worker --json`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			name := services.NameOf(target.cluster, "")
+			name := ecsservice.NameOf(target.cluster, "")
 			if name.Cluster == "" {
 				return usagef("give --cluster")
 			}

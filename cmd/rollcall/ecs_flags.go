@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 )
 
 // serviceFlags name an ECS service.
@@ -18,8 +18,8 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.service, "service", "", "`name` or ARN of the service")
 }
 
-func (f *serviceFlags) name() (services.Name, error) {
-	name := services.NameOf(f.cluster, f.service)
+func (f *serviceFlags) name() (ecsservice.Name, error) {
+	name := ecsservice.NameOf(f.cluster, f.service)
 	if name.Cluster == "" || name.Service == "" {
 		return name, usagef("give both --cluster and --service")
 	}

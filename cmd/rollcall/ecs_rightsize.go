@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rightsize"
 	"rollcall/internal/text"
 )
@@ -71,7 +71,7 @@ func checkQuestion(q rightsize.Question, sized bool, limit int) error {
 		return usagef("pass --task-definition, or --cpu and --memory, but not both")
 	case sized && (min(q.CPU, q.MemoryMiB) < 1 || max(q.CPU, q.MemoryMiB) > maxTaskSize):
 		return usagef("--cpu and --memory go together, and each must be from 1 to %d", maxTaskSize)
-	case !sized && q.TaskDefinition == "" && q.Service == services.Name{}:
+	case !sized && q.TaskDefinition == "" && q.Service == ecsservice.Name{}:
 		return usagef("name the task: --task-definition, or --cpu and --memory, or --cluster and --service")
 	case q.Architecture != "" && q.Architecture != rightsize.X86 && q.Architecture != rightsize.ARM:
 		return usagef("--architecture must be %s or %s", rightsize.X86, rightsize.ARM)
@@ -83,7 +83,7 @@ func checkQuestion(q rightsize.Question, sized bool, limit int) error {
 
 func adviceLines(a *rightsize.Advice) []string {
 	lines := []string{fmt.Sprintf("A task takes %s, on %s.", a.Task.Resources, a.Task.Architecture)}
-	if a.Daemons != (hosts.Resources{}) {
+	if a.Daemons != (ecscluster.Resources{}) {
 		lines = append(lines, fmt.Sprintf("Daemon tasks take %s of every host.", a.Daemons))
 	}
 	if t := a.Today; t != nil {

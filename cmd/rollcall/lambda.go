@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout/lambdarelease"
 )
 
@@ -48,7 +48,7 @@ func (f *functionFlags) addSmoke(cmd *cobra.Command) {
 var aliasName = regexp.MustCompile(`^[\w-]*[A-Za-z_-][\w-]*$`)
 
 func (f *functionFlags) check() (err error) {
-	if f.Function, err = functions.Name(f.function); err != nil {
+	if f.Function, err = awslambda.Name(f.function); err != nil {
 		return usagef("--function: %w", err)
 	}
 	if f.Parameter, err = pointerName(f.Parameter); err != nil {

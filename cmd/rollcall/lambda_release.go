@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 )
@@ -29,7 +29,7 @@ Releasing the same source again changes nothing.`,
 			switch {
 			case o.Source == "" || o.Bucket == "" || function.Parameter == "":
 				return usagef("give --function, --source, --bucket and --parameter")
-			case !artifacts.IsBucket(o.Bucket):
+			case !s3artifact.IsBucket(o.Bucket):
 				return usagef("--bucket %q is not a bucket's name", o.Bucket)
 			case o.Label != "" && (!labelForm.MatchString(o.Label) || rollout.IsID(o.Label)):
 				return usagef("--label takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id")

@@ -1,13 +1,13 @@
 package main
 
-import "rollcall/internal/cloud/pointers"
+import "rollcall/internal/cloud/ssmparam"
 
 // pointerName checks a --parameter that may have been left out.
 func pointerName(written string) (string, error) {
 	if written == "" {
 		return "", nil
 	}
-	name, err := pointers.Name(written)
+	name, err := ssmparam.Name(written)
 	if err != nil {
 		return "", usagef("--parameter: %w", err)
 	}

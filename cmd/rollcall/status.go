@@ -10,7 +10,7 @@ import (
 
 	"rollcall/internal/advice"
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
@@ -30,7 +30,7 @@ leader, and the current or last round. To act on readiness, use wait.`,
 			if err != nil {
 				return err
 			}
-			taker := census.NewTaker(table, machines.New(cfg), advice.New(cfg, table, a.profile).About)
+			taker := census.NewTaker(table, ec2instance.New(cfg), advice.New(cfg, table, a.profile).About)
 			if watch {
 				return a.watchStatus(cmd.Context(), taker, all)
 			}

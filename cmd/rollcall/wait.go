@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/advice"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/gate"
 )
 
@@ -70,7 +70,7 @@ func waitRows(d gate.Decision) []row {
 		if m.Passes {
 			continue
 		}
-		if m.Lifecycle != scaling.InService {
+		if m.Lifecycle != asg.InService {
 			m.Reason += " (" + string(m.Lifecycle) + ", not yet InService)"
 		}
 		rows = append(rows, nodeRow(m.ID, m.ID, m.Standing))

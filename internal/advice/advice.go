@@ -12,7 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"rollcall/internal/cloud/deployments"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
@@ -81,7 +81,7 @@ func (a *Adviser) AboutMembers(ctx context.Context, s census.Snapshot, members [
 func (a *Adviser) aboutStall(s census.Snapshot) []census.Advice {
 	stall, now := s.Ledger.Stall, a.table.Clock.Now()
 	led := s.Lease.Owner != "" && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { return n.ID == s.Lease.Holder && !n.Silent(now) })
-	if stall == nil || stall.Stopped || !led || !deployments.IsID(stall.Deployment) {
+	if stall == nil || stall.Stopped || !led || !awscodedeploy.IsID(stall.Deployment) {
 		return nil
 	}
 	return []census.Advice{{

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
@@ -70,15 +70,15 @@ func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
 
 // search is one look for a fleet's broken groups.
 type search struct {
-	ec2     *machines.Client
-	client  *deployments.Client
-	group   deployments.Group
-	history *deployments.History
+	ec2     *ec2instance.Client
+	client  *awscodedeploy.Client
+	group   awscodedeploy.Group
+	history *awscodedeploy.History
 	nodes   map[string]roster.Node
 }
 
 func (a *Adviser) findBroken(ctx context.Context, snapshot census.Snapshot, members []string) ([]brokenGroup, error) {
-	s := search{ec2: machines.New(a.aws), nodes: map[string]roster.Node{}}
+	s := search{ec2: ec2instance.New(a.aws), nodes: map[string]roster.Node{}}
 	for _, n := range snapshot.Nodes {
 		s.nodes[n.ID] = n
 	}
@@ -87,14 +87,14 @@ func (a *Adviser) findBroken(ctx context.Context, snapshot census.Snapshot, memb
 	if len(names) == 0 || err != nil {
 		return nil, err
 	}
-	groups, err := scaling.New(a.aws).Groups(ctx, names...)
+	groups, err := asg.New(a.aws).Groups(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
-	s.client = deployments.New(a.aws, snapshot.Fleet.Application, snapshot.Fleet.Group)
+	s.client = awscodedeploy.New(a.aws, snapshot.Fleet.Application, snapshot.Fleet.Group)
 	s.group, err = s.client.Group(ctx)
 	// With no revision there is nothing to install, and so nothing to blame a group for.
-	if deployments.IsMissingGroup(err) || err == nil && (s.group.Unfit() != "" || s.group.Revision.IsZero()) {
+	if awscodedeploy.IsMissingGroup(err) || err == nil && (s.group.Unfit() != "" || s.group.Revision.IsZero()) {
 		return nil, nil
 	}
 	s.history = s.client.History()
@@ -119,7 +119,7 @@ func (s search) suspectGroups(ctx context.Context, failed map[string]bool, now t
 	return slices.Compact(names), err
 }
 
-func (s search) broken(ctx context.Context, groups []scaling.Group) (broken []brokenGroup, err error) {
+func (s search) broken(ctx context.Context, groups []asg.Group) (broken []brokenGroup, err error) {
 	for id, n := range s.nodes {
 		if n.Proven() {
 			s.history.Claim(n.Verdict.Deployment, id)
@@ -142,7 +142,7 @@ func (s search) broken(ctx context.Context, groups []scaling.Group) (broken []br
 }
 
 // neverInstalled reports whether the group has members that the deployment group selects, and none with code.
-func (s search) neverInstalled(ctx context.Context, g scaling.Group) (bool, error) {
+func (s search) neverInstalled(ctx context.Context, g asg.Group) (bool, error) {
 	var ids []string
 	for _, m := range g.Members {
 		if v := s.nodes[m.ID].Verdict; v != nil && v.State == roster.Ready {
@@ -151,12 +151,12 @@ func (s search) neverInstalled(ctx context.Context, g scaling.Group) (bool, erro
 		ids = append(ids, m.ID)
 	}
 	found, err := s.ec2.Describe(ctx, ids)
-	selected := slices.ContainsFunc(g.Live(), func(m scaling.Member) bool { return s.group.Selects(found[m.ID], m.Lifecycle) })
+	selected := slices.ContainsFunc(g.Live(), func(m asg.Member) bool { return s.group.Selects(found[m.ID], m.Lifecycle) })
 	if g.Deleting || g.Desired == 0 || !selected || err != nil {
 		return false, err
 	}
 	for _, id := range ids {
-		if never, err := s.history.NeverInstalled(ctx, deployments.SubjectOf(id, found[id])); !never || err != nil {
+		if never, err := s.history.NeverInstalled(ctx, awscodedeploy.SubjectOf(id, found[id])); !never || err != nil {
 			return false, err
 		}
 	}
@@ -184,7 +184,7 @@ func (s search) serving(ctx context.Context) (map[string]int, error) {
 		if _, counted := found[m.ID]; counted {
 			continue
 		}
-		evidence, err := s.history.Examine(ctx, s.group, deployments.SubjectOf(m.ID, m))
+		evidence, err := s.history.Examine(ctx, s.group, awscodedeploy.SubjectOf(m.ID, m))
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ import (
 	ecsapi "github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"rollcall/agent/config"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/pace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
@@ -127,7 +127,7 @@ func (s *scaleIn) play(ctx context.Context) (err error) {
 func (s *scaleIn) tellCause() bool {
 	if drain := s.daemons.Status(s.id).Drain; drain != nil {
 		for _, b := range drain.Blockers {
-			if b.Task == s.task.ID && hosts.Cause(b.Cause) == hosts.Limits {
+			if b.Task == s.task.ID && ecscluster.Cause(b.Cause) == ecscluster.Limits {
 				s.say("STUCK, says rollcalld: %s", b)
 				return true
 			}

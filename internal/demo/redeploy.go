@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"rollcall/agent/config"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 	"rollcall/internal/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/redeploy"
@@ -46,7 +46,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 	defer sb.Close()
 	e := narratedEngine(sb, table, say)
 	s := &movedTag{sb: sb, say: say, engine: e, target: redeploy.Target{
-		Service: services.NameOf(sample.Cluster, sample.Worker), Parameters: []string{imagePointer}, Timeout: timeLimit,
+		Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Parameters: []string{imagePointer}, Timeout: timeLimit,
 	}}
 	sb.Do(func() {
 		s.service = sample.AddWorker(sb, sample.Options{Breaker: ecs.Breaker{Enable: true, Rollback: true}}).Service

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"rollcall/agent/config"
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout/hostswap"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
@@ -57,7 +57,7 @@ func playReplace(ctx context.Context, say narrator) ([]Count, error) {
 
 func (s *hostSwap) deployPlainly(ctx context.Context) error {
 	s.say("A pipeline asks CodeDeploy for an ordinary blue/green deployment of api:2.")
-	if _, err := deployments.New(s.sb.Config(), sample.API, sample.API).SendAppSpec(ctx, s.AppSpec(s.Next), "plain"); err != nil {
+	if _, err := awscodedeploy.New(s.sb.Config(), sample.API, sample.API).SendAppSpec(ctx, s.AppSpec(s.Next), "plain"); err != nil {
 		return fmt.Errorf("start the plain deployment: %w", err)
 	}
 	if holds(ctx, s.sb, func() bool { s.sharedBefore = len(s.Service.SharedHosts); return s.sharedBefore > 0 }) {
@@ -73,7 +73,7 @@ func (s *hostSwap) replace(ctx context.Context, table string) error {
 	s.say("The next release goes by `rollcall ecs replace`.")
 	e := narratedEngine(s.sb, table, s.say)
 	_, err := e.Start(ctx, hostswap.New(e, hostswap.Options{
-		Service: services.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,
+		Service: ecsservice.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,
 	}))
 	return err
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/text"
 )
@@ -75,7 +75,7 @@ func (f facts) suggestParallel(notes findings) {
 		return
 	}
 	inUse := slices.ContainsFunc(f.groups, func(g groupFacts) bool {
-		return slices.ContainsFunc(g.Members, func(m scaling.Member) bool { return f.daemons[m.ID].Parallel })
+		return slices.ContainsFunc(g.Members, func(m asg.Member) bool { return f.daemons[m.ID].Parallel })
 	})
 	notes.add(g.InBatches() && !inUse, "serial_catch_up",
 		"give the daemons --codedeploy-parallel, unless the image serves before its first install, or scripts must run on one host at a time",
@@ -88,11 +88,11 @@ func (f facts) drains(g groupFacts) bool {
 	if f.service != nil && slices.ContainsFunc(f.service.placements, func(p placement) bool { return p.group.Name == g.Name }) {
 		return true
 	}
-	return !f.Fleet.HasRollCall() && !slices.ContainsFunc(g.hooks, func(h scaling.Hook) bool { return deployments.IsHook(h.Name) })
+	return !f.Fleet.HasRollCall() && !slices.ContainsFunc(g.hooks, func(h asg.Hook) bool { return awscodedeploy.IsHook(h.Name) })
 }
 
 func (f facts) checkDrainHook(found findings, g groupFacts) {
-	i := slices.IndexFunc(g.hooks, func(h scaling.Hook) bool { return h.Name == f.Hook && h.Terminating })
+	i := slices.IndexFunc(g.hooks, func(h asg.Hook) bool { return h.Name == f.Hook && h.Terminating })
 	if i < 0 {
 		found.add(f.drains(g), "missing_hook",
 			fmt.Sprintf("add a hook named %s for autoscaling:EC2_INSTANCE_TERMINATING, with a time-out of 300 s and the default result CONTINUE", f.Hook),
@@ -126,7 +126,7 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 		return
 	}
 	hook := d.LaunchHook(g.Name)
-	found.add(hook != "" && !slices.ContainsFunc(g.hooks, func(h scaling.Hook) bool { return h.Name == hook }), "lost_launch_hook",
+	found.add(hook != "" && !slices.ContainsFunc(g.hooks, func(h asg.Hook) bool { return h.Name == hook }), "lost_launch_hook",
 		"detach the group from the deployment group and attach it again; until then the roll call covers for it",
 		"CodeDeploy's launch hook has been deleted from it, though the deployment group still names it")
 	found.add(!d.Attaches(g.Name) && !d.SelectsByTag(), "unselected_group", "attach it, and select by tag as well",
@@ -141,7 +141,7 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 func (f facts) checkDaemons(found findings, g groupFacts) {
 	var bare []string
 	for _, m := range g.Members {
-		if _, runs := f.daemons[m.ID]; m.Lifecycle == scaling.InService && !runs {
+		if _, runs := f.daemons[m.ID]; m.Lifecycle == asg.InService && !runs {
 			bare = append(bare, m.ID)
 		}
 	}
@@ -151,7 +151,7 @@ func (f facts) checkDaemons(found findings, g groupFacts) {
 }
 
 func (s *serviceFacts) check(found findings) {
-	limits := hosts.LimitsOf(s.Service.Service)
+	limits := ecscluster.LimitsOf(s.Service.Service)
 	const fix = "set the minimum healthy percent to 100 and the maximum to 200"
 	found.add(!limits.AllowMove(), "limits_allow_no_drain", fix, "its tasks can never leave a draining host: %s", limits)
 	found.add(limits.AllowMove() && limits.Desired > 0 && limits.Floor() == 0, "limits_allow_outage", fix, "a drain may stop its last task before starting another: %s", limits)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
@@ -19,7 +19,7 @@ import (
 type Subject struct {
 	ScalingGroup string
 	Fleet        roster.Fleet
-	Service      services.Name
+	Service      ecsservice.Name
 	// Hook and DrainTimeout are the daemons' settings.
 	Hook         string
 	DrainTimeout time.Duration
@@ -54,7 +54,7 @@ type facts struct {
 	advice  []census.Advice
 
 	// deploymentGroup is nil if there is none to examine, or it is missing.
-	deploymentGroup *deployments.Group
+	deploymentGroup *awscodedeploy.Group
 	groups          []groupFacts
 	// missingGroups were named, by the operator or the deployment group, but do not exist.
 	missingGroups []string
@@ -62,14 +62,14 @@ type facts struct {
 }
 
 type groupFacts struct {
-	scaling.Group
-	hooks    []scaling.Hook
-	policies []scaling.Policy
+	asg.Group
+	hooks    []asg.Hook
+	policies []asg.Policy
 }
 
 type serviceFacts struct {
-	services.Service
-	needs hosts.Needs
+	ecsservice.Service
+	needs ecscluster.Needs
 	// placements has one entry for each group that the service runs in.
 	placements []placement
 }
@@ -79,8 +79,8 @@ type placement struct {
 	// hosts is how many of the group's run the service.
 	hosts   int
 	zones   []string // the service's
-	subnets []machines.Subnet
-	offers  []hosts.TypeOffer
+	subnets []ec2instance.Subnet
+	offers  []ecscluster.TypeOffer
 }
 
 // findings collects those of one subject.

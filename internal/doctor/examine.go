@@ -9,12 +9,12 @@ import (
 	"github.com/aws/smithy-go"
 
 	"rollcall/internal/advice"
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
@@ -92,7 +92,7 @@ func (e *examiner) group(ctx context.Context, name string) (g groupFacts, exists
 		}
 		return g, i >= 0, nil
 	}
-	api := scaling.New(e.cfg)
+	api := asg.New(e.cfg)
 	found, err := api.Groups(ctx, name)
 	if err != nil || len(found) == 0 {
 		e.missingGroups = append(e.missingGroups, name)
@@ -124,8 +124,8 @@ func (e *examiner) readDeploymentGroup(ctx context.Context) error {
 	if !e.Fleet.HasRollCall() {
 		return nil
 	}
-	g, err := deployments.New(e.cfg, e.Fleet.Application, e.Fleet.Group).Group(ctx)
-	if deployments.IsMissingGroup(err) {
+	g, err := awscodedeploy.New(e.cfg, e.Fleet.Application, e.Fleet.Group).Group(ctx)
+	if awscodedeploy.IsMissingGroup(err) {
 		return nil
 	}
 	e.deploymentGroup = &g
@@ -138,31 +138,31 @@ func (e *examiner) readDeploymentGroup(ctx context.Context) error {
 }
 
 func (e *examiner) readService(ctx context.Context) error {
-	if e.Service == (services.Name{}) {
+	if e.Service == (ecsservice.Name{}) {
 		return nil
 	}
-	api := hosts.NewAPI(e.cfg)
-	service, err := services.New(api, e.Service).Get(ctx)
+	api := ecscluster.NewAPI(e.cfg)
+	service, err := ecsservice.New(api, e.Service).Get(ctx)
 	if err != nil {
 		return err
 	}
-	definition, err := definitions.New(api).Get(ctx, service.Primary().Definition)
+	definition, err := ecstaskdef.New(api).Get(ctx, service.Primary().Definition)
 	if err != nil {
 		return err
 	}
 	e.service = &serviceFacts{Service: service, needs: definition.Needs()}
-	running, err := hosts.In(api, e.Service.Cluster).Running(ctx, machines.New(e.cfg), e.Service.Service)
+	running, err := ecscluster.In(api, e.Service.Cluster).Running(ctx, ec2instance.New(e.cfg), e.Service.Service)
 	if err != nil {
 		return err
 	}
 	// A service that fits no host runs on none, so the operator may have to name its group.
-	names := append(hosts.GroupsOf(running), e.ScalingGroup)
+	names := append(ecscluster.GroupsOf(running), e.ScalingGroup)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if name == "" {
 			continue
 		}
-		if err := e.readPlacement(ctx, name, slices.DeleteFunc(slices.Clone(running), func(h hosts.Placed) bool { return h.Group != name })); err != nil {
+		if err := e.readPlacement(ctx, name, slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != name })); err != nil {
 			return err
 		}
 	}
@@ -172,12 +172,12 @@ func (e *examiner) readService(ctx context.Context) error {
 	return nil
 }
 
-func (e *examiner) readPlacement(ctx context.Context, name string, running []hosts.Placed) error {
+func (e *examiner) readPlacement(ctx context.Context, name string, running []ecscluster.Placed) error {
 	g, exists, err := e.group(ctx, name)
 	if !exists || err != nil {
 		return err
 	}
-	ec2, p := machines.New(e.cfg), placement{group: g, hosts: len(running)}
+	ec2, p := ec2instance.New(e.cfg), placement{group: g, hosts: len(running)}
 	if p.subnets, err = ec2.Subnets(ctx, g.Subnets); err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (e *examiner) readPlacement(ctx context.Context, name string, running []hos
 	if err != nil {
 		return err
 	}
-	p.offers, err = hosts.Offers(ctx, ec2, g.Group, launch, running)
+	p.offers, err = ecscluster.Offers(ctx, ec2, g.Group, launch, running)
 	e.service.placements = append(e.service.placements, p)
 	return err
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/sync/errgroup"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 )
 
 // lookups is how many images are looked up at once.
@@ -25,17 +25,17 @@ type Report struct {
 
 // Check compares one service, or every service of the cluster if its name is "".
 // Tasks carry their images' names, so no task definition is read.
-func Check(ctx context.Context, cfg aws.Config, name services.Name) (Report, error) {
-	api := hosts.NewAPI(cfg)
-	found, err := services.New(api, name).Matching(ctx)
+func Check(ctx context.Context, cfg aws.Config, name ecsservice.Name) (Report, error) {
+	api := ecscluster.NewAPI(cfg)
+	found, err := ecsservice.New(api, name).Matching(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	tasks, err := hosts.In(api, name.Cluster).OfService(ctx, name.Service, false)
+	tasks, err := ecscluster.In(api, name.Cluster).OfService(ctx, name.Service, false)
 	if err != nil {
 		return Report{}, err
 	}
-	byService := map[string][]hosts.Task{}
+	byService := map[string][]ecscluster.Task{}
 	for _, t := range tasks {
 		byService[t.Service] = append(byService[t.Service], t)
 	}
@@ -58,7 +58,7 @@ func Check(ctx context.Context, cfg aws.Config, name services.Name) (Report, err
 	return report, err
 }
 
-func compare(ctx context.Context, resolver *images.Resolver, service services.Service, tasks []hosts.Task) Service {
+func compare(ctx context.Context, resolver *images.Resolver, service ecsservice.Service, tasks []ecscluster.Task) Service {
 	s := Service{Name: aws.ToString(service.ServiceName), State: Idle, Containers: Observe(service, tasks)}
 	if len(s.Containers) == 0 && service.DesiredCount > 0 {
 		s.State, s.Reason = Unknown, "none of its current tasks is running"

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 )
 
 // State is the outcome of a comparison.
@@ -64,7 +64,7 @@ type Service struct {
 var injected = []string{"ecs-service-connect-", "aws-guardduty-agent"}
 
 // Observe gathers what a service's current tasks run, by container.
-func Observe(service services.Service, tasks []hosts.Task) []Container {
+func Observe(service ecsservice.Service, tasks []ecscluster.Task) []Container {
 	primary := service.Primary()
 	containers, tally := []Container{}, map[string]int{}
 	for _, task := range tasks {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/drift"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
@@ -34,7 +34,7 @@ func BenchmarkDriftOver500Services(b *testing.B) {
 	})
 	runs := 0.0
 	for b.Loop() {
-		report, err := drift.Check(b.Context(), sb.Config(), services.Name{Cluster: sample.Cluster})
+		report, err := drift.Check(b.Context(), sb.Config(), ecsservice.Name{Cluster: sample.Cluster})
 		if err != nil || len(report.Services) != count || report.State != drift.Unchanged {
 			b.Fatalf("%d services, %s, %v", len(report.Services), report.State, err)
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 )
 
 var (
@@ -75,7 +75,7 @@ func TestAlertsAndDashboardUseRealMetrics(t *testing.T) {
 	for _, outcome := range []cloud.Outcome{cloud.Throttled, cloud.Denied, cloud.Unknown} {
 		scrape += fmt.Sprintf("rollcall_aws_calls_total{outcome=%q}\n", outcome)
 	}
-	for _, cause := range []hosts.Cause{hosts.NoRoom, hosts.Limits, hosts.Unhealthy, hosts.DeadAgent} {
+	for _, cause := range []ecscluster.Cause{ecscluster.NoRoom, ecscluster.Limits, ecscluster.Unhealthy, ecscluster.DeadAgent} {
 		scrape += fmt.Sprintf("rollcall_drain_blocker{service=\"api\",cause=%q}\n", cause)
 	}
 	known := vocabulary(scrape)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostswap"
@@ -37,7 +37,7 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 		defer close(done)
 		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll})
 		journal, err = e.Start(a.t.Context(), hostswap.New(e, hostswap.Options{
-			Service: services.NameOf(sample.Cluster, sample.API), Definition: definition, Timeout: 300 * poll,
+			Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: definition, Timeout: 300 * poll,
 		}))
 	}()
 	return func() *rollout.Journal {

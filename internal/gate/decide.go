@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
@@ -26,7 +26,7 @@ type Request struct {
 type Observed struct {
 	Now time.Time
 	// Group is nil if Auto Scaling has no such group.
-	Group *scaling.Group
+	Group *asg.Group
 	// Records holds an entry for each member, by instance id.
 	Records map[string]Record
 	// Targets holds an entry for each deployment group that a record names.
@@ -86,8 +86,8 @@ type Decision struct {
 
 // Member is an instance that is in service, or on its way there.
 type Member struct {
-	ID        string            `json:"instance"`
-	Lifecycle scaling.Lifecycle `json:"lifecycle"`
+	ID        string        `json:"instance"`
+	Lifecycle asg.Lifecycle `json:"lifecycle"`
 	// Passes says that it counts towards Ready.
 	Passes bool `json:"passes"`
 	roster.Standing
@@ -101,7 +101,7 @@ func Decide(r Request, o Observed) Decision {
 	}
 	d.Desired = o.Group.Desired
 	var hopeless, spent string
-	for _, m := range slices.SortedFunc(slices.Values(o.Group.Members), func(a, b scaling.Member) int { return strings.Compare(a.ID, b.ID) }) {
+	for _, m := range slices.SortedFunc(slices.Values(o.Group.Members), func(a, b asg.Member) int { return strings.Compare(a.ID, b.ID) }) {
 		if !m.Lifecycle.Counted() {
 			continue
 		}
@@ -109,7 +109,7 @@ func Decide(r Request, o Observed) Decision {
 		target := o.Targets[record.Fleet]
 		s := standing(record, target, o.Now)
 		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Standing: s}
-		member.Passes = m.Lifecycle == scaling.InService &&
+		member.Passes = m.Lifecycle == asg.InService &&
 			(s.State == roster.Ready || stoppedWithProof(record, target) || s.State == roster.NoRevision && r.AllowNoRevision)
 		if member.Passes {
 			d.Ready += m.Weight

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
@@ -17,7 +17,7 @@ var web = roster.Fleet{Application: "shop", Group: "web"}
 type scene struct {
 	Request
 	Record
-	group  *scaling.Group
+	group  *asg.Group
 	target Target
 	now    time.Time
 }
@@ -42,7 +42,7 @@ func TestDecide(t *testing.T) {
 		"being deleted":        {func(s *scene) { s.group.Deleting = true }, GaveUp, "deleted"},
 		"short":                {func(s *scene) { s.group.Desired = 3 }, Waiting, "launch 2"},
 		"weighted":             {func(s *scene) { s.group.Desired, s.group.Members[0].Weight = 3, 4 }, Passed, "4 of 3"},
-		"held by a hook":       {func(s *scene) { s.group.Members[0].Lifecycle = scaling.PendingWait }, Waiting, "0 of 1"},
+		"held by a hook":       {func(s *scene) { s.group.Members[0].Lifecycle = asg.PendingWait }, Waiting, "0 of 1"},
 		"leaving":              {func(s *scene) { s.group.Members[0].Lifecycle = "Terminating" }, Waiting, "launch 1"},
 		"stale":                {func(s *scene) { s.now = s.now.Add(time.Hour) }, Waiting, "0 of 1"},
 		"unreadable":           {func(s *scene) { s.Node.Unreadable = errors.New("damaged") }, Waiting, "0 of 1"},
@@ -78,7 +78,7 @@ func TestDecide(t *testing.T) {
 	} {
 		s := scene{
 			now:    time.Unix(1e9, 0),
-			group:  &scaling.Group{Desired: 1, Members: []scaling.Member{{ID: "i-1", Lifecycle: scaling.InService, Weight: 1}}},
+			group:  &asg.Group{Desired: 1, Members: []asg.Member{{ID: "i-1", Lifecycle: asg.InService, Weight: 1}}},
 			target: Target{Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true}},
 		}
 		s.Record = Record{Fleet: web, Node: roster.Node{
@@ -98,7 +98,7 @@ func TestMatchFollowsTheNewestRecord(t *testing.T) {
 	at := func(second int64) []roster.Node {
 		return []roster.Node{{ID: "i-1", Presence: &roster.Presence{Heartbeat: time.Unix(second, 0)}}}
 	}
-	records := match([]scaling.Member{{ID: "i-1"}, {ID: "i-2"}}, []census.Snapshot{
+	records := match([]asg.Member{{ID: "i-1"}, {ID: "i-2"}}, []census.Snapshot{
 		{Nodes: at(1)}, {Fleet: web, Nodes: at(3)}, {Fleet: roster.Fleet{Application: "x", Group: "y"}, Nodes: at(2)},
 	}, roster.Fleet{})
 	if records["i-1"].Fleet != web || records["i-2"].Fleet != web {

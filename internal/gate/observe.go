@@ -6,9 +6,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
@@ -23,7 +23,7 @@ type observer struct {
 	aws     aws.Config
 	table   *store.Table
 	records *recordReader
-	scaling *scaling.Client
+	scaling *asg.Client
 	poll    time.Duration
 	targets map[roster.Fleet]*targetReader
 }
@@ -57,7 +57,7 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 	return o, nil
 }
 
-func idsOf(members []scaling.Member) []string {
+func idsOf(members []asg.Member) []string {
 	ids := make([]string, len(members))
 	for i, m := range members {
 		ids[i] = m.ID
@@ -67,9 +67,9 @@ func idsOf(members []scaling.Member) []string {
 
 func (b *observer) target(fleet roster.Fleet) *targetReader {
 	if b.targets[fleet] == nil {
-		client := deployments.New(b.aws, fleet.Application, fleet.Group)
+		client := awscodedeploy.New(b.aws, fleet.Application, fleet.Group)
 		b.targets[fleet] = &targetReader{
-			client: client, history: client.History(), ec2: machines.New(b.aws),
+			client: client, history: client.History(), ec2: ec2instance.New(b.aws),
 			backoff: pace.Backoff{Min: b.poll, Max: slowestLook * b.poll},
 		}
 	}
@@ -78,7 +78,7 @@ func (b *observer) target(fleet roster.Fleet) *targetReader {
 
 // match gives each member its record. One that has none belongs to the named
 // fleet, or else to the only fleet that the other members are in.
-func match(members []scaling.Member, snapshots []census.Snapshot, named roster.Fleet) map[string]Record {
+func match(members []asg.Member, snapshots []census.Snapshot, named roster.Fleet) map[string]Record {
 	all := map[string]Record{}
 	for _, s := range snapshots {
 		for _, n := range s.Nodes {

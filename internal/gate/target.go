@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 )
@@ -14,9 +14,9 @@ import (
 // targetReader watches one deployment group. CodeDeploy's rate limit is low and
 // is shared with the leader, so its polls back off.
 type targetReader struct {
-	client  *deployments.Client
-	history *deployments.History
-	ec2     *machines.Client
+	client  *awscodedeploy.Client
+	history *awscodedeploy.History
+	ec2     *ec2instance.Client
 	backoff pace.Backoff
 
 	last     Target
@@ -38,7 +38,7 @@ func (t *targetReader) read(ctx context.Context, members []Record, nodes []roste
 		return t.last, nil
 	}
 	target, err := t.look(ctx, members, nodes, now)
-	if deployments.IsMissingGroup(err) {
+	if awscodedeploy.IsMissingGroup(err) {
 		target, err = Target{Missing: true}, nil
 	}
 	if err != nil {
@@ -71,7 +71,7 @@ func (t *targetReader) look(ctx context.Context, members []Record, nodes []roste
 		return Target{}, err
 	}
 	target = describe(group)
-	if running := t.history.Running(); running != nil && running.Kind == deployments.Release {
+	if running := t.history.Running(); running != nil && running.Kind == awscodedeploy.Release {
 		target.Releasing = running.ID
 	}
 	if target.Revision == "" {
@@ -92,13 +92,13 @@ func (t *targetReader) look(ctx context.Context, members []Record, nodes []roste
 	return target, err
 }
 
-func identify(g deployments.Group) roster.Group {
+func identify(g awscodedeploy.Group) roster.Group {
 	return roster.Group{ID: g.ID, Revision: g.Revision.Fingerprint()}
 }
 
-func describe(g deployments.Group) Target { return Target{Group: identify(g), Unfit: g.Unfit()} }
+func describe(g awscodedeploy.Group) Target { return Target{Group: identify(g), Unfit: g.Unfit()} }
 
-func (t *targetReader) findProofs(ctx context.Context, group deployments.Group, subjects []Record) (map[string]Proof, error) {
+func (t *targetReader) findProofs(ctx context.Context, group awscodedeploy.Group, subjects []Record) (map[string]Proof, error) {
 	var ids []string
 	for _, r := range subjects {
 		ids = append(ids, r.Node.ID)
@@ -116,7 +116,7 @@ func (t *targetReader) findProofs(ctx context.Context, group deployments.Group, 
 		case n.ProofHolds(identify(group)):
 			proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Life: n.Life()}
 		default:
-			subject := deployments.SubjectOf(n.ID, found[n.ID])
+			subject := awscodedeploy.SubjectOf(n.ID, found[n.ID])
 			subject.Hints = n.Hints()
 			evidence, err := t.history.Examine(ctx, group, subject)
 			if err != nil {
@@ -130,7 +130,7 @@ func (t *targetReader) findProofs(ctx context.Context, group deployments.Group, 
 	return proofs, nil
 }
 
-func (t *targetReader) findCleared(ctx context.Context, group deployments.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
+func (t *targetReader) findCleared(ctx context.Context, group awscodedeploy.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
 	var blockers []string
 	for _, r := range subjects {
 		if v := r.Node.Verdict; v != nil && v.BlockedBy != "" && !slices.Contains(blockers, v.BlockedBy) {

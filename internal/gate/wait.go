@@ -9,7 +9,7 @@ import (
 
 	"rollcall/internal/advice"
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
@@ -30,7 +30,7 @@ type Gate struct {
 // Wait returns a decision other than Waiting, or an error that waiting would not cure.
 func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 	b := &observer{
-		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: scaling.New(g.AWS),
+		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
 		poll: g.Poll, targets: map[roster.Fleet]*targetReader{},
 	}
 	d, err := g.watch(ctx, b, r)

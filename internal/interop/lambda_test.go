@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
 )
 
 func TestInteropLambdaLeavesThePlanEmpty(t *testing.T) {
@@ -37,13 +37,13 @@ func TestInteropLambdaLeavesThePlanEmpty(t *testing.T) {
 	// live returns the hash of the code behind the alias, which $LATEST must have too.
 	live := func() string {
 		t.Helper()
-		api := functions.New(moto, "thumbs")
+		api := awslambda.New(moto, "thumbs")
 		route, _, err := api.Alias(t.Context(), "live")
 		check(t, err)
 		served, err := api.Get(t.Context(), route.Version)
 		check(t, err)
-		latest, err := api.Get(t.Context(), functions.Latest)
-		if check(t, err); route.Version == functions.Latest || latest.SHA256 != served.SHA256 {
+		latest, err := api.Get(t.Context(), awslambda.Latest)
+		if check(t, err); route.Version == awslambda.Latest || latest.SHA256 != served.SHA256 {
 			t.Fatalf("the alias is at %s with %s, and $LATEST has %s", route.Version, served.SHA256, latest.SHA256)
 		}
 		return served.SHA256

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 )
 
 const (
@@ -22,8 +22,8 @@ type Type struct {
 	VCPUs     int    `json:"vcpus"`
 	MemoryMiB int    `json:"memory_mib"`
 	// Registers estimates what it offers ECS.
-	Registers hosts.Resources `json:"registers"`
-	Burstable bool            `json:"burstable"`
+	Registers ecscluster.Resources `json:"registers"`
+	Burstable bool                 `json:"burstable"`
 	// HourlyUSD is 0 if it is not known.
 	HourlyUSD float64 `json:"hourly_usd,omitempty"`
 }
@@ -39,7 +39,7 @@ type Candidate struct {
 // Smaller is a cheaper host, and the size of task that would fit it.
 type Smaller struct {
 	Candidate
-	Task hosts.Resources `json:"task"`
+	Task ecscluster.Resources `json:"task"`
 }
 
 // Today is where a service runs now.
@@ -63,12 +63,12 @@ const (
 
 // Advice is the answer, with what it was worked out from.
 type Advice struct {
-	TaskDefinition string      `json:"task_definition,omitempty"`
-	Task           hosts.Needs `json:"task"`
+	TaskDefinition string           `json:"task_definition,omitempty"`
+	Task           ecscluster.Needs `json:"task"`
 	// Daemons is what daemon tasks take of every host.
-	Daemons  hosts.Resources `json:"daemons"`
-	Today    *Today          `json:"today,omitempty"`
-	RankedBy Ranking         `json:"ranked_by"`
+	Daemons  ecscluster.Resources `json:"daemons"`
+	Today    *Today               `json:"today,omitempty"`
+	RankedBy Ranking              `json:"ranked_by"`
 	// Candidates seat exactly one task, best first.
 	Candidates []Candidate `json:"candidates"`
 	// Roomier seats several, yet ranks before every candidate.
@@ -112,7 +112,7 @@ func rank(a, b Type) int {
 
 // shrink cuts a task down to the room, if that takes only a little. Registered
 // memory is an estimate, so a size that someone will adopt leaves 5% more free.
-func shrink(task hosts.Needs, room hosts.Resources) (hosts.Needs, bool) {
+func shrink(task ecscluster.Needs, room ecscluster.Resources) (ecscluster.Needs, bool) {
 	smaller := task
 	smaller.CPU = min(task.CPU, room.CPU)
 	if task.MemoryMiB > room.MemoryMiB {

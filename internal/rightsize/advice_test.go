@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
 )
@@ -20,19 +20,19 @@ func TestWhatLimitsASeat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	small := hosts.Resources{CPU: 128, MemoryMiB: 128}
+	small := ecscluster.Resources{CPU: 128, MemoryMiB: 128}
 	for name, c := range map[string]struct {
-		task    hosts.Needs
-		daemons hosts.Resources
+		task    ecscluster.Needs
+		daemons ecscluster.Resources
 		best    string
 	}{
-		"a GPU":                 {task: hosts.Needs{Resources: small.Plus(hosts.Resources{GPUs: 1}), Architecture: X86}, best: "g4dn.xlarge g5.xlarge"},
-		"three GPUs":            {task: hosts.Needs{Resources: small.Plus(hosts.Resources{GPUs: 3}), Architecture: X86}, best: "g4dn.12xlarge"},
-		"a GPU on ARM":          {task: hosts.Needs{Resources: small.Plus(hosts.Resources{GPUs: 1}), Architecture: ARM}, best: "g5g.xlarge"},
-		"an interface":          {task: hosts.Needs{Resources: small.Plus(hosts.Resources{Interfaces: 1}), Architecture: X86}, best: "t3.micro t2.micro"},
-		"a daemon's interface":  {hosts.Needs{Resources: small.Plus(hosts.Resources{Interfaces: 1}), Architecture: X86}, hosts.Resources{Interfaces: 1}, "t3.small t2.small"},
-		"a host port":           {task: hosts.Needs{Resources: small, Architecture: ARM, Exclusive: true}, best: "t4g.small t4g.medium"},
-		"CPU, with no GPU host": {task: hosts.Needs{Resources: hosts.Resources{CPU: 16384, MemoryMiB: 128}, Architecture: X86}, best: "m7i.4xlarge"},
+		"a GPU":                 {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: X86}, best: "g4dn.xlarge g5.xlarge"},
+		"three GPUs":            {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 3}), Architecture: X86}, best: "g4dn.12xlarge"},
+		"a GPU on ARM":          {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: ARM}, best: "g5g.xlarge"},
+		"an interface":          {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86}, best: "t3.micro t2.micro"},
+		"a daemon's interface":  {ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86}, ecscluster.Resources{Interfaces: 1}, "t3.small t2.small"},
+		"a host port":           {task: ecscluster.Needs{Resources: small, Architecture: ARM, Exclusive: true}, best: "t4g.small t4g.medium"},
+		"CPU, with no GPU host": {task: ecscluster.Needs{Resources: ecscluster.Resources{CPU: 16384, MemoryMiB: 128}, Architecture: X86}, best: "m7i.4xlarge"},
 	} {
 		types, err := all.suited(c.task, prices)
 		advice := Advice{Task: c.task, Daemons: c.daemons}
@@ -52,8 +52,8 @@ func TestWhatLimitsASeat(t *testing.T) {
 
 func TestOnlyASlightShrinkIsAdvised(t *testing.T) {
 	for memory, want := range map[int]bool{4096: true, 4300: true, 4400: false} {
-		task := hosts.Needs{Resources: hosts.Resources{CPU: 1024, MemoryMiB: memory}}
-		if _, ok := shrink(task, hosts.Offer(2, 4096, 3, 0)); ok != want {
+		task := ecscluster.Needs{Resources: ecscluster.Resources{CPU: 1024, MemoryMiB: memory}}
+		if _, ok := shrink(task, ecscluster.Offer(2, 4096, 3, 0)); ok != want {
 			t.Errorf("%d MiB onto 4 GiB: advised is %v", memory, ok)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 )
 
 // The architectures, as EC2 names them.
@@ -24,26 +24,26 @@ const (
 type Question struct {
 	TaskDefinition string
 	CPU, MemoryMiB int
-	Service        services.Name
+	Service        ecsservice.Name
 	// Architecture overrides the definition's, which overrides that of today's hosts.
 	Architecture string
 }
 
 // Ask reads AWS and gives its advice. It does without prices if it cannot get them.
 func Ask(ctx context.Context, cfg aws.Config, q Question) (*Advice, error) {
-	api := hosts.NewAPI(cfg)
+	api := ecscluster.NewAPI(cfg)
 	var (
 		on  footprint
 		err error
 	)
-	if q.Service != (services.Name{}) {
+	if q.Service != (ecsservice.Name{}) {
 		if on, err = readFootprint(ctx, api, q.Service); err != nil {
 			return nil, err
 		}
 	}
 	a := &Advice{Daemons: on.daemons, Notes: on.notes, RankedBy: ByPrice}
 	if name := cmp.Or(q.TaskDefinition, on.definition); name != "" {
-		d, err := definitions.New(api).Get(ctx, name)
+		d, err := ecstaskdef.New(api).Get(ctx, name)
 		if err != nil {
 			return nil, err
 		}

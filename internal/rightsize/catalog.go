@@ -14,7 +14,7 @@ import (
 	ec2v1 "github.com/aws/aws-sdk-go/service/ec2"    //nolint:staticcheck // the selector speaks in these types
 	"github.com/aws/aws-sdk-go/service/ec2/ec2iface" //nolint:staticcheck // and asks for this interface
 
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
 )
 
 // catalog is a region's instance types. The instance selector is built on the
@@ -88,7 +88,7 @@ func (unpriced) OnDemandCacheCount() int { return 0 }
 func (unpriced) SpotCacheCount() int     { return 0 }
 
 // suited returns the current types of the task's architecture, with GPUs only if it uses them.
-func (c catalog) suited(task hosts.Needs, prices priceList) ([]Type, error) {
+func (c catalog) suited(task ecscluster.Needs, prices priceList) ([]Type, error) {
 	filters := selector.Filters{
 		CurrentGeneration: new(true), UsageClass: new("on-demand"), CPUArchitecture: &task.Architecture,
 		GpusRange: &selector.IntRangeFilter{},
@@ -108,7 +108,7 @@ func (c catalog) suited(task hosts.Needs, prices priceList) ([]Type, error) {
 		}
 		suited = append(suited, Type{
 			Name: *d.InstanceType, VCPUs: vCPUs, MemoryMiB: memory,
-			Registers: hosts.Offer(vCPUs, memory, int(*d.NetworkInfo.MaximumNetworkInterfaces), gpus),
+			Registers: ecscluster.Offer(vCPUs, memory, int(*d.NetworkInfo.MaximumNetworkInterfaces), gpus),
 			Burstable: aws.ToBool(d.BurstablePerformanceSupported), HourlyUSD: prices[*d.InstanceType],
 		})
 	}

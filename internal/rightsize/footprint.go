@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/text"
 )
 
@@ -22,23 +22,23 @@ type footprint struct {
 	// hostTypes has an entry for each host that runs one of its tasks.
 	hostTypes []string
 	commonest string
-	daemons   hosts.Resources
+	daemons   ecscluster.Resources
 	notes     []string
 }
 
-func readFootprint(ctx context.Context, api *ecs.Client, name services.Name) (f footprint, err error) {
-	service, err := services.New(api, name).Get(ctx)
+func readFootprint(ctx context.Context, api *ecs.Client, name ecsservice.Name) (f footprint, err error) {
+	service, err := ecsservice.New(api, name).Get(ctx)
 	if err != nil {
 		return f, err
 	}
 	f.definition = service.Primary().Definition
 
-	cluster := hosts.In(api, name.Cluster)
+	cluster := ecscluster.In(api, name.Cluster)
 	tasks, err := cluster.OfService(ctx, name.Service, false)
 	if err != nil {
 		return f, err
 	}
-	tasks = slices.DeleteFunc(tasks, func(t hosts.Task) bool { return t.Host == "" })
+	tasks = slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return t.Host == "" })
 	used, err := cluster.HostsOf(ctx, tasks)
 	if err != nil {
 		return f, err
@@ -66,8 +66,8 @@ func readFootprint(ctx context.Context, api *ecs.Client, name services.Name) (f 
 
 // addNeighbours counts the daemons that run on one of the service's hosts. That
 // leaves out those whose constraints keep them to other hosts of the cluster.
-func (f *footprint) addNeighbours(ctx context.Context, api *ecs.Client, own services.Name, host string) error {
-	cluster := hosts.In(api, own.Cluster)
+func (f *footprint) addNeighbours(ctx context.Context, api *ecs.Client, own ecsservice.Name, host string) error {
+	cluster := ecscluster.In(api, own.Cluster)
 	tasks, err := cluster.OnHost(ctx, host)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (f *footprint) addNeighbours(ctx context.Context, api *ecs.Client, own serv
 			others = append(others, aws.ToString(n.ServiceName))
 			continue
 		}
-		d, err := definitions.New(api).Get(ctx, services.Service{Service: n}.Primary().Definition)
+		d, err := ecstaskdef.New(api).Get(ctx, ecsservice.Service{Service: n}.Primary().Definition)
 		if err != nil {
 			return err
 		}

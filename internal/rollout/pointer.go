@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/pointers"
+	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/pace"
 )
 
@@ -29,7 +29,7 @@ const staleFor = 2 * time.Second
 
 // Point writes the new value, unless it is there already.
 func (r *Run) Point(ctx context.Context, p Pointer) error {
-	return r.repoint(ctx, p.Name, p.New, func(pointers.Pointer) bool { return true })
+	return r.repoint(ctx, p.Name, p.New, func(ssmparam.Pointer) bool { return true })
 }
 
 // Unpoint writes the old value back, if the new one is still there.
@@ -40,7 +40,7 @@ func (r *Run) Unpoint(ctx context.Context, p Pointer) error {
 	if err := pace.Sleep(ctx, staleFor); err != nil {
 		return err
 	}
-	return r.repoint(ctx, p.Name, p.Old, func(found pointers.Pointer) bool {
+	return r.repoint(ctx, p.Name, p.Old, func(found ssmparam.Pointer) bool {
 		if found.Value != p.New && found.Version > 0 {
 			r.Note("left %s alone: it does not hold this rollout's value", p.Name)
 		}
@@ -48,8 +48,8 @@ func (r *Run) Unpoint(ctx context.Context, p Pointer) error {
 	})
 }
 
-func (r *Run) repoint(ctx context.Context, name, value string, may func(pointers.Pointer) bool) error {
-	api := pointers.New(r.engine.AWS())
+func (r *Run) repoint(ctx context.Context, name, value string, may func(ssmparam.Pointer) bool) error {
+	api := ssmparam.New(r.engine.AWS())
 	return r.Wait(ctx, "write "+name, time.Minute, func(ctx context.Context) (string, error) {
 		found, err := api.Get(ctx, name)
 		if err != nil || found.Value == value || !may(found) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/machines"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/store"
 )
 
@@ -19,7 +19,7 @@ const (
 // Taker makes reports. It is for one goroutine.
 type Taker struct {
 	table  *store.Table
-	ec2    *machines.Client
+	ec2    *ec2instance.Client
 	advise Adviser
 
 	gone    map[string]bool
@@ -31,7 +31,7 @@ type Taker struct {
 type Adviser func(context.Context, Snapshot) ([]Advice, error)
 
 // NewTaker makes no call.
-func NewTaker(table *store.Table, ec2 *machines.Client, advise Adviser) *Taker {
+func NewTaker(table *store.Table, ec2 *ec2instance.Client, advise Adviser) *Taker {
 	return &Taker{table: table, ec2: ec2, advise: advise, gone: map[string]bool{}, asked: map[string]time.Time{}}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
 
-	"rollcall/internal/cloud/compute"
+	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 )
 
@@ -29,11 +29,11 @@ func (w *work) canarySteps() []rollout.Step {
 	}
 }
 
-func (w *work) findCanaryQueue(v view) (compute.Queue, bool) {
-	if i := slices.IndexFunc(v.queues, func(q compute.Queue) bool { return q.Name == w.canaryQueue() }); i >= 0 {
+func (w *work) findCanaryQueue(v view) (awsbatch.Queue, bool) {
+	if i := slices.IndexFunc(v.queues, func(q awsbatch.Queue) bool { return q.Name == w.canaryQueue() }); i >= 0 {
 		return v.queues[i], true
 	}
-	return compute.Queue{}, false
+	return awsbatch.Queue{}, false
 }
 
 func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
@@ -41,7 +41,7 @@ func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
 		switch q, found := w.findCanaryQueue(v); {
 		case !found:
 			return "creating its queue", w.batch.CreateQueue(ctx, w.canaryQueue(), v.environments[w.Green].ARN)
-		case q.Status != compute.Valid:
+		case q.Status != awsbatch.Valid:
 			return "its queue is " + string(q.Status), nil
 		}
 		return "", nil
@@ -76,7 +76,7 @@ func (w *work) submission(r *rollout.Run) rollout.Call {
 		Name: "submit the canary",
 		Find: func(ctx context.Context) (bool, error) {
 			jobs, err := w.batch.Jobs(ctx, w.canaryQueue())
-			if i := slices.IndexFunc(jobs, func(j compute.Job) bool { return j.Name == name }); i >= 0 {
+			if i := slices.IndexFunc(jobs, func(j awsbatch.Job) bool { return j.Name == name }); i >= 0 {
 				w.CanaryJob = jobs[i].ID
 			}
 			return w.CanaryJob != "", err
@@ -106,7 +106,7 @@ func (w *work) deleteCanaryQueue(ctx context.Context, r *rollout.Run) error {
 			return "", nil
 		case !q.Status.Settled():
 			return fmt.Sprintf("the queue %s is %s", q.Name, q.Status), nil
-		case q.State == compute.Enabled:
+		case q.State == awsbatch.Enabled:
 			return "disabling the queue " + q.Name, w.batch.DisableQueue(ctx, q.Name)
 		default:
 			return "deleting the queue " + q.Name, w.batch.DeleteQueue(ctx, q.Name)

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/compute"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
@@ -28,8 +28,8 @@ const (
 // drain disables the old environment and waits until nothing runs on it. All the
 // while it checks that the queues are served without it.
 func (s swap) drain(ctx context.Context, r *rollout.Run) error {
-	var live []hosts.Task
-	var queues []compute.Queue
+	var live []ecscluster.Task
+	var queues []awsbatch.Queue
 	empty := func(ctx context.Context, v view) (waiting string, err error) {
 		queues = v.queuesOf(s.from)
 		if live, err = s.liveTasks(ctx, v.environments[s.from]); len(live) > 0 {
@@ -37,7 +37,7 @@ func (s swap) drain(ctx context.Context, r *rollout.Run) error {
 		}
 		return waiting, err
 	}
-	disabled := []goal{s.ifThere(s.covered), s.ifThere(s.attached), s.ifThere(s.inState(s.from, compute.Disabled))}
+	disabled := []goal{s.ifThere(s.covered), s.ifThere(s.attached), s.ifThere(s.inState(s.from, awsbatch.Disabled))}
 	if err := s.reach(ctx, r, "disable", disabled...); err != nil {
 		return err
 	}
@@ -62,20 +62,20 @@ func (s swap) drain(ctx context.Context, r *rollout.Run) error {
 
 // liveTasks asks ECS, because jobs do not name their environment, and Batch lists
 // array children and nodes only under their parents.
-func (w *work) liveTasks(ctx context.Context, e compute.Environment) ([]hosts.Task, error) {
+func (w *work) liveTasks(ctx context.Context, e awsbatch.Environment) ([]ecscluster.Task, error) {
 	if e.Cluster == "" {
 		return nil, nil
 	}
-	tasks, err := hosts.In(w.ecs, e.Cluster).OfService(ctx, "", true)
+	tasks, err := ecscluster.In(w.ecs, e.Cluster).OfService(ctx, "", true)
 	if cloud.Is(err, "ClusterNotFoundException") {
 		return nil, nil
 	}
-	return slices.DeleteFunc(tasks, hosts.Task.Stopped), err
+	return slices.DeleteFunc(tasks, ecscluster.Task.Stopped), err
 }
 
 // list names tasks by their jobs where it can.
-func (w *work) list(ctx context.Context, tasks []hosts.Task, queues []compute.Queue) string {
-	jobs := map[string]compute.Job{}
+func (w *work) list(ctx context.Context, tasks []ecscluster.Task, queues []awsbatch.Queue) string {
+	jobs := map[string]awsbatch.Job{}
 	for _, q := range queues {
 		found, _ := w.batch.Jobs(ctx, q.Name, types.JobStatusStarting, types.JobStatusRunning) // a task's own id will do
 		for _, j := range found {

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"rollcall/internal/cloud/compute"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/pointers"
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 )
 
@@ -31,7 +31,7 @@ const quota = 50
 // Options is what the operator asked for.
 type Options struct {
 	Environment string `json:"environment"`
-	compute.Change
+	awsbatch.Change
 	// Canary is a job definition to prove green with.
 	Canary      string `json:"canary,omitempty"`
 	KeepNewName bool   `json:"keep_new_name,omitempty"`
@@ -95,7 +95,7 @@ func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 }
 
 // suits refuses an environment that the change has no meaning for.
-func (q request) suits(e compute.Environment) error {
+func (q request) suits(e awsbatch.Environment) error {
 	instances := q.AMI != "" || len(q.InstanceTags) > 0
 	switch kind := e.Resources.Type; {
 	case !instances:
@@ -115,7 +115,7 @@ func (q request) suits(e compute.Environment) error {
 }
 
 // pointer is nil if no parameter needs writing.
-func (q request) pointer(ctx context.Context, blue compute.Environment) (*rollout.Pointer, error) {
+func (q request) pointer(ctx context.Context, blue awsbatch.Environment) (*rollout.Pointer, error) {
 	if q.Parameter == "" {
 		return nil, nil
 	}
@@ -123,7 +123,7 @@ func (q request) pointer(ctx context.Context, blue compute.Environment) (*rollou
 	if ami == "" {
 		return nil, fmt.Errorf("%s names no AMI for %s to hold: give --ami", blue.Name, q.Parameter)
 	}
-	held, err := pointers.New(q.engine.AWS()).Get(ctx, q.Parameter)
+	held, err := ssmparam.New(q.engine.AWS()).Get(ctx, q.Parameter)
 	switch {
 	case err != nil || held.Value == ami:
 		return nil, err
@@ -136,12 +136,12 @@ func (q request) pointer(ctx context.Context, blue compute.Environment) (*rollou
 // IsAMI reports whether text has the form of an AMI's id.
 var IsAMI = regexp.MustCompile(`^ami-[0-9a-z]{1,32}$`).MatchString
 
-func (q request) planSwap(ctx context.Context, w *work, v view, blue compute.Environment) (held []rollout.Resource, err error) {
+func (q request) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {
 	w.Green, w.UpdatePolicy = greenName(blue), blue.UpdatePolicy
 	switch _, taken := v.environments[w.Green]; {
 	case !blue.Status.Settled():
 		return nil, fmt.Errorf("%s is %s: try again when that has finished", blue.Name, blue.Status)
-	case blue.State != compute.Enabled:
+	case blue.State != awsbatch.Enabled:
 		return nil, fmt.Errorf("%s is disabled, and its replacement would take jobs: enable it first", blue.Name)
 	case taken:
 		return nil, fmt.Errorf("%s is left from an earlier rollout: drain and delete it first", w.Green)
@@ -173,17 +173,17 @@ var greenSuffix = regexp.MustCompile(`-rc[0-9a-f]{6}$`)
 
 // greenName is the same in a dry run and in the rollout, does not grow from one
 // rollout to the next, and leaves room for the canary queue's suffix.
-func greenName(blue compute.Environment) string {
+func greenName(blue awsbatch.Environment) string {
 	sum := sha256.Sum256([]byte(blue.Name + blue.UUID))
 	return fmt.Sprintf("%.110s-rc%x", greenSuffix.ReplaceAllString(blue.Name, ""), sum[:3])
 }
 
 // checkAMI catches what Batch would call VALID, and then never run a job on.
-func (q request) checkAMI(ctx context.Context, blue compute.Environment) error {
+func (q request) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
 	if q.AMI == "" {
 		return nil
 	}
-	ec2 := machines.New(q.engine.AWS())
+	ec2 := ec2instance.New(q.engine.AWS())
 	image, err := ec2.Image(ctx, q.AMI)
 	switch {
 	case err != nil:
@@ -201,7 +201,7 @@ func (q request) checkAMI(ctx context.Context, blue compute.Environment) error {
 }
 
 // architectures is empty if neither the instance types nor the present AMI tell.
-func architectures(ctx context.Context, ec2 *machines.Client, r compute.Resources) ([]string, error) {
+func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Resources) ([]string, error) {
 	for _, name := range r.InstanceTypes {
 		if architecture, ok := strings.CutPrefix(name, "default_"); ok {
 			return []string{architecture}, nil

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"rollcall/internal/cloud/compute"
+	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 )
 
-func (w *work) summary(v view, blue compute.Environment) (s rollout.Summary) {
+func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
 	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
 	old := blue.Resources.AMIs()[0]
 	if w.AMI != "" {
@@ -41,7 +41,7 @@ func (w *work) summary(v view, blue compute.Environment) (s rollout.Summary) {
 }
 
 // forTerraform lists the arguments that would otherwise show as drift.
-func (w *work) forTerraform(blue compute.Environment) (values []string) {
+func (w *work) forTerraform(blue awsbatch.Environment) (values []string) {
 	if w.Green != "" && w.KeepNewName {
 		values = append(values, fmt.Sprintf("the name %q, imported in place of %s", w.Green, blue.Name))
 	}
@@ -53,10 +53,10 @@ func (w *work) forTerraform(blue compute.Environment) (values []string) {
 		values = append(values, fmt.Sprintf("compute_resources.%s = %q", argument, w.AMI))
 	}
 	if len(w.InstanceTags) > 0 {
-		values = append(values, "compute_resources.tags = "+hcl(compute.Merged(blue.Resources.Tags, w.InstanceTags)))
+		values = append(values, "compute_resources.tags = "+hcl(awsbatch.Merged(blue.Resources.Tags, w.InstanceTags)))
 	}
 	if len(w.Tags) > 0 {
-		values = append(values, "tags = "+hcl(compute.Merged(blue.Tags, w.Tags)))
+		values = append(values, "tags = "+hcl(awsbatch.Merged(blue.Tags, w.Tags)))
 	}
 	return values
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"rollcall/internal/cloud/compute"
+	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 )
 
@@ -19,7 +19,7 @@ type swap struct {
 }
 
 // leaving returns the environment to be retired, if it is still there.
-func (s swap) leaving(v view) (compute.Environment, bool) {
+func (s swap) leaving(v view) (awsbatch.Environment, bool) {
 	e, found := v.environments[s.from]
 	return e, found && (s.uuid == "" || e.UUID == s.uuid)
 }
@@ -46,9 +46,9 @@ func (s swap) created(ctx context.Context, v view) (string, error) {
 		return fmt.Sprintf("%s is %s", s.to, e.Status), nil
 	case !e.Launches(s.Change):
 		return "", intrusion{e}
-	case e.Status == compute.Invalid:
+	case e.Status == awsbatch.Invalid:
 		return "", fmt.Errorf("%s is INVALID: %s", s.to, e.Reason)
-	case !compute.HasTags(e.Tags, s.Tags):
+	case !awsbatch.HasTags(e.Tags, s.Tags):
 		return "tagging " + s.to, s.batch.Tag(ctx, e.ARN, s.Tags, nil)
 	case len(s.UpdatePolicy) > 0 && !s.UpdatePolicy.Equal(e.UpdatePolicy):
 		return "copying the update policy", s.batch.SetUpdatePolicy(ctx, s.to, s.UpdatePolicy)
@@ -57,7 +57,7 @@ func (s swap) created(ctx context.Context, v view) (string, error) {
 }
 
 // intrusion is an environment that has the wanted name, but not the change.
-type intrusion struct{ compute.Environment }
+type intrusion struct{ awsbatch.Environment }
 
 func (i intrusion) Error() string { return i.Name + " exists, without the change" }
 
@@ -94,7 +94,7 @@ func (s swap) covered(ctx context.Context, v view) (string, error) {
 	case e.Working():
 		return "", nil
 	}
-	if waiting, err := s.inState(s.from, compute.Enabled)(ctx, v); waiting != "" || err != nil {
+	if waiting, err := s.inState(s.from, awsbatch.Enabled)(ctx, v); waiting != "" || err != nil {
 		return waiting, err
 	}
 	if e, found := v.environments[s.to]; found {
@@ -107,7 +107,7 @@ func (s swap) covered(ctx context.Context, v view) (string, error) {
 func (s swap) attached(ctx context.Context, v view) (string, error) {
 	for _, q := range v.queuesOf(s.from) {
 		switch {
-		case q.Status != compute.Valid:
+		case q.Status != awsbatch.Valid:
 			return fmt.Sprintf("the queue %s is %s", q.Name, q.Status), nil
 		case q.Order.Has(s.to):
 		case q.Order.Full():
@@ -126,7 +126,7 @@ func (s swap) detach(ctx context.Context, r *rollout.Run) error {
 		// Someone may have enabled it since the drain, however long ago that was.
 		revived := false
 		err := s.reach(ctx, r, "detach", s.ifThere(func(ctx context.Context, v view) (string, error) {
-			if revived = v.environments[s.from].State == compute.Enabled; revived {
+			if revived = v.environments[s.from].State == awsbatch.Enabled; revived {
 				return "", nil
 			}
 			if waiting, err := s.covered(ctx, v); waiting != "" || err != nil {
@@ -173,7 +173,7 @@ func (s swap) remove(ctx context.Context, r *rollout.Run) error {
 // takeBack returns the queues to an environment that may have been disabled.
 func (s swap) takeBack(ctx context.Context, r *rollout.Run) error {
 	enable := func(ctx context.Context, r *rollout.Run) error {
-		return s.reach(ctx, r, "enable", s.inState(s.to, compute.Enabled))
+		return s.reach(ctx, r, "enable", s.inState(s.to, awsbatch.Enabled))
 	}
 	if err := twice(enable)(ctx, r); err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/compute"
+	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 )
 
@@ -15,8 +15,8 @@ const changeLimit = 20 * time.Minute
 
 // view is Batch as one poll saw it.
 type view struct {
-	environments map[string]compute.Environment
-	queues       []compute.Queue
+	environments map[string]awsbatch.Environment
+	queues       []awsbatch.Queue
 }
 
 func (w *work) observe(ctx context.Context) (v view, err error) {
@@ -26,8 +26,8 @@ func (w *work) observe(ctx context.Context) (v view, err error) {
 	return v, err
 }
 
-func (v view) queuesOf(environment string) []compute.Queue {
-	return slices.DeleteFunc(slices.Clone(v.queues), func(q compute.Queue) bool { return !q.Order.Has(environment) })
+func (v view) queuesOf(environment string) []awsbatch.Queue {
+	return slices.DeleteFunc(slices.Clone(v.queues), func(q awsbatch.Queue) bool { return !q.Order.Has(environment) })
 }
 
 // goal returns "" if a view shows it reached. Otherwise it makes the next write
@@ -44,7 +44,7 @@ func (w *work) look(goals ...goal) rollout.Look {
 		}
 		for _, g := range goals {
 			waiting, err := g(ctx, v)
-			if compute.Busy(err) {
+			if awsbatch.Busy(err) {
 				return waiting, nil
 			}
 			if waiting != "" || err != nil {
@@ -60,7 +60,7 @@ func (w *work) reach(ctx context.Context, r *rollout.Run, name string, goals ...
 }
 
 // inState is the goal that an environment, if it exists, has settled in a state.
-func (w *work) inState(name string, state compute.State) goal {
+func (w *work) inState(name string, state awsbatch.State) goal {
 	return func(ctx context.Context, v view) (string, error) {
 		switch e, found := v.environments[name]; {
 		case !found:
@@ -75,8 +75,8 @@ func (w *work) inState(name string, state compute.State) goal {
 }
 
 // canSpare says why a full queue cannot do without one of its environments, if it cannot.
-func (w *work) canSpare(v view, q compute.Queue, leaving string) error {
-	if !slices.ContainsFunc(q.Order.Without(leaving), func(p compute.Place) bool { return v.environments[p.Name()].Working() }) {
+func (w *work) canSpare(v view, q awsbatch.Queue, leaving string) error {
+	if !slices.ContainsFunc(q.Order.Without(leaving), func(p awsbatch.Place) bool { return v.environments[p.Name()].Working() }) {
 		return fmt.Errorf("the queue %s already has three environments, and only %s works", q.Name, leaving)
 	}
 	if !w.AllowFullQueue {

@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/compute"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 )
@@ -22,7 +22,7 @@ type work struct {
 	OldTags  map[string]string `json:"old_tags,omitempty"`
 	// Green is "" if nothing needs replacing.
 	Green        string           `json:"green,omitempty"`
-	Spec         compute.Spec     `json:"spec,omitempty"`
+	Spec         awsbatch.Spec    `json:"spec,omitempty"`
 	UpdatePolicy cloud.Document   `json:"update_policy,omitempty"`
 	Pointer      *rollout.Pointer `json:"pointer,omitempty"`
 	CanaryJob    string           `json:"canary_job,omitempty"`
@@ -30,12 +30,12 @@ type work struct {
 	// swaps. It is set when the operator is told.
 	Intruder string `json:"intruder,omitempty"`
 
-	batch *compute.Client
+	batch *awsbatch.Client
 	ecs   *ecs.Client
 }
 
 func newWork(e *rollout.Engine) *work {
-	return &work{batch: compute.New(e.AWS()), ecs: hosts.NewAPI(e.AWS())}
+	return &work{batch: awsbatch.New(e.AWS()), ecs: ecscluster.NewAPI(e.AWS())}
 }
 
 // Blank returns an empty Work, for a stored one to be read into.
@@ -85,7 +85,7 @@ func (w *work) pointerSteps() []rollout.Step {
 }
 
 func (w *work) tagSteps() []rollout.Step {
-	if compute.HasTags(w.OldTags, w.Tags) {
+	if awsbatch.HasTags(w.OldTags, w.Tags) {
 		return nil
 	}
 	return []rollout.Step{{

@@ -11,26 +11,26 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/deployments"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ecsservice"
 )
 
 // viaCodeDeploy is what a deployment by CodeDeploy needs to be stored.
 type viaCodeDeploy struct {
-	deployments.ServiceGroup
+	awscodedeploy.ServiceGroup
 	// Hooks are the last AppSpec's, so that the team's own checks still run.
 	Hooks []map[string]string `json:"hooks,omitempty"`
 }
 
-func (s *Shipper) prepareCodeDeploy(ctx context.Context, service services.Service) (via *viaCodeDeploy, notes []string, err error) {
+func (s *Shipper) prepareCodeDeploy(ctx context.Context, service ecsservice.Service) (via *viaCodeDeploy, notes []string, err error) {
 	if len(service.LoadBalancers) == 0 {
 		return nil, nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
 	}
-	group, err := deployments.FindServiceGroup(ctx, s.AWS, s.Service.Cluster, s.Service.Service, service.Primary().External)
+	group, err := awscodedeploy.FindServiceGroup(ctx, s.AWS, s.Service.Cluster, s.Service.Service, service.Primary().External)
 	if err != nil {
 		return nil, nil, err
 	}
-	client := deployments.New(s.AWS, group.Application, group.Name)
+	client := awscodedeploy.New(s.AWS, group.Application, group.Name)
 	history := client.History()
 	if err := history.Refresh(ctx, time.Now()); err != nil {
 		return nil, nil, err
@@ -59,16 +59,16 @@ func (s *Shipper) prepareCodeDeploy(ctx context.Context, service services.Servic
 // codeDeploy is the CODE_DEPLOY controller.
 type codeDeploy struct {
 	*viaCodeDeploy
-	client *deployments.Client
+	client *awscodedeploy.Client
 }
 
 func (s *Shipper) codeDeploy(via *viaCodeDeploy) codeDeploy {
-	return codeDeploy{via, deployments.New(s.AWS, via.Application, via.Name)}
+	return codeDeploy{via, awscodedeploy.New(s.AWS, via.Application, via.Name)}
 }
 
 // appSpec always names the capacity provider strategy. Without it the service
 // would lose its own, and managed scaling would ignore it from then on.
-func appSpec(service services.Service, definition string, hooks []map[string]string) (string, error) {
+func appSpec(service ecsservice.Service, definition string, hooks []map[string]string) (string, error) {
 	if len(service.LoadBalancers) == 0 {
 		return "", errors.New("the service has no load balancer")
 	}
@@ -99,7 +99,7 @@ func appSpec(service services.Service, definition string, hooks []map[string]str
 	return string(encoded), err
 }
 
-func (c codeDeploy) send(ctx context.Context, service services.Service, l *leg, token string) error {
+func (c codeDeploy) send(ctx context.Context, service ecsservice.Service, l *leg, token string) error {
 	spec, err := appSpec(service, l.Definition, c.Hooks)
 	if err == nil {
 		l.ID, err = c.client.SendAppSpec(ctx, spec, token)
@@ -110,13 +110,13 @@ func (c codeDeploy) send(ctx context.Context, service services.Service, l *leg, 
 func (c codeDeploy) find(ctx context.Context, l *leg, token string, since time.Time) error {
 	history := c.client.History()
 	err := history.Refresh(ctx, since)
-	if d := history.Newest(func(d *deployments.Deployment) bool { return d.Description == token }); d != nil {
+	if d := history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Description == token }); d != nil {
 		l.ID = d.ID
 	}
 	return err
 }
 
-func (c codeDeploy) judge(ctx context.Context, service services.Service, l *leg) (phase, string, error) {
+func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
 	d, err := c.client.History().Reread(ctx, l.ID)
 	ours, primary := l.set(service), service.Primary()
 	switch {
@@ -138,7 +138,7 @@ func (c codeDeploy) judge(ctx context.Context, service services.Service, l *leg)
 	return underWay, "CodeDeploy is starting green", nil
 }
 
-func (c codeDeploy) stop(ctx context.Context, service services.Service, l *leg) (bool, error) {
+func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, l *leg) (bool, error) {
 	history := c.client.History()
 	d, err := history.Reread(ctx, l.ID)
 	switch {

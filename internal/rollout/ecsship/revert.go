@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
 )
 
@@ -61,11 +61,11 @@ func (s *Shipper) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (next 
 	switch primary := service.Primary(); {
 	case err != nil:
 		return nil, "", err
-	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t hosts.Task) bool { return primary.Started(t) && strays(t, sh.Pins) }):
+	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t ecscluster.Task) bool { return primary.Started(t) && strays(t, sh.Pins) }):
 		return s.redeploy, "", nil
 	case green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled:
 		return nil, "rolling back: " + primary.String(), nil
-	case slices.ContainsFunc(tasks, func(t hosts.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }):
+	case slices.ContainsFunc(tasks, func(t ecscluster.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }):
 		return nil, "rolling back: green's tasks are stopping", nil
 	}
 	return nil, "", nil
@@ -73,9 +73,9 @@ func (s *Shipper) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (next 
 
 // strays reports whether a task runs another digest than it is pinned to. ECS's own
 // rollback may resolve a tag again, and so bring the bad image straight back.
-func strays(t hosts.Task, pins []definitions.Image) bool {
-	return slices.ContainsFunc(t.Containers, func(c hosts.Container) bool {
-		return c.Digest != "" && !strings.Contains(c.Image, "@") && slices.ContainsFunc(pins, func(pin definitions.Image) bool {
+func strays(t ecscluster.Task, pins []ecstaskdef.Image) bool {
+	return slices.ContainsFunc(t.Containers, func(c ecscluster.Container) bool {
+		return c.Digest != "" && !strings.Contains(c.Image, "@") && slices.ContainsFunc(pins, func(pin ecstaskdef.Image) bool {
 			return pin.Container == c.Name && !strings.HasSuffix(pin.Reference, "@"+c.Digest)
 		})
 	})
@@ -89,7 +89,7 @@ func (s *Shipper) redeploy(ctx context.Context, r *rollout.Run, sh *Shipment) er
 		if err != nil {
 			return err
 		}
-		edit := definitions.Edit{Images: sh.Pins}
+		edit := ecstaskdef.Edit{Images: sh.Pins}
 		pinned, err := blue.Edited(edit)
 		if err != nil {
 			return err

@@ -10,13 +10,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
 )
 
 // rolling is ECS's own controller, under any of its strategies.
-type rolling struct{ service *services.Client }
+type rolling struct{ service *ecsservice.Client }
 
-func (c rolling) send(ctx context.Context, service services.Service, l *leg, _ string) (err error) {
+func (c rolling) send(ctx context.Context, service ecsservice.Service, l *leg, _ string) (err error) {
 	definition := l.Definition
 	if definition == service.Primary().Definition {
 		definition = "" // naming it would be refused if it has been deregistered
@@ -35,26 +35,26 @@ func (c rolling) find(ctx context.Context, l *leg, _ string, _ time.Time) error 
 	if record.RolledBack() {
 		l.ID = record.ARN // its set is going or gone, and a newer one is the rollback's
 	} else if err == nil {
-		l.ID = service.Set(func(s services.Set) bool { return s.Definition == l.Definition && !l.precededBy(s) }).ID
+		l.ID = service.Set(func(s ecsservice.Set) bool { return s.Definition == l.Definition && !l.precededBy(s) }).ID
 	}
 	return err
 }
 
 // record returns ECS's record of the leg, which is zero until it shows.
-func (c rolling) record(ctx context.Context, l *leg) (services.Record, error) {
+func (c rolling) record(ctx context.Context, l *leg) (ecsservice.Record, error) {
 	records, err := c.service.Records(ctx)
-	if i := slices.IndexFunc(records, func(r services.Record) bool { return r.ARN == l.LastRecord }); i >= 0 {
+	if i := slices.IndexFunc(records, func(r ecsservice.Record) bool { return r.ARN == l.LastRecord }); i >= 0 {
 		records = records[:i]
 	}
 	if err != nil || len(records) == 0 {
-		return services.Record{}, err
+		return ecsservice.Record{}, err
 	}
 	return records[len(records)-1], nil
 }
 
 // judge goes by the leg's own id. A service that has been rolled back looks as
 // steady as one that has not.
-func (c rolling) judge(ctx context.Context, service services.Service, l *leg) (phase, string, error) {
+func (c rolling) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
 	ours, primary := l.set(service), service.Primary()
 	switch {
 	case ours.Failed:
@@ -77,7 +77,7 @@ func (c rolling) judge(ctx context.Context, service services.Service, l *leg) (p
 	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, cloud.LastPart(primary.Definition)), nil
 }
 
-func (c rolling) stop(ctx context.Context, _ services.Service, l *leg) (bool, error) {
+func (c rolling) stop(ctx context.Context, _ ecsservice.Service, l *leg) (bool, error) {
 	record, err := c.record(ctx, l)
 	switch {
 	case err != nil:

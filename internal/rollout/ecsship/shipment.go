@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
 )
@@ -30,7 +30,7 @@ type Shipment struct {
 	Out        leg            `json:"out"`
 	// Pins, if any, are the images that going back must run. Without them it runs
 	// Blue as it is, whose tags may have moved.
-	Pins []definitions.Image `json:"pins,omitempty"`
+	Pins []ecstaskdef.Image `json:"pins,omitempty"`
 	// Back is set if going back takes a deployment of its own, and BackCopy if that
 	// takes a revision of its own.
 	Back     *leg  `json:"back,omitempty"`
@@ -60,12 +60,12 @@ const (
 
 // controller is what differs between ECS's deployments and CodeDeploy's.
 type controller interface {
-	send(ctx context.Context, service services.Service, l *leg, token string) error
+	send(ctx context.Context, service ecsservice.Service, l *leg, token string) error
 	// find fills in the leg's id if the deployment exists.
 	find(ctx context.Context, l *leg, token string, since time.Time) error
-	judge(ctx context.Context, service services.Service, l *leg) (phase, string, error)
+	judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error)
 	// stop asks for a rollback. It reports false if it is too late for one.
-	stop(ctx context.Context, service services.Service, l *leg) (bool, error)
+	stop(ctx context.Context, service ecsservice.Service, l *leg) (bool, error)
 }
 
 func (s *Shipper) controller(sh *Shipment) controller {
@@ -77,7 +77,7 @@ func (s *Shipper) controller(sh *Shipment) controller {
 
 // Prepare plans a shipment. Each wait gets the time-out, plus the waits that the
 // service itself is set up to make. The notes are for the operator.
-func (s *Shipper) Prepare(ctx context.Context, service services.Service, timeout time.Duration) (sh Shipment, notes []string, err error) {
+func (s *Shipper) Prepare(ctx context.Context, service ecsservice.Service, timeout time.Duration) (sh Shipment, notes []string, err error) {
 	primary := service.Primary()
 	sh = Shipment{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
 	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
@@ -89,7 +89,7 @@ func (s *Shipper) Prepare(ctx context.Context, service services.Service, timeout
 }
 
 // Deployable refuses a service whose controller rollcall cannot drive.
-func Deployable(service services.Service) error {
+func Deployable(service ecsservice.Service) error {
 	if c := service.Controller(); c != types.DeploymentControllerTypeEcs && c != types.DeploymentControllerTypeCodeDeploy {
 		return fmt.Errorf("the service has the %s deployment controller: use ECS or CODE_DEPLOY", c)
 	}
@@ -100,10 +100,10 @@ func Deployable(service services.Service) error {
 func (sh *Shipment) ID() string { return sh.Out.ID }
 
 // Green returns the shipment's own set, or the zero Set if the service has none.
-func (sh *Shipment) Green(service services.Service) services.Set { return sh.Out.set(service) }
+func (sh *Shipment) Green(service ecsservice.Service) ecsservice.Set { return sh.Out.set(service) }
 
-func (l *leg) set(service services.Service) services.Set {
-	return service.Set(func(s services.Set) bool { return l.ID != "" && (s.ID == l.ID || s.External == l.ID) })
+func (l *leg) set(service ecsservice.Service) ecsservice.Set {
+	return service.Set(func(s ecsservice.Set) bool { return l.ID != "" && (s.ID == l.ID || s.External == l.ID) })
 }
 
 // Deploy ships a definition, and waits for that very deployment to succeed. The
@@ -235,4 +235,4 @@ func (s *Shipper) autopsy(ctx context.Context, r *rollout.Run, sh *Shipment) str
 	return strings.Join(slices.Insert(findings, 0, ""), "; ")
 }
 
-func (l *leg) precededBy(set services.Set) bool { return slices.Contains(l.Before, set.ID) }
+func (l *leg) precededBy(set ecsservice.Set) bool { return slices.Contains(l.Before, set.ID) }

@@ -11,31 +11,31 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
 )
 
 // Shipper holds the clients for one service.
 type Shipper struct {
 	AWS         aws.Config
-	Service     *services.Client
-	Cluster     *hosts.Cluster
-	Definitions *definitions.Client
+	Service     *ecsservice.Client
+	Cluster     *ecscluster.Cluster
+	Definitions *ecstaskdef.Client
 }
 
 // New makes no call.
-func New(cfg aws.Config, name services.Name) *Shipper {
-	api := hosts.NewAPI(cfg)
-	return &Shipper{AWS: cfg, Service: services.New(api, name), Cluster: hosts.In(api, name.Cluster), Definitions: definitions.New(api)}
+func New(cfg aws.Config, name ecsservice.Name) *Shipper {
+	api := ecscluster.NewAPI(cfg)
+	return &Shipper{AWS: cfg, Service: ecsservice.New(api, name), Cluster: ecscluster.In(api, name.Cluster), Definitions: ecstaskdef.New(api)}
 }
 
 // Copy is a revision that a rollout registers. Only the recipe is stored, since a
 // definition's environment may hold secrets, and its source never changes.
 type Copy struct {
-	Source string           `json:"source"`
-	Edit   definitions.Edit `json:"edit"`
+	Source string          `json:"source"`
+	Edit   ecstaskdef.Edit `json:"edit"`
 	// After is the family's latest revision before the copy was sent.
 	After int32  `json:"after,omitempty"`
 	ARN   string `json:"arn,omitempty"`
@@ -80,16 +80,16 @@ func (s *Shipper) Deregister(ctx context.Context, r *rollout.Run, name string, c
 	return s.Definitions.Deregister(ctx, c.ARN)
 }
 
-func (s *Shipper) draft(ctx context.Context, c *Copy) (definitions.Definition, definitions.Draft, error) {
+func (s *Shipper) draft(ctx context.Context, c *Copy) (ecstaskdef.Definition, ecstaskdef.Draft, error) {
 	source, err := s.Definitions.Get(ctx, c.Source)
 	if err != nil {
-		return source, definitions.Draft{}, err
+		return source, ecstaskdef.Draft{}, err
 	}
 	draft, err := source.Edited(c.Edit)
 	return source, draft, err
 }
 
-func (s *Shipper) registration(name string, c *Copy, source definitions.Definition, draft definitions.Draft) rollout.Call {
+func (s *Shipper) registration(name string, c *Copy, source ecstaskdef.Definition, draft ecstaskdef.Draft) rollout.Call {
 	return rollout.Call{
 		Name: "register " + name,
 		Find: func(ctx context.Context) (found bool, err error) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
 )
 
@@ -21,7 +21,7 @@ func (w *work) fence(ctx context.Context, r *rollout.Run) error {
 		}
 		var targets []string
 		for _, h := range present {
-			if h.Status != hosts.Inactive {
+			if h.Status != ecscluster.Inactive {
 				targets = append(targets, h.ARN)
 			}
 		}
@@ -81,7 +81,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 			return waiting, err
 		}
 		groups := service.TargetGroups()
-		healthy, err := services.HealthyTargets(ctx, s.AWS, groups)
+		healthy, err := ecsservice.HealthyTargets(ctx, s.AWS, groups)
 		if len(groups) > 0 && healthy < int(service.DesiredCount) {
 			return fmt.Sprintf("the load balancer has %d of %d healthy targets", healthy, service.DesiredCount), err
 		}
@@ -89,7 +89,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 	})
 }
 
-func (w *work) judgeTasks(service services.Service, tasks []hosts.Task) (waiting string, err error) {
+func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
 	want, avoid := w.Shipment.Blue, arns(w.Old)
 	if w.Green != nil {
 		want, avoid = w.Green.ARN, arns(slices.Concat(w.Old, w.Others))
@@ -100,7 +100,7 @@ func (w *work) judgeTasks(service services.Service, tasks []hosts.Task) (waiting
 	good := 0
 	for _, t := range tasks {
 		switch misplaced := slices.Contains(avoid, t.Host); {
-		case t.Stopped() || t.Status == hosts.Missing:
+		case t.Stopped() || t.Status == ecscluster.Missing:
 		case t.Definition != want || misplaced && w.Green == nil:
 			waiting = fmt.Sprintf("the old task %s is %s", t.ID(), t.Status)
 		case misplaced:

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
 )
 
 // investigateEvery spares ECS's read limit while a drain is stuck.
 const investigateEvery = 30 * time.Second
 
-func (w *work) setStatus(ctx context.Context, hs []host, status hosts.Status) error {
+func (w *work) setStatus(ctx context.Context, hs []host, status ecscluster.Status) error {
 	for _, arn := range arns(hs) {
 		if err := w.cluster().SetStatus(ctx, arn, status); err != nil {
 			return err
@@ -26,7 +26,7 @@ func (w *work) setStatus(ctx context.Context, hs []host, status hosts.Status) er
 
 // drainOld lifts the fence only once the old hosts take no tasks anyway.
 func (w *work) drainOld(ctx context.Context, r *rollout.Run) error {
-	if err := w.setStatus(ctx, w.Old, hosts.Draining); err != nil {
+	if err := w.setStatus(ctx, w.Old, ecscluster.Draining); err != nil {
 		return err
 	}
 	if err := w.unfence(ctx, r); err != nil {
@@ -41,7 +41,7 @@ func (w *work) move(ctx context.Context, r *rollout.Run) error {
 			return err
 		}
 	}
-	if err := w.setStatus(ctx, w.Old, hosts.Draining); err != nil {
+	if err := w.setStatus(ctx, w.Old, ecscluster.Draining); err != nil {
 		return err
 	}
 	return w.awaitEmpty(ctx, r, w.Old, w.guard(r))
@@ -53,10 +53,10 @@ func (w *work) undrainOld(ctx context.Context, _ *rollout.Run) error {
 	if err != nil {
 		return err
 	}
-	return w.setStatus(ctx, slices.DeleteFunc(slices.Clone(w.Old), func(h host) bool { return !live(g, h.Instance) }), hosts.Active)
+	return w.setStatus(ctx, slices.DeleteFunc(slices.Clone(w.Old), func(h host) bool { return !live(g, h.Instance) }), ecscluster.Active)
 }
 
-func live(g scaling.Group, id string) bool {
+func live(g asg.Group, id string) bool {
 	m, _ := g.Member(id)
 	return m.Lifecycle.Counted()
 }
@@ -65,8 +65,8 @@ func live(g scaling.Group, id string) bool {
 func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard func(context.Context) error) error {
 	cluster, left, began := w.cluster(), arns(hs), time.Now()
 	var (
-		census *hosts.Census
-		clues  hosts.Clues
+		census *ecscluster.Census
+		clues  ecscluster.Clues
 	)
 	return r.Wait(ctx, "empty", w.Shipment.Limit, func(ctx context.Context) (string, error) {
 		if guard != nil {
@@ -76,18 +76,18 @@ func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard 
 		}
 		for ; len(left) > 0; left, census = left[1:], nil {
 			if census == nil {
-				census, clues = cluster.Census(left[0]), hosts.Clues{}
+				census, clues = cluster.Census(left[0]), ecscluster.Clues{}
 			}
 			h, err := cluster.Host(ctx, left[0])
 			if err != nil {
 				return "", err
 			}
-			if h.Status == hosts.Inactive || h.Status == hosts.Unseen { // it showed when it was chosen
+			if h.Status == ecscluster.Inactive || h.Status == ecscluster.Unseen { // it showed when it was chosen
 				continue
 			}
-			if h.Status != hosts.Draining {
+			if h.Status != ecscluster.Draining {
 				// Either the read lags, and ECS may refuse a repeat, or someone has undone it.
-				if err := cluster.SetStatus(ctx, h.ARN, hosts.Draining); err != nil {
+				if err := cluster.SetStatus(ctx, h.ARN, ecscluster.Draining); err != nil {
 					return h.Instance + " is not DRAINING yet: " + cloud.Explain(err), nil
 				}
 				return h.Instance + " is not DRAINING yet", nil

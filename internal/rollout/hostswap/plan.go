@@ -9,17 +9,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsship"
 	"rollcall/internal/text"
 )
 
 // refuseService turns down the services that can never be replaced.
-func refuseService(s services.Service) error {
+func refuseService(s ecsservice.Service) error {
 	switch {
 	case s.OnFargate():
 		return errors.New("the service does not run on EC2 hosts of yours (it uses Fargate or external instances), so it has none to replace")
@@ -43,7 +43,7 @@ func (s *survey) unsettled() string {
 		return "an instance refresh of " + s.group.Name + " is under way"
 	}
 	for _, m := range s.group.Members {
-		if m.Lifecycle != scaling.InService && m.Lifecycle != "Standby" && m.Lifecycle != "Terminating:Retained" {
+		if m.Lifecycle != asg.InService && m.Lifecycle != "Standby" && m.Lifecycle != "Terminating:Retained" {
 			return fmt.Sprintf("%s is scaling: %s is %s", s.group.Name, m.ID, m.Lifecycle)
 		}
 	}
@@ -51,7 +51,7 @@ func (s *survey) unsettled() string {
 		return fmt.Sprintf("%s is scaling: it has %d instances, and wants %d", s.group.Name, live, s.group.Desired)
 	}
 	for _, h := range s.old {
-		if h.Status != hosts.Active {
+		if h.Status != ecscluster.Active {
 			return fmt.Sprintf("its host %s is %s", h.Instance, h.Status)
 		}
 	}
@@ -59,14 +59,14 @@ func (s *survey) unsettled() string {
 }
 
 func (s *survey) weighted() bool {
-	return slices.ContainsFunc(s.group.Members, func(m scaling.Member) bool { return m.Weight != 1 })
+	return slices.ContainsFunc(s.group.Members, func(m asg.Member) bool { return m.Weight != 1 })
 }
 
 // upToDate reports whether every host of the service is what the group would launch now.
 func (s *survey) upToDate() bool {
 	current := s.group.Template
 	current.Version = s.launch.Version
-	return !slices.ContainsFunc(s.old, func(h hosts.Placed) bool {
+	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool {
 		m, _ := s.group.Member(h.Instance)
 		return m.Template != current
 	})
@@ -78,17 +78,17 @@ func (s *survey) usable() (subnet string, mustAim bool) {
 	if len(s.zones) == 0 {
 		return "", false
 	}
-	fits := func(n machines.Subnet) bool { return slices.Contains(s.zones, n.Zone) }
+	fits := func(n ec2instance.Subnet) bool { return slices.Contains(s.zones, n.Zone) }
 	if i := slices.IndexFunc(s.subnets, fits); i >= 0 {
 		subnet = s.subnets[i].ID
 	}
-	return subnet, slices.ContainsFunc(s.subnets, func(n machines.Subnet) bool { return !fits(n) })
+	return subnet, slices.ContainsFunc(s.subnets, func(n ec2instance.Subnet) bool { return !fits(n) })
 }
 
 // refuse names the first thing that would keep the replacement from ending well.
 func (s *survey) refuse(o Options) error {
 	g, surge := s.group, s.group.Desired+len(s.old)
-	limits := hosts.LimitsOf(s.service.Service)
+	limits := ecscluster.LimitsOf(s.service.Service)
 	subnet, mustAim := s.usable()
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(g.Suspended, process) {
@@ -132,7 +132,7 @@ func (s *survey) refuseTenants(o Options) error {
 }
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
-func (s *survey) refuseFit(o hosts.TypeOffer) error {
+func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 	needs, room := s.target.Needs(), o.Minus(s.daemons)
 	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
@@ -145,12 +145,12 @@ func (s *survey) refuseFit(o hosts.TypeOffer) error {
 		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
 			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.target.Name(), want)
 	}
-	rooms := slices.Repeat([]hosts.Resources{room}, len(s.old))
+	rooms := slices.Repeat([]ecscluster.Resources{room}, len(s.old))
 	for i := range int(s.service.DesiredCount) {
 		rooms[i%len(rooms)] = rooms[i%len(rooms)].Minus(needs.Resources)
 	}
 	for _, h := range s.cluster {
-		if h.Status == hosts.Active && !s.isOld(h) {
+		if h.Status == ecscluster.Active && !s.isOld(h) {
 			free := h.Remaining
 			free.Interfaces = len(s.others) // ECS does not report them
 			rooms = append(rooms, free)
@@ -160,7 +160,7 @@ func (s *survey) refuseFit(o hosts.TypeOffer) error {
 		if t.Service == "" {
 			continue // it is waited for, not moved
 		}
-		i := slices.IndexFunc(rooms, func(r hosts.Resources) bool { return t.needs.Seats(r) > 0 })
+		i := slices.IndexFunc(rooms, func(r ecscluster.Resources) bool { return t.needs.Seats(r) > 0 })
 		if i < 0 {
 			return fmt.Errorf("no host would have room for the task of %s that shares an old host: scale the group out first", t.Service)
 		}
@@ -169,13 +169,13 @@ func (s *survey) refuseFit(o hosts.TypeOffer) error {
 	return nil
 }
 
-func (s *survey) isOld(h hosts.Host) bool {
-	return slices.ContainsFunc(s.old, func(old hosts.Placed) bool { return old.ARN == h.ARN })
+func (s *survey) isOld(h ecscluster.Host) bool {
+	return slices.ContainsFunc(s.old, func(old ecscluster.Placed) bool { return old.ARN == h.ARN })
 }
 
 // isAlternative reports whether the service could use a host besides its old ones.
 // One with a capacity provider uses no other provider's.
-func (s *survey) isAlternative(h hosts.Host) bool {
+func (s *survey) isAlternative(h ecscluster.Host) bool {
 	return !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
 }
 

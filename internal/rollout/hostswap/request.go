@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsship"
@@ -16,7 +16,7 @@ import (
 
 // Options is what the operator asks for.
 type Options struct {
-	Service services.Name
+	Service ecsservice.Name
 	// Definition and Images choose the revision. With neither, it is the running one.
 	Definition string
 	Images     []string

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/rollout"
 )
 
@@ -21,7 +21,7 @@ func (w *work) retire(ctx context.Context, r *rollout.Run, hs []host) error {
 		err = w.protect(ctx, r, g, instances(hs))
 	}
 	if err == nil && g.Min == w.surge() {
-		err = api.Resize(ctx, w.Group, scaling.Sizes{Min: &w.Original.Min})
+		err = api.Resize(ctx, w.Group, asg.Sizes{Min: &w.Original.Min})
 	}
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (w *work) restoreAfterOld(ctx context.Context, r *rollout.Run) error {
 // sooner, the protection would let a scale-in pick a host that is to stay.
 func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) error {
 	api := w.scaling()
-	var g scaling.Group
+	var g asg.Group
 	err := r.Wait(ctx, "gone", w.Timeout, func(ctx context.Context) (_ string, err error) {
 		g, err = api.Group(ctx, w.Group)
 		for _, id := range instances(leaving) {
@@ -79,7 +79,7 @@ func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) erro
 		return "", err
 	})
 	if err == nil && g.Max == w.surge() && g.Max > w.Original.Max {
-		err = api.Resize(ctx, w.Group, scaling.Sizes{Max: &w.Original.Max})
+		err = api.Resize(ctx, w.Group, asg.Sizes{Max: &w.Original.Max})
 	}
 	if err == nil && w.Suspended && slices.Contains(g.Suspended, rebalancing) {
 		err = api.Resume(ctx, w.Group, rebalancing)
@@ -90,7 +90,7 @@ func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) erro
 	return api.Protect(ctx, w.Group, slices.DeleteFunc(slices.Clone(w.Protected), func(id string) bool {
 		m, _ := g.Member(id)
 		heir := w.OldProtected && !slices.Contains(w.Members, id)
-		return m.Lifecycle != scaling.InService || !m.Protected || heir
+		return m.Lifecycle != asg.InService || !m.Protected || heir
 	}), false)
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostswap"
@@ -41,7 +41,7 @@ func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options) *scene {
 	s := &scene{Sandbox: sb, t: t}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
-	s.ask = hostswap.Options{Service: services.NameOf(sample.Cluster, sample.API), Definition: "api:2", Timeout: 2 * time.Minute}
+	s.ask = hostswap.Options{Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: "api:2", Timeout: 2 * time.Minute}
 	sb.Do(func() {
 		s.Setup = sample.AddAPI(sb, o)
 		s.remember()

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
 )
 
@@ -21,7 +21,7 @@ func (w *work) shrinkBack(ctx context.Context, r *rollout.Run) error {
 	if err := w.chooseSurplus(ctx, r); err != nil {
 		return err
 	}
-	if err := w.setStatus(ctx, w.Surplus, hosts.Draining); err != nil {
+	if err := w.setStatus(ctx, w.Surplus, ecscluster.Draining); err != nil {
 		return err
 	}
 	if err := w.awaitEmpty(ctx, r, w.Surplus, nil); err != nil {
@@ -43,7 +43,7 @@ func (w *work) stopLaunching(ctx context.Context, r *rollout.Run) error {
 	if err := w.protect(ctx, r, g, nil); err != nil {
 		return err
 	}
-	return w.scaling().Resize(ctx, w.Group, scaling.Sizes{Min: &w.Original.Min, Desired: new(max(w.Original.Desired, len(g.Live())))})
+	return w.scaling().Resize(ctx, w.Group, asg.Sizes{Min: &w.Original.Min, Desired: new(max(w.Original.Desired, len(g.Live())))})
 }
 
 // chooseSurplus picks as many new hosts as the group has too many, idle ones
@@ -62,7 +62,7 @@ func (w *work) chooseSurplus(ctx context.Context, r *rollout.Run) error {
 	}
 	var idle, busy []host
 	for _, m := range w.fresh(g) {
-		i := slices.IndexFunc(joined, func(h hosts.Host) bool { return h.Instance == m.ID })
+		i := slices.IndexFunc(joined, func(h ecscluster.Host) bool { return h.Instance == m.ID })
 		switch {
 		case i < 0:
 			idle = append(idle, host{Instance: m.ID})

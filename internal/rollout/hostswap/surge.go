@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
 )
@@ -54,7 +54,7 @@ func (w *work) raise(ctx context.Context, r *rollout.Run) error {
 		}
 	}
 	if g.Min < w.surge() {
-		if err := api.Resize(ctx, w.Group, scaling.Sizes{Min: new(w.surge()), Max: &ceiling, Desired: new(max(g.Desired, w.surge()))}); err != nil {
+		if err := api.Resize(ctx, w.Group, asg.Sizes{Min: new(w.surge()), Max: &ceiling, Desired: new(max(g.Desired, w.surge()))}); err != nil {
 			return err
 		}
 	}
@@ -64,10 +64,10 @@ func (w *work) raise(ctx context.Context, r *rollout.Run) error {
 
 // launchAimed is for a group with zones that the service cannot use. Left alone,
 // it would balance the new hosts into exactly those.
-func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g scaling.Group, ceiling, count int) error {
+func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g asg.Group, ceiling, count int) error {
 	api := w.scaling()
 	if g.Max < ceiling {
-		if err := api.Resize(ctx, w.Group, scaling.Sizes{Max: &ceiling}); err != nil {
+		if err := api.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling}); err != nil {
 			return err
 		}
 	}
@@ -94,10 +94,10 @@ func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g scaling.Group,
 
 // protect shields the group's members, but for some, from scale-in, so that a
 // lowered capacity cannot choose a host that is in use.
-func (w *work) protect(ctx context.Context, r *rollout.Run, g scaling.Group, except []string) error {
+func (w *work) protect(ctx context.Context, r *rollout.Run, g asg.Group, except []string) error {
 	var ids []string
 	for _, m := range g.Members {
-		if m.Lifecycle == scaling.InService && !m.Protected && !slices.Contains(except, m.ID) {
+		if m.Lifecycle == asg.InService && !m.Protected && !slices.Contains(except, m.ID) {
 			ids = append(ids, m.ID)
 		}
 	}
@@ -113,10 +113,10 @@ func (w *work) protect(ctx context.Context, r *rollout.Run, g scaling.Group, exc
 
 // watchGroup reads the group, and pauses if its floor has been taken away. A
 // resumed run raises it again, since that is what resuming asks for.
-func (w *work) watchGroup(ctx context.Context, r *rollout.Run) (scaling.Group, error) {
+func (w *work) watchGroup(ctx context.Context, r *rollout.Run) (asg.Group, error) {
 	if !w.surged {
 		if err := w.raise(ctx, r); err != nil {
-			return scaling.Group{}, err
+			return asg.Group{}, err
 		}
 	}
 	g, err := w.scaling().Group(ctx, w.Group)
@@ -135,8 +135,8 @@ func (w *work) guard(r *rollout.Run) func(context.Context) error {
 }
 
 // fresh lists the live members that the group did not have at the start.
-func (w *work) fresh(g scaling.Group) []scaling.Member {
-	return slices.DeleteFunc(g.Live(), func(m scaling.Member) bool { return slices.Contains(w.Members, m.ID) })
+func (w *work) fresh(g asg.Group) []asg.Member {
+	return slices.DeleteFunc(g.Live(), func(m asg.Member) bool { return slices.Contains(w.Members, m.ID) })
 }
 
 func (w *work) await(ctx context.Context, r *rollout.Run) error {
@@ -166,18 +166,18 @@ func (w *work) await(ctx context.Context, r *rollout.Run) error {
 }
 
 // judgeFresh says what the new hosts still lack, or fails if they never will do.
-func (w *work) judgeFresh(fresh []scaling.Member, joined []hosts.Host) (waiting string, err error) {
+func (w *work) judgeFresh(fresh []asg.Member, joined []ecscluster.Host) (waiting string, err error) {
 	needs := w.Needs
 	needs.Interfaces = 0 // ECS does not report them; the plan has counted them
 	ready, coming := 0, 0
 	for _, m := range fresh {
-		i := slices.IndexFunc(joined, func(h hosts.Host) bool { return h.Instance == m.ID })
+		i := slices.IndexFunc(joined, func(h ecscluster.Host) bool { return h.Instance == m.ID })
 		switch {
 		case len(w.Zones) > 0 && !slices.Contains(w.Zones, m.Zone):
 			err = fmt.Errorf("the new host %s is in %s, where the service has no subnet: give the group only the service's zones", m.ID, m.Zone)
-		case m.Lifecycle != scaling.InService:
+		case m.Lifecycle != asg.InService:
 			coming, waiting = coming+1, fmt.Sprintf("%s is %s", m.ID, m.Lifecycle)
-		case i < 0 || joined[i].Status != hosts.Active || !joined[i].Connected:
+		case i < 0 || joined[i].Status != ecscluster.Active || !joined[i].Connected:
 			coming, waiting = coming+1, fmt.Sprintf("%s has not joined cluster %s yet", m.ID, w.Service.Cluster)
 		case needs.Seats(joined[i].Registered) == 0:
 			err = fmt.Errorf("the new host %s registered %s, and a task needs %s", m.ID, joined[i].Registered, needs.Resources)

@@ -9,48 +9,48 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/machines"
-	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 )
 
 // survey is everything that a plan depends on.
 type survey struct {
-	service      services.Service
-	blue, target definitions.Definition
-	edit         definitions.Edit
+	service      ecsservice.Service
+	blue, target ecstaskdef.Definition
+	edit         ecstaskdef.Edit
 	// same says that the target is the running revision, but for fences.
 	same bool
 
-	old        []hosts.Placed
-	group      scaling.Group
-	launch     machines.Launch // what the group would start now
+	old        []ecscluster.Placed
+	group      asg.Group
+	launch     ec2instance.Launch // what the group would start now
 	refreshing bool
 
 	// The rest is read only if there is something to do.
-	cluster []hosts.Host
+	cluster []ecscluster.Host
 	// offers is what a new host would register, for each type that it might be.
-	offers  []hosts.TypeOffer
-	daemons hosts.Resources
+	offers  []ecscluster.TypeOffer
+	daemons ecscluster.Resources
 	others  []tenant
 	// zones are the service's, and subnets the group's.
 	zones   []string
-	subnets []machines.Subnet
+	subnets []ec2instance.Subnet
 }
 
 // tenant is a task of someone else's on an old host.
 type tenant struct {
-	hosts.Task
-	needs  hosts.Needs
-	limits hosts.DeploymentLimits
+	ecscluster.Task
+	needs  ecscluster.Needs
+	limits ecscluster.DeploymentLimits
 }
 
 // locate finds the hosts that run the service, and their Auto Scaling groups.
-func (q *request) locate(ctx context.Context) (running []hosts.Placed, groups []string, err error) {
-	running, err = q.shipper.Cluster.Running(ctx, machines.New(q.shipper.AWS), q.Service.Service)
-	return running, hosts.GroupsOf(running), err
+func (q *request) locate(ctx context.Context) (running []ecscluster.Placed, groups []string, err error) {
+	running, err = q.shipper.Cluster.Running(ctx, ec2instance.New(q.shipper.AWS), q.Service.Service)
+	return running, ecscluster.GroupsOf(running), err
 }
 
 func (q *request) survey(ctx context.Context) (s *survey, err error) {
@@ -71,14 +71,14 @@ func (q *request) survey(ctx context.Context) (s *survey, err error) {
 	if len(groups) > 1 {
 		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, with a capacity provider or a placement constraint", strings.Join(groups, ", "))
 	}
-	api := scaling.New(q.shipper.AWS)
+	api := asg.New(q.shipper.AWS)
 	if s.group, err = api.Group(ctx, groups[0]); err != nil {
 		return nil, err
 	}
 	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil {
 		return nil, err
 	}
-	s.launch, err = machines.New(q.shipper.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
+	s.launch, err = ec2instance.New(q.shipper.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
 	return s, err
 }
 
@@ -99,7 +99,7 @@ func (q *request) surveyRevisions(ctx context.Context, s *survey) (err error) {
 	if err != nil {
 		return err
 	}
-	running, err := s.blue.Edited(definitions.Edit{Unfence: true})
+	running, err := s.blue.Edited(ecstaskdef.Edit{Unfence: true})
 	s.same = wanted.Equal(running)
 	return err
 }
@@ -109,7 +109,7 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if len(s.old) == 0 {
 		return errors.New("the service has no tasks, so it has no hosts to replace")
 	}
-	ec2 := machines.New(q.shipper.AWS)
+	ec2 := ec2instance.New(q.shipper.AWS)
 	if s.cluster, err = q.shipper.Cluster.Hosts(ctx); err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if s.zones, err = ec2.Zones(ctx, s.service.Subnets()); err != nil {
 		return err
 	}
-	if s.offers, err = hosts.Offers(ctx, ec2, s.group, s.launch, s.old); err != nil {
+	if s.offers, err = ecscluster.Offers(ctx, ec2, s.group, s.launch, s.old); err != nil {
 		return err
 	}
 	return q.surveyTenants(ctx, s)
@@ -128,14 +128,14 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 // surveyTenants sorts the old hosts' other tasks into daemons, which each new host
 // will run too, and the rest, which must move.
 func (q *request) surveyTenants(ctx context.Context, s *survey) error {
-	needs, owners := map[string]hosts.Needs{}, map[string]types.Service{}
+	needs, owners := map[string]ecscluster.Needs{}, map[string]types.Service{}
 	for i, h := range s.old {
 		tasks, err := q.shipper.Cluster.OnHost(ctx, h.ARN)
 		if err != nil {
 			return err
 		}
 		for _, t := range tasks {
-			if t.Service == q.Service.Service || t.Status == hosts.Missing {
+			if t.Service == q.Service.Service || t.Status == ecscluster.Missing {
 				continue
 			}
 			if _, known := needs[t.Definition]; !known {
@@ -155,7 +155,7 @@ func (q *request) surveyTenants(ctx context.Context, s *survey) error {
 				}
 			}
 			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
-				s.others = append(s.others, tenant{t, needs[t.Definition], hosts.LimitsOf(owner)})
+				s.others = append(s.others, tenant{t, needs[t.Definition], ecscluster.LimitsOf(owner)})
 			} else if i == 0 {
 				s.daemons = s.daemons.Plus(needs[t.Definition].Resources)
 			}

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"time"
 
-	"rollcall/internal/cloud/definitions"
-	"rollcall/internal/cloud/hosts"
-	"rollcall/internal/cloud/scaling"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsship"
 	"rollcall/internal/text"
@@ -54,10 +54,10 @@ type sizes struct {
 
 // work is the rollout's stored state.
 type work struct {
-	Service services.Name `json:"service"`
-	Group   string        `json:"group"`
-	Timeout time.Duration `json:"timeout"`
-	Needs   hosts.Needs   `json:"needs"`
+	Service ecsservice.Name  `json:"service"`
+	Group   string           `json:"group"`
+	Timeout time.Duration    `json:"timeout"`
+	Needs   ecscluster.Needs `json:"needs"`
 	// Zones are those that the service can use; empty means any. Subnet is set if
 	// the group also has others, so that launches must be aimed.
 	Zones  []string `json:"zones,omitempty"`
@@ -95,14 +95,14 @@ type work struct {
 // Blank returns the work for a stored state to be read into.
 func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
 
-func (w *work) shipper() *ecsship.Shipper { return ecsship.New(w.engine.AWS(), w.Service) }
-func (w *work) cluster() *hosts.Cluster   { return w.shipper().Cluster }
-func (w *work) scaling() *scaling.Client  { return scaling.New(w.engine.AWS()) }
+func (w *work) shipper() *ecsship.Shipper    { return ecsship.New(w.engine.AWS(), w.Service) }
+func (w *work) cluster() *ecscluster.Cluster { return w.shipper().Cluster }
+func (w *work) scaling() *asg.Client         { return asg.New(w.engine.AWS()) }
 
 // surge is the group's size while old and new hosts run together.
 func (w *work) surge() int { return w.Original.Desired + len(w.Old) }
 
-func fenceName(r *rollout.Run) string { return definitions.FencePrefix + r.ID() }
+func fenceName(r *rollout.Run) string { return ecstaskdef.FencePrefix + r.ID() }
 
 // Steps implements rollout.Work.
 func (w *work) Steps() []rollout.Step {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/artifacts"
-	"rollcall/internal/cloud/functions"
-	"rollcall/internal/cloud/pointers"
+	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 )
 
@@ -38,15 +38,15 @@ type planner struct {
 
 	history []past // newest first
 	// latest is zero if the function does not exist, and served is what its callers get.
-	latest, served functions.Function
-	route          functions.Route
+	latest, served awslambda.Function
+	route          awslambda.Route
 	// pointed is zero if the parameter does not exist.
-	pointed artifacts.Artifact
+	pointed s3artifact.Artifact
 	pointer string
 }
 
-func (p *planner) lambda() *functions.Client { return functions.New(p.engine.AWS(), p.Function) }
-func (p *planner) s3() *artifacts.Client     { return artifacts.New(p.engine.AWS()) }
+func (p *planner) lambda() *awslambda.Client { return awslambda.New(p.engine.AWS(), p.Function) }
+func (p *planner) s3() *s3artifact.Client    { return s3artifact.New(p.engine.AWS()) }
 
 // intent takes pairs of flag and value, and keeps those that are set.
 func (p *planner) intent(kind string, flags ...string) rollout.Intent {
@@ -99,21 +99,21 @@ func (p *planner) lastParameter() string {
 // observe reads the function, its alias and its pointer.
 func (p *planner) observe(ctx context.Context, alias, parameter string) (err error) {
 	if parameter != "" {
-		found, err := pointers.New(p.engine.AWS()).Get(ctx, parameter)
+		found, err := ssmparam.New(p.engine.AWS()).Get(ctx, parameter)
 		if err != nil {
 			return err
 		}
 		if p.pointer = found.Value; found.Version > 0 {
-			if p.pointed, err = artifacts.ParsePointer(found.Value); err != nil {
+			if p.pointed, err = s3artifact.ParsePointer(found.Value); err != nil {
 				return fmt.Errorf("parameter %s is left alone: %w", parameter, err)
 			}
 		}
 	}
-	p.latest, err = p.lambda().Get(ctx, functions.Latest)
+	p.latest, err = p.lambda().Get(ctx, awslambda.Latest)
 	switch p.served = p.latest; {
-	case errors.Is(err, functions.ErrUnknown) && p.PointerOnly:
+	case errors.Is(err, awslambda.ErrUnknown) && p.PointerOnly:
 		return nil
-	case errors.Is(err, functions.ErrUnknown):
+	case errors.Is(err, awslambda.ErrUnknown):
 		return fmt.Errorf("%w; before the first apply, release with --pointer-only", err)
 	case err != nil:
 		return err
@@ -135,11 +135,11 @@ func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucke
 	if parameter != "" {
 		w.Pointer = &rollout.Pointer{Name: parameter, Old: p.pointer, New: to.Code.Pointer()}
 	}
-	if p.served.Version != functions.Latest {
+	if p.served.Version != awslambda.Latest {
 		w.Before.Version = p.served.Version
 	}
 	if p.latest.SHA256 == "" {
-		if p.pointed != (artifacts.Artifact{}) {
+		if p.pointed != (s3artifact.Artifact{}) {
 			w.Before.Code, err = p.s3().Inspect(ctx, p.pointed)
 		}
 		return w, unlessMissing(err)
@@ -155,19 +155,19 @@ func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucke
 
 // unlessMissing also passes a denial, which is how S3 hides a missing key.
 func unlessMissing(err error) error {
-	if errors.Is(err, artifacts.ErrMissing) || cloud.Classify(err) == cloud.Denied {
+	if errors.Is(err, s3artifact.ErrMissing) || cloud.Classify(err) == cloud.Denied {
 		return nil
 	}
 	return err
 }
 
 // locate finds an artifact with a version's code, or has the work save one.
-func (p *planner) locate(ctx context.Context, w *work, f functions.Function, bucket string) (artifacts.Artifact, error) {
-	own := artifacts.Named(bucket, p.Function, f.SHA256)
+func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, bucket string) (s3artifact.Artifact, error) {
+	own := s3artifact.Named(bucket, p.Function, f.SHA256)
 	if f.SHA256 == w.After.Code.SHA256 {
 		return w.After.Code, nil
 	}
-	for _, candidate := range []artifacts.Artifact{own, p.pointed} {
+	for _, candidate := range []s3artifact.Artifact{own, p.pointed} {
 		if candidate.Key == "" {
 			continue
 		}
@@ -180,20 +180,20 @@ func (p *planner) locate(ctx context.Context, w *work, f functions.Function, buc
 }
 
 // pointsAt reports whether the pointer already names the artifact.
-func (p *planner) pointsAt(a artifacts.Artifact) bool {
+func (p *planner) pointsAt(a s3artifact.Artifact) bool {
 	return p.pointed.Bucket == a.Bucket && p.pointed.Key == a.Key
 }
 
 // ship adds the moves that take new code from $LATEST to its callers.
 func (p *planner) ship(w *work) {
-	w.add(p.route.Version == functions.Latest, pin)
+	w.add(p.route.Version == awslambda.Latest, pin)
 	w.add(true, code, publish)
 	w.add(p.Smoke != "", smoke)
 	w.add(w.Alias != "", alias)
 }
 
 func (p *planner) describe(r release) string {
-	words := "code " + artifacts.Short(r.Code.SHA256)
+	words := "code " + s3artifact.Short(r.Code.SHA256)
 	if i := slices.IndexFunc(p.history, func(e past) bool { return e.Label != "" && e.After.Code.SHA256 == r.Code.SHA256 }); i >= 0 {
 		words = p.history[i].Label + ", " + words
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"rollcall/internal/cloud/artifacts"
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
@@ -43,10 +43,10 @@ func (q *publishRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 	// An apply can upload the key that its state remembers, which is an old one.
 	if code.SHA256 != q.latest.SHA256 {
 		return rollout.Plan{}, fmt.Errorf("$LATEST holds the code %s, but %s names %s: publishing would ship code that was not released; release again first",
-			artifacts.Short(q.latest.SHA256), parameter, artifacts.Short(code.SHA256))
+			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(code.SHA256))
 	}
 	changed := q.latest.SettingsThatDiffer(q.served)
-	if len(changed) == 0 && q.served.SHA256 == code.SHA256 && q.route.Version != functions.Latest {
+	if len(changed) == 0 && q.served.SHA256 == code.SHA256 && q.route.Version != awslambda.Latest {
 		return rollout.Plan{Unneeded: fmt.Sprintf("%s is at version %s, which has the present code and settings", q.Alias, q.route.Version)}, nil
 	}
 	w, err := q.begin(ctx, release{Code: code}, q.Alias, parameter, code.Bucket)

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"rollcall/internal/bundle"
-	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
@@ -22,7 +22,7 @@ type releaseRequest struct {
 	planner
 	opts   ReleaseOptions
 	bundle *bundle.Bundle
-	code   artifacts.Artifact
+	code   s3artifact.Artifact
 }
 
 // Release returns the request.
@@ -36,7 +36,7 @@ func (q *releaseRequest) Identify(ctx context.Context) (_ rollout.Intent, err er
 	if q.bundle, err = openBundle(ctx, q.opts.Source, q.engine.Say); err != nil {
 		return rollout.Intent{}, err
 	}
-	q.code = artifacts.Named(q.opts.Bucket, q.Function, artifacts.Hash(q.bundle.SHA256[:]))
+	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))
 	return q.intent(ReleaseKind, "--source", q.code.String(), "--label", q.opts.Label), nil
 }
 
@@ -53,7 +53,7 @@ func (q *releaseRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
 	}
 	stored, err := q.s3().Verify(ctx, q.code)
-	missing := errors.Is(err, artifacts.ErrMissing)
+	missing := errors.Is(err, s3artifact.ErrMissing)
 	if err != nil && !missing {
 		return rollout.Plan{}, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout"
 )
 
@@ -118,7 +118,7 @@ func (q *rollbackRequest) checkVersion(ctx context.Context, to *release, alias s
 	}
 	old, err := q.lambda().Get(ctx, to.Version)
 	// A function that was made again numbers its versions from 1 again.
-	if errors.Is(err, functions.ErrUnknown) || err == nil && old.SHA256 != to.Code.SHA256 {
+	if errors.Is(err, awslambda.ErrUnknown) || err == nil && old.SHA256 != to.Code.SHA256 {
 		notes, to.Version = []string{"version " + to.Version + " is gone, so its code is published afresh, with today's settings"}, ""
 		return notes, nil
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/bundle"
-	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
@@ -70,7 +70,7 @@ func (s *scene) write(name string) string {
 	if err != nil || b.Close() != nil {
 		s.t.Fatal(err)
 	}
-	return artifacts.Hash(b.SHA256[:])
+	return s3artifact.Hash(b.SHA256[:])
 }
 
 func (s *scene) releasing(e *rollout.Engine) rollout.Request { return lambdarelease.Release(e, s.ask) }
@@ -101,7 +101,7 @@ func (s *scene) holds(t *testing.T, alias, latest, pointed string) {
 	t.Helper()
 	s.Do(func() {
 		value, _ := s.SSM.Get(pointer)
-		artifact, err := artifacts.ParsePointer(value)
+		artifact, err := s3artifact.ParsePointer(value)
 		if err != nil {
 			t.Fatal(err)
 		}

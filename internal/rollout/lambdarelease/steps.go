@@ -5,21 +5,21 @@ import (
 	"fmt"
 	"maps"
 
-	"rollcall/internal/cloud/artifacts"
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
 // whenIdle calls act with $LATEST whenever that will take a write, until act is
 // content. A write that finds the function changed only makes for another look.
-func (w *work) whenIdle(ctx context.Context, r *rollout.Run, act func(context.Context, functions.Function) (string, error)) error {
+func (w *work) whenIdle(ctx context.Context, r *rollout.Run, act func(context.Context, awslambda.Function) (string, error)) error {
 	return r.Wait(ctx, "idle", w.Timeout, func(ctx context.Context) (string, error) {
-		f, err := w.lambda().Get(ctx, functions.Latest)
+		f, err := w.lambda().Get(ctx, awslambda.Latest)
 		if err != nil || f.Busy != "" {
 			return f.Busy, err
 		}
 		waiting, err := act(ctx, f)
-		if functions.IsStale(err) {
+		if awslambda.IsStale(err) {
 			return "the function has just changed", nil
 		}
 		return waiting, err
@@ -27,7 +27,7 @@ func (w *work) whenIdle(ctx context.Context, r *rollout.Run, act func(context.Co
 }
 
 func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
-	return w.whenIdle(ctx, r, func(ctx context.Context, f functions.Function) (string, error) {
+	return w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (string, error) {
 		sent := w.SentAt != "" && w.SentAt != f.Revision
 		switch {
 		case sent && f.Failure != "":
@@ -35,7 +35,7 @@ func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
 		case f.SHA256 == w.After.Code.SHA256 && f.Failure == "":
 			return "", nil
 		case f.SHA256 != w.Latest.SHA256 && f.SHA256 != w.After.Code.SHA256:
-			return "", fmt.Errorf("someone else has put %s in $LATEST", artifacts.Short(f.SHA256))
+			return "", fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256))
 		}
 		w.SentAt = f.Revision
 		if err := r.Save(); err != nil {
@@ -49,7 +49,7 @@ func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
 // publish whatever $LATEST holds.
 func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 	sent := false
-	return w.whenIdle(ctx, r, func(ctx context.Context, f functions.Function) (string, error) {
+	return w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (string, error) {
 		switch {
 		case f.SHA256 == w.Latest.SHA256:
 			return "", nil
@@ -68,9 +68,9 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 // freeze publishes the given code as a version, and waits until that can be called.
 func (w *work) freeze(ctx context.Context, r *rollout.Run, into *release) error {
 	if into.Version == "" {
-		err := w.whenIdle(ctx, r, func(ctx context.Context, f functions.Function) (_ string, err error) {
+		err := w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (_ string, err error) {
 			if f.SHA256 != into.Code.SHA256 {
-				return "", fmt.Errorf("someone else has put %s in $LATEST", artifacts.Short(f.SHA256))
+				return "", fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256))
 			}
 			into.Version, err = w.lambda().Publish(ctx, f)
 			return "", err
@@ -109,7 +109,7 @@ func (w *work) pin(ctx context.Context, r *rollout.Run) error {
 	if err != nil {
 		return err
 	}
-	return w.route(ctx, r, functions.Latest, functions.Route{Version: w.Before.Version}, false)
+	return w.route(ctx, r, awslambda.Latest, awslambda.Route{Version: w.Before.Version}, false)
 }
 
 func (w *work) unpin(ctx context.Context, r *rollout.Run) error {
@@ -117,15 +117,15 @@ func (w *work) unpin(ctx context.Context, r *rollout.Run) error {
 }
 
 // departure is where the alias points just before it is moved.
-func (w *work) departure() functions.Route {
+func (w *work) departure() awslambda.Route {
 	if w.has(pin) {
-		return functions.Route{Version: w.Before.Version}
+		return awslambda.Route{Version: w.Before.Version}
 	}
 	return w.Route
 }
 
 func (w *work) moveAlias(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.departure().Version, functions.Route{Version: w.After.Version}, false)
+	return w.route(ctx, r, w.departure().Version, awslambda.Route{Version: w.After.Version}, false)
 }
 
 func (w *work) restoreAlias(ctx context.Context, r *rollout.Run) error {
@@ -134,7 +134,7 @@ func (w *work) restoreAlias(ctx context.Context, r *rollout.Run) error {
 
 // route moves the alias if it is at from. If someone else has moved it, a release
 // fails and an undo leaves it.
-func (w *work) route(ctx context.Context, r *rollout.Run, from string, to functions.Route, undoing bool) error {
+func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslambda.Route, undoing bool) error {
 	moved := false
 	return r.Wait(ctx, "alias", w.Timeout, func(ctx context.Context) (string, error) {
 		now, revision, err := w.lambda().Alias(ctx, w.Alias)
@@ -149,7 +149,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to functi
 		case now.Version != from:
 			return "", fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version)
 		}
-		if err = w.lambda().SetAlias(ctx, w.Alias, revision, to); functions.IsStale(err) {
+		if err = w.lambda().SetAlias(ctx, w.Alias, revision, to); awslambda.IsStale(err) {
 			return "the alias has just changed", nil
 		}
 		moved = err == nil

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"rollcall/internal/bundle"
-	"rollcall/internal/cloud/artifacts"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
@@ -39,7 +39,7 @@ func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
 			}
 		}
-		if artifacts.Hash(w.bundle.SHA256[:]) != w.After.Code.SHA256 {
+		if s3artifact.Hash(w.bundle.SHA256[:]) != w.After.Code.SHA256 {
 			return nil, fmt.Errorf("the zip was never uploaded, and %s has changed since", w.Source)
 		}
 		return w.bundle.File, nil
@@ -67,7 +67,7 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 		if err = errors.Join(err, scratch.Close(), os.Remove(scratch.Name())); err != nil {
 			return err
 		}
-		for _, known := range []*artifacts.Artifact{&w.Latest, &w.Before.Code} {
+		for _, known := range []*s3artifact.Artifact{&w.Latest, &w.Before.Code} {
 			if known.SHA256 == saved.SHA256 {
 				*known = saved
 			}
@@ -77,11 +77,11 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 }
 
 // store makes sure that the artifact exists, and asks for its content only if it does not.
-func (w *work) store(ctx context.Context, r *rollout.Run, a artifacts.Artifact, content func() (*os.File, error)) (artifacts.Artifact, error) {
+func (w *work) store(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func() (*os.File, error)) (s3artifact.Artifact, error) {
 	var file *os.File
 	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (string, error) {
 		stored, err := w.s3().Verify(ctx, a)
-		if errors.Is(err, artifacts.ErrMissing) {
+		if errors.Is(err, s3artifact.ErrMissing) {
 			if err = nil; file == nil {
 				file, err = content()
 			}
@@ -89,7 +89,7 @@ func (w *work) store(ctx context.Context, r *rollout.Run, a artifacts.Artifact, 
 				stored, err = w.send(ctx, r, a, file)
 			}
 		}
-		if artifacts.IsRace(err) {
+		if s3artifact.IsRace(err) {
 			return "someone else is uploading the same zip", nil
 		}
 		if err == nil {
@@ -101,7 +101,7 @@ func (w *work) store(ctx context.Context, r *rollout.Run, a artifacts.Artifact, 
 }
 
 // send uploads in the background, since the transport reads on a goroutine of its own.
-func (w *work) send(ctx context.Context, r *rollout.Run, a artifacts.Artifact, file *os.File) (artifacts.Artifact, error) {
+func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, file *os.File) (s3artifact.Artifact, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return a, err

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"rollcall/internal/bundle"
-	"rollcall/internal/cloud/artifacts"
-	"rollcall/internal/cloud/functions"
+	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
@@ -39,7 +39,7 @@ const (
 
 // release is a state that a function can be put in.
 type release struct {
-	Code artifacts.Artifact `json:"code"`
+	Code s3artifact.Artifact `json:"code"`
 	// Version is "" if none has been published for it.
 	Version string `json:"version,omitempty"`
 }
@@ -57,10 +57,10 @@ type work struct {
 
 	// Before is what callers got: through the alias, if there is one. Latest is
 	// what $LATEST held, and Route where the alias pointed.
-	Before release            `json:"before"`
-	Latest artifacts.Artifact `json:"latest"`
-	Route  functions.Route    `json:"route,omitzero"`
-	After  release            `json:"after"`
+	Before release             `json:"before"`
+	Latest s3artifact.Artifact `json:"latest"`
+	Route  awslambda.Route     `json:"route,omitzero"`
+	After  release             `json:"after"`
 	// Unsaved lists the versions whose zips exist only inside Lambda.
 	Unsaved []release        `json:"unsaved,omitempty"`
 	Pointer *rollout.Pointer `json:"pointer,omitempty"`
@@ -76,8 +76,8 @@ type work struct {
 // Blank returns the work for a stored state of any of the kinds to be read into.
 func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
 
-func (w *work) lambda() *functions.Client { return functions.New(w.engine.AWS(), w.Function) }
-func (w *work) s3() *artifacts.Client     { return artifacts.New(w.engine.AWS()) }
+func (w *work) lambda() *awslambda.Client { return awslambda.New(w.engine.AWS(), w.Function) }
+func (w *work) s3() *s3artifact.Client    { return s3artifact.New(w.engine.AWS()) }
 
 func (w *work) add(when bool, moves ...move) {
 	if when {
@@ -98,7 +98,7 @@ func (w *work) Steps() []rollout.Step {
 		upload:  {Says: "store the zip as " + w.After.Code.String(), Do: w.upload},
 		adopt:   {Says: "save the live zip, to have a way back", Do: w.adopt},
 		pin:     {Says: "pin " + w.Alias + " to a version of the present code", Do: w.pin, Undo: w.unpin},
-		code:    {Says: "put " + artifacts.Short(w.After.Code.SHA256) + " in $LATEST", Do: w.setCode, Undo: w.restoreCode},
+		code:    {Says: "put " + s3artifact.Short(w.After.Code.SHA256) + " in $LATEST", Do: w.setCode, Undo: w.restoreCode},
 		publish: {Says: "publish a version", Do: w.publish},
 		smoke:   {Says: "invoke that version", Do: w.smoke},
 		alias:   {Says: "move " + w.Alias, Do: w.moveAlias, Undo: w.restoreAlias},

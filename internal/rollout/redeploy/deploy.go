@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rollcall/internal/cloud/definitions"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/drift"
 	"rollcall/internal/rollout"
@@ -71,7 +71,7 @@ func (q *deployRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 }
 
 // resolve looks each watched container's image up, once.
-func (q *deployRequest) resolve(ctx context.Context, source definitions.Definition) (changes []change, _ error) {
+func (q *deployRequest) resolve(ctx context.Context, source ecstaskdef.Definition) (changes []change, _ error) {
 	given, err := source.Assign("--image", q.opts.Images)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (q *deployRequest) resolve(ctx context.Context, source definitions.Definiti
 }
 
 // judge says why no deployment is called for, or returns "".
-func (q *deployRequest) judge(ctx context.Context, source definitions.Definition, changes []change) (unneeded string, _ error) {
+func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition, changes []change) (unneeded string, _ error) {
 	needed, err := q.differs(source, changes)
 	if err != nil {
 		return "", err
@@ -147,15 +147,15 @@ func (q *deployRequest) judge(ctx context.Context, source definitions.Definition
 }
 
 // differs reports whether what is asked for is another revision, digests aside.
-func (q *deployRequest) differs(source definitions.Definition, changes []change) (bool, error) {
-	var unpinned definitions.Edit
+func (q *deployRequest) differs(source ecstaskdef.Definition, changes []change) (bool, error) {
+	var unpinned ecstaskdef.Edit
 	for _, c := range changes {
 		now, err := images.Parse(imageOf(q.blue.Images(), c.Container))
 		after, _, _ := strings.Cut(c.After, "@")
 		if now.Digest = ""; err != nil || now.String() != after {
 			return true, nil //nolint:nilerr // a container that is new, or cannot be read, differs
 		}
-		unpinned.Images = append(unpinned.Images, definitions.Image{Container: c.Container, Reference: after})
+		unpinned.Images = append(unpinned.Images, ecstaskdef.Image{Container: c.Container, Reference: after})
 	}
 	a, err := source.Edited(unpinned)
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/definitions"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/pointers"
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsship"
@@ -25,7 +25,7 @@ const applyWarning = "Terraform does not know that revision, so its next apply w
 
 // Target is what both commands are given.
 type Target struct {
-	Service services.Name
+	Service ecsservice.Name
 	// Parameters name the image pointers, each as [CONTAINER=]NAME.
 	Parameters []string
 	Timeout    time.Duration
@@ -38,8 +38,8 @@ type planner struct {
 	shipper  *ecsship.Shipper
 	resolver *images.Resolver
 
-	service services.Service
-	blue    definitions.Definition
+	service ecsservice.Service
+	blue    ecstaskdef.Definition
 	running []drift.Container
 	history history
 }
@@ -51,7 +51,7 @@ func newPlanner(e *rollout.Engine, t Target) planner {
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
 	intent := rollout.Intent{Kind: kind, Target: p.Service.String(), Resources: []rollout.Resource{rollout.Service(p.Service.Cluster, p.Service.Service)}}
 	for _, parameter := range slices.Sorted(slices.Values(p.Parameters)) {
-		name, err := pointers.Name(parameter[strings.IndexByte(parameter, '=')+1:])
+		name, err := ssmparam.Name(parameter[strings.IndexByte(parameter, '=')+1:])
 		if err != nil {
 			return intent, err
 		}
@@ -92,8 +92,8 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	return err
 }
 
-func imageOf(all []definitions.Image, container string) string {
-	if i := slices.IndexFunc(all, func(image definitions.Image) bool { return image.Container == container }); i >= 0 {
+func imageOf(all []ecstaskdef.Image, container string) string {
+	if i := slices.IndexFunc(all, func(image ecstaskdef.Image) bool { return image.Container == container }); i >= 0 {
 		return all[i].Reference
 	}
 	return ""
@@ -110,11 +110,11 @@ func (p *planner) present(container string) string {
 
 // point attaches a pointer to a change. It will not write over anything but an image.
 func (p *planner) point(ctx context.Context, c *change, parameter string) error {
-	name, err := pointers.Name(parameter)
+	name, err := ssmparam.Name(parameter)
 	if err != nil {
 		return err
 	}
-	found, err := pointers.New(p.shipper.AWS).Get(ctx, name)
+	found, err := ssmparam.New(p.shipper.AWS).Get(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (p *planner) point(ctx context.Context, c *change, parameter string) error 
 }
 
 // assemble plans the shipping of source with the changes' images.
-func (p *planner) assemble(ctx context.Context, source definitions.Definition, changes []change) (rollout.Plan, error) {
+func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, changes []change) (rollout.Plan, error) {
 	w := &work{Service: p.Service, Changes: changes, Definition: source.ARN, engine: p.engine}
 	plan := rollout.Plan{Work: w}
 	var err error
@@ -134,15 +134,15 @@ func (p *planner) assemble(ctx context.Context, source definitions.Definition, c
 		return plan, err
 	}
 	var (
-		edit     definitions.Edit
+		edit     ecstaskdef.Edit
 		from, to []string
 	)
 	for _, c := range changes {
 		if !c.Floats {
-			edit.Images = append(edit.Images, definitions.Image{Container: c.Container, Reference: c.After})
+			edit.Images = append(edit.Images, ecstaskdef.Image{Container: c.Container, Reference: c.After})
 		}
 		if c.Before != "" {
-			w.Shipment.Pins = append(w.Shipment.Pins, definitions.Image{Container: c.Container, Reference: c.Before})
+			w.Shipment.Pins = append(w.Shipment.Pins, ecstaskdef.Image{Container: c.Container, Reference: c.Before})
 		}
 		if c.Pointer != nil {
 			plan.Resources = append(plan.Resources, rollout.Parameter(c.Pointer.Name))

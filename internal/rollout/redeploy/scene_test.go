@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/cloud/services"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/redeploy"
@@ -34,7 +34,7 @@ type scene struct {
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options, pointed bool) *scene {
 	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: redeploy.Blank}}
-	s.ask.Target = redeploy.Target{Service: services.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
+	s.ask.Target = redeploy.Target{Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
 	if o.Wait == 0 {

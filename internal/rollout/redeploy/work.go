@@ -13,9 +13,9 @@ import (
 	"slices"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/hosts"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/cloud/services"
 	"rollcall/internal/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsship"
@@ -41,8 +41,8 @@ type change struct {
 
 // work is the rollout's stored state, and afterwards what history knows of digests.
 type work struct {
-	Service services.Name `json:"service"`
-	Changes []change      `json:"changes"`
+	Service ecsservice.Name `json:"service"`
+	Changes []change        `json:"changes"`
 	// Definition is shipped as it is, unless Copy is set.
 	Definition string           `json:"definition"`
 	Copy       *ecsship.Copy    `json:"copy,omitempty"`
@@ -157,7 +157,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return "", err
 		}
-		running := drift.Observe(service, slices.DeleteFunc(tasks, func(t hosts.Task) bool { return !green.Started(t) }))
+		running := drift.Observe(service, slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !green.Started(t) }))
 		if len(running) == 0 {
 			return "none of the deployment's tasks is running", nil
 		}

@@ -1,0 +1,86 @@
+package ecscluster
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud"
+)
+
+// Census follows the tasks of one host until it is empty. It is for one goroutine.
+//
+// A host's task counts, and ListTasks by default, leave out a task that is
+// stopping, though it may still hold connections. So only each task's own last
+// status counts here.
+type Census struct {
+	cluster *Cluster
+	host    string
+	left    []Task
+	// done holds the tasks that need never be read again: stopped ones and daemons.
+	done map[string]bool
+	// daemon says of each service seen so far whether it is a daemon service.
+	daemon map[string]bool
+}
+
+// Census makes no call.
+func (c *Cluster) Census(host string) *Census {
+	return &Census{cluster: c, host: host, done: map[string]bool{}, daemon: map[string]bool{}}
+}
+
+// Left returns the tasks, daemon tasks aside, that have yet to stop. While known
+// ones remain it costs one call, and may not show newcomers. An empty result is
+// always a full count, and lasts if the host was DRAINING before it began.
+func (c *Census) Left(ctx context.Context) ([]Task, error) {
+	arns := make([]string, len(c.left))
+	for i, task := range c.left {
+		arns[i] = task.ARN
+	}
+	left, err := c.unfinished(ctx, arns)
+	if err != nil {
+		return nil, err
+	}
+	// Only the lists can say whether a missing task is too new or long gone.
+	if c.left = left; !slices.ContainsFunc(left, func(t Task) bool { return t.Status != Missing }) {
+		// In this order, a task that flips between the two lists is still seen.
+		arns, err = c.cluster.list(ctx, ecs.ListTasksInput{ContainerInstance: &c.host}, types.DesiredStatusRunning, types.DesiredStatusStopped)
+		if err == nil {
+			left, err = c.unfinished(ctx, slices.DeleteFunc(arns, func(arn string) bool { return c.done[arn] }))
+		}
+		if err != nil {
+			return nil, err
+		}
+		c.left = left
+	}
+	return slices.Clone(c.left), nil
+}
+
+func (c *Census) unfinished(ctx context.Context, arns []string) ([]Task, error) {
+	tasks, err := c.cluster.Tasks(ctx, arns)
+	if err != nil {
+		return nil, err
+	}
+	var unknown []string
+	for _, task := range tasks {
+		if _, known := c.daemon[task.Service]; !known && task.Service != "" && !task.Stopped() && !slices.Contains(unknown, task.Service) {
+			unknown = append(unknown, task.Service)
+		}
+	}
+	services, err := c.cluster.Services(ctx, unknown)
+	// Without that permission daemon tasks are waited for too. ECS stops them last.
+	if err != nil && cloud.Classify(err) != cloud.Denied {
+		return nil, err
+	}
+	for _, name := range unknown {
+		c.daemon[name] = slices.ContainsFunc(services, func(s types.Service) bool {
+			return aws.ToString(s.ServiceName) == name && s.SchedulingStrategy == types.SchedulingStrategyDaemon
+		})
+	}
+	return slices.DeleteFunc(tasks, func(task Task) bool {
+		c.done[task.ARN] = task.Stopped() || c.daemon[task.Service]
+		return c.done[task.ARN]
+	}), nil
+}

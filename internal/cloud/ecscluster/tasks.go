@@ -1,0 +1,150 @@
+package ecscluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/cloud"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+// Task is one ECS task.
+type Task struct {
+	ARN string
+	// Service is "" for a standalone task.
+	Service string
+	Host    string
+	// Status is ECS's lastStatus, or Missing.
+	Status string
+	// Stopping says that ECS wants it stopped. It may hold connections for minutes yet.
+	Stopping   bool
+	Unhealthy  bool
+	Created    time.Time
+	Definition string
+	// StartedBy is the id of the deployment or task set that started it.
+	StartedBy string
+	// Ending is ECS's reason for stopping it, with its containers' exit codes.
+	Ending     string
+	Containers []Container
+}
+
+// Container is one of a task's containers.
+type Container struct {
+	Name, Image string
+	// Digest is "" if ECS cannot tell which image it runs.
+	Digest string
+}
+
+// Running reports whether the task runs and is meant to.
+func (t Task) Running() bool { return t.Status == "RUNNING" && !t.Stopping }
+
+// Missing is the status of a task that ECS does not describe: it is too new to
+// show, or long gone.
+const Missing = "MISSING"
+
+// Stopped reports whether the task has really ended.
+func (t Task) Stopped() bool { return t.Status == "STOPPED" || t.Status == "DELETED" }
+
+// ID is the last part of the task's ARN.
+func (t Task) ID() string { return cloud.LastPart(t.ARN) }
+
+func newTask(in types.Task) Task {
+	t := Task{
+		ARN: aws.ToString(in.TaskArn), Host: aws.ToString(in.ContainerInstanceArn), Status: aws.ToString(in.LastStatus),
+		Stopping: aws.ToString(in.DesiredStatus) == "STOPPED", Unhealthy: in.HealthStatus == types.HealthStatusUnhealthy,
+		Created: aws.ToTime(in.CreatedAt), Definition: aws.ToString(in.TaskDefinitionArn), StartedBy: aws.ToString(in.StartedBy),
+		Ending: aws.ToString(in.StoppedReason),
+	}
+	for _, c := range in.Containers {
+		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest)})
+		if c.ExitCode != nil {
+			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
+		}
+		if c.Reason != nil {
+			t.Ending += "; " + aws.ToString(c.Name) + ": " + *c.Reason
+		}
+	}
+	if service, ok := strings.CutPrefix(aws.ToString(in.Group), "service:"); ok {
+		t.Service = service
+	}
+	return t
+}
+
+// Tasks describes tasks. It returns one for every ARN, so that a partial reply
+// cannot pass for a task that has stopped.
+func (c *Cluster) Tasks(ctx context.Context, arns []string) ([]Task, error) {
+	var tasks []Task
+	for batch := range slices.Chunk(arns, 100) {
+		out, err := c.api.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: batch})
+		if err == nil {
+			err = failedToDescribe(out.Failures)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, arn := range batch {
+			task := Task{ARN: arn, Status: Missing}
+			if i := slices.IndexFunc(out.Tasks, func(t types.Task) bool { return aws.ToString(t.TaskArn) == arn }); i >= 0 {
+				task = newTask(out.Tasks[i])
+			}
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks, nil
+}
+
+// OfService returns a service's tasks, and with stopped set also those that are
+// stopping or have lately stopped. The name "" stands for the whole cluster.
+func (c *Cluster) OfService(ctx context.Context, service string, stopped bool) ([]Task, error) {
+	desired := []types.DesiredStatus{types.DesiredStatusRunning}
+	if stopped {
+		desired = append(desired, types.DesiredStatusStopped)
+	}
+	var in ecs.ListTasksInput
+	if service != "" {
+		in.ServiceName = &service
+	}
+	arns, err := c.list(ctx, in, desired...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
+}
+
+// OnHost returns the tasks that ECS wants running on a host.
+func (c *Cluster) OnHost(ctx context.Context, host string) ([]Task, error) {
+	arns, err := c.list(ctx, ecs.ListTasksInput{ContainerInstance: &host}, types.DesiredStatusRunning)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
+}
+
+// list returns the ARNs of the tasks that ECS wants in each of the statuses.
+func (c *Cluster) list(ctx context.Context, in ecs.ListTasksInput, desired ...types.DesiredStatus) ([]string, error) {
+	in.Cluster = c.name
+	var arns []string
+	for _, in.DesiredStatus = range desired {
+		for pages := ecs.NewListTasksPaginator(c.api, &in); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			arns = append(arns, page.TaskArns...)
+		}
+	}
+	slices.Sort(arns)
+	return slices.Compact(arns), nil
+}
+
+// Stop asks ECS to stop a task.
+func (c *Cluster) Stop(ctx context.Context, arn, reason string) error {
+	_, err := c.api.StopTask(ctx, &ecs.StopTaskInput{Cluster: c.name, Task: &arn, Reason: &reason})
+	return err
+}
