@@ -9,7 +9,7 @@ import (
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/batchswap"
+	"rollcall/internal/rollout/batchreplace"
 )
 
 func (a *app) batchCommand() *cobra.Command {
@@ -47,12 +47,12 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.StringVar(&f.Parameter, "parameter", "", "`name` of the SSM parameter from which Terraform reads the AMI")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
 	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
-		return batchswap.Replace(e, f.Options)
+		return batchreplace.Replace(e, f.Options)
 	})
 }
 
 type batchFlags struct {
-	batchswap.Options
+	batchreplace.Options
 	environment        string
 	instanceTags, tags []string
 }
@@ -73,7 +73,7 @@ func (f *batchFlags) check() (err error) {
 	switch {
 	case f.AMI == "" && len(f.InstanceTags)+len(f.Tags) == 0:
 		return usagef("say what to change, with --ami, --instance-tag or --tag")
-	case f.AMI != "" && !batchswap.IsAMI(f.AMI):
+	case f.AMI != "" && !batchreplace.IsAMI(f.AMI):
 		return usagef("--ami %q is not an AMI's id", f.AMI)
 	case f.Timeout < 0:
 		return usagef("--timeout must not be negative")

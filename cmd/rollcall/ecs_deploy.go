@@ -4,14 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/redeploy"
+	"rollcall/internal/rollout/ecsdeploy"
 )
 
 func (a *app) ecsDeployCommand() *cobra.Command {
 	var (
 		target   serviceFlags
 		revision revisionFlags
-		o        redeploy.DeployOptions
+		o        ecsdeploy.DeployOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "deploy --cluster NAME --service NAME",
@@ -36,5 +36,5 @@ parameter that Terraform reads, so that the next apply does not undo it.`,
 	addImagePointerFlag(cmd, &o.Parameters)
 	cmd.Flags().StringArrayVar(&o.Containers, "container", nil, "follow only this container's tag; may be repeated")
 	cmd.Flags().BoolVar(&o.Force, "force", false, "deploy even if nothing has changed, or the digest has failed before")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return redeploy.Deploy(e, o) })
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return ecsdeploy.Deploy(e, o) })
 }

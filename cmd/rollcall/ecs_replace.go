@@ -4,14 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/hostswap"
+	"rollcall/internal/rollout/ecsreplace"
 )
 
 func (a *app) ecsReplaceCommand() *cobra.Command {
 	var (
 		target   serviceFlags
 		revision revisionFlags
-		o        hostswap.Options
+		o        ecsreplace.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "replace --cluster NAME --service NAME",
@@ -37,5 +37,5 @@ the running one, as after a change of AMI.`,
 	flags.BoolVar(&o.IfNeeded, "if-needed", false, "wait for the service to settle, and do nothing if the revision runs on current hosts")
 	flags.BoolVar(&o.RaiseMax, "raise-max", false, "raise the group's maximum for the while, if the new hosts need it")
 	flags.BoolVar(&o.MoveOthers, "move-others", false, "also drain other tasks from the old hosts")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return hostswap.New(e, o) })
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return ecsreplace.New(e, o) })
 }

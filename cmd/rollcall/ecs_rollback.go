@@ -4,14 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/redeploy"
+	"rollcall/internal/rollout/ecsdeploy"
 )
 
 func (a *app) ecsRollbackCommand() *cobra.Command {
 	var (
 		target   serviceFlags
 		revision revisionFlags
-		o        redeploy.RollbackOptions
+		o        ecsdeploy.RollbackOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "rollback --cluster NAME --service NAME",
@@ -31,5 +31,5 @@ further rollback goes one deploy further. It keeps the pointers that the deploy 
 	revision.addTimeout(cmd)
 	addImagePointerFlag(cmd, &o.Parameters)
 	cmd.Flags().StringVar(&o.Before, "before", "", "go back to what ran before the rollout with this `id`")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return redeploy.Rollback(e, o) })
+	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return ecsdeploy.Rollback(e, o) })
 }

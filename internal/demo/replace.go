@@ -8,7 +8,7 @@ import (
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/rollout/hostswap"
+	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/sample"
@@ -72,7 +72,7 @@ func (s *hostSwap) deployPlainly(ctx context.Context) error {
 func (s *hostSwap) replace(ctx context.Context, table string) error {
 	s.say("The next release goes by `rollcall ecs replace`.")
 	e := narratedEngine(s.sb, table, s.say)
-	_, err := e.Start(ctx, hostswap.New(e, hostswap.Options{
+	_, err := e.Start(ctx, ecsreplace.New(e, ecsreplace.Options{
 		Service: ecsservice.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,
 	}))
 	return err

@@ -8,7 +8,7 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/hostswap"
+	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -36,7 +36,7 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 	go func() {
 		defer close(done)
 		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll})
-		journal, err = e.Start(a.t.Context(), hostswap.New(e, hostswap.Options{
+		journal, err = e.Start(a.t.Context(), ecsreplace.New(e, ecsreplace.Options{
 			Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: definition, Timeout: 300 * poll,
 		}))
 	}()

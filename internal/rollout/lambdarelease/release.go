@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rollcall/internal/bundle"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease/bundle"
 )
 
 // ReleaseOptions is what `lambda release` is asked for.

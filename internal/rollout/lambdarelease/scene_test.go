@@ -7,11 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/bundle"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/policy/policytest"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/rollout/lambdarelease/bundle"
 	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/lambda"

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"rollcall/internal/bundle"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease/bundle"
 )
 
 // bar draws progress in tenths, so that a pipeline's log gets few lines.

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/bundle"
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease/bundle"
 )
 
 // The kinds, as the journal names them.

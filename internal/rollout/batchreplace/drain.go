@@ -1,0 +1,94 @@
+package batchreplace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/batch/types"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/pace"
+	"rollcall/internal/rollout"
+	"rollcall/internal/text"
+)
+
+const (
+	// quietFor is how far apart two empty readings must be: a job can land just after a disable.
+	quietFor = time.Minute
+	// maxListed keeps the reason for a pause readable.
+	maxListed = 20
+)
+
+// drain disables the old environment and waits until nothing runs on it. All the
+// while it checks that the queues are served without it.
+func (s swap) drain(ctx context.Context, r *rollout.Run) error {
+	var live []ecscluster.Task
+	var queues []awsbatch.Queue
+	empty := func(ctx context.Context, v view) (waiting string, err error) {
+		queues = v.queuesOf(s.from)
+		if live, err = s.liveTasks(ctx, v.environments[s.from]); len(live) > 0 {
+			waiting = fmt.Sprintf("jobs still on %s: %d", s.from, len(live))
+		}
+		return waiting, err
+	}
+	disabled := []goal{s.ifThere(s.covered), s.ifThere(s.attached), s.ifThere(s.inState(s.from, awsbatch.Disabled))}
+	if err := s.reach(ctx, r, "disable", disabled...); err != nil {
+		return err
+	}
+	drained := s.look(append(disabled, s.ifThere(empty))...)
+	for {
+		err := r.Wait(ctx, "drain", s.Timeout, drained)
+		if late, ok := errors.AsType[*rollout.DeadlineError](err); ok {
+			return rollout.Pause("%w; no job was stopped. Still running: %s", late, s.list(ctx, live, queues))
+		}
+		if err != nil {
+			return err
+		}
+		r.Say(s.from + " is empty; making sure that it stays so")
+		if err := pace.Sleep(ctx, r.Settling(quietFor)); err != nil {
+			return err
+		}
+		if waiting, err := drained(ctx); waiting == "" || err != nil {
+			return err
+		}
+	}
+}
+
+// liveTasks asks ECS, because jobs do not name their environment, and Batch lists
+// array children and nodes only under their parents.
+func (w *work) liveTasks(ctx context.Context, e awsbatch.Environment) ([]ecscluster.Task, error) {
+	if e.Cluster == "" {
+		return nil, nil
+	}
+	tasks, err := ecscluster.In(w.ecs, e.Cluster).OfService(ctx, "", true)
+	if cloud.Is(err, "ClusterNotFoundException") {
+		return nil, nil
+	}
+	return slices.DeleteFunc(tasks, ecscluster.Task.Stopped), err
+}
+
+// list names tasks by their jobs where it can.
+func (w *work) list(ctx context.Context, tasks []ecscluster.Task, queues []awsbatch.Queue) string {
+	jobs := map[string]awsbatch.Job{}
+	for _, q := range queues {
+		found, _ := w.batch.Jobs(ctx, q.Name, types.JobStatusStarting, types.JobStatusRunning) // a task's own id will do
+		for _, j := range found {
+			jobs[j.Task] = j
+		}
+	}
+	var names []string
+	for _, t := range tasks {
+		if j, ok := jobs[t.ARN]; ok {
+			names = append(names, fmt.Sprintf("job %s (%s)", j.Name, j.ID))
+		} else {
+			names = append(names, fmt.Sprintf("task %s (%s)", t.ID(), cloud.LastPart(t.Definition)))
+		}
+	}
+	return cmp.Or(text.Some(names, maxListed), "none seen")
+}

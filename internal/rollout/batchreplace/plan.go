@@ -1,0 +1,219 @@
+// Package batchreplace replaces a Batch compute environment, blue, with a changed
+// copy, green, while its queues go on taking and running jobs.
+//
+// Batch cannot rename an environment, and Terraform knows one by its name. So by
+// default a second swap follows, from green to a copy under blue's name.
+package batchreplace
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ssmparam"
+	"rollcall/internal/rollout"
+)
+
+// Kind names this rollout in journals.
+const Kind = "batch-replace"
+
+// quota is how many environments a region may have.
+const quota = 50
+
+// Options is what the operator asked for.
+type Options struct {
+	Environment string `json:"environment"`
+	awsbatch.Change
+	// Canary is a job definition to prove green with.
+	Canary      string `json:"canary,omitempty"`
+	KeepNewName bool   `json:"keep_new_name,omitempty"`
+	// AllowFullQueue lets a queue with no room for green live on its other two environments.
+	AllowFullQueue bool `json:"allow_full_queue,omitempty"`
+	// Parameter is the SSM parameter that holds the AMI.
+	Parameter string `json:"parameter,omitempty"`
+	// Timeout limits the canary and each drain. With zero a drain has no limit.
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+type request struct {
+	Options
+	engine *rollout.Engine
+}
+
+// Replace returns the request to change an environment.
+func Replace(e *rollout.Engine, o Options) rollout.Request { return request{o, e} }
+
+func environment(name string) rollout.Resource { return rollout.Resource("batch-environment:" + name) }
+func queue(name string) rollout.Resource       { return rollout.Resource("batch-queue:" + name) }
+
+// Identify reads nothing, since between two swaps the environment does not exist.
+func (q request) Identify(context.Context) (rollout.Intent, error) {
+	q.Timeout = 0 // it does not make this another rollout
+	arguments, err := json.Marshal(q.Options)
+	intent := rollout.Intent{Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)}}
+	if q.Parameter != "" {
+		intent.Resources = append(intent.Resources, rollout.Parameter(q.Parameter))
+	}
+	return intent, err
+}
+
+func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
+	w := newWork(q.engine)
+	v, err := w.observe(ctx)
+	if err != nil {
+		return plan, err
+	}
+	blue, found := v.environments[q.Environment]
+	if !found {
+		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
+	}
+	if err := q.suits(blue); err != nil {
+		return plan, err
+	}
+	w.Options, w.BlueARN, w.BlueUUID, w.OldTags = q.Options, blue.ARN, blue.UUID, blue.Tags
+	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
+		return plan, err
+	}
+	if !blue.Launches(q.Change) {
+		if plan.Resources, err = q.planSwap(ctx, w, v, blue); err != nil {
+			return plan, err
+		}
+	}
+	if len(w.Steps()) == 0 {
+		return rollout.Plan{Unneeded: blue.Name + " already has what was asked for"}, nil
+	}
+	plan.Work, plan.Summary = w, w.summary(v, blue)
+	return plan, nil
+}
+
+// suits refuses an environment that the change has no meaning for.
+func (q request) suits(e awsbatch.Environment) error {
+	instances := q.AMI != "" || len(q.InstanceTags) > 0
+	switch kind := e.Resources.Type; {
+	case !instances:
+		return nil
+	case e.Type != "MANAGED":
+		return fmt.Errorf("%s is an unmanaged environment: Batch does not launch its instances", e.Name)
+	case e.Orchestration == "EKS":
+		return fmt.Errorf("%s is an EKS environment, whose jobs rollcall cannot watch", e.Name)
+	case strings.HasPrefix(kind, "FARGATE"):
+		return fmt.Errorf("%s is a Fargate environment, which has no AMI and no instance tags", e.Name)
+	case kind != "EC2" && kind != "SPOT":
+		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, kind)
+	case q.AMI != "" && len(e.Resources.AMIs()) > 1:
+		return fmt.Errorf("%s has two images, and --ami cannot say which to replace", e.Name)
+	}
+	return nil
+}
+
+// pointer is nil if no parameter needs writing.
+func (q request) pointer(ctx context.Context, blue awsbatch.Environment) (*rollout.Pointer, error) {
+	if q.Parameter == "" {
+		return nil, nil
+	}
+	ami := cmp.Or(q.AMI, blue.Resources.AMIs()[0])
+	if ami == "" {
+		return nil, fmt.Errorf("%s names no AMI for %s to hold: give --ami", blue.Name, q.Parameter)
+	}
+	held, err := ssmparam.New(q.engine.AWS()).Get(ctx, q.Parameter)
+	switch {
+	case err != nil || held.Value == ami:
+		return nil, err
+	case held.Version > 0 && !IsAMI(held.Value):
+		return nil, fmt.Errorf("the parameter %s holds something other than an AMI's id", q.Parameter)
+	}
+	return &rollout.Pointer{Name: q.Parameter, Old: held.Value, New: ami}, nil
+}
+
+// IsAMI reports whether text has the form of an AMI's id.
+var IsAMI = regexp.MustCompile(`^ami-[0-9a-z]{1,32}$`).MatchString
+
+func (q request) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {
+	w.Green, w.UpdatePolicy = greenName(blue), blue.UpdatePolicy
+	switch _, taken := v.environments[w.Green]; {
+	case !blue.Status.Settled():
+		return nil, fmt.Errorf("%s is %s: try again when that has finished", blue.Name, blue.Status)
+	case blue.State != awsbatch.Enabled:
+		return nil, fmt.Errorf("%s is disabled, and its replacement would take jobs: enable it first", blue.Name)
+	case taken:
+		return nil, fmt.Errorf("%s is left from an earlier rollout: drain and delete it first", w.Green)
+	case len(v.environments) == quota: // an account that has more has had it raised
+		return nil, fmt.Errorf("the region has its quota of %d compute environments, and the swap needs one more", quota)
+	}
+	held = append(held, environment(w.Green))
+	for _, jobs := range v.queuesOf(blue.Name) {
+		if jobs.Order.Full() {
+			if err := w.canSpare(v, jobs, blue.Name); err != nil {
+				return nil, err
+			}
+		}
+		held = append(held, queue(jobs.Name))
+	}
+	if err := q.checkAMI(ctx, blue); err != nil {
+		return nil, err
+	}
+	if q.Canary != "" {
+		if defined, err := w.batch.Defined(ctx, q.Canary); err != nil || !defined {
+			return nil, cmp.Or(err, fmt.Errorf("there is no active job definition %s", q.Canary))
+		}
+	}
+	w.Spec, err = blue.Copy(q.Change)
+	return held, err
+}
+
+var greenSuffix = regexp.MustCompile(`-rc[0-9a-f]{6}$`)
+
+// greenName is the same in a dry run and in the rollout, does not grow from one
+// rollout to the next, and leaves room for the canary queue's suffix.
+func greenName(blue awsbatch.Environment) string {
+	sum := sha256.Sum256([]byte(blue.Name + blue.UUID))
+	return fmt.Sprintf("%.110s-rc%x", greenSuffix.ReplaceAllString(blue.Name, ""), sum[:3])
+}
+
+// checkAMI catches what Batch would call VALID, and then never run a job on.
+func (q request) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
+	if q.AMI == "" {
+		return nil
+	}
+	ec2 := ec2instance.New(q.engine.AWS())
+	image, err := ec2.Image(ctx, q.AMI)
+	switch {
+	case err != nil:
+		return err
+	case image.State == "":
+		return fmt.Errorf("there is no AMI %s that this account can use in this region", q.AMI)
+	case image.State != "available":
+		return fmt.Errorf("the AMI %s is %s, not available", q.AMI, image.State)
+	}
+	needed, err := architectures(ctx, ec2, blue.Resources)
+	if err == nil && len(needed) > 0 && !slices.Contains(needed, image.Architecture) {
+		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "))
+	}
+	return err
+}
+
+// architectures is empty if neither the instance types nor the present AMI tell.
+func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Resources) ([]string, error) {
+	for _, name := range r.InstanceTypes {
+		if architecture, ok := strings.CutPrefix(name, "default_"); ok {
+			return []string{architecture}, nil
+		}
+		if strings.Contains(name, ".") { // not a whole family
+			hardware, err := ec2.Hardware(ctx, name)
+			return hardware.Architectures, err
+		}
+	}
+	if ami := r.AMIs()[0]; IsAMI(ami) {
+		image, err := ec2.Image(ctx, ami)
+		return strings.Fields(image.Architecture), err
+	}
+	return nil, nil
+}

@@ -1,0 +1,107 @@
+package ecsdeploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"rollcall/internal/cloud/images"
+	"rollcall/internal/rollout"
+)
+
+// RollbackOptions is what `ecs rollback` is asked for. Without Parameters, it
+// keeps the pointers that the deploy being undone kept.
+type RollbackOptions struct {
+	Target
+	// Before, if set, is a rollout: go back to what ran before it.
+	Before string
+}
+
+type rollbackRequest struct {
+	planner
+	before string
+}
+
+// Rollback returns the request.
+func Rollback(e *rollout.Engine, o RollbackOptions) rollout.Request {
+	return &rollbackRequest{newPlanner(e, o.Target), o.Before}
+}
+
+// Identify implements rollout.Request.
+func (q *rollbackRequest) Identify(ctx context.Context) (rollout.Intent, error) {
+	if q.before != "" {
+		return q.identify(ctx, RollbackKind, "--before", q.before)
+	}
+	return q.identify(ctx, RollbackKind)
+}
+
+// Plan implements rollout.Request. Only a digest is a target: an earlier revision
+// may name a tag that has moved, or may never have run.
+func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+	if err := q.observe(ctx); err != nil {
+		return rollout.Plan{}, err
+	}
+	target, err := q.choose(ctx)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
+	// If the revision has changed since, as by an apply, only the images go back.
+	source := q.blue
+	if target.definition != "" && target.from.shipped() == q.blue.ARN {
+		if source, err = q.shipper.Definitions.Get(ctx, target.definition); err != nil {
+			return rollout.Plan{}, err
+		}
+	}
+	parameters, err := source.Assign("--parameter", q.Parameters)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
+	var changes []change
+	for _, old := range target.changes {
+		if imageOf(source.Images(), old.Container) == "" {
+			continue
+		}
+		c := change{Container: old.Container, Before: q.present(old.Container), After: old.After}
+		ref, err := images.Parse(c.After)
+		if err == nil {
+			_, err = q.resolver.Digest(ctx, ref)
+		}
+		parameter := imageOf(parameters, c.Container)
+		if parameter == "" && old.Pointer != nil {
+			parameter = old.Pointer.Name
+		}
+		if err == nil && parameter != "" {
+			err = q.point(ctx, &c, parameter)
+		}
+		if err != nil {
+			return rollout.Plan{}, fmt.Errorf("cannot go back: %w", err)
+		}
+		changes = append(changes, c)
+	}
+	if len(changes) == 0 {
+		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with `rollcall ecs deploy --image`", target.from.id)
+	}
+	return q.assemble(ctx, source, changes)
+}
+
+func (q *rollbackRequest) choose(ctx context.Context) (earlier, error) {
+	if q.before != "" {
+		if i := slices.IndexFunc(q.history, func(p past) bool { return p.id == q.before }); i >= 0 {
+			return q.history[i].undone(), nil
+		}
+		return earlier{}, fmt.Errorf("%s is no deploy or rollback of %s; see `rollcall rollouts list --target %[2]s`", q.before, q.Service)
+	}
+	target, found := q.history.before(func(container, pinned string) bool {
+		running := find(q.running, container).Running
+		ref, err := images.Parse(pinned)
+		if len(running) == 0 || err != nil {
+			return true // nothing says otherwise, as when every task is crashing
+		}
+		same, _ := q.resolver.Same(ctx, ref, running[0], ref.Digest) // one that cannot be read is another
+		return same
+	})
+	if !found {
+		return earlier{}, fmt.Errorf("history has nothing that %s ran before; ship a digest with `rollcall ecs deploy --image`", q.Service)
+	}
+	return target, nil
+}

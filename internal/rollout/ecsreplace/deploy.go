@@ -1,0 +1,116 @@
+package ecsreplace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/rollout"
+)
+
+func (w *work) fence(ctx context.Context, r *rollout.Run) error {
+	for value, marked := range map[string][]host{"retire": w.Old, "keep": w.Others} {
+		// A host that has gone since the plan would fail its whole batch.
+		present, err := w.cluster().Describe(ctx, arns(marked))
+		if err != nil {
+			return err
+		}
+		var targets []string
+		for _, h := range present {
+			if h.Status != ecscluster.Inactive {
+				targets = append(targets, h.ARN)
+			}
+		}
+		if err := w.cluster().Mark(ctx, targets, fenceName(r), value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *work) unfence(ctx context.Context, r *rollout.Run) error {
+	if w.Green == nil {
+		return nil
+	}
+	return w.cluster().Unmark(ctx, arns(slices.Concat(w.Old, w.Others)), fenceName(r))
+}
+
+func (w *work) register(ctx context.Context, r *rollout.Run) error {
+	w.Green.Edit.Fence = fenceName(r)
+	return w.shipper().Register(ctx, r, "green", w.Green)
+}
+
+func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
+	return w.shipper().Deregister(ctx, r, "green", w.Green)
+}
+
+func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
+	// After a pause the new hosts may be gone, and green must not start without them.
+	if !w.surged && w.Shipment.ID() == "" && w.Shipment.Out.Definition == "" {
+		if err := w.await(ctx, r); err != nil {
+			return err
+		}
+	}
+	return w.shipper().Deploy(ctx, r, &w.Shipment, w.Green.ARN, w.guard(r))
+}
+
+func (w *work) revert(ctx context.Context, r *rollout.Run) error {
+	return w.shipper().Revert(ctx, r, &w.Shipment)
+}
+
+// verify is the commit point. It trusts no summary, and looks at each task.
+func (w *work) verify(ctx context.Context, r *rollout.Run) error {
+	s := w.shipper()
+	return r.Wait(ctx, "tasks", w.Shipment.Limit, func(ctx context.Context) (string, error) {
+		if _, err := w.watchGroup(ctx, r); err != nil {
+			return "", err
+		}
+		service, err := s.Service.Get(ctx)
+		if err != nil {
+			return "", err
+		}
+		tasks, err := s.Cluster.OfService(ctx, w.Service.Service, true)
+		if err != nil {
+			return "", err
+		}
+		if waiting, err := w.judgeTasks(service, tasks); waiting != "" || err != nil {
+			return waiting, err
+		}
+		groups := service.TargetGroups()
+		healthy, err := ecsservice.HealthyTargets(ctx, s.AWS, groups)
+		if len(groups) > 0 && healthy < int(service.DesiredCount) {
+			return fmt.Sprintf("the load balancer has %d of %d healthy targets", healthy, service.DesiredCount), err
+		}
+		return "", err
+	})
+}
+
+func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
+	want, avoid := w.Shipment.Blue, arns(w.Old)
+	if w.Green != nil {
+		want, avoid = w.Green.ARN, arns(slices.Concat(w.Old, w.Others))
+	}
+	if running := service.Primary().Definition; running != want {
+		return "", fmt.Errorf("the service now runs %s, not %s", cloud.LastPart(running), cloud.LastPart(want))
+	}
+	good := 0
+	for _, t := range tasks {
+		switch misplaced := slices.Contains(avoid, t.Host); {
+		case t.Stopped() || t.Status == ecscluster.Missing:
+		case t.Definition != want || misplaced && w.Green == nil:
+			waiting = fmt.Sprintf("the old task %s is %s", t.ID(), t.Status)
+		case misplaced:
+			return "", errors.New("green's task " + t.ID() + " is on a fenced host")
+		case t.Running() && !t.Unhealthy:
+			good++
+		}
+	}
+	if waiting == "" && good < int(service.DesiredCount) {
+		waiting = fmt.Sprintf("%d of %d tasks are running and healthy", good, service.DesiredCount)
+	}
+	return waiting, nil
+}

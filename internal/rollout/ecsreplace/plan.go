@@ -1,0 +1,237 @@
+package ecsreplace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/text"
+)
+
+// refuseService turns down the services that can never be replaced.
+func refuseService(s ecsservice.Service) error {
+	switch {
+	case s.OnFargate():
+		return errors.New("the service does not run on EC2 hosts of yours (it uses Fargate or external instances), so it has none to replace")
+	case s.SchedulingStrategy == types.SchedulingStrategyDaemon:
+		return errors.New("it is a DAEMON service, which follows its hosts: replace a service that shares them, or refresh the group")
+	case len(s.Strategy()) > 1:
+		return errors.New("the service spans several capacity providers: give it one")
+	}
+	return ecssteps.Deployable(s)
+}
+
+// unsettled says what is still moving, or returns "".
+func (s *survey) unsettled() string {
+	if unsteady := s.service.Unsteady(); unsteady != "" || s.service.DesiredCount == 0 {
+		return unsteady
+	}
+	if len(s.old) == 0 {
+		return "ECS lists none of its tasks yet"
+	}
+	if s.refreshing {
+		return "an instance refresh of " + s.group.Name + " is under way"
+	}
+	for _, m := range s.group.Members {
+		if m.Lifecycle != asg.InService && m.Lifecycle != "Standby" && m.Lifecycle != "Terminating:Retained" {
+			return fmt.Sprintf("%s is scaling: %s is %s", s.group.Name, m.ID, m.Lifecycle)
+		}
+	}
+	if live := len(s.group.Live()); live != s.group.Desired && !s.weighted() {
+		return fmt.Sprintf("%s is scaling: it has %d instances, and wants %d", s.group.Name, live, s.group.Desired)
+	}
+	for _, h := range s.old {
+		if h.Status != ecscluster.Active {
+			return fmt.Sprintf("its host %s is %s", h.Instance, h.Status)
+		}
+	}
+	return ""
+}
+
+func (s *survey) weighted() bool {
+	return slices.ContainsFunc(s.group.Members, func(m asg.Member) bool { return m.Weight != 1 })
+}
+
+// upToDate reports whether every host of the service is what the group would launch now.
+func (s *survey) upToDate() bool {
+	current := s.group.Template
+	current.Version = s.launch.Version
+	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool {
+		m, _ := s.group.Member(h.Instance)
+		return m.Template != current
+	})
+}
+
+// usable returns the group's first subnet that the service can use, and whether it
+// has any that the service cannot.
+func (s *survey) usable() (subnet string, mustAim bool) {
+	if len(s.zones) == 0 {
+		return "", false
+	}
+	fits := func(n ec2instance.Subnet) bool { return slices.Contains(s.zones, n.Zone) }
+	if i := slices.IndexFunc(s.subnets, fits); i >= 0 {
+		subnet = s.subnets[i].ID
+	}
+	return subnet, slices.ContainsFunc(s.subnets, func(n ec2instance.Subnet) bool { return !fits(n) })
+}
+
+// refuse names the first thing that would keep the replacement from ending well.
+func (s *survey) refuse(o Options) error {
+	g, surge := s.group, s.group.Desired+len(s.old)
+	limits := ecscluster.LimitsOf(s.service.Service)
+	subnet, mustAim := s.usable()
+	for _, process := range []string{"Launch", "Terminate"} {
+		if slices.Contains(g.Suspended, process) {
+			return fmt.Errorf("%s has its %s process suspended: resume it first", g.Name, process)
+		}
+	}
+	switch {
+	case s.weighted():
+		return fmt.Errorf("%s weights its instance types, so its capacity is not a count of hosts: remove the weights", g.Name)
+	case (s.service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
+		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): set the minimum to 100%% and the maximum to 200%%", limits)
+	case surge > g.Max && !o.RaiseMax:
+		return fmt.Errorf("%s needs %d instances for the while, and its maximum is %d: raise that, or pass --raise-max", g.Name, surge, g.Max)
+	case mustAim && (subnet == "" || g.Mixed || g.WarmPool || g.Template.ID == ""):
+		return fmt.Errorf("%s has zones where the service has no subnet, and launches cannot be aimed in a group with a warm pool, "+
+			"mixed instances or a launch configuration: give the group only the service's zones (%s)", g.Name, strings.Join(s.zones, ", "))
+	}
+	if err := s.refuseTenants(o); err != nil {
+		return err
+	}
+	for _, offer := range s.offers {
+		if err := s.refuseFit(offer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) refuseTenants(o Options) error {
+	var names []string
+	for _, t := range s.others {
+		names = append(names, cmp.Or(t.Service, "standalone task "+t.ID()))
+		if o.MoveOthers && t.Service != "" && !t.limits.AllowMove() {
+			return fmt.Errorf("the service %s shares an old host and cannot move (%s): raise its maximum", t.Service, t.limits)
+		}
+	}
+	if slices.Sort(names); len(names) > 0 && !o.MoveOthers {
+		return fmt.Errorf("the old hosts also run %s: pass --move-others to drain those too", text.Some(slices.Compact(names), 5))
+	}
+	return nil
+}
+
+// refuseFit seats green, and then the other services' tasks, on the new hosts.
+func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
+	needs, room := s.target.Needs(), o.Minus(s.daemons)
+	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
+	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
+		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.target.Name(), needs.Architecture, o.Type)
+	case seats == 0:
+		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see `rollcall ecs rightsize`",
+			s.target.Name(), needs.Resources, o.Type, room)
+	// Trunking may give more interfaces than the type has, and today's tasks prove it.
+	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
+		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
+			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.target.Name(), want)
+	}
+	rooms := slices.Repeat([]ecscluster.Resources{room}, len(s.old))
+	for i := range int(s.service.DesiredCount) {
+		rooms[i%len(rooms)] = rooms[i%len(rooms)].Minus(needs.Resources)
+	}
+	for _, h := range s.cluster {
+		if h.Status == ecscluster.Active && !s.isOld(h) {
+			free := h.Remaining
+			free.Interfaces = len(s.others) // ECS does not report them
+			rooms = append(rooms, free)
+		}
+	}
+	for _, t := range s.others {
+		if t.Service == "" {
+			continue // it is waited for, not moved
+		}
+		i := slices.IndexFunc(rooms, func(r ecscluster.Resources) bool { return t.needs.Seats(r) > 0 })
+		if i < 0 {
+			return fmt.Errorf("no host would have room for the task of %s that shares an old host: scale the group out first", t.Service)
+		}
+		rooms[i] = rooms[i].Minus(t.needs.Resources)
+	}
+	return nil
+}
+
+func (s *survey) isOld(h ecscluster.Host) bool {
+	return slices.ContainsFunc(s.old, func(old ecscluster.Placed) bool { return old.ARN == h.ARN })
+}
+
+// isAlternative reports whether the service could use a host besides its old ones.
+// One with a capacity provider uses no other provider's.
+func (s *survey) isAlternative(h ecscluster.Host) bool {
+	return !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
+}
+
+func (s *survey) work(o Options) *work {
+	g := s.group
+	w := &work{
+		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.target.Needs(), Zones: s.zones,
+		Original: sizes{g.Min, g.Max, g.Desired},
+	}
+	if subnet, mustAim := s.usable(); mustAim {
+		w.Subnet = subnet
+	}
+	for _, m := range g.Members {
+		w.Members = append(w.Members, m.ID)
+	}
+	for _, h := range s.old {
+		m, _ := g.Member(h.Instance)
+		w.Old, w.OldProtected = append(w.Old, host{h.Instance, h.ARN}), w.OldProtected || m.Protected
+	}
+	if s.same {
+		return w
+	}
+	w.Green = &ecssteps.Copy{Source: s.target.ARN, Edit: s.edit}
+	for _, h := range s.cluster {
+		if s.isAlternative(h) {
+			w.Others = append(w.Others, host{h.Instance, h.ARN})
+		}
+	}
+	return w
+}
+
+func (s *survey) summary(w *work) rollout.Summary {
+	var newTypes []string
+	for _, o := range s.offers {
+		newTypes = append(newTypes, o.Type)
+	}
+	newType, to := strings.Join(newTypes, " or "), s.target.Name()
+	for _, image := range s.edit.Images {
+		to += fmt.Sprintf(" with %s=%s", image.Container, image.Reference)
+	}
+	summary := rollout.Summary{
+		From: fmt.Sprintf("%s on %s (%s)", s.blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),
+		To:   fmt.Sprintf("%s on %s (%s)", to, text.Count(len(w.Old), "new host"), newType),
+	}
+	note := func(when bool, format string, args ...any) {
+		if when {
+			summary.Notes = append(summary.Notes, fmt.Sprintf(format, args...))
+		}
+	}
+	note(newType != s.oldType(), "the instance type changes from %s to %s", s.oldType(), newType)
+	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
+	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d for the while", w.Original.Max, w.surge())
+	note(w.Subnet != "", "the group has zones that the service cannot use, so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
+	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
+	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative), "the revision stays, so ECS may move a task to any other host with room, not only a new one")
+	note(!s.same && s.group.Min == 0 && len(s.service.Strategy()) > 0,
+		"the group's minimum is 0, and managed scaling may not launch a first host for a revision with a placement constraint, as green has")
+	return summary
+}

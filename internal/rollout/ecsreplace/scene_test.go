@@ -1,0 +1,165 @@
+package ecsreplace_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/policy/policytest"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecsreplace"
+	"rollcall/internal/rollout/rollouttest"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/sample"
+)
+
+var calls policytest.Tally
+
+func TestMain(m *testing.M) { calls.Main(m, ecsreplace.Kind) }
+
+var controllers = []sample.Controller{sample.CodeDeploy, sample.Rolling, sample.BlueGreen}
+
+// scene is the sample's api service. One of AWS's minutes takes a second.
+type scene struct {
+	*sandbox.Sandbox
+	*sample.Setup
+	t *testing.T
+	// ask is the request, which by default ships api:2.
+	ask      ecsreplace.Options
+	old      []string
+	settings string
+}
+
+func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options) *scene {
+	s := &scene{Sandbox: sb, t: t}
+	sb.ForgetCalls() // those that made the table
+	t.Cleanup(func() { calls.Add(sb.Calls()) })
+	s.ask = ecsreplace.Options{Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: "api:2", Timeout: 2 * time.Minute}
+	sb.Do(func() {
+		s.Setup = sample.AddAPI(sb, o)
+		s.remember()
+	})
+	return s
+}
+
+// remember takes the group as it is now for the original. It needs the world held.
+func (s *scene) remember() { s.old, s.settings = s.Group.InstanceIDs(), s.describeGroup() }
+
+func (s *scene) describeGroup() string {
+	protected := 0
+	for _, m := range s.Group.Members() {
+		if m.Protected {
+			protected++
+		}
+	}
+	return fmt.Sprintf("min %d, desired %d, max %d, %d members, %d protected, suspended %v",
+		s.Group.Min, s.Group.Desired, s.Group.Max, len(s.Group.Members()), protected, s.Group.SuspendedProcesses())
+}
+
+func play(t *testing.T, o sample.Options, story func(*scene)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { story(newScene(t, rollouttest.Sandbox(t), o)) })
+}
+
+func (s *scene) engine(operator string) *rollout.Engine {
+	return rollout.New(rollout.Options{
+		AWS: s.Config(), Table: rollouttest.Table, Operator: operator, Poll: 250 * time.Millisecond,
+		Blank: func(e *rollout.Engine, _ string) rollout.Work { return ecsreplace.Blank(e) },
+	})
+}
+
+func (s *scene) request(e *rollout.Engine) rollout.Request { return ecsreplace.New(e, s.ask) }
+
+// replace runs the request, and checks how it ended and what its error says.
+func (s *scene) replace(want rollout.Status, says ...string) *rollout.Journal {
+	s.t.Helper()
+	e := s.engine("first")
+	j, err := e.Start(s.t.Context(), s.request(e))
+	if j == nil || j.Status != want {
+		s.t.Fatalf("want it to be %s, but: %v\n%+v", want, err, j)
+	}
+	s.wantWords(err, says...)
+	return j
+}
+
+func (s *scene) wantWords(err error, words ...string) {
+	s.t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(cloud.Explain(err), word) {
+			s.t.Errorf("want %q in the error: %v", word, err)
+		}
+	}
+}
+
+// serves checks what holds however a rollout ends.
+func (s *scene) serves(t *testing.T, image string) {
+	t.Helper()
+	if got := s.describeGroup(); got != s.settings {
+		t.Errorf("the group has %s; it had %s", got, s.settings)
+	}
+	if len(s.Service.Outages) > 0 {
+		t.Errorf("outages: %v", s.Service.Outages)
+	}
+	tasks := s.Service.Tasks()
+	if len(tasks) != s.Service.Desired {
+		t.Errorf("%d tasks, want %d", len(tasks), s.Service.Desired)
+	}
+	for _, task := range tasks {
+		if task.Definition.Image != image || !task.Healthy {
+			t.Errorf("task %s runs %s, healthy: %t; want %s", task.ID, task.Definition.Image, task.Healthy, image)
+		}
+	}
+	for _, id := range s.Group.InstanceIDs() {
+		if h := s.ECS.Host(id); h == nil || h.Status != ecs.Active || strings.Contains(fmt.Sprint(h.Attributes), "rollcall") {
+			t.Errorf("host %s is not ACTIVE and unmarked: %+v", id, h)
+		}
+	}
+}
+
+func (s *scene) finished(t *testing.T) {
+	t.Helper()
+	s.Do(func() {
+		image, revisions := sample.NextImage, 3
+		if s.ask.Definition == "" && s.ask.Images == nil {
+			image, revisions = sample.APIImage, 2
+		}
+		s.serves(t, image)
+		for _, id := range s.old {
+			if m := s.AutoScaling.Member(id); m != nil && m.State != autoscaling.Terminated {
+				t.Errorf("the old host %s is %s", id, m.State)
+			}
+		}
+		if len(s.Service.SharedHosts) > 0 {
+			t.Errorf("green shared a host with blue: %v", s.Service.SharedHosts)
+		}
+		if got := len(s.ECS.Definitions(sample.API)); got != revisions {
+			t.Errorf("%d revisions, want %d", got, revisions)
+		}
+		deployments := rollouttest.Accepted(s.Sandbox, "ecs:UpdateService", "codedeploy:CreateDeployment")
+		if deployments != revisions-2 {
+			t.Errorf("%d deployments, want %d", deployments, revisions-2)
+		}
+	})
+}
+
+func (s *scene) original(t *testing.T) {
+	t.Helper()
+	s.Do(func() {
+		s.serves(t, sample.APIImage)
+		if got := s.Group.InstanceIDs(); !slices.Equal(got, s.old) {
+			t.Errorf("the hosts are %v; they were %v", got, s.old)
+		}
+		for _, d := range s.ECS.Definitions(sample.API)[2:] {
+			if d.DeregisteredAt.IsZero() {
+				t.Errorf("%s is left ACTIVE", d.ARN)
+			}
+		}
+	})
+}

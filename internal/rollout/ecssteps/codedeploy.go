@@ -1,0 +1,154 @@
+package ecssteps
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"go.yaml.in/yaml/v3"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ecsservice"
+)
+
+// viaCodeDeploy is what a deployment by CodeDeploy needs to be stored.
+type viaCodeDeploy struct {
+	awscodedeploy.ServiceGroup
+	// Hooks are the last AppSpec's, so that the team's own checks still run.
+	Hooks []map[string]string `json:"hooks,omitempty"`
+}
+
+func (s *Shipper) prepareCodeDeploy(ctx context.Context, service ecsservice.Service) (via *viaCodeDeploy, notes []string, err error) {
+	if len(service.LoadBalancers) == 0 {
+		return nil, nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
+	}
+	group, err := awscodedeploy.FindServiceGroup(ctx, s.AWS, s.Service.Cluster, s.Service.Service, service.Primary().External)
+	if err != nil {
+		return nil, nil, err
+	}
+	client := awscodedeploy.New(s.AWS, group.Application, group.Name)
+	history := client.History()
+	if err := history.Refresh(ctx, time.Now()); err != nil {
+		return nil, nil, err
+	}
+	if d := history.Running(); d != nil {
+		return nil, nil, fmt.Errorf("CodeDeploy deployment %s is under way: wait for it to end", d.ID)
+	}
+	last, elsewhere, err := client.LastAppSpec(ctx, group)
+	if err != nil {
+		return nil, nil, err
+	}
+	if elsewhere != "" {
+		notes = append(notes, "the last AppSpec is "+elsewhere+", which rollcall does not read: any Lambda hooks in it will not run")
+	}
+	var spec struct {
+		Hooks []map[string]string `yaml:"Hooks"`
+	}
+	if json.Unmarshal([]byte(last), &spec) != nil {
+		if err := yaml.Unmarshal([]byte(last), &spec); err != nil {
+			return nil, nil, fmt.Errorf("read the hooks of the group's last AppSpec: %w", err)
+		}
+	}
+	return &viaCodeDeploy{group, spec.Hooks}, notes, nil
+}
+
+// codeDeploy is the CODE_DEPLOY controller.
+type codeDeploy struct {
+	*viaCodeDeploy
+	client *awscodedeploy.Client
+}
+
+func (s *Shipper) codeDeploy(via *viaCodeDeploy) codeDeploy {
+	return codeDeploy{via, awscodedeploy.New(s.AWS, via.Application, via.Name)}
+}
+
+// appSpec always names the capacity provider strategy. Without it the service
+// would lose its own, and managed scaling would ignore it from then on.
+func appSpec(service ecsservice.Service, definition string, hooks []map[string]string) (string, error) {
+	if len(service.LoadBalancers) == 0 {
+		return "", errors.New("the service has no load balancer")
+	}
+	type object = map[string]any
+	balancer := service.LoadBalancers[0]
+	properties := object{
+		"TaskDefinition":   definition,
+		"LoadBalancerInfo": object{"ContainerName": aws.ToString(balancer.ContainerName), "ContainerPort": aws.ToInt32(balancer.ContainerPort)},
+	}
+	var strategy []object
+	for _, item := range service.Strategy() {
+		strategy = append(strategy, object{"CapacityProvider": aws.ToString(item.CapacityProvider), "Base": item.Base, "Weight": item.Weight})
+	}
+	if strategy != nil {
+		properties["CapacityProviderStrategy"] = strategy
+	}
+	if service.PlatformVersion != nil {
+		properties["PlatformVersion"] = *service.PlatformVersion
+	}
+	spec := object{
+		"version":   json.Number("0.0"),
+		"Resources": []object{{"TargetService": object{"Type": "AWS::ECS::Service", "Properties": properties}}},
+	}
+	if len(hooks) > 0 {
+		spec["Hooks"] = hooks
+	}
+	encoded, err := json.Marshal(spec)
+	return string(encoded), err
+}
+
+func (c codeDeploy) send(ctx context.Context, service ecsservice.Service, l *leg, token string) error {
+	spec, err := appSpec(service, l.Definition, c.Hooks)
+	if err == nil {
+		l.ID, err = c.client.SendAppSpec(ctx, spec, token)
+	}
+	return err
+}
+
+func (c codeDeploy) find(ctx context.Context, l *leg, token string, since time.Time) error {
+	history := c.client.History()
+	err := history.Refresh(ctx, since)
+	if d := history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Description == token }); d != nil {
+		l.ID = d.ID
+	}
+	return err
+}
+
+func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
+	d, err := c.client.History().Reread(ctx, l.ID)
+	ours, primary := l.set(service), service.Primary()
+	switch {
+	case err != nil || d == nil:
+		return underWay, "CodeDeploy does not show the deployment yet", err
+	case d.Succeeded() && ours.Primary:
+		return succeeded, "", nil
+	case d.Succeeded() && ours.ID == "" && primary.External != "" && !l.precededBy(primary):
+		return displaced, fmt.Sprintf("%s now ships %s", primary.External, cloud.LastPart(primary.Definition)), nil
+	case d.Final() && !d.Succeeded():
+		return failed, fmt.Sprintf("CodeDeploy says %s is %s: %s %s", d.ID, d.Status, d.ErrorCode, d.Error), nil
+	case d.AwaitsApproval():
+		return underWay, "green is ready, and the deployment group waits for approval: `aws deploy continue-deployment --deployment-id " + d.ID + "`", nil
+	case ours.Primary:
+		return underWay, "traffic is on green; CodeDeploy keeps blue for its termination wait", nil
+	case ours.ID != "":
+		return underWay, ours.String(), nil
+	}
+	return underWay, "CodeDeploy is starting green", nil
+}
+
+func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, l *leg) (bool, error) {
+	history := c.client.History()
+	d, err := history.Reread(ctx, l.ID)
+	switch {
+	case err != nil || d == nil || d.Succeeded():
+		return false, err
+	case !d.Final():
+		return true, c.client.StopAndRollBack(ctx, l.ID)
+	}
+	// The rollback is a deployment of its own, which may not have started yet. Blue
+	// is still there if it is to come.
+	err = history.Refresh(ctx, d.Created)
+	return history.Running() != nil || l.set(service).Primary && len(service.Sets()) > 1, err
+}

@@ -1,0 +1,90 @@
+package ecssteps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ecsservice"
+)
+
+// rolling is ECS's own controller, under any of its strategies.
+type rolling struct{ service *ecsservice.Client }
+
+func (c rolling) send(ctx context.Context, service ecsservice.Service, l *leg, _ string) (err error) {
+	definition := l.Definition
+	if definition == service.Primary().Definition {
+		definition = "" // naming it would be refused if it has been deregistered
+	}
+	l.ID, err = c.service.Deploy(ctx, definition)
+	return err
+}
+
+// find goes by novelty, since a deployment carries no token.
+func (c rolling) find(ctx context.Context, l *leg, _ string, _ time.Time) error {
+	service, err := c.service.Get(ctx)
+	if err != nil {
+		return err
+	}
+	record, err := c.record(ctx, l)
+	if record.RolledBack() {
+		l.ID = record.ARN // its set is going or gone, and a newer one is the rollback's
+	} else if err == nil {
+		l.ID = service.Set(func(s ecsservice.Set) bool { return s.Definition == l.Definition && !l.precededBy(s) }).ID
+	}
+	return err
+}
+
+// record returns ECS's record of the leg, which is zero until it shows.
+func (c rolling) record(ctx context.Context, l *leg) (ecsservice.Record, error) {
+	records, err := c.service.Records(ctx)
+	if i := slices.IndexFunc(records, func(r ecsservice.Record) bool { return r.ARN == l.LastRecord }); i >= 0 {
+		records = records[:i]
+	}
+	if err != nil || len(records) == 0 {
+		return ecsservice.Record{}, err
+	}
+	return records[len(records)-1], nil
+}
+
+// judge goes by the leg's own id. A service that has been rolled back looks as
+// steady as one that has not.
+func (c rolling) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
+	ours, primary := l.set(service), service.Primary()
+	switch {
+	case ours.Failed:
+		return failed, cmp.Or(ours.Reason, "ECS gave up on it"), nil
+	case ours.Primary && ours.Settled:
+		return succeeded, "", nil
+	case ours.Primary:
+		return underWay, ours.String(), nil
+	}
+	record, err := c.record(ctx, l)
+	earlier := l.precededBy(primary)
+	switch {
+	case err != nil:
+		return underWay, "", err
+	case record.RolledBack(), earlier && (ours.ID != "" || record.Status == types.ServiceDeploymentStatusStopped):
+		return failed, "ECS rolled it back: " + cmp.Or(record.Reason, "no reason given"), nil
+	case earlier || record.Stoppable():
+		return underWay, "ECS does not show the deployment yet", nil
+	}
+	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, cloud.LastPart(primary.Definition)), nil
+}
+
+func (c rolling) stop(ctx context.Context, _ ecsservice.Service, l *leg) (bool, error) {
+	record, err := c.record(ctx, l)
+	switch {
+	case err != nil:
+		return false, err
+	case record.Stoppable():
+		return true, c.service.RollBack(ctx, record)
+	}
+	// Until ECS has acted on a request to roll back, green still looks primary.
+	return record.Status == types.ServiceDeploymentStatusRollbackRequested || record.Status == types.ServiceDeploymentStatusStopRequested, nil
+}
