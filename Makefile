@@ -10,7 +10,7 @@ SEEDS ?= 200
 FIRST ?= 1
 FUZZTIME ?= 1m
 # Under the race detector these run only a sample of their cases.
-SWEEPS = ./internal/scenario ./internal/simulation ./internal/rollout/...
+SWEEPS = ./internal/tests/scenario ./internal/tests/simulation ./internal/rollout/...
 
 .PHONY: help build dist demo test simulate mutants fuzz vet lint interop bench ci
 
@@ -31,10 +31,10 @@ test: ## Run the tests with the race detector, then the long sweeps whole
 	GOGC=400 go test $(SWEEPS)
 
 simulate: ## Run the fault simulation (SEEDS=200 FIRST=1)
-	GOGC=400 go test -count=1 -timeout 0 ./internal/simulation -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
+	GOGC=400 go test -count=1 -timeout 0 ./internal/tests/simulation -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
 
 mutants: ## Plant bugs, and require the simulation to catch each
-	GOGC=400 go test -count=1 -timeout 30m -v ./internal/simulation -run TestMutants -mutants
+	GOGC=400 go test -count=1 -timeout 30m -v ./internal/tests/simulation -run TestMutants -mutants
 
 # Go fuzzes one target at a time.
 fuzz: ## Run each fuzz target (FUZZTIME=1m)

@@ -17,7 +17,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
-	"rollcall/internal/interop"
+	"rollcall/internal/tests/interop"
 )
 
 func must(t *testing.T, err error) {

@@ -11,12 +11,12 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/codedeploy"
 	"github.com/spf13/pflag"
 
+	"rollcall/internal/demo/daemons"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox"
 	groups "rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ec2"
-	"rollcall/internal/sandbox/sample"
 )
 
 var awsCommand = regexp.MustCompile(`(?m)^ +aws (\S+ \S+) (.*)$`)

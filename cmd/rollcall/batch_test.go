@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/demo/sample"
 )
 
 func TestBatchReplace(t *testing.T) {

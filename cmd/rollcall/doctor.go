@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/agent/config"
-	"rollcall/internal/advice"
-	"rollcall/internal/doctor"
+	"rollcall/internal/inspect/advice"
+	"rollcall/internal/inspect/doctor"
 	"rollcall/internal/text"
 )
 

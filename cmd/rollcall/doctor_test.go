@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/doctor"
+	"rollcall/internal/demo/daemons"
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/inspect/doctor"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
 )
 
 // diagnoses checks that the doctor finds exactly these traps, each with a fix.

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
 )
 
 func TestStatusNamesWhatBlocksADrain(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/drift"
+	"rollcall/internal/inspect/drift"
 )
 
 func (a *app) ecsDriftCommand() *cobra.Command {

@@ -15,11 +15,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"rollcall/internal/drift"
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/inspect/drift"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
 )
 
 // addService runs one small task of an image. It needs the world held.

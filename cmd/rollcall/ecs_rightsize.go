@@ -9,7 +9,7 @@ import (
 
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/rightsize"
+	"rollcall/internal/inspect/rightsize"
 	"rollcall/internal/text"
 )
 

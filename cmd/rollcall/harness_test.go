@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox"
-	"rollcall/internal/sandbox/sample"
 )
 
 // shell runs command lines in this process.

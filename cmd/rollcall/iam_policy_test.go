@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
-	"rollcall/internal/policy/policytest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/policytest"
 )
 
 func TestIAMPolicy(t *testing.T) {

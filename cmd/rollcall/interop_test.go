@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/census"
-	"rollcall/internal/interop"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/interop"
 )
 
 // The CLI is set up by the very lines that the sandbox prints.

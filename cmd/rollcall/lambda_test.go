@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/demo/sample"
 )
 
 const releaseFlags = "lambda release --function thumbs --bucket artifacts --parameter /rollcall/thumbs/artifact "

@@ -3,10 +3,10 @@ package main
 import (
 	"testing"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
 )
 
 func TestRightsizeThenReplaceOntoTheSmallerHost(t *testing.T) {

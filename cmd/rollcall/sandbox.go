@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox/world"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/advice"
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/census"
+	"rollcall/internal/inspect/advice"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
 )

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
 )
 
 func TestStatusFoldsTheTerminated(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall/internal/advice"
 	"rollcall/internal/cloud/asg"
-	"rollcall/internal/gate"
+	"rollcall/internal/inspect/advice"
+	"rollcall/internal/inspect/gate"
 )
 
 func (a *app) waitCommand() *cobra.Command {

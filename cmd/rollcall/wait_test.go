@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/daemons"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/gate"
+	"rollcall/internal/inspect/gate"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
 )
 
 // addWeb makes a group of two that is attached too late for the launch hook.

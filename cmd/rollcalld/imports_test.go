@@ -48,7 +48,7 @@ func TestOnlyTheDemoAndTestsUseTheSandbox(t *testing.T) {
 	allowed := []string{
 		sandbox, "rollcall/cmd/rollcall", "rollcall/internal/demo",
 		// These serve only tests.
-		"rollcall/internal/policy/policytest", "rollcall/internal/rollout/rollouttest",
+		"rollcall/internal/tests/policytest", "rollcall/internal/tests/rollouttest",
 	}
 	for path, linked := range dependencies(t, "../../...") {
 		uses := slices.ContainsFunc(linked, func(dependency string) bool { return within(dependency, sandbox) })

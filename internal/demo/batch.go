@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"rollcall/agent/config"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout/batchreplace"
 	"rollcall/internal/sandbox/batch"
-	"rollcall/internal/sandbox/sample"
 )
 
 func batchStory() Story {

@@ -9,13 +9,13 @@ import (
 
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/demo/daemons"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/pace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
-	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/elb"
-	"rollcall/internal/sandbox/sample"
 )
 
 func drainStory() Story {

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 
 	"rollcall/agent/config"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/lambda"
-	"rollcall/internal/sandbox/sample"
 )
 
 func lambdaStory() Story {

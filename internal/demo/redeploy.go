@@ -8,12 +8,12 @@ import (
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/drift"
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
 )
 
 const imagePointer = "/rollcall/worker/image"

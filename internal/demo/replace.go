@@ -8,10 +8,10 @@ import (
 	"rollcall/agent/config"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
 )
 
 // thirdImage is the release after the plain deployment's.

@@ -5,14 +5,14 @@ import (
 	"math"
 	"time"
 
+	"rollcall/internal/demo/daemons"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/daemons"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
 )
 
 const (

@@ -5,7 +5,7 @@ package fleet_test
 import (
 	"testing"
 
-	"rollcall/internal/interop"
+	"rollcall/internal/tests/interop"
 )
 
 func TestInteropContract(t *testing.T) {

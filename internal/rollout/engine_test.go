@@ -10,9 +10,9 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/rollouttest"
 )
 
 func TestCrashAtEveryWrite(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/rollouttest"
 )
 
 // put stores a journal's record by hand, with the keys spelled out.

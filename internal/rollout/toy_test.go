@@ -14,9 +14,9 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	simulated "rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/tests/rollouttest"
 )
 
 const (

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/ec2"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/rollouttest"
 )
 
 // contrary takes the other side of everything that AWS leaves open.

@@ -7,13 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/policy/policytest"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/policytest"
+	"rollcall/internal/tests/rollouttest"
 )
 
 var calls policytest.Tally

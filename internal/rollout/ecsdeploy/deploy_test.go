@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/rollouttest"
 )
 
 var breaker = sample.Options{Breaker: ecs.Breaker{Enable: true, Rollback: true}}

@@ -16,7 +16,7 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/ssmparam"
-	"rollcall/internal/drift"
+	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 )

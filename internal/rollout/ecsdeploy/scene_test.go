@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/policy/policytest"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/policytest"
+	"rollcall/internal/tests/rollouttest"
 )
 
 var calls policytest.Tally

@@ -16,7 +16,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/drift"
+	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 )

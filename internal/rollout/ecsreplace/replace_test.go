@@ -8,15 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/rollouttest"
 )
 
 func TestCrashAtEveryWrite(t *testing.T) {

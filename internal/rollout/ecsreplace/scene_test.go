@@ -10,14 +10,14 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/policy/policytest"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/policytest"
+	"rollcall/internal/tests/rollouttest"
 )
 
 var calls policytest.Tally

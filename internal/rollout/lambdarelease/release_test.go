@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/lambda"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/rollouttest"
 )
 
 func TestCrashAtEveryWrite(t *testing.T) {

@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/s3artifact"
-	"rollcall/internal/policy/policytest"
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/rollout/lambdarelease/bundle"
-	"rollcall/internal/rollout/rollouttest"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/lambda"
 	"rollcall/internal/sandbox/s3"
-	"rollcall/internal/sandbox/sample"
+	"rollcall/internal/tests/policytest"
+	"rollcall/internal/tests/rollouttest"
 )
 
 var calls policytest.Tally

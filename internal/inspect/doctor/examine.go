@@ -1,0 +1,194 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go"
+
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/ecstaskdef"
+	"rollcall/internal/fleet/census"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/inspect/advice"
+)
+
+// examiner reads the facts. A failed read is an error, never a clean bill of health.
+type examiner struct {
+	facts
+	cfg       aws.Config
+	snapshots []census.Snapshot
+}
+
+// Examine reads the subject and what it is joined to, and checks it all.
+func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *advice.Adviser, subject Subject) (Report, error) {
+	e := &examiner{facts: facts{Subject: subject}, cfg: cfg}
+	if err := e.readTable(ctx, table); err != nil {
+		return Report{}, err
+	}
+	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readService, e.readDeploymentGroup} {
+		if err := read(ctx); err != nil {
+			return Report{}, err
+		}
+	}
+	if err := e.readAdvice(ctx, adviser); err != nil {
+		return Report{}, err
+	}
+	return diagnose(e.facts), nil
+}
+
+func (e *examiner) readAdvice(ctx context.Context, adviser *advice.Adviser) (err error) {
+	snapshot := census.Snapshot{Fleet: e.Fleet}
+	if i := slices.IndexFunc(e.snapshots, func(s census.Snapshot) bool { return s.Fleet == e.Fleet }); i >= 0 {
+		snapshot = e.snapshots[i]
+	}
+	var members []string
+	for _, g := range e.groups {
+		for _, m := range g.Live() {
+			members = append(members, m.ID)
+		}
+	}
+	e.advice, err = adviser.AboutMembers(ctx, snapshot, members)
+	return err
+}
+
+func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error) {
+	e.tableProblem = table.Check(ctx)
+	if _, unread := errors.AsType[*smithy.OperationError](e.tableProblem); unread {
+		return e.tableProblem
+	}
+	if e.tableProblem != nil {
+		return nil //nolint:nilerr // it is a finding
+	}
+	expires, err := table.ExpiryOn(ctx)
+	if err != nil {
+		return err
+	}
+	e.expiryOff, e.daemons = !expires, map[string]roster.Presence{}
+	e.snapshots, err = census.ReadAll(ctx, table)
+	now := table.Clock.Now()
+	for _, s := range e.snapshots {
+		for _, n := range s.Nodes {
+			if n.Presence != nil && !n.Silent(now) {
+				e.daemons[n.ID] = *n.Presence
+			}
+		}
+	}
+	return err
+}
+
+// group reads a group once, and reports whether it exists.
+func (e *examiner) group(ctx context.Context, name string) (g groupFacts, exists bool, err error) {
+	if i := slices.IndexFunc(e.groups, func(g groupFacts) bool { return g.Name == name }); i >= 0 || slices.Contains(e.missingGroups, name) {
+		if i >= 0 {
+			g = e.groups[i]
+		}
+		return g, i >= 0, nil
+	}
+	api := asg.New(e.cfg)
+	found, err := api.Groups(ctx, name)
+	if err != nil || len(found) == 0 {
+		e.missingGroups = append(e.missingGroups, name)
+		return g, false, err
+	}
+	g.Group = found[0]
+	if g.hooks, err = api.Hooks(ctx, name); err == nil {
+		g.policies, err = api.Policies(ctx, name)
+	}
+	e.groups = append(e.groups, g)
+	return g, true, err
+}
+
+// readNamedGroup also learns the group's deployment group, from its members' records.
+func (e *examiner) readNamedGroup(ctx context.Context) error {
+	if e.ScalingGroup == "" {
+		return nil
+	}
+	g, _, err := e.group(ctx, e.ScalingGroup)
+	for _, s := range e.snapshots {
+		if !e.Fleet.HasRollCall() && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { _, member := g.Member(n.ID); return member }) {
+			e.Fleet = s.Fleet
+		}
+	}
+	return err
+}
+
+func (e *examiner) readDeploymentGroup(ctx context.Context) error {
+	if !e.Fleet.HasRollCall() {
+		return nil
+	}
+	g, err := awscodedeploy.New(e.cfg, e.Fleet.Application, e.Fleet.Group).Group(ctx)
+	if awscodedeploy.IsMissingGroup(err) {
+		return nil
+	}
+	e.deploymentGroup = &g
+	for _, name := range g.ScalingGroups {
+		if err == nil {
+			_, _, err = e.group(ctx, name)
+		}
+	}
+	return err
+}
+
+func (e *examiner) readService(ctx context.Context) error {
+	if e.Service == (ecsservice.Name{}) {
+		return nil
+	}
+	api := ecscluster.NewAPI(e.cfg)
+	service, err := ecsservice.New(api, e.Service).Get(ctx)
+	if err != nil {
+		return err
+	}
+	definition, err := ecstaskdef.New(api).Get(ctx, service.Primary().Definition)
+	if err != nil {
+		return err
+	}
+	e.service = &serviceFacts{Service: service, needs: definition.Needs()}
+	running, err := ecscluster.In(api, e.Service.Cluster).Running(ctx, ec2instance.New(e.cfg), e.Service.Service)
+	if err != nil {
+		return err
+	}
+	// A service that fits no host runs on none, so the operator may have to name its group.
+	names := append(ecscluster.GroupsOf(running), e.ScalingGroup)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if name == "" {
+			continue
+		}
+		if err := e.readPlacement(ctx, name, slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != name })); err != nil {
+			return err
+		}
+	}
+	if len(running) == 0 && e.ScalingGroup == "" && service.DesiredCount > 0 && !service.OnFargate() {
+		return errors.New("none of the service's tasks has a host, so its group cannot be found: name it with --asg")
+	}
+	return nil
+}
+
+func (e *examiner) readPlacement(ctx context.Context, name string, running []ecscluster.Placed) error {
+	g, exists, err := e.group(ctx, name)
+	if !exists || err != nil {
+		return err
+	}
+	ec2, p := ec2instance.New(e.cfg), placement{group: g, hosts: len(running)}
+	if p.subnets, err = ec2.Subnets(ctx, g.Subnets); err != nil {
+		return err
+	}
+	if p.zones, err = ec2.Zones(ctx, e.service.Subnets()); err != nil {
+		return err
+	}
+	launch, err := ec2.Launch(ctx, g.Template.ID, g.Template.Version)
+	if err != nil {
+		return err
+	}
+	p.offers, err = ecscluster.Offers(ctx, ec2, g.Group, launch, running)
+	e.service.placements = append(e.service.placements, p)
+	return err
+}

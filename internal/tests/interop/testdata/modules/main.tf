@@ -1,0 +1,56 @@
+provider "aws" {
+  s3_use_path_style = true
+}
+
+variable "name" {
+  type = string
+}
+
+resource "aws_iam_role" "host" {
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+}
+
+resource "aws_security_group" "this" {
+  count = 2
+}
+
+module "table" {
+  source   = "../../../../../packaging/terraform/table"
+  name     = "shared"
+  bucket   = "artifacts"
+  packages = { rpm = "rollcall.rpm" }
+}
+
+module "web" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "web-*"
+  codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true }
+}
+
+module "api" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "api-hosts"
+  cluster       = "prod"
+  drain         = { timeout_minutes = 45, stop_standalone = true }
+  metrics = {
+    host_security_group_id       = aws_security_group.this[0].id
+    prometheus_security_group_id = aws_security_group.this[1].id
+  }
+}
+
+output "package" {
+  value = module.table.packages.rpm
+}
+
+output "fleets" {
+  value = { web = module.web, api = module.api }
+}

@@ -1,0 +1,80 @@
+// Package policytest holds an IAM policy against the calls that a package's tests
+// really make: none may be missing from it, and none in it unused.
+package policytest
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"rollcall/internal/policy"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
+)
+
+// Tally gathers actions across tests. The zero Tally is ready to use.
+type Tally struct {
+	mu      sync.Mutex
+	actions map[string]bool
+}
+
+// Add notes calls.
+func (t *Tally) Add(calls []gateway.Call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.actions == nil {
+		t.actions = map[string]bool{}
+	}
+	for _, c := range calls {
+		t.actions[c.Action()] = true
+	}
+}
+
+// Compare returns the calls that the kind's policy lacks, and what it grants in vain.
+func (t *Tally) Compare(kind string) (missing, unused []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	document, _ := policy.For(kind, policy.Scope{StopStandalone: true, StopStalled: true})
+	missing = slices.Sorted(maps.Keys(t.actions))
+	for _, s := range document.Statement {
+		for _, action := range s.Action {
+			if !t.actions[action] && !s.Implicit {
+				unused = append(unused, action)
+			}
+		}
+		missing = slices.DeleteFunc(missing, func(action string) bool { return slices.Contains(s.Action, action) })
+	}
+	return missing, unused
+}
+
+// Check fails the test unless the tally matches the policy exactly.
+func (t *Tally) Check(tb testing.TB, kind string) {
+	tb.Helper()
+	if missing, unused := t.Compare(kind); len(missing)+len(unused) > 0 {
+		tb.Error(complaint(kind, missing, unused))
+	}
+}
+
+// Main is a TestMain that makes the comparison once every test has run. If only
+// some were chosen, an unused action proves nothing.
+func (t *Tally) Main(m *testing.M, kind string) {
+	status := m.Run()
+	missing, unused := t.Compare(kind)
+	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
+		unused = nil
+	}
+	if status == 0 && len(missing)+len(unused) > 0 {
+		fmt.Println("FAIL:", complaint(kind, missing, unused))
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func complaint(kind string, missing, unused []string) string {
+	return fmt.Sprintf("the %s policy lacks [%s], and grants [%s] that no scenario uses", kind, strings.Join(missing, " "), strings.Join(unused, " "))
+}

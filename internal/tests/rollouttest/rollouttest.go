@@ -1,0 +1,242 @@
+// Package rollouttest is the crash test that every kind of rollout must pass.
+package rollouttest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/tests/testmode"
+)
+
+// Table is the name of the table in each sandbox.
+const Table = "rollcall"
+
+const (
+	speed       = 60
+	defaultPoll = 250 * time.Millisecond
+	// patience, in virtual time, turns a rollout that never ends into a failure.
+	patience = 3 * time.Hour
+	victim   = "victim"
+)
+
+// Case is one rollout to crash.
+type Case struct {
+	Name string
+	// SetUp fills a fresh sandbox, which has only the table. It runs in virtual
+	// time, once for each crash, and must do the same each time.
+	SetUp func(*testing.T, *sandbox.Sandbox) Scene
+	// Blank returns the kind's empty Work.
+	Blank func(*rollout.Engine) rollout.Work
+	// Fails says that the rollout, left alone, fails and is undone.
+	Fails bool
+	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
+	Poll time.Duration
+}
+
+// Scene is a sandbox that is ready for its rollout.
+type Scene struct {
+	Request func(*rollout.Engine) rollout.Request
+	// Finished checks that the change was made once, with nothing left over, and
+	// Original that no trace of it remains.
+	Finished, Original func(*testing.T)
+}
+
+// Crash runs each case once to list its writes. Then it kills the rollout before
+// and after each of them, and has another operator resume it in one pass and
+// abort it in another.
+func Crash(t *testing.T, cases ...Case) {
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			var writes []string
+			c.inSandbox(t, func(tr trial) { writes = tr.clean() })
+			if t.Failed() {
+				return
+			}
+			for i, write := range writes {
+				if !testmode.Sample(i+1, 8) {
+					continue
+				}
+				c.crashAt(t, point{i + 1, false}, fmt.Sprintf("%02d before %s", i+1, write))
+				c.crashAt(t, point{i + 1, true}, fmt.Sprintf("%02d after %s", i+1, write))
+			}
+		})
+	}
+}
+
+func (c Case) crashAt(t *testing.T, at point, name string) {
+	t.Run(name+" resume", func(t *testing.T) {
+		t.Parallel()
+		// Each write gets one resume by id and one by the same request.
+		c.inSandbox(t, func(tr trial) { tr.resume(tr.crash(at), at.after == (at.write%2 == 0)) })
+	})
+	t.Run(name+" abort", func(t *testing.T) {
+		t.Parallel()
+		c.inSandbox(t, func(tr trial) { tr.abort(tr.crash(at)) })
+	})
+}
+
+// Sandbox returns an account that has only the table, until the test ends.
+func Sandbox(t *testing.T) *sandbox.Sandbox {
+	t.Helper()
+	sb := sandbox.New(sandbox.Options{Speed: speed})
+	t.Cleanup(sb.Close)
+	if _, err := store.Open(sb.Config(), Table).Create(t.Context(), time.Second); err != nil {
+		t.Fatal(err)
+	}
+	return sb
+}
+
+// trial is one life of a case.
+type trial struct {
+	Case
+	Scene
+	t     *testing.T
+	ctx   context.Context
+	aws   aws.Config
+	table *store.Table
+	// earlier counts the rollouts that the set-up made.
+	earlier int
+}
+
+func (c Case) inSandbox(t *testing.T, test func(trial)) {
+	synctest.Test(t, func(t *testing.T) {
+		sb := Sandbox(t)
+		scene := c.SetUp(t, sb)
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		tr := trial{Case: c, Scene: scene, t: t, ctx: ctx, aws: sb.Config(), table: store.Open(sb.Config(), Table)}
+		tr.earlier = len(tr.history())
+		test(tr)
+	})
+}
+
+func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
+	return rollout.New(rollout.Options{
+		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll),
+		Blank: func(e *rollout.Engine, _ string) rollout.Work { return tr.Blank(e) },
+	})
+}
+
+func (tr trial) start(operator string, dieAt point) (*process, error) {
+	ctx, stop := context.WithCancel(tr.ctx)
+	defer stop()
+	p := &process{dieAt: dieAt, stop: stop}
+	e := tr.engine(p.config(tr.aws), operator)
+	_, err := e.Start(ctx, tr.Request(e))
+	return p, err
+}
+
+func (tr trial) clean() (writes []string) {
+	p, err := tr.start("operator", point{})
+	tr.ranToItsEnd(err)
+	tr.keepsOpening()
+	return p.writes
+}
+
+// crash returns the journal that the victim left, or nil.
+func (tr trial) crash(at point) *rollout.Journal {
+	if p, err := tr.start(victim, at); !p.dead {
+		tr.t.Fatalf("the run differs from the first: it ended (%v) after only %q", err, p.writes)
+	}
+	return tr.journal()
+}
+
+func (tr trial) history() []*rollout.Journal {
+	journals, err := rollout.History{Table: tr.table}.Of(tr.ctx, "")
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	return journals[:len(journals)-tr.earlier]
+}
+
+func (tr trial) journal() *rollout.Journal {
+	journals := tr.history()
+	if len(journals) > 1 {
+		tr.t.Fatalf("history has %d new rollouts, want one at most", len(journals))
+	}
+	if len(journals) == 0 {
+		return nil
+	}
+	return journals[0]
+}
+
+func (tr trial) resume(left *rollout.Journal, byID bool) {
+	var err error
+	// Once a rollout has ended, the same request would rightly begin another.
+	if left != nil && (byID || left.Status.Finished()) {
+		_, err = tr.engine(tr.aws, "rescuer").Resume(tr.ctx, left.ID)
+	} else {
+		_, err = tr.start("rescuer", point{})
+	}
+	if tr.ranToItsEnd(err); left != nil && !left.Status.Finished() {
+		tr.leasesFree()
+	}
+}
+
+func (tr trial) abort(left *rollout.Journal) {
+	if left == nil {
+		tr.Original(tr.t)
+		return
+	}
+	_, err := tr.engine(tr.aws, "rescuer").Abort(tr.ctx, left.ID)
+	switch {
+	case left.Status == rollout.Succeeded && err == nil, left.Status == rollout.Running && left.Committed && !errors.Is(err, rollout.ErrCommitted):
+		tr.t.Fatalf("an abort past the commit point was not refused: %v", err)
+	case left.Status == rollout.Succeeded || left.Committed:
+		tr.resume(left, true)
+	case err != nil:
+		tr.t.Fatalf("abort: %v", err)
+	default:
+		if tr.endedAs(cmp.Or(left.Undoing, rollout.Aborted), nil); !left.Status.Finished() {
+			tr.leasesFree()
+		}
+	}
+}
+
+// ranToItsEnd checks for the outcome that the case has when nobody aborts it.
+func (tr trial) ranToItsEnd(err error) {
+	want := rollout.Succeeded
+	if tr.Fails {
+		want = rollout.Failed
+	}
+	if tr.endedAs(want, err); (err != nil) != tr.Fails {
+		tr.t.Errorf("the rollout %s, but its error is %v", want, err)
+	}
+	tr.leasesFree(victim)
+}
+
+func (tr trial) endedAs(want rollout.Status, err error) {
+	switch j := tr.journal(); {
+	case j == nil:
+		tr.t.Fatalf("no rollout was begun: %v", err)
+	case j.Status != want:
+		tr.t.Fatalf("the rollout is %s (%s), want %s: %v", j.Status, j.Reason, want, err)
+	case want == rollout.Succeeded:
+		tr.Finished(tr.t)
+	default:
+		tr.Original(tr.t)
+	}
+}
+
+// leasesFree can excuse a victim that was killed after its last write: nobody
+// has had cause to take its leases, which only run out.
+func (tr trial) leasesFree(excused ...string) {
+	for _, r := range tr.journal().Resources {
+		l, err := tr.table.Lease(tr.ctx, store.Key{Partition: rollout.LeasePartition, Name: string(r)})
+		if err != nil || l.Epoch == 0 || l.Owner != "" && !slices.Contains(excused, l.Holder) {
+			tr.t.Errorf("the lease on %s was not taken and freed: %+v, %v", r, l, err)
+		}
+	}
+}

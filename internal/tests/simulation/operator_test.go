@@ -1,0 +1,89 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/fleet/census"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/inspect/advice"
+	"rollcall/internal/sandbox/codedeploy"
+)
+
+// attendEvery is how often the operator looks, once the storm is over.
+const attendEvery = 2 * time.Minute
+
+// operator does what rollcall advises, and nothing else.
+type operator struct {
+	*run
+	table   *store.Table
+	adviser *advice.Adviser
+	// stops says whether this one stops stalled deployments, or leaves them to time out.
+	stops bool
+	next  time.Time
+}
+
+func (r *run) newOperator() *operator {
+	table := store.Open(r.Config(), r.settings.Table)
+	return &operator{
+		run: r, table: table, adviser: advice.New(r.Config(), table, ""),
+		stops: r.chance(70) && !r.settings.CodeDeploy.StopStalled, next: time.Now().Add(attendEvery),
+	}
+}
+
+// attend returns a violation for any advice that would do harm.
+func (o *operator) attend() (violations []string) {
+	if time.Now().Before(o.next) {
+		return nil
+	}
+	o.next = time.Now().Add(attendEvery)
+	// After an error there may be less advice, and the next look makes up for it.
+	snapshot, _ := census.Read(context.Background(), o.table, roster.Fleet{Application: "shop", Group: "web"})
+	all, _ := o.adviser.About(context.Background(), snapshot)
+	o.Do(func() {
+		for _, a := range all {
+			o.Notef("ADVICE: %s", a.Command)
+			violations = append(violations, o.follow(strings.Fields(a.Command))...)
+		}
+		o.releaseAgain(snapshot)
+	})
+	return violations
+}
+
+func (o *operator) follow(command []string) []string {
+	switch operation, subject := command[2], command[4]; {
+	case operation == "stop-deployment" && o.stops:
+		for _, d := range o.deployment.Deployments() {
+			if d.ID == subject {
+				d.Stop()
+			}
+		}
+	case operation == "update-auto-scaling-group" && slices.ContainsFunc(o.AutoScaling.Group(subject).InstanceIDs(), o.deployment.Serving):
+		return []string{"the advice is to empty " + subject + ", which serves"}
+	// The advice leaves it to a person whether the image is at fault.
+	case operation == "update-auto-scaling-group" && subject == brokenName:
+		if err := o.AutoScaling.Group(subject).Resize(0, 0, 0); err != nil {
+			return []string{"the advice was refused: " + err.Error()}
+		}
+	}
+	return nil
+}
+
+// releaseAgain mends what the bad release broke, once rollcall says that only a release will:
+// it became the group's revision, or it failed on a node that CodeDeploy still counts as current.
+func (o *operator) releaseAgain(snapshot census.Snapshot) {
+	for _, n := range snapshot.Nodes {
+		failedOnIt := slices.ContainsFunc(o.deployment.Deployments(), func(d *codedeploy.Deployment) bool {
+			return !d.OutdatedOnly && d.Target(n.ID) != nil && d.Target(n.ID).Status == codedeploy.Failed
+		})
+		v := n.Verdict
+		if v != nil && (v.State == roster.Unproven && failedOnIt || v.State.Spent() && o.deployment.Revision == badRevision) {
+			_, err := o.deployment.Release("v3")
+			o.Notef("the operator releases again: %v", err)
+			return
+		}
+	}
+}
