@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/fleet/census"
+	"rollcall/internal/inspect/status"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/tests/interop"
 )
@@ -51,7 +51,7 @@ func TestInteropAWSCLITakesTheAdviceAsPrinted(t *testing.T) {
 		t.Helper()
 		var command string
 		for giveUp := time.Now().Add(3 * time.Minute); command == "" && time.Now().Before(giveUp); time.Sleep(time.Second) {
-			for _, fleet := range decode[census.Report](t, s.expect(exitDone, "status --json").stdout).Fleets {
+			for _, fleet := range decode[status.Report](t, s.expect(exitDone, "status --json").stdout).Fleets {
 				if len(fleet.Advice) > 0 && fleet.Advice[0].Check == check {
 					command = fleet.Advice[0].Command
 				}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/advice"
 	"rollcall/internal/text"
 )
 
@@ -63,7 +63,7 @@ func failureLines(f roster.Failure) []string {
 	return lines
 }
 
-func adviceRows(key string, all []census.Advice) (rows []row) {
+func adviceRows(key string, all []advice.Advice) (rows []row) {
 	for _, a := range all {
 		lines := []string{"  " + a.Problem, "  fix: " + a.Fix, "    " + a.Command}
 		rows = append(rows, row{key + "/" + a.Command, a.Problem, lines})

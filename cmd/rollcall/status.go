@@ -10,8 +10,8 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ec2instance"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/inspect/advice"
+	"rollcall/internal/inspect/status"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
 )
@@ -30,11 +30,11 @@ leader, and the current or last round. To act on readiness, use wait.`,
 			if err != nil {
 				return err
 			}
-			taker := census.NewTaker(table, ec2instance.New(cfg), advice.New(cfg, table, a.profile).About)
+			reader := status.NewReader(table, ec2instance.New(cfg), advice.New(cfg, table, a.profile))
 			if watch {
-				return a.watchStatus(cmd.Context(), taker, all)
+				return a.watchStatus(cmd.Context(), reader, all)
 			}
-			r, err := taker.Take(cmd.Context(), all)
+			r, err := reader.Read(cmd.Context(), all)
 			if err != nil {
 				return err
 			}
@@ -47,10 +47,10 @@ leader, and the current or last round. To act on readiness, use wait.`,
 }
 
 // watchStatus runs until it is interrupted, which is its ordinary end.
-func (a *app) watchStatus(ctx context.Context, taker *census.Taker, all bool) error {
+func (a *app) watchStatus(ctx context.Context, reader *status.Reader, all bool) error {
 	seen := changes{}
 	for ctx.Err() == nil {
-		switch r, err := taker.Take(ctx, all); {
+		switch r, err := reader.Read(ctx, all); {
 		case ctx.Err() != nil:
 		case err == nil:
 			if err := a.showChange(r, seen); err != nil {
@@ -66,7 +66,7 @@ func (a *app) watchStatus(ctx context.Context, taker *census.Taker, all bool) er
 	return nil
 }
 
-func (a *app) showChange(r census.Report, seen changes) error {
+func (a *app) showChange(r status.Report, seen changes) error {
 	rows := statusRows(r)
 	if width, height, err := a.screen(); err == nil && !a.json {
 		return a.redraw(allLines(rows), width, height)
@@ -94,7 +94,7 @@ func (a *app) redraw(lines []string, width, height int) error {
 	return printLines(a.stdout, lines...)
 }
 
-func statusRows(r census.Report) []row {
+func statusRows(r status.Report) []row {
 	var rows []row
 	if len(r.Fleets) == 0 {
 		rows = append(rows, plainRow("empty", "No node has registered in this table yet."))
@@ -108,7 +108,7 @@ func statusRows(r census.Report) []row {
 	return rows
 }
 
-func fleetRows(f census.Fleet) []row {
+func fleetRows(f status.Fleet) []row {
 	var rows []row
 	add := func(key, format string, args ...any) {
 		rows = append(rows, plainRow(f.String()+"/"+key, fmt.Sprintf(format, args...)))
@@ -150,7 +150,7 @@ func fleetRows(f census.Fleet) []row {
 	return rows
 }
 
-func roundWords(r census.Round) string {
+func roundWords(r status.Round) string {
 	which, news := "last round", r.Outcome
 	if r.Open {
 		which, news = "round", r.Reason

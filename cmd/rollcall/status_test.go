@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/inspect/status"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 )
@@ -20,7 +20,7 @@ func TestStatusFoldsTheTerminated(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		a.Daemons.Stop(a.Daemons.IDs()[0])
 		s.expect(exitDone, "status", "1 of 2 nodes ready", "stopped", "1 terminated instance")
-		f := decode[census.Report](s, s.expect(exitDone, "status --all --json").stdout).Fleets[0]
+		f := decode[status.Report](s, s.expect(exitDone, "status --all --json").stdout).Fleets[0]
 		if len(f.Nodes) != 3 || f.Terminated != 0 {
 			s.Errorf("--all gave %+v", f)
 		}

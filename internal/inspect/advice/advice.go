@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud/awscodedeploy"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 )
@@ -24,6 +23,16 @@ const (
 	// lookAgainAfter spares CodeDeploy's low rate limit from a status that is being watched.
 	lookAgainAfter = 30 * time.Second
 )
+
+// Advice is a problem, with the AWS CLI command that ends it.
+type Advice struct {
+	// Check is a stable name for the kind of problem.
+	Check   string `json:"check"`
+	Problem string `json:"problem"`
+	// Fix says what Command does.
+	Fix     string `json:"fix"`
+	Command string `json:"command"`
+}
 
 // Adviser is for one goroutine.
 type Adviser struct {
@@ -47,12 +56,12 @@ func New(cfg aws.Config, table *store.Table, profile string) *Adviser {
 
 // About advises on a fleet. It makes no call unless the records show trouble.
 // With an error, it still returns what the records alone tell.
-func (a *Adviser) About(ctx context.Context, s census.Snapshot) ([]census.Advice, error) {
+func (a *Adviser) About(ctx context.Context, s roster.Snapshot) ([]Advice, error) {
 	return a.AboutMembers(ctx, s, nil)
 }
 
 // AboutMembers is About for a caller that knows of instances that may have no record.
-func (a *Adviser) AboutMembers(ctx context.Context, s census.Snapshot, members []string) ([]census.Advice, error) {
+func (a *Adviser) AboutMembers(ctx context.Context, s roster.Snapshot, members []string) ([]Advice, error) {
 	if !s.Fleet.HasRollCall() {
 		return nil, nil
 	}
@@ -66,7 +75,7 @@ func (a *Adviser) AboutMembers(ctx context.Context, s census.Snapshot, members [
 	}
 	all := a.aboutStall(s)
 	for _, g := range last.broken {
-		all = append(all, census.Advice{
+		all = append(all, Advice{
 			Check: "broken_group", Problem: g.describe(s.Fleet),
 			Fix: "empty " + g.name + ", so that catch-ups stop failing on it",
 			// The maximum too, or a scaling policy would fill it again.
@@ -78,13 +87,13 @@ func (a *Adviser) AboutMembers(ctx context.Context, s census.Snapshot, members [
 }
 
 // aboutStall believes the ledger only while a leader keeps it up to date.
-func (a *Adviser) aboutStall(s census.Snapshot) []census.Advice {
+func (a *Adviser) aboutStall(s roster.Snapshot) []Advice {
 	stall, now := s.Ledger.Stall, a.table.Clock.Now()
 	led := s.Lease.Owner != "" && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { return n.ID == s.Lease.Holder && !n.Silent(now) })
 	if stall == nil || stall.Stopped || !led || !awscodedeploy.IsID(stall.Deployment) {
 		return nil
 	}
-	return []census.Advice{{
+	return []Advice{{
 		Check: "stalled_deployment",
 		Problem: fmt.Sprintf("Deployment %s waits only for instances that are gone: %s. It holds up every other for up to an hour.",
 			stall.Deployment, stall.Gone),

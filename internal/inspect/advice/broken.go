@@ -11,7 +11,6 @@ import (
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ec2instance"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -77,7 +76,7 @@ type search struct {
 	nodes   map[string]roster.Node
 }
 
-func (a *Adviser) findBroken(ctx context.Context, snapshot census.Snapshot, members []string) ([]brokenGroup, error) {
+func (a *Adviser) findBroken(ctx context.Context, snapshot roster.Snapshot, members []string) ([]brokenGroup, error) {
 	s := search{ec2: ec2instance.New(a.aws), nodes: map[string]roster.Node{}}
 	for _, n := range snapshot.Nodes {
 		s.nodes[n.ID] = n

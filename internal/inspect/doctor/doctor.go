@@ -11,8 +11,8 @@ import (
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/advice"
 )
 
 // Subject is what to examine. The table always is; the rest may be empty.
@@ -51,7 +51,7 @@ type facts struct {
 	expiryOff    bool
 	// daemons holds the instances on which one runs. It is nil if the table could not be read.
 	daemons map[string]roster.Presence
-	advice  []census.Advice
+	advice  []advice.Advice
 
 	// deploymentGroup is nil if there is none to examine, or it is missing.
 	deploymentGroup *awscodedeploy.Group

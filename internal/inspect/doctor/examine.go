@@ -14,7 +14,6 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
@@ -24,7 +23,7 @@ import (
 type examiner struct {
 	facts
 	cfg       aws.Config
-	snapshots []census.Snapshot
+	snapshots []roster.Snapshot
 }
 
 // Examine reads the subject and what it is joined to, and checks it all.
@@ -45,8 +44,8 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *a
 }
 
 func (e *examiner) readAdvice(ctx context.Context, adviser *advice.Adviser) (err error) {
-	snapshot := census.Snapshot{Fleet: e.Fleet}
-	if i := slices.IndexFunc(e.snapshots, func(s census.Snapshot) bool { return s.Fleet == e.Fleet }); i >= 0 {
+	snapshot := roster.Snapshot{Fleet: e.Fleet}
+	if i := slices.IndexFunc(e.snapshots, func(s roster.Snapshot) bool { return s.Fleet == e.Fleet }); i >= 0 {
 		snapshot = e.snapshots[i]
 	}
 	var members []string
@@ -72,7 +71,7 @@ func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error
 		return err
 	}
 	e.expiryOff, e.daemons = !expires, map[string]roster.Presence{}
-	e.snapshots, err = census.ReadAll(ctx, table)
+	e.snapshots, err = roster.ReadSnapshots(ctx, table)
 	now := table.Clock.Now()
 	for _, s := range e.snapshots {
 		for _, n := range s.Nodes {

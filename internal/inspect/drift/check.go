@@ -59,7 +59,10 @@ func Check(ctx context.Context, cfg aws.Config, name ecsservice.Name) (Report, e
 }
 
 func compare(ctx context.Context, resolver *images.Resolver, service ecsservice.Service, tasks []ecscluster.Task) Service {
-	s := Service{Name: aws.ToString(service.ServiceName), State: Idle, Containers: Observe(service, tasks)}
+	s := Service{Name: aws.ToString(service.ServiceName), State: Idle, Containers: []Container{}}
+	for _, c := range service.Containers(tasks) {
+		s.Containers = append(s.Containers, Container{Container: c})
+	}
 	if len(s.Containers) == 0 && service.DesiredCount > 0 {
 		s.State, s.Reason = Unknown, "none of its current tasks is running"
 	}

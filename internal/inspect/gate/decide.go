@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/asg"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/advice"
 )
 
 // Request says what to wait for.
@@ -81,7 +81,7 @@ type Decision struct {
 	Ready   int      `json:"ready"`
 	Members []Member `json:"nodes"`
 	// Advice is given only when the gate has not passed.
-	Advice []census.Advice `json:"advice,omitempty"`
+	Advice []advice.Advice `json:"advice,omitempty"`
 }
 
 // Member is an instance that is in service, or on its way there.

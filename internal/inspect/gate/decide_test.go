@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/asg"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -98,7 +97,7 @@ func TestMatchFollowsTheNewestRecord(t *testing.T) {
 	at := func(second int64) []roster.Node {
 		return []roster.Node{{ID: "i-1", Presence: &roster.Presence{Heartbeat: time.Unix(second, 0)}}}
 	}
-	records := match([]asg.Member{{ID: "i-1"}, {ID: "i-2"}}, []census.Snapshot{
+	records := match([]asg.Member{{ID: "i-1"}, {ID: "i-2"}}, []roster.Snapshot{
 		{Nodes: at(1)}, {Fleet: web, Nodes: at(3)}, {Fleet: roster.Fleet{Application: "x", Group: "y"}, Nodes: at(2)},
 	}, roster.Fleet{})
 	if records["i-1"].Fleet != web || records["i-2"].Fleet != web {

@@ -9,7 +9,6 @@ import (
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ec2instance"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
@@ -78,7 +77,7 @@ func (b *observer) target(fleet roster.Fleet) *targetReader {
 
 // match gives each member its record. One that has none belongs to the named
 // fleet, or else to the only fleet that the other members are in.
-func match(members []asg.Member, snapshots []census.Snapshot, named roster.Fleet) map[string]Record {
+func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) map[string]Record {
 	all := map[string]Record{}
 	for _, s := range snapshots {
 		for _, n := range s.Nodes {

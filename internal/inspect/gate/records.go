@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 )
@@ -45,7 +44,7 @@ func newRecordReader(table *store.Table, named roster.Fleet) *recordReader {
 }
 
 // read returns the fleets that hold members, with the records of those members and of their blockers.
-func (r *recordReader) read(ctx context.Context, members []string) ([]census.Snapshot, error) {
+func (r *recordReader) read(ctx context.Context, members []string) ([]roster.Snapshot, error) {
 	snapshots, err := r.readFleets(ctx, members, slices.Collect(maps.Keys(r.sizes)))
 	if err != nil || r.named.HasRollCall() {
 		return snapshots, err
@@ -110,7 +109,7 @@ func (r *recordReader) search(ctx context.Context, lost []string) (fleets []rost
 }
 
 // readFleets leaves out the fleets that turn out to hold no member.
-func (r *recordReader) readFleets(ctx context.Context, members []string, fleets []roster.Fleet) (snapshots []census.Snapshot, err error) {
+func (r *recordReader) readFleets(ctx context.Context, members []string, fleets []roster.Fleet) (snapshots []roster.Snapshot, err error) {
 	isMember := map[string]bool{}
 	for _, id := range members {
 		isMember[id] = true
@@ -124,7 +123,7 @@ func (r *recordReader) readFleets(ctx context.Context, members []string, fleets 
 			continue
 		}
 		r.sizes[fleet] = size
-		s, err := census.WithLease(ctx, r.table, fleet, nodes)
+		s, err := roster.SnapshotOf(ctx, r.table, fleet, nodes)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,6 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
@@ -38,17 +37,17 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 		return d, err
 	}
 	for fleet := range b.targets {
-		advice, err := g.advise(ctx, fleet, d.Members)
+		found, err := g.advise(ctx, fleet, d.Members)
 		if err != nil {
 			d.Reason += "; cannot tell whether an Auto Scaling group is broken: " + cloud.Explain(err)
 		}
-		d.Advice = append(d.Advice, advice...)
+		d.Advice = append(d.Advice, found...)
 	}
 	return d, nil
 }
 
-func (g Gate) advise(ctx context.Context, fleet roster.Fleet, members []Member) ([]census.Advice, error) {
-	snapshot, err := census.Read(ctx, g.Table, fleet)
+func (g Gate) advise(ctx context.Context, fleet roster.Fleet, members []Member) ([]advice.Advice, error) {
+	snapshot, err := roster.ReadSnapshot(ctx, g.Table, fleet)
 	if err != nil {
 		return nil, err
 	}

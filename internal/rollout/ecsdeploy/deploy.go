@@ -9,7 +9,6 @@ import (
 
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 )
@@ -125,8 +124,8 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 		if err != nil {
 			return "", err
 		}
-		state, err := find(q.running, c.Container).Against(ctx, q.resolver, ref, ref.Digest)
-		if state == drift.Unchanged {
+		runs, err := find(q.running, c.Container).Runs(ctx, q.resolver, ref, ref.Digest)
+		if runs {
 			continue
 		}
 		if verdict := q.history.verdictOn(c.Container, ref.Digest); verdict != "" {
@@ -136,7 +135,8 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 			}
 			return words, nil // on a schedule, this is no failure
 		}
-		if needed = needed || state == drift.Drifted; state == drift.Unknown {
+		needed = needed || err == nil
+		if err != nil {
 			doubt = fmt.Errorf("cannot tell whether %s has changed: %w; --force deploys regardless", c.Container, err)
 		}
 	}

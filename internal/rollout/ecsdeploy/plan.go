@@ -16,7 +16,6 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/ssmparam"
-	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 )
@@ -40,7 +39,7 @@ type planner struct {
 
 	service ecsservice.Service
 	blue    ecstaskdef.Definition
-	running []drift.Container
+	running []ecsservice.Container
 	history history
 }
 
@@ -81,11 +80,11 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.running = drift.Observe(p.service, tasks)
+	p.running = p.service.Containers(tasks)
 	// With no task to ask, a digest in the revision is still what would run.
 	for _, image := range p.blue.Images() {
 		if digest := digestOf(image.Reference); digest != "" && len(find(p.running, image.Container).Running) == 0 {
-			p.running = slices.Insert(p.running, 0, drift.Container{Name: image.Container, Running: []string{digest}})
+			p.running = slices.Insert(p.running, 0, ecsservice.Container{Name: image.Container, Running: []string{digest}})
 		}
 	}
 	p.history, err = readHistory(ctx, p.engine, p.Service.String())

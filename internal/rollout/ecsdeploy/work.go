@@ -16,7 +16,6 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 )
@@ -157,7 +156,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return "", err
 		}
-		running := drift.Observe(service, slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !green.Started(t) }))
+		running := service.Containers(slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !green.Started(t) }))
 		if len(running) == 0 {
 			return "none of the deployment's tasks is running", nil
 		}
@@ -173,7 +172,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 
 // check compares what runs with what was planned. Where ECS chose the digest, a
 // push in between wins, and history must hold what really runs.
-func (c *change) check(ctx context.Context, r *rollout.Run, resolver *images.Resolver, running drift.Container) error {
+func (c *change) check(ctx context.Context, r *rollout.Run, resolver *images.Resolver, running ecsservice.Container) error {
 	if !c.Floats {
 		return nil // the revision names the digest, and ECS can run no other
 	}
@@ -181,11 +180,11 @@ func (c *change) check(ctx context.Context, r *rollout.Run, resolver *images.Res
 	if err != nil {
 		return err
 	}
-	state, err := running.Against(ctx, resolver, ref, ref.Digest)
+	runs, err := running.Runs(ctx, resolver, ref, ref.Digest)
 	switch {
-	case state == drift.Unknown:
+	case err != nil:
 		r.Note("unverified: %s: %v", c.Container, err)
-	case state == drift.Unchanged:
+	case runs:
 	case slices.Contains(running.Running, digestOf(c.Before)):
 		return fmt.Errorf("the deployment finished, but %s still runs %s", c.Container, images.Short(digestOf(c.Before)))
 	default:
@@ -196,9 +195,9 @@ func (c *change) check(ctx context.Context, r *rollout.Run, resolver *images.Res
 	return nil
 }
 
-func find(containers []drift.Container, name string) drift.Container {
-	if i := slices.IndexFunc(containers, func(c drift.Container) bool { return c.Name == name }); i >= 0 {
+func find(containers []ecsservice.Container, name string) ecsservice.Container {
+	if i := slices.IndexFunc(containers, func(c ecsservice.Container) bool { return c.Name == name }); i >= 0 {
 		return containers[i]
 	}
-	return drift.Container{Name: name}
+	return ecsservice.Container{Name: name}
 }

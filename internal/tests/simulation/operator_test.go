@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"rollcall/internal/fleet/census"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
@@ -41,7 +40,7 @@ func (o *operator) attend() (violations []string) {
 	}
 	o.next = time.Now().Add(attendEvery)
 	// After an error there may be less advice, and the next look makes up for it.
-	snapshot, _ := census.Read(context.Background(), o.table, roster.Fleet{Application: "shop", Group: "web"})
+	snapshot, _ := roster.ReadSnapshot(context.Background(), o.table, roster.Fleet{Application: "shop", Group: "web"})
 	all, _ := o.adviser.About(context.Background(), snapshot)
 	o.Do(func() {
 		for _, a := range all {
@@ -74,7 +73,7 @@ func (o *operator) follow(command []string) []string {
 
 // releaseAgain mends what the bad release broke, once rollcall says that only a release will:
 // it became the group's revision, or it failed on a node that CodeDeploy still counts as current.
-func (o *operator) releaseAgain(snapshot census.Snapshot) {
+func (o *operator) releaseAgain(snapshot roster.Snapshot) {
 	for _, n := range snapshot.Nodes {
 		failedOnIt := slices.ContainsFunc(o.deployment.Deployments(), func(d *codedeploy.Deployment) bool {
 			return !d.OutdatedOnly && d.Target(n.ID) != nil && d.Target(n.ID).Status == codedeploy.Failed

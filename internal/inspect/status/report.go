@@ -1,10 +1,12 @@
-package census
+// Package status says where every fleet stands: `rollcall status`. It only reads.
+package status
 
 import (
 	"cmp"
 	"time"
 
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/advice"
 )
 
 // Report is where every fleet stands. Its JSON form is a contract.
@@ -27,19 +29,9 @@ type Fleet struct {
 	// Setback is why the last catch-up ended through no fault of the nodes that still wait.
 	Setback string `json:"setback,omitempty"`
 	// Advice is what an operator must do before new instances can get their code.
-	Advice []Advice `json:"advice,omitempty"`
+	Advice []advice.Advice `json:"advice,omitempty"`
 	// Problem says why the lease cannot be read.
 	Problem string `json:"problem,omitempty"`
-}
-
-// Advice is a problem, with the AWS CLI command that ends it.
-type Advice struct {
-	// Check is a stable name for the kind of problem.
-	Check   string `json:"check"`
-	Problem string `json:"problem"`
-	// Fix says what Command does.
-	Fix     string `json:"fix"`
-	Command string `json:"command"`
 }
 
 // Node is where one instance stands.
@@ -73,9 +65,9 @@ type Round struct {
 	Outcome string `json:"outcome,omitempty"`
 }
 
-// Summarise says where the fleet stands at now. Instances that are silent, and
+// summarise says where the fleet stands at now. Instances that are silent, and
 // either gone or were told that they would be, are only counted unless all is set.
-func (s Snapshot) Summarise(now time.Time, gone map[string]bool, all bool) Fleet {
+func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool) Fleet {
 	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
 	if s.Unreadable != nil {
 		f.Problem = s.Unreadable.Error()
