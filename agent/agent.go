@@ -53,16 +53,16 @@ type Environment struct {
 
 // Agent is one node's daemon.
 type Agent struct {
-	config config.Config
-	env    Environment
-	fleet  roster.Fleet
-	board  health.Board
+	config  config.Config
+	env     Environment
+	fleet   roster.Fleet
+	monitor health.Monitor
 	// jobs is nil until the instance knows who it is.
 	jobs atomic.Pointer[jobs]
 }
 
 type jobs struct {
-	self     *presence.Keeper
+	self     *presence.Reporter
 	rollCall *scaleout.RollCall // nil without a deployment group
 }
 
@@ -99,13 +99,13 @@ func (a *Agent) Run(ctx context.Context) {
 	records.Table.Clock.Local = a.env.Now
 	j := &jobs{self: presence.New(presence.Options{
 		Roster: records, Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir,
-		Parallel: a.config.CodeDeploy.Parallel, Loop: a.board.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
+		Parallel: a.config.CodeDeploy.Parallel, Loop: a.monitor.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
 	})}
 	if a.fleet.HasRollCall() {
 		j.rollCall = scaleout.New(scaleout.Options{
 			AWS: cfg, Roster: records, Self: j.self, Agent: a.env.CodeDeployAgent,
 			LeaseTTL: a.config.LeaseTTL, Settings: a.config.CodeDeploy, Registry: a.env.Registry,
-			Loop: a.board.Loop("rollcall", slowLoopLimit, log), AgentLoop: a.board.Loop("agent-check", slowLoopLimit, log),
+			Loop: a.monitor.Loop("rollcall", slowLoopLimit, log), AgentLoop: a.monitor.Loop("agent-check", slowLoopLimit, log),
 		})
 	}
 
@@ -113,17 +113,17 @@ func (a *Agent) Run(ctx context.Context) {
 		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent,
 		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
 		Tell:     func(r drain.Report) { j.self.SetHost(r.Joining, r.Drain) },
-		HostLoop: a.board.Loop("drain", slowLoopLimit, log), HookLoop: a.board.Loop("hook", slowLoopLimit, log),
+		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),
 	})
 	watcher := instance.NewWatcher(instance.WatchOptions{
-		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance, Loop: a.board.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
-		Tell: func(o instance.Outlook) {
+		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance, Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
+		Tell: func(o instance.Readings) {
 			drainer.Observe(o)
-			j.self.SetTarget(o.Target.Value)
+			j.self.SetTargetState(o.TargetState.Value)
 		},
 	})
 	// One look comes first, so that an instance bound for the warm pool never answers.
-	watcher.ReadTarget(ctx)
+	watcher.ReadTargetState(ctx)
 	a.jobs.Store(j)
 
 	// Nothing may wait in a deferred call, here or in a job: a panic would wait
@@ -142,19 +142,19 @@ func (a *Agent) Run(ctx context.Context) {
 
 // identify asks until it is told, and fails only when ctx ends.
 func (a *Agent) identify(ctx context.Context, metadata *instance.Metadata) (instance.Identity, error) {
-	loop := a.board.Loop("identity", quickLoopLimit, a.env.Log)
+	loop := a.monitor.Loop("identity", quickLoopLimit, a.env.Log)
 	defer loop.Retire()
 	for retry := (pace.Backoff{Min: 500 * time.Millisecond, Max: 15 * time.Second}); ; {
 		identity, err := metadata.Identity(ctx)
 		if err == nil {
 			return identity, nil
 		}
-		loop.Turned(err)
+		loop.Report(err)
 		if err := pace.Sleep(ctx, retry.Next()); err != nil {
 			return identity, err
 		}
 	}
 }
 
-// Stuck returns an error if one of the daemon's loops has stopped turning.
-func (a *Agent) Stuck() error { return a.board.Stuck() }
+// Stuck returns an error if one of the daemon's loops makes no more passes.
+func (a *Agent) Stuck() error { return a.monitor.Stuck() }

@@ -36,7 +36,7 @@ var loops = map[string]string{
 	"verdicts":      "(*term).storeVerdict",
 	"lease renewal": "(*Held).renew",
 	"drain":         "drain.ecsAgent",
-	"hook":          "scaling.(*Client).Locate",
+	"hook":          "asg.(*Client).Locate",
 }
 
 // tripwire panics when a call passes through it from the chosen function.

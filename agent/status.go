@@ -12,7 +12,7 @@ type Status struct {
 	roster.Fleet
 	// Ready is what /readyz answers.
 	Ready bool `json:"ready"`
-	roster.Standing
+	roster.NodeStatus
 	Leader bool `json:"leader"`
 	// Problems are the errors that the daemon is retrying through.
 	Problems []string `json:"problems,omitempty"`
@@ -20,10 +20,10 @@ type Status struct {
 
 // Status reports from memory, and makes no call.
 func (a *Agent) Status() Status {
-	s := Status{Version: buildinfo.Version(), Fleet: a.fleet, Problems: a.board.Problems()}
+	s := Status{Version: buildinfo.Version(), Fleet: a.fleet, Problems: a.monitor.Problems()}
 	j := a.jobs.Load()
 	if j == nil {
-		s.Standing = starting("reading its identity from instance metadata", s.Problems)
+		s.NodeStatus = starting("reading its identity from instance metadata", s.Problems)
 		return s
 	}
 	self := j.self.View()
@@ -33,17 +33,17 @@ func (a *Agent) Status() Status {
 	} else {
 		self.Unreadable = nil // with no roll call, nothing depends on the record
 	}
-	s.Instance, s.Standing = self.ID, a.fleet.Standing(self.Node, ledger, self.Presence.Heartbeat)
+	s.Instance, s.NodeStatus = self.ID, a.fleet.StatusOf(self.Node, ledger, self.Presence.Heartbeat)
 	if !self.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
-		s.Standing = starting("registering in the table", s.Problems)
+		s.NodeStatus = starting("registering in the table", s.Problems)
 	}
 	s.Ready = s.State == roster.Ready
 	return s
 }
 
-func starting(doing string, problems []string) roster.Standing {
+func starting(doing string, problems []string) roster.NodeStatus {
 	if len(problems) > 0 {
 		doing += "; " + problems[0]
 	}
-	return roster.Standing{State: roster.Starting, Reason: doing}
+	return roster.NodeStatus{State: roster.Starting, Reason: doing}
 }

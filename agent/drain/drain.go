@@ -65,7 +65,7 @@ type saved struct {
 
 // progress is what this run has learnt of the drain under way.
 type progress struct {
-	// empty is ECS's word, or else that there has never been an agent.
+	// empty says that ECS shows no tasks, or that there has never been an agent.
 	empty    bool
 	blockers []ecscluster.Blocker
 	// hookNote says what is wrong with the hook, if anything.
@@ -83,39 +83,39 @@ type Drainer struct {
 	log       hclog.Logger
 	agent     ecsAgent
 	drains    *prometheus.CounterVec
-	wakeHost  pace.Bell
-	wakeHook  pace.Bell
+	wakeHost  pace.Wakeup
+	wakeHook  pace.Wakeup
 	file      *statefile.File[saved]
-	amnesiac  bool // the state file was there, but of no use
+	stateLost bool // the state file was there, but of no use
 	startedAt time.Time
 
 	mu    sync.Mutex
 	state saved
 	progress
 	// turn rises whenever the notices change, and voids what was read before.
-	turn    int
-	outlook instance.Outlook
-	joining bool
-	unsaved error
-	told    Report
+	turn     int
+	readings instance.Readings
+	joining  bool
+	unsaved  error
+	told     Report
 }
 
 // New reads the state folder, and makes no call.
 func New(opts Options) *Drainer {
 	d := &Drainer{
 		opts: opts, log: opts.HostLoop.Log(), agent: ecsAgent{opts.Local, opts.Settings.ECSAgentURL},
-		wakeHost: pace.NewBell(), wakeHook: pace.NewBell(), startedAt: time.Now(),
+		wakeHost: pace.NewWakeup(), wakeHook: pace.NewWakeup(), startedAt: time.Now(),
 	}
 	var err error
 	if d.file, d.state, err = statefile.Open[saved](opts.StateDir, "drain.json", opts.Instance); err != nil {
-		d.amnesiac = true
+		d.stateLost = true
 		d.log.Warn("starting without saved state", "problem", cloud.Explain(err))
 	}
 	d.state.Survived = append(d.state.Survived, d.state.Notices.survived(opts.Boot, opts.Now())...)
 	d.state.Survived = d.state.Survived[max(len(d.state.Survived)-8, 0):]
 	d.joining = opts.ExpectsAgent || d.state.Host != registration{}
 	if len(d.state.Notices) > 0 {
-		d.log.Info("carrying on with a drain", "deadline", d.state.Notices.ruling().Deadline)
+		d.log.Info("carrying on with a drain", "deadline", d.state.Notices.earliest().Deadline)
 	}
 	d.drains = registerMetrics(opts.Registry, d.Report)
 	d.change(func() {})
@@ -155,10 +155,10 @@ func (d *Drainer) logBlockers(now *roster.Drain) {
 
 // Observe takes in what metadata says. Stopping the daemon is no notice, so
 // nothing but this can start a drain.
-func (d *Drainer) Observe(o instance.Outlook) {
+func (d *Drainer) Observe(o instance.Readings) {
 	d.mu.Lock()
-	d.outlook = o
-	served := d.state.Served || o.Target.Value == instance.InService
+	d.readings = o
+	served := d.state.Served || o.TargetState.Value == instance.InService
 	next := d.state.Notices.update(o, circumstances{
 		now: d.opts.Now().Truncate(time.Millisecond), boot: d.opts.Boot, timeout: d.opts.Settings.Timeout, lead: d.opts.Settings.MaintenanceLead,
 		served: served || d.state.Host != registration{}, done: d.state.Survived,
@@ -174,8 +174,8 @@ func (d *Drainer) Observe(o instance.Outlook) {
 			d.setNotices(next)
 		}
 	})
-	d.wakeHost.Ring()
-	d.wakeHook.Ring()
+	d.wakeHost.Wake()
+	d.wakeHook.Wake()
 }
 
 func (d *Drainer) setNotices(next notices) {
@@ -216,7 +216,7 @@ func (d *Drainer) end(how outcome) {
 		if len(left) == 0 {
 			left = append(left, "unknown: ECS never said")
 		}
-		d.log.Error("the deadline has passed", "notice", d.state.Notices.ruling().Kind, "left", text.Line(text.Some(left, 100)))
+		d.log.Error("the deadline has passed", "notice", d.state.Notices.earliest().Kind, "left", text.Line(text.Some(left, 100)))
 	case cancelled:
 	}
 }
@@ -233,12 +233,12 @@ func (d *Drainer) Run(ctx context.Context) {
 type view struct {
 	saved
 	progress
-	turn    int
-	outlook instance.Outlook
+	turn     int
+	readings instance.Readings
 }
 
 func (d *Drainer) view() view {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return view{d.state, d.progress, d.turn, d.outlook}
+	return view{d.state, d.progress, d.turn, d.readings}
 }

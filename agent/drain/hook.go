@@ -47,7 +47,7 @@ type hold struct {
 }
 
 func (l *hookLoop) run(ctx context.Context) {
-	pace.Poll(ctx, l.wakeHook, pace.Backoff{Min: time.Second, Max: 10 * time.Second}, l.pass, l.opts.HookLoop.Turned)
+	pace.Poll(ctx, l.wakeHook, pace.Backoff{Min: time.Second, Max: 10 * time.Second}, l.pass, l.opts.HookLoop.Report)
 }
 
 func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {
@@ -58,7 +58,7 @@ func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {
 	}
 	// The wall clock may jump, so the deadline is looked at again every few seconds.
 	wait := 5 * time.Second
-	remaining := v.Notices.ruling().Deadline.Sub(l.opts.Now())
+	remaining := v.Notices.earliest().Deadline.Sub(l.opts.Now())
 	if remaining > 0 {
 		wait = min(wait, remaining)
 	} else if !v.empty && v.Released == "" {

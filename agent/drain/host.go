@@ -36,13 +36,13 @@ type hostLoop struct {
 	watch    *watch
 }
 
-// watch is the loop's memory of one spell of draining.
+// watch is the loop's state during one drain.
 type watch struct {
 	began   time.Time
 	turn    int
 	host    registration
 	cluster *ecscluster.Cluster
-	census  *ecscluster.Census
+	tasks   *ecscluster.HostTasks
 	// set says that the host has been told to drain, and seen is the host as it
 	// was last read.
 	set  bool
@@ -72,7 +72,7 @@ func (l *hostLoop) run(ctx context.Context) {
 			err = l.watch.unread
 		}
 		l.change(func() { err = errors.Join(err, l.unsaved) })
-		l.opts.HostLoop.Turned(err)
+		l.opts.HostLoop.Report(err)
 	})
 }
 
@@ -94,7 +94,7 @@ func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {
 	if w := l.watch; w == nil || w.host != v.Host {
 		cluster := ecscluster.In(l.api, v.Host.Cluster)
 		l.watch = &watch{
-			began: time.Now(), host: v.Host, cluster: cluster, census: cluster.Census(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
+			began: time.Now(), host: v.Host, cluster: cluster, tasks: cluster.TasksOn(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
 			reviews: pace.Backoff{Min: 15 * time.Second, Max: time.Minute}, counts: pace.Backoff{Min: time.Second, Max: 3 * time.Second},
 		}
 	}
@@ -121,7 +121,7 @@ func (l *hostLoop) askAgent(ctx context.Context) {
 func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
 	if v.Drained {
 		// A host that may be terminating is never put back.
-		if target := v.outlook.Target; !target.Known || target.Value.Away() || !v.outlook.Spot.Known {
+		if target := v.readings.TargetState; !target.Known || target.Value.Away() || !v.readings.Spot.Known {
 			return localPoll, nil
 		}
 		if err := ecscluster.In(l.api, v.Host.Cluster).SetStatus(ctx, v.Host.ARN, ecscluster.Active); err != nil {
@@ -142,7 +142,7 @@ func (l *hostLoop) withoutHost(v view) (time.Duration, error) {
 	if l.agentErr != nil && !silent {
 		return 0, l.agentErr // something listens, so there may be tasks
 	}
-	if silent && l.amnesiac && time.Since(l.startedAt) < agentGrace {
+	if silent && l.stateLost && time.Since(l.startedAt) < agentGrace {
 		return localPoll, nil
 	}
 	l.conclude(v, nil)
@@ -175,7 +175,7 @@ func (l *hostLoop) drain(ctx context.Context, v view) error {
 		w.seen = host
 		w.set = w.closed()
 	}
-	left, err := w.census.Left(ctx)
+	left, err := w.tasks.Left(ctx)
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (l *hostLoop) drain(ctx context.Context, v view) error {
 // it must not undo one that is someone else's.
 func (l *hostLoop) setDraining(ctx context.Context, v view) error {
 	w := l.watch
-	if !v.Drained && !v.Notices.final() {
+	if !v.Drained && !v.Notices.forGood() {
 		host, err := w.cluster.Host(ctx, w.host.ARN)
 		if err != nil {
 			return err
@@ -258,6 +258,6 @@ func (l *hostLoop) conclude(v view, left []ecscluster.Task) {
 		}
 	})
 	if len(left) == 0 {
-		l.wakeHook.Ring()
+		l.wakeHook.Wake()
 	}
 }

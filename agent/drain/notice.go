@@ -35,8 +35,8 @@ type notice struct {
 // hooked reports whether Auto Scaling's terminate hook fires for the notice.
 func (n notice) hooked() bool { return n.Kind == termination || n.Kind == warmPool }
 
-// final reports whether the instance will never serve again.
-func (n notice) final() bool { return n.Kind == termination || n.Kind == spot && n.ID == "terminate" }
+// forGood reports whether the instance will never serve again.
+func (n notice) forGood() bool { return n.Kind == termination || n.Kind == spot && n.ID == "terminate" }
 
 // notices are those in force, oldest first.
 type notices []notice
@@ -53,7 +53,7 @@ type circumstances struct {
 }
 
 // update returns the notices in force. What metadata did not tell stays as it was.
-func (ns notices) update(o instance.Outlook, c circumstances) notices {
+func (ns notices) update(o instance.Readings, c circumstances) notices {
 	next := slices.Clone(ns)
 	// replace swaps all notices of some kinds for others, which keep the start
 	// and, unless they bring their own, the deadline that they already had.
@@ -72,7 +72,7 @@ func (ns notices) update(o instance.Outlook, c circumstances) notices {
 	}
 
 	departures := []kind{termination, warmPool}
-	switch target := o.Target.Value; {
+	switch target := o.TargetState.Value; {
 	case target == instance.Terminated || target == "Warmed:Terminated":
 		replace(departures, notice{Kind: termination})
 	case target.Warm() && c.served:
@@ -123,11 +123,11 @@ func (ns notices) survived(boot string, now time.Time) (events []string) {
 	return events
 }
 
-// ruling returns the notice whose deadline applies: the earliest live one. A
+// earliest returns the notice whose deadline applies: the earliest live one. A
 // deadline that had passed before the newest notice came is not live, so
 // maintenance that is overdue never cuts a termination short. A Spot deadline
 // always is, since AWS enforces it.
-func (ns notices) ruling() notice {
+func (ns notices) earliest() notice {
 	anchor := ns[len(ns)-1]
 	if hooked, ok := ns.hook(); ok {
 		anchor = hooked
@@ -150,7 +150,7 @@ func (ns notices) hook() (notice, bool) {
 	return notice{}, false
 }
 
-func (ns notices) final() bool { return slices.ContainsFunc(ns, notice.final) }
+func (ns notices) forGood() bool { return slices.ContainsFunc(ns, notice.forGood) }
 
 // leaving reports whether the instance is about to go, for now or for good.
 func (ns notices) leaving() bool {

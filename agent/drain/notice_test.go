@@ -26,7 +26,7 @@ func TestRulingDeadline(t *testing.T) {
 		"nor that is further off":              {notices{terminating, {Kind: maintenance, Since: at(5), Deadline: at(65)}}, termination},
 		"an overdue notice alone still rules":  {notices{{Kind: maintenance, Since: at(0), Deadline: at(-10)}}, maintenance},
 	} {
-		if got := c.notices.ruling().Kind; got != c.want {
+		if got := c.notices.earliest().Kind; got != c.want {
 			t.Errorf("%s: %s rules, want %s", name, got, c.want)
 		}
 	}
@@ -38,23 +38,23 @@ func TestUnknownChangesNothing(t *testing.T) {
 	for _, k := range []kind{termination, spot, maintenance, rebalance} {
 		all = append(all, notice{Kind: k, Since: at(0), Deadline: at(30)})
 	}
-	if got := all.update(instance.Outlook{}, c); !got.equal(all) {
+	if got := all.update(instance.Readings{}, c); !got.equal(all) {
 		t.Errorf("failed reads left %+v", got)
 	}
 	// A 404 for the target is no signal either, though it does end the others.
-	var quiet instance.Outlook
-	quiet.Target.Known, quiet.Spot.Known, quiet.Maintenance.Known, quiet.Rebalance.Known = true, true, true, true
+	var quiet instance.Readings
+	quiet.TargetState.Known, quiet.Spot.Known, quiet.Maintenance.Known, quiet.Rebalance.Known = true, true, true, true
 	if got := all.update(quiet, c); !got.equal(all[:1]) {
 		t.Errorf("404s left %+v", got)
 	}
-	quiet.Target.Value = instance.Terminated
+	quiet.TargetState.Value = instance.Terminated
 	if got := all.update(quiet, c); !got.equal(all[:1]) {
 		t.Errorf("seeing the notice again moved its deadline: %+v", got)
 	}
 }
 
 func TestWarmingUpIsNoNotice(t *testing.T) {
-	warm := instance.Outlook{Target: instance.Reading[instance.Target]{Value: "Warmed:Stopped", Known: true}}
+	warm := instance.Readings{TargetState: instance.Reading[instance.TargetState]{Value: "Warmed:Stopped", Known: true}}
 	if got := (notices{}).update(warm, circumstances{}); len(got) != 0 {
 		t.Errorf("got %+v", got)
 	}

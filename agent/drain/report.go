@@ -10,7 +10,7 @@ import (
 	"rollcall/internal/text"
 )
 
-// Report is the host's standing in its cluster.
+// Report is the host's state in its cluster.
 type Report struct {
 	// Joining says that it has an ECS agent, which has not registered yet.
 	Joining bool
@@ -47,14 +47,14 @@ func (d *Drainer) report() Report {
 	case len(ns) == 0 && d.state.Drained:
 		r.Drain = &roster.Drain{Phase: phaseReturning, Reason: "no notice is in force; setting the host ACTIVE again"}
 		return r
-	case len(ns) == 0, hooked && d.gone && !ns.final():
+	case len(ns) == 0, hooked && d.gone && !ns.forGood():
 		return r
 	case !inCluster && !ns.leaving():
 		return r // with no tasks to move, it can serve right up to its maintenance
 	}
 
-	ruling := ns.ruling()
-	drain := &roster.Drain{Notice: string(ruling.Kind), Since: ns[0].Since, Deadline: ruling.Deadline, Final: ns.leaving()}
+	first := ns.earliest()
+	drain := &roster.Drain{Notice: string(first.Kind), Since: ns[0].Since, Deadline: first.Deadline, Leaving: ns.leaving()}
 	for _, b := range d.blockers {
 		drain.Blockers = append(drain.Blockers, describe(b))
 	}
@@ -66,7 +66,7 @@ func (d *Drainer) report() Report {
 		drain.Phase, doing = phaseReleased, "its hook is completed"
 	case d.empty:
 		drain.Phase, doing = phaseEmpty, "no task is left"
-	case !d.opts.Now().Before(ruling.Deadline):
+	case !d.opts.Now().Before(first.Deadline):
 		drain.Phase, doing = phaseOverdue, "the deadline has passed with "+tasks+" left"
 	case len(d.blockers) == 0:
 		drain.Phase, doing = phaseWaiting, "asking ECS what runs here"
@@ -77,7 +77,7 @@ func (d *Drainer) report() Report {
 		drain.Blockers = append(drain.Blockers, roster.Blocker{Hook: hook, Cause: otherHook, Detail: "another lifecycle hook still holds the instance"})
 	}
 	drain.Left = len(drain.Blockers)
-	drain.Reason = fmt.Sprintf("%s notice, deadline %s: %s", ruling.Kind, ruling.Deadline.UTC().Format("15:04:05 UTC"), doing)
+	drain.Reason = fmt.Sprintf("%s notice, deadline %s: %s", first.Kind, first.Deadline.UTC().Format("15:04:05 UTC"), doing)
 	if drain.Left > 0 {
 		drain.Reason += "; " + text.Head(drain.Blockers[0].String(), 200)
 	}

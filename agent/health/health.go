@@ -1,7 +1,7 @@
-// Package health notices a loop that has stopped turning, and keeps the trouble
+// Package health notices a loop that is stuck, and keeps the trouble
 // that each loop is having for /status and the log.
 //
-// Trouble is not ill health. A loop that cannot reach AWS and keeps trying is
+// An error does not make a loop unhealthy. A loop that cannot reach AWS and keeps trying is
 // doing its job, and a restart would not help it.
 package health
 
@@ -17,29 +17,29 @@ import (
 	"rollcall/internal/cloud"
 )
 
-// Board holds the daemon's loops. It is safe for concurrent use.
-type Board struct {
+// Monitor holds the daemon's loops. It is safe for concurrent use.
+type Monitor struct {
 	mu    sync.Mutex
 	loops []*Loop
 }
 
-// Loop is one loop's entry on the board.
+// Loop is one loop's entry in the monitor.
 type Loop struct {
-	board   *Board
-	name    string
-	limit   time.Duration
-	log     hclog.Logger
-	turned  time.Time
-	problem string
-	logged  time.Time
-	retired bool
+	monitor  *Monitor
+	name     string
+	limit    time.Duration
+	log      hclog.Logger
+	lastPass time.Time
+	problem  string
+	logged   time.Time
+	retired  bool
 }
 
 // Loop adds a loop that counts as stuck if it goes longer than limit without a pass.
-func (b *Board) Loop(name string, limit time.Duration, log hclog.Logger) *Loop {
+func (b *Monitor) Loop(name string, limit time.Duration, log hclog.Logger) *Loop {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := &Loop{board: b, name: name, limit: limit, log: log.Named(name), turned: time.Now()}
+	l := &Loop{monitor: b, name: name, limit: limit, log: log.Named(name), lastPass: time.Now()}
 	b.loops = append(b.loops, l)
 	return l
 }
@@ -50,9 +50,9 @@ func (l *Loop) Log() hclog.Logger { return l.log }
 // remindEvery keeps a long outage visible in the log without flooding it.
 const remindEvery = 5 * time.Minute
 
-// Turned records a pass and how it ended. A problem is logged when it begins,
+// Report records a pass and how it ended. A problem is logged when it begins,
 // changes or ends.
-func (l *Loop) Turned(err error) {
+func (l *Loop) Report(err error) {
 	if errors.Is(err, context.Canceled) {
 		return // the daemon is stopping
 	}
@@ -60,14 +60,14 @@ func (l *Loop) Turned(err error) {
 	if err != nil {
 		problem = cloud.Explain(err)
 	}
-	l.board.mu.Lock()
+	l.monitor.mu.Lock()
 	before := l.problem
-	l.turned, l.problem = time.Now(), problem
+	l.lastPass, l.problem = time.Now(), problem
 	news := problem != before || problem != "" && time.Since(l.logged) > remindEvery
 	if news {
-		l.logged = l.turned
+		l.logged = l.lastPass
 	}
-	l.board.mu.Unlock()
+	l.monitor.mu.Unlock()
 
 	switch {
 	case news && problem != "":
@@ -77,29 +77,29 @@ func (l *Loop) Turned(err error) {
 	}
 }
 
-// Retire takes a loop that has done its job off the board.
+// Retire stops watching a loop that has done its job.
 func (l *Loop) Retire() {
-	l.Turned(nil)
-	l.board.mu.Lock()
-	defer l.board.mu.Unlock()
+	l.Report(nil)
+	l.monitor.mu.Lock()
+	defer l.monitor.mu.Unlock()
 	l.retired = true
 }
 
 // Stuck returns an error that names each loop that is overdue.
-func (b *Board) Stuck() error {
+func (b *Monitor) Stuck() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var stuck []error
 	for _, l := range b.loops {
-		if idle := time.Since(l.turned); idle > l.limit && !l.retired {
-			stuck = append(stuck, fmt.Errorf("the %s loop has not turned for %s", l.name, idle.Round(time.Second)))
+		if idle := time.Since(l.lastPass); idle > l.limit && !l.retired {
+			stuck = append(stuck, fmt.Errorf("the %s loop has made no pass for %s", l.name, idle.Round(time.Second)))
 		}
 	}
 	return errors.Join(stuck...)
 }
 
 // Problems lists what went wrong in each loop's last pass.
-func (b *Board) Problems() []string {
+func (b *Monitor) Problems() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var problems []string

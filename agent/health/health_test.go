@@ -14,7 +14,7 @@ import (
 
 func TestOnlyALoopThatStopsTurningIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var board Board
+		var board Monitor
 		log := hclog.NewNullLogger()
 		failing, silent := board.Loop("failing", time.Minute, log), board.Loop("silent", time.Minute, log)
 		board.Loop("done", time.Minute, log).Retire()
@@ -22,12 +22,12 @@ func TestOnlyALoopThatStopsTurningIsStuck(t *testing.T) {
 		if err := board.Stuck(); err != nil {
 			t.Errorf("at the limit: %v", err)
 		}
-		failing.Turned(errors.New("no route"))
+		failing.Report(errors.New("no route"))
 		time.Sleep(time.Second)
-		if err := board.Stuck(); err == nil || err.Error() != "the silent loop has not turned for 1m1s" {
+		if err := board.Stuck(); err == nil || err.Error() != "the silent loop has made no pass for 1m1s" {
 			t.Errorf("past the limit: got %v", err)
 		}
-		silent.Turned(nil)
+		silent.Report(nil)
 		if err := board.Stuck(); err != nil {
 			t.Errorf("after a pass: %v", err)
 		}
@@ -37,7 +37,7 @@ func TestOnlyALoopThatStopsTurningIsStuck(t *testing.T) {
 func TestAProblemIsShownWhileItLastsAndLoggedSparingly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var (
-			board Board
+			board Monitor
 			log   strings.Builder
 		)
 		loop := board.Loop("beat", time.Hour, hclog.New(&hclog.LoggerOptions{Output: &log}))
@@ -59,7 +59,7 @@ func TestAProblemIsShownWhileItLastsAndLoggedSparingly(t *testing.T) {
 		} {
 			time.Sleep(step.after)
 			log.Reset()
-			loop.Turned(step.err)
+			loop.Report(step.err)
 			if got := board.Problems(); !slices.Equal(got, step.shown) {
 				t.Errorf("%s: shown %q, want %q", step.name, got, step.shown)
 			}

@@ -38,7 +38,7 @@ func FuzzReplies(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		then := time.Unix(2e9, 0)
-		target := believed(t, body, Terminated, parseTarget)
+		target := believed(t, body, Terminated, parseTargetState)
 		spot := believed(t, body, Spot{"stop", then}, parseSpot)
 		rebalance := believed(t, body, then, parseRebalance)
 		events := believed(t, body, []Maintenance{{NotBefore: then}}, parseMaintenance)

@@ -17,14 +17,14 @@ func TestAnnouncements(t *testing.T) {
 	if want := time.Date(2030, 3, 7, 9, 0, 0, 0, time.UTC); err != nil || len(events) != 1 || !events[0].NotBefore.Equal(want) || !events[0].NotAfter.IsZero() {
 		t.Errorf("maintenance: %+v, %v", events, err)
 	}
-	if target, err := parseTarget("Future:State"); err != nil || target.Away() {
+	if target, err := parseTargetState("Future:State"); err != nil || target.Away() {
 		t.Errorf("an unknown target: %q, %v", target, err)
 	}
 }
 
 func TestMalformedReplies(t *testing.T) {
 	for _, body := range []string{"<html>Terminated</html>", "{}", "null!", `{"action":"terminate"}`, `{"action":"x","time":"2030-01-02T03:04:05Z"}`, `[{"NotBefore":"soon"}]`} {
-		_, target := parseTarget(body)
+		_, target := parseTargetState(body)
 		_, spot := parseSpot(body)
 		_, rebalance := parseRebalance(body)
 		_, maintenance := parseMaintenance(body)

@@ -21,9 +21,9 @@ type Reading[T any] struct {
 	Known bool
 }
 
-// Outlook is what is about to happen to the instance.
-type Outlook struct {
-	Target      Reading[Target]
+// Readings is what is about to happen to the instance.
+type Readings struct {
+	TargetState Reading[TargetState]
 	Spot        Reading[Spot]
 	Rebalance   Reading[time.Time]
 	Maintenance Reading[[]Maintenance]
@@ -41,8 +41,8 @@ type WatchOptions struct {
 	Metadata *Metadata
 	// Rebalance says whether to read rebalance recommendations.
 	Rebalance bool
-	// Tell gets the outlook after each read. It must not block.
-	Tell     func(Outlook)
+	// Tell gets the readings after each read. It must not block.
+	Tell     func(Readings)
 	Loop     *health.Loop
 	Registry prometheus.Registerer
 }
@@ -53,15 +53,15 @@ type Watcher struct {
 	errors *prometheus.CounterVec
 	items  []*item
 
-	mu      sync.Mutex
-	outlook Outlook
+	mu       sync.Mutex
+	readings Readings
 }
 
 // item is one path and its schedule.
 type item struct {
 	name, path string
 	every      time.Duration
-	// take parses a reply into the outlook or, given an error, marks it unknown.
+	// take parses a reply into the readings or, given an error, marks it unknown.
 	take    func(body string, err error) error
 	problem error
 }
@@ -82,9 +82,9 @@ func NewWatcher(opts WatchOptions) *Watcher {
 	w := &Watcher{opts: opts, errors: promauto.With(opts.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "rollcall_metadata_errors_total", Help: "Reads of instance metadata that failed or could not be believed, by item and kind.",
 	}, []string{"item", "kind"})}
-	o := &w.outlook
+	o := &w.readings
 	w.items = []*item{
-		{name: "target", path: "autoscaling/target-lifecycle-state", every: urgentEvery, take: into(&o.Target, parseTarget)},
+		{name: "target", path: "autoscaling/target-lifecycle-state", every: urgentEvery, take: into(&o.TargetState, parseTargetState)},
 		{name: "spot", path: "spot/instance-action", every: urgentEvery, take: into(&o.Spot, parseSpot)},
 		{name: "maintenance", path: "events/maintenance/scheduled", every: maintenanceEvery, take: into(&o.Maintenance, parseMaintenance)},
 	}
@@ -98,8 +98,8 @@ func NewWatcher(opts WatchOptions) *Watcher {
 	return w
 }
 
-// ReadTarget reads the target lifecycle state once, ahead of Run.
-func (w *Watcher) ReadTarget(ctx context.Context) { w.read(ctx, w.items[0]) }
+// ReadTargetState reads the target lifecycle state once, ahead of Run.
+func (w *Watcher) ReadTargetState(ctx context.Context) { w.read(ctx, w.items[0]) }
 
 // Run polls until ctx ends. Each item has its own loop, so a slow one delays no other.
 func (w *Watcher) Run(ctx context.Context) {
@@ -142,6 +142,6 @@ func (w *Watcher) read(ctx context.Context, it *item) {
 			first = other.problem
 		}
 	}
-	w.opts.Loop.Turned(first)
-	w.opts.Tell(w.outlook)
+	w.opts.Loop.Report(first)
+	w.opts.Tell(w.readings)
 }

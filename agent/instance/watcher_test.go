@@ -31,15 +31,15 @@ func TestRepliesThatCannotBeBelievedAreUnknown(t *testing.T) {
 			}
 			_, _ = io.WriteString(w, reply) // the client stops reading a huge one
 		}))
-		var told []Outlook
+		var told []Readings
 		w := NewWatcher(WatchOptions{
 			Metadata: NewMetadata(imds.New(imds.Options{Endpoint: server.URL, ClientEnableState: imds.ClientEnabled})),
-			Tell:     func(o Outlook) { told = append(told, o) },
-			Loop:     new(health.Board).Loop("metadata", 0, hclog.NewNullLogger()), Registry: prometheus.NewRegistry(),
+			Tell:     func(o Readings) { told = append(told, o) },
+			Loop:     new(health.Monitor).Loop("metadata", 0, hclog.NewNullLogger()), Registry: prometheus.NewRegistry(),
 		})
-		w.ReadTarget(context.Background())
+		w.ReadTargetState(context.Background())
 		server.Close()
-		if counted := testutil.ToFloat64(w.errors.WithLabelValues("target", "malformed")); len(told) != 1 || told[0].Target != (Reading[Target]{}) || counted != 1 {
+		if counted := testutil.ToFloat64(w.errors.WithLabelValues("target", "malformed")); len(told) != 1 || told[0].TargetState != (Reading[TargetState]{}) || counted != 1 {
 			t.Errorf("%s: told %+v, and counted %v", name, told, counted)
 		}
 	}

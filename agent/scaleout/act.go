@@ -18,12 +18,12 @@ const (
 	// searchFor is how long an unanswered attempt is looked for: 30 seconds for
 	// the request to land, and 5 for its deployment to show in lists.
 	searchFor = 35 * time.Second
-	// strayFor is how long AWS accepts a signed request, and so how long after
-	// the search a stray one could still make a redundant deployment.
-	strayFor = 15 * time.Minute
-	// breather is the pause before a call whose last attempt was throttled. Each
+	// signatureLasts is how long AWS accepts a signed request, and so how long after
+	// the search a late one could still make a redundant deployment.
+	signatureLasts = 15 * time.Minute
+	// throttledPause is the pause before a call whose last attempt was throttled. Each
 	// follows a survey, which could otherwise use up the rate limit every time.
-	breather = 2 * time.Second
+	throttledPause = 2 * time.Second
 	// maxNamed bounds Round.For, which is rewritten with every lease renewal.
 	maxNamed = 20
 )
@@ -62,7 +62,7 @@ func (t *term) readTimers() timers {
 	read := timers{
 		waitOver:   !now.Before(t.waitUntil),
 		searchOver: !t.survey.at.Before(t.searchUntil),
-		overdue:    now.Sub(t.adopted) > strayFor,
+		overdue:    now.Sub(t.adopted) > signatureLasts,
 	}
 	if now.Before(t.refusedUntil) {
 		read.refusal = t.refusal
@@ -84,11 +84,11 @@ func (t *term) act(ctx context.Context, d decision, o observation, a assessment)
 		return err
 	}
 	if d.move == wait {
-		if err := writeAll(ctx, t, a.rulings, t.storeVerdict); err != nil {
+		if err := writeAll(ctx, t, a.changes, t.storeVerdict); err != nil {
 			return err
 		}
 	}
-	t.forget(ctx, o.forgettable)
+	t.deleteRecords(ctx, o.terminated)
 	return nil
 }
 
@@ -122,7 +122,7 @@ func (t *term) carryOut(ctx context.Context, d decision, o observation, a assess
 		t.log.Warn("an unanswered attempt left no deployment", "token", text.Line(a.round.Token))
 		t.metrics.sent(sendNotFound)
 		t.amend(func(r *roster.Round) { r.Token = "" })
-		t.ledger.StrayUntil = o.now.Add(strayFor).Truncate(time.Second)
+		t.ledger.LateRequestUntil = o.now.Add(signatureLasts).Truncate(time.Second)
 	case stopStalled:
 		return t.stop(ctx, *a.stall.Stall)
 	case closeRound:
@@ -183,7 +183,7 @@ func (t *term) close(outcome roundOutcome) {
 // order, no deployment can exist that a successor would not look for.
 func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	if t.throttled {
-		if err := pace.Sleep(ctx, breather); err != nil {
+		if err := pace.Sleep(ctx, throttledPause); err != nil {
 			return err
 		}
 	}

@@ -10,8 +10,8 @@ import (
 // followOnGrace is how long CodeDeploy gets to start a follow-on deployment.
 const followOnGrace = 30 * time.Second
 
-// ruling is a verdict that differs from the stored one.
-type ruling struct {
+// verdictChange is a verdict that differs from the stored one.
+type verdictChange struct {
 	node    roster.Node
 	verdict roster.Verdict
 }
@@ -19,7 +19,7 @@ type ruling struct {
 // assessment is the outcome of judging the fleet once.
 type assessment struct {
 	facts
-	rulings []ruling
+	changes []verdictChange
 }
 
 // assess judges every instance on the roster or in the surveyed groups, and sums up.
@@ -67,24 +67,24 @@ func (a *assessment) addDeployments(o observation) {
 func (a *assessment) addNodes(o observation) {
 	s := o.survey
 	c := circumstances{group: s.group, identity: s.identity(), finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now}
-	needy := map[string]bool{} // the Auto Scaling groups that this round is for
+	affected := map[string]bool{} // the Auto Scaling groups that this round is for
 	for _, candidate := range o.candidates {
 		if a.add(o, candidate, judge(candidate, c)) != bystander {
-			needy[candidate.group] = true
+			affected[candidate.group] = true
 		}
 	}
 	for _, n := range o.unplaced {
 		a.addUnplaced(o, n)
 	}
 	for _, g := range s.groups {
-		if needy[g.Name] || s.group.Attaches(g.Name) {
+		if affected[g.Name] || s.group.Attaches(g.Name) {
 			a.shortfall += g.Shortfall()
 		}
 	}
 	// A catch-up would wait for these for up to an hour after they have gone.
 	a.absent = append(a.absent, o.departing...)
 	slices.Sort(a.absent)
-	a.unstored = len(a.rulings)
+	a.unstored = len(a.changes)
 }
 
 // blocks reports whether an instance stands in the way of others. One that EC2 has
@@ -105,7 +105,7 @@ func (o observation) blocker() string {
 	return ""
 }
 
-// addUnplaced keeps the leader at its post for a live node that AWS has yet to place.
+// addUnplaced keeps the leader going for a live node that the survey has yet to find.
 func (a *assessment) addUnplaced(o observation, n roster.Node) {
 	machine, asked := o.survey.machines[n.ID]
 	_, isMember := o.survey.members[n.ID]
@@ -113,15 +113,15 @@ func (a *assessment) addUnplaced(o observation, n roster.Node) {
 		a.unsettled++
 	}
 	if n.Answered() && !asked && !isMember {
-		a.strangers++
+		a.unsurveyed++
 	}
 }
 
 func (a *assessment) add(o observation, c candidate, v roster.Verdict) role {
 	if worthStoring(c.Node, v) {
-		a.rulings = append(a.rulings, ruling{c.Node, v})
+		a.changes = append(a.changes, verdictChange{c.Node, v})
 	}
-	if live(c.Node, o.now) && v.State != roster.Ready && !v.State.Spent() {
+	if live(c.Node, o.now) && v.State != roster.Ready && !v.State.OutOfAttempts() {
 		a.unsettled++
 	}
 	role := roleOf(c, v, o.now)

@@ -36,9 +36,9 @@ type facts struct {
 
 	due, held, absent []string
 	shortfall         int
-	// strangers counts answers from instances that the survey does not cover.
-	strangers int
-	// unsettled counts the live nodes that have neither proof nor a last word.
+	// unsurveyed counts answers from instances that the survey does not cover.
+	unsurveyed int
+	// unsettled counts the live nodes that have no proof, and are not out of attempts.
 	unsettled int
 	// unstored counts the verdicts that are still to be written.
 	unstored int
@@ -86,7 +86,7 @@ func decide(f facts) decision {
 		return d
 	case d.move == retire, d.move == openRound:
 		return decision{move: resurvey}
-	case d.move == wait && f.news && f.strangers > 0 && len(f.absent) == 0:
+	case d.move == wait && f.news && f.unsurveyed > 0 && len(f.absent) == 0:
 		return decision{move: resurvey} // they may be the last that the round was waiting for
 	default:
 		return d

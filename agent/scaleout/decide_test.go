@@ -24,7 +24,7 @@ func TestDecide(t *testing.T) {
 
 		"the last answer prepares the catch-up": {facts{round: open, due: one}, prepare},
 		"and then it is sent":                   {facts{prepared: true, round: open, due: one}, send},
-		"an answer from a stranger is placed":   {facts{round: open, due: one, shortfall: 1, news: true, strangers: 1}, resurvey},
+		"an answer from a stranger is placed":   {facts{round: open, due: one, shortfall: 1, news: true, unsurveyed: 1}, resurvey},
 		"the absent are awaited":                {facts{prepared: true, round: open, due: one, absent: one}, wait},
 		"so are those not launched":             {facts{prepared: true, round: open, due: one, shortfall: 1}, wait},
 		"but not for ever":                      {facts{prepared: true, round: open, due: one, absent: one, timers: waited}, send},

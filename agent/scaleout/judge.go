@@ -37,11 +37,11 @@ func judge(c candidate, in circumstances) roster.Verdict {
 	if c.evidence.Current {
 		return roster.Verdict{
 			State: roster.Ready, Reason: "its own target succeeded in deployment " + c.evidence.Deployment,
-			Life: c.Life(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
+			Incarnation: c.Incarnation(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
 		}
 	}
 	v := c.CarriedOver(in.identity, in.blocks)
-	v.Life = c.Life()
+	v.Incarnation = c.Incarnation()
 	if f := c.evidence.Failure; f != nil {
 		// The record must stay small, since the leader reads them all on each pass.
 		v.Failure = roster.Failure{
@@ -49,10 +49,10 @@ func judge(c candidate, in circumstances) roster.Verdict {
 			Message: text.Head(f.Message, 300), LogTail: text.Tail(f.LogTail, 1024),
 		}
 	}
-	if in.finished != nil && v.Deployment != in.finished.ID && !v.State.Spent() {
+	if in.finished != nil && v.Deployment != in.finished.ID && !v.State.OutOfAttempts() {
 		count(&v, c, in)
 	}
-	if v.State.Spent() || v.State == roster.Retrying && c.selected() {
+	if v.State.OutOfAttempts() || v.State == roster.Retrying && c.selected() {
 		return v
 	}
 	v.State, v.Reason = placement(c, in.group)
@@ -153,7 +153,7 @@ const (
 func roleOf(c candidate, v roster.Verdict, now time.Time) role {
 	backingOff := tooSoon(v.RetryAt, now)
 	switch {
-	case v.State == roster.Ready, v.State.Spent(), !c.selected():
+	case v.State == roster.Ready, v.State.OutOfAttempts(), !c.selected():
 		return bystander
 	case !c.Answered() && v.Attempts > 0:
 		return bystander // one round has waited for it in vain already

@@ -43,7 +43,7 @@ func TestANodePaysOnlyForItsOwnFailures(t *testing.T) {
 		"its own among others":  {[]ending{ownFailure, alarm, fault, siblingDied, ownFailure}, roster.Retrying, 2},
 	} {
 		node := candidate{
-			Node:       roster.Node{ID: "i-1", Presence: &roster.Presence{Life: "a", Answered: true}},
+			Node:       roster.Node{ID: "i-1", Presence: &roster.Presence{Incarnation: "a", Answered: true}},
 			membership: membership{"web", asg.InService}, attached: true, sentFor: true,
 		}
 		in := circumstances{identity: roster.Group{ID: "g"}, blocks: func(string) bool { return true }, now: time.Unix(1e9, 0)}

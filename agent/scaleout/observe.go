@@ -29,8 +29,8 @@ type observation struct {
 	finished *awscodedeploy.Results
 	plan     *plan
 	stall    stallFacts
-	// forgettable are the records of instances that were terminated long ago.
-	forgettable []roster.Node
+	// terminated are the records of instances that were terminated long ago.
+	terminated []roster.Node
 }
 
 // observe reads, and changes nothing outside this daemon.
@@ -76,7 +76,7 @@ func (t *term) observeGroup(ctx context.Context, o *observation) (err error) {
 			return err
 		}
 	}
-	if o.forgettable, err = t.findForgettable(ctx, o.nodes); err != nil {
+	if o.terminated, err = t.findTerminated(ctx, o.nodes); err != nil {
 		return err
 	}
 	o.history, o.running, o.lastRelease = t.history.All(), t.history.Running(), t.history.LastRelease()
@@ -132,11 +132,11 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 func (t *term) followDeployment(ctx context.Context, surveyed bool) (*awscodedeploy.Results, error) {
 	id := t.ledger.Round.Deployment
 	d := t.history.Get(id)
-	if upToDate := d != nil && (surveyed || d.Final()); !upToDate && !time.Now().Before(t.nextPoll) {
+	if upToDate := d != nil && (surveyed || d.Ended()); !upToDate && !time.Now().Before(t.nextPoll) {
 		if _, err := t.history.Reread(ctx, id); err != nil {
 			return nil, err
 		}
-		// Brisk for a short deployment, and a fraction of its age for a long one.
+		// Quick for a short deployment, and a fraction of its age for a long one.
 		t.nextPoll = time.Now().Add(pace.Jitter(min(max(time.Since(t.adopted)/45, 1500*time.Millisecond), slowestPoll)))
 	}
 	finished, err := t.history.Results(ctx, id)

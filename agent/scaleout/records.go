@@ -54,8 +54,8 @@ func writeAll[T any](ctx context.Context, t *term, items []T, write func(context
 	return nil
 }
 
-func (t *term) storeVerdict(ctx context.Context, r ruling) error {
-	err := t.opts.Roster.Judge(ctx, r.node, r.verdict, t.now())
+func (t *term) storeVerdict(ctx context.Context, r verdictChange) error {
+	err := t.opts.Roster.WriteVerdict(ctx, r.node, r.verdict, t.now())
 	if errors.Is(err, store.ErrConflict) {
 		return nil // the next pass judges it again
 	}
@@ -70,8 +70,8 @@ func (t *term) storeVerdict(ctx context.Context, r ruling) error {
 	return nil
 }
 
-// findForgettable asks EC2 about the records that nobody has written for long.
-func (t *term) findForgettable(ctx context.Context, nodes []roster.Node) ([]roster.Node, error) {
+// findTerminated asks EC2 about the records that nobody has written for long.
+func (t *term) findTerminated(ctx context.Context, nodes []roster.Node) ([]roster.Node, error) {
 	if time.Now().Before(t.nextTidy) {
 		return nil, nil
 	}
@@ -96,10 +96,10 @@ func (t *term) findForgettable(ctx context.Context, nodes []roster.Node) ([]rost
 	return slices.DeleteFunc(idle, func(n roster.Node) bool { return !t.survey.machines[n.ID].Gone() }), nil
 }
 
-// forget only saves costs, so its failure holds nothing up. A role that was made
+// deleteRecords only saves costs, so its failure holds nothing up. A role that was made
 // for an older rollcall may not delete.
-func (t *term) forget(ctx context.Context, nodes []roster.Node) {
-	if err := writeAll(ctx, t, nodes, t.opts.Roster.Forget); err != nil {
+func (t *term) deleteRecords(ctx context.Context, nodes []roster.Node) {
+	if err := writeAll(ctx, t, nodes, t.opts.Roster.Delete); err != nil {
 		t.log.Warn("could not delete the records of terminated instances", "records", len(nodes), "problem", cloud.Explain(err))
 	}
 }

@@ -29,24 +29,24 @@ import (
 )
 
 const (
-	// briskPoll is the pace of the two loops that stand between the last agent
+	// quickPoll is the pace of the two loops that stand between the last agent
 	// and the deployment: agent checks, and the leader's reads of the roster.
-	briskPoll = 400 * time.Millisecond
+	quickPoll = 400 * time.Millisecond
 	// followPoll is the pace of a node that is waiting for its verdict.
 	followPoll = 2 * time.Second
 	// While a deployment runs, a node reads its own record at verdictPoll, and the
 	// lease only at leasePoll.
 	verdictPoll = time.Second
 	leasePoll   = 3 * time.Second
-	// restingPoll is the pace of a node that is out of attempts.
-	restingPoll = time.Minute
+	// idlePoll is the pace of a node that is out of attempts.
+	idlePoll = time.Minute
 )
 
 // Options is what a RollCall needs.
 type Options struct {
 	AWS      aws.Config
 	Roster   *roster.Roster
-	Self     *presence.Keeper
+	Self     *presence.Reporter
 	Agent    Agent
 	LeaseTTL time.Duration
 	Settings config.CodeDeploy
@@ -63,16 +63,16 @@ type RollCall struct {
 	deployments *awscodedeploy.Client
 	scaling     *asg.Client
 	machines    *ec2instance.Client
-	checkAgent  pace.Bell
+	checkAgent  pace.Wakeup
 
 	// For the following goroutine alone.
-	life       string
-	lifeBegan  time.Time
-	timed      bool
-	lookedAt   time.Time // when it last read the lease
-	epoch      int64     // the lease's, at that look
-	epochSince time.Time // when it first saw that epoch, or ended its own term in it
-	standAside time.Time // it failed as leader, and lets others try until then
+	incarnation      string
+	incarnationBegan time.Time
+	timed            bool
+	lookedAt         time.Time // when it last read the lease
+	epoch            int64     // the lease's, at that look
+	epochSince       time.Time // when it first saw that epoch, or ended its own term in it
+	standAside       time.Time // it failed as leader, and lets others try until then
 
 	mu      sync.Mutex
 	ledger  roster.Ledger
@@ -89,7 +89,7 @@ func New(opts Options) *RollCall {
 		deployments: awscodedeploy.New(opts.AWS, fleet.Application, fleet.Group),
 		scaling:     asg.New(opts.AWS),
 		machines:    ec2instance.New(opts.AWS),
-		checkAgent:  pace.NewBell(),
+		checkAgent:  pace.NewWakeup(),
 	}
 }
 
@@ -111,16 +111,16 @@ func (r *RollCall) now() time.Time { return r.opts.Roster.Table.Clock.Now() }
 
 // Run takes part until ctx ends. It has released the lease when it returns.
 func (r *RollCall) Run(ctx context.Context) {
-	pace.Poll(ctx, r.opts.Self.Changed(), pace.Backoff{Min: time.Second, Max: 15 * time.Second}, r.follow, r.opts.Loop.Turned)
+	pace.Poll(ctx, r.opts.Self.Changed(), pace.Backoff{Min: time.Second, Max: 15 * time.Second}, r.follow, r.opts.Loop.Report)
 }
 
 // WatchAgent looks for the CodeDeploy agent whenever the node has not answered, until ctx ends.
 func (r *RollCall) WatchAgent(ctx context.Context) {
-	for wait := time.Duration(0); pace.Nap(ctx, wait, r.checkAgent) == nil; {
+	for wait := time.Duration(0); pace.SleepOrWake(ctx, wait, r.checkAgent) == nil; {
 		self := r.opts.Self.View()
 		if self.Answered() || self.Presence.Away != "" {
-			wait = restingPoll
-			r.opts.AgentLoop.Turned(nil)
+			wait = idlePoll
+			r.opts.AgentLoop.Report(nil)
 			continue
 		}
 		running, detail, err := r.opts.Agent.Running(ctx)
@@ -128,23 +128,23 @@ func (r *RollCall) WatchAgent(ctx context.Context) {
 		case ctx.Err() != nil:
 		case running:
 			r.opts.AgentLoop.Log().Info("the CodeDeploy agent runs; answering the roll call")
-			r.opts.Self.Answer(self.Life())
+			r.opts.Self.Answer(self.Incarnation())
 		case err != nil:
 			r.opts.Self.SetAgentDetail("cannot tell whether the CodeDeploy agent runs: " + text.Head(err.Error(), 300))
 		default:
 			r.opts.Self.SetAgentDetail(detail)
 		}
-		wait = briskPoll
-		r.opts.AgentLoop.Turned(err)
+		wait = quickPoll
+		r.opts.AgentLoop.Report(err)
 	}
 }
 
 // follow makes one pass, which may include a term as leader, and says how long to wait.
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
-	self := r.look()
-	// A settled node looks once at start, in case its last run was watching for a stray.
-	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForStray() {
-		return restingPoll, nil // the keeper rings if that changes
+	self := r.updateSelf()
+	// A settled node looks once at start, in case its last run was watching for a late request.
+	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest() {
+		return idlePoll, nil // the reporter wakes this loop if that changes
 	}
 
 	// The lease is read first: a leader stores its verdicts before it lets go, so
@@ -160,7 +160,7 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 
-	wait, wanted := r.wantsToLead(r.look(), ledger)
+	wait, wanted := r.wantsToLead(r.updateSelf(), ledger)
 	if !wanted || !r.contender.Free() || time.Now().Before(r.standAside) {
 		return wait, nil
 	}
@@ -173,7 +173,7 @@ func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	}
 	err = r.lead(held, ledger)
 	r.epoch, r.epochSince = held.Epoch, time.Now()
-	r.look()
+	r.updateSelf()
 	return pace.Jitter(followPoll), err
 }
 
@@ -196,15 +196,15 @@ func (r *RollCall) readLease(ctx context.Context) (roster.Ledger, error) {
 
 // wantsToLead says whether the node has work for a leader, and when to look again.
 func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait time.Duration, wanted bool) {
-	spent := self.Verdict != nil && self.Verdict.State.Spent()
+	outOfAttempts := self.Verdict != nil && self.Verdict.State.OutOfAttempts()
 	switch {
 	// Someone must finish an open round, even a node that has no attempts left.
-	case self.ProofStored || spent && ledger.Round == nil:
+	case self.ProofStored || outOfAttempts && ledger.Round == nil:
 		// One term serves the whole fleet, so none is due until a minute after anyone's.
-		if left := restingPoll - time.Since(r.epochSince); left > 0 {
+		if left := idlePoll - time.Since(r.epochSince); left > 0 {
 			return left, false
 		}
-		return restingPoll, !self.ProofStored || r.watchingForStray()
+		return idlePoll, !self.ProofStored || r.watchingForLateRequest()
 	case r.contender.Free():
 	case ledger.Deploying():
 		// A deployment that has run for long may run for an hour.
@@ -215,28 +215,28 @@ func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait t
 	return pace.Jitter(followPoll), true
 }
 
-// watchingForStray reports whether a request that was given up on could still land.
-func (r *RollCall) watchingForStray() bool {
+// watchingForLateRequest reports whether a request that was given up on could still land.
+func (r *RollCall) watchingForLateRequest() bool {
 	ledger, _ := r.Ledger()
-	left := ledger.StrayUntil.Sub(r.now())
-	return left > 0 && left < 2*strayFor // any more comes from a wrong clock
+	left := ledger.LateRequestUntil.Sub(r.now())
+	return left > 0 && left < 2*signatureLasts // any more comes from a wrong clock
 }
 
-// look does the node's local duties, which go on while it leads, and returns it.
-func (r *RollCall) look() presence.View {
+// updateSelf does the node's local duties, which go on while it leads, and returns it.
+func (r *RollCall) updateSelf() presence.View {
 	self := r.opts.Self.View()
-	if self.Life() != r.life {
-		r.life, r.lifeBegan, r.timed = self.Life(), time.Now(), false
+	if self.Incarnation() != r.incarnation {
+		r.incarnation, r.incarnationBegan, r.timed = self.Incarnation(), time.Now(), false
 		r.metrics.timeToReady.Set(0)
-		r.checkAgent.Ring()
+		r.checkAgent.Wake()
 	}
 	ledger, _ := r.Ledger()
 	switch {
 	case self.Proven() && !r.timed:
 		r.timed = true
-		r.metrics.timeToReady.Set(time.Since(r.lifeBegan).Seconds())
+		r.metrics.timeToReady.Set(time.Since(r.incarnationBegan).Seconds())
 		r.opts.Loop.Log().Info("ready", "deployment", self.Verdict.Deployment)
-		_ = r.opts.Self.Remember() // the keeper retries this, and reports it
+		_ = r.opts.Self.Save() // the reporter retries this, and reports it
 	case !self.Proven() && !ledger.Deploying():
 		// The leader needs no hint about its own deployment.
 		r.opts.Self.SetInstalled(r.opts.Agent.Installed(ledger.GroupID))

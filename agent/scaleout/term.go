@@ -29,8 +29,7 @@ const (
 	patience = 2 * time.Minute
 )
 
-// term is one spell as leader. Nothing in it must outlast the spell but ledger,
-// which is stored.
+// term is one period as leader. Only ledger must outlast it, and that is stored.
 type term struct {
 	*RollCall
 	held  *lease.Held
@@ -87,7 +86,7 @@ func (t *term) serve() (why string, err error) {
 	retry := pace.Backoff{Min: time.Second, Max: slowestPoll}
 	working := time.Now()
 	for {
-		if t.look().Presence.Leaving() {
+		if t.updateSelf().Presence.Leaving() {
 			return "this instance is leaving service", nil
 		}
 		next, wait, err := t.pass(ctx)
@@ -110,9 +109,9 @@ func (t *term) serve() (why string, err error) {
 			t.ledger.Reason = "the leader is in trouble: " + text.Head(cloud.Explain(err), 500)
 			_ = t.save() // the table may be the trouble
 		}
-		t.opts.Loop.Turned(err)
+		t.opts.Loop.Report(err)
 		if wait > 0 {
-			_ = pace.Nap(ctx, wait, t.opts.Self.Changed()) // the next pass notices the end
+			_ = pace.SleepOrWake(ctx, wait, t.opts.Self.Changed()) // the next pass notices the end
 		}
 	}
 }
@@ -133,17 +132,17 @@ func (t *term) pass(ctx context.Context) (move, time.Duration, error) {
 	return wait, t.passEvery(a, len(o.nodes)), nil
 }
 
-// passEvery is brisk while an answer could complete a round. It slows with the
+// passEvery is quick while an answer could complete a round. It slows with the
 // roster's size, which each pass reads whole.
 func (t *term) passEvery(a assessment, nodes int) time.Duration {
 	if t.ledger.Deploying() && a.unstored == 0 {
-		return max(briskPoll, time.Until(t.nextPoll)) // no answer can join this round now
+		return max(quickPoll, time.Until(t.nextPoll)) // no answer can join this round now
 	}
-	expecting := len(a.absent)+a.strangers > 0 && a.halt == "" && time.Since(t.began) < t.opts.Settings.MaxWait
+	expecting := len(a.absent)+a.unsurveyed > 0 && a.halt == "" && time.Since(t.began) < t.opts.Settings.MaxWait
 	if a.round == nil && a.unstored == 0 && !expecting {
 		return followPoll
 	}
-	return max(briskPoll, min(time.Duration(nodes)*passGapPerNode, followPoll))
+	return max(quickPoll, min(time.Duration(nodes)*passGapPerNode, followPoll))
 }
 
 // save stores the ledger if it has changed.

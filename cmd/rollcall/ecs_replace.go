@@ -35,7 +35,7 @@ the running one, as after a change of AMI.`,
 	revision.add(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.IfNeeded, "if-needed", false, "wait for the service to settle, and do nothing if the revision runs on current hosts")
-	flags.BoolVar(&o.RaiseMax, "raise-max", false, "raise the group's maximum for the while, if the new hosts need it")
+	flags.BoolVar(&o.RaiseMax, "raise-max", false, "raise the group's maximum during the rollout, if the new hosts need it")
 	flags.BoolVar(&o.MoveOthers, "move-others", false, "also drain other tasks from the old hosts")
 	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request { return ecsreplace.New(e, o) })
 }

@@ -55,7 +55,7 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	return errors.Join(err, report(a, j.Public(), resultLines(j)...))
 }
 
-// operator is who history and rivals are told is at the controls.
+// operator names the user, for history and for anyone who finds a lease held.
 func (a *app) operator() string {
 	name := a.getenv("ROLLCALL_OPERATOR")
 	if name == "" {

@@ -47,7 +47,7 @@ func (a *app) logEvent(e rollout.Event) {
 		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)}
 	case rollout.StepEnded:
 		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step]))}
-	case rollout.Waiting, rollout.Noted:
+	case rollout.Waiting, rollout.Shown:
 		if e.Text != "" {
 			lines = []string{"      " + e.Text}
 		}
@@ -90,7 +90,7 @@ func (b *board) tell(e rollout.Event) {
 			b.step, b.waiting = -1, ""
 		case rollout.Waiting:
 			b.waiting = e.Text
-		case rollout.Noted:
+		case rollout.Shown:
 			b.keep = []string{e.Text}
 		}
 	})

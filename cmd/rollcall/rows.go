@@ -24,7 +24,7 @@ type row struct {
 
 func plainRow(key, line string) row { return row{key, line, []string{line}} }
 
-func nodeRow(key, id string, s roster.Standing) row {
+func nodeRow(key, id string, s roster.NodeStatus) row {
 	lines := []string{fmt.Sprintf("  %-19s  %-17s  %s", id, s.State, s.Reason)}
 	if s.State != roster.Ready {
 		lines = append(lines, failureLines(s.Failure)...)

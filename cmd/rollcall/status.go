@@ -142,7 +142,7 @@ func fleetRows(f status.Fleet) []row {
 		if n.Terminated {
 			n.State, n.Reason = "terminated", "last "+string(n.State)
 		}
-		rows = append(rows, nodeRow(f.String()+"/"+n.ID, n.ID, n.Standing))
+		rows = append(rows, nodeRow(f.String()+"/"+n.ID, n.ID, n.NodeStatus))
 	}
 	if f.Terminated > 0 {
 		add("terminated", "  and %s (--all lists them)", text.Count(f.Terminated, "terminated instance"))

@@ -33,11 +33,11 @@ func TestStatusShowsDamageAsText(t *testing.T) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		ctx, table := s.Context(), store.Open(sb.Config(), "rollcall")
 		r := &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: table}
-		must(s, r.Enlist(ctx))
-		node, err := r.Announce(ctx, roster.Node{ID: "i-1"}, roster.Presence{Heartbeat: time.Now(), Life: "a"})
+		must(s, r.ListFleet(ctx))
+		node, err := r.WritePresence(ctx, roster.Node{ID: "i-1"}, roster.Presence{Heartbeat: time.Now(), Incarnation: "a"})
 		must(s, err)
 		failure := roster.Failure{Deployment: "d-1", Event: "AfterInstall", Script: "up.sh", LogTail: "one\r\n\x1b[2Jtwo"}
-		must(s, r.Judge(ctx, node, roster.Verdict{State: roster.Failed, Life: "a", Failure: failure}, time.Now()))
+		must(s, r.WriteVerdict(ctx, node, roster.Verdict{State: roster.Failed, Incarnation: "a", Failure: failure}, time.Now()))
 		_, err = table.Swap(ctx, store.Change{Key: store.Key{Partition: r.Fleet.Partition(), Name: "node#i-2"}, Part: store.Body, New: "{"})
 		must(s, err)
 		must(s, table.TakeLease(ctx, r.LeaseKey(), store.Lease{}, store.Lease{Owner: "o", Holder: "i-9", Epoch: 1, TTL: time.Minute, Payload: "["}))

@@ -73,7 +73,7 @@ func waitRows(d gate.Decision) []row {
 		if m.Lifecycle != asg.InService {
 			m.Reason += " (" + string(m.Lifecycle) + ", not yet InService)"
 		}
-		rows = append(rows, nodeRow(m.ID, m.ID, m.Standing))
+		rows = append(rows, nodeRow(m.ID, m.ID, m.NodeStatus))
 	}
 	return append(rows, adviceRows("", d.Advice)...)
 }

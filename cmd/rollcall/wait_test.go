@@ -154,14 +154,14 @@ func TestALookCostsTheSameBesideTheDead(t *testing.T) {
 		a.Do(func() { a.AutoScaling.Group("web").LimitLaunches(0); a.AutoScaling.Group("web").ScaleTo(4) })
 		table := store.Open(a.Config(), "rollcall")
 		for i := range 300 {
-			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).Enlist(s.Context()))
+			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).ListFleet(s.Context()))
 		}
 		if calls, _ := callsPerLook(s, a.Sandbox); calls > 4 {
 			s.Errorf("beside 300 fleets, a look takes %.1f calls", calls)
 		}
 		web := &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: table}
 		for i := range 1000 {
-			_, err := web.Announce(s.Context(), roster.Node{ID: fmt.Sprint("i-dead", i)}, roster.Presence{Life: "a", Heartbeat: time.Now(), Answered: true})
+			_, err := web.WritePresence(s.Context(), roster.Node{ID: fmt.Sprint("i-dead", i)}, roster.Presence{Incarnation: "a", Heartbeat: time.Now(), Answered: true})
 			must(s, err)
 		}
 		if _, units := callsPerLook(s, a.Sandbox); units > 4 {
@@ -174,7 +174,7 @@ func TestWaitFindsDaemonsThatDoNotListThemselves(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {
 		table := store.Open(a.Config(), "rollcall")
 		for i := range 20 {
-			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).Enlist(s.Context()))
+			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).ListFleet(s.Context()))
 		}
 		for _, id := range a.Daemons.IDs() {
 			a.Do(func() { a.DynamoDB.Delete("rollcall", "fleets", "node#"+id) })

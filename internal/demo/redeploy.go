@@ -31,7 +31,7 @@ type movedTag struct {
 	sb      *sandbox.Sandbox
 	say     narrator
 	engine  *rollout.Engine
-	target  ecsdeploy.Target
+	target  ecsdeploy.Options
 	service *ecs.Workload
 	// first, second and broken are the digests that the tag names in turn.
 	first, second, broken string
@@ -45,7 +45,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 	}
 	defer sb.Close()
 	e := narratedEngine(sb, table, say)
-	s := &movedTag{sb: sb, say: say, engine: e, target: ecsdeploy.Target{
+	s := &movedTag{sb: sb, say: say, engine: e, target: ecsdeploy.Options{
 		Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Parameters: []string{imagePointer}, Timeout: timeLimit,
 	}}
 	sb.Do(func() {
@@ -59,7 +59,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 	}
 	if err == nil {
 		say("An operator runs `rollcall ecs rollback`, for the digest that ran at first.")
-		_, err = s.engine.Start(ctx, ecsdeploy.Rollback(s.engine, ecsdeploy.RollbackOptions{Target: s.target}))
+		_, err = s.engine.Start(ctx, ecsdeploy.Rollback(s.engine, ecsdeploy.RollbackOptions{Options: s.target}))
 	}
 	return s.count(), err
 }
@@ -70,7 +70,7 @@ func (s *movedTag) push(content string) string {
 
 func (s *movedTag) deploy(ctx context.Context) error {
 	s.say("A schedule runs `rollcall ecs deploy --parameter %s`.", imagePointer)
-	j, err := s.engine.Start(ctx, ecsdeploy.Deploy(s.engine, ecsdeploy.DeployOptions{Target: s.target}))
+	j, err := s.engine.Start(ctx, ecsdeploy.Deploy(s.engine, ecsdeploy.DeployOptions{Options: s.target}))
 	if err == nil && j.Status == rollout.Unneeded {
 		s.say("Nothing to do: %s", j.Reason)
 	}

@@ -130,7 +130,7 @@ func (s *scaleOut) narrate() {
 	}
 	for _, id := range s.daemons.IDs() {
 		state := s.daemons.Status(id).State
-		told := state == roster.Waiting || state == roster.Ready || state.Spent()
+		told := state == roster.Waiting || state == roster.Ready || state.OutOfAttempts()
 		if told && state != s.states[id] {
 			s.states[id] = state
 			s.say("%s is %s", id, state)

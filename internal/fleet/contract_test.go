@@ -170,38 +170,38 @@ func takeover(r *rig) {
 
 func presenceAndVerdict(r *rig) {
 	unjudged := r.node("i-1")
-	presence := roster.Presence{Life: "boot-1", Heartbeat: noon}
-	mine, err := r.roster.Announce(r.Context(), unjudged, presence)
+	presence := roster.Presence{Incarnation: "boot-1", Heartbeat: noon}
+	mine, err := r.roster.WritePresence(r.Context(), unjudged, presence)
 	r.ok(err)
 	r.equal("expiry", r.raw(nodeKey)["expires"], num(strconv.FormatInt(noon.Add(24*time.Hour).Unix(), 10)))
 
 	// The leader and the daemon each write from a reading that the other has outdated.
-	verdict := roster.Verdict{State: roster.Ready, Life: "boot-1", Deployment: "d-1"}
-	r.ok(r.roster.Judge(r.Context(), unjudged, verdict, noon))
+	verdict := roster.Verdict{State: roster.Ready, Incarnation: "boot-1", Deployment: "d-1"}
+	r.ok(r.roster.WriteVerdict(r.Context(), unjudged, verdict, noon))
 	presence.Answered = true
-	mine, err = r.roster.Announce(r.Context(), mine, presence)
+	mine, err = r.roster.WritePresence(r.Context(), mine, presence)
 	r.ok(err)
 	r.equal("both parts", []any{*mine.Presence, *mine.Verdict}, []any{presence, verdict})
-	r.is(r.roster.Judge(r.Context(), unjudged, roster.Verdict{State: roster.Failed}, noon), store.ErrConflict)
+	r.is(r.roster.WriteVerdict(r.Context(), unjudged, roster.Verdict{State: roster.Failed}, noon), store.ErrConflict)
 
 	// A restarted daemon has read nothing. Its proof stands until a reboot.
 	for _, life := range []string{"boot-1", "boot-2"} {
-		presence.Life, presence.Version = life, "v2"
-		mine, err = r.roster.Announce(r.Context(), roster.Node{ID: "i-1"}, presence)
+		presence.Incarnation, presence.Version = life, "v2"
+		mine, err = r.roster.WritePresence(r.Context(), roster.Node{ID: "i-1"}, presence)
 		r.ok(err)
 		r.equal("proven in "+life, mine.Proven(), life == "boot-1")
 	}
 
 	_, err = r.db.DeleteItem(r.Context(), &dynamodb.DeleteItemInput{TableName: &r.name, Key: keyed(nodeKey, item{})})
 	r.ok(err)
-	_, err = r.roster.Announce(r.Context(), mine, presence)
+	_, err = r.roster.WritePresence(r.Context(), mine, presence)
 	r.ok(err)
 	r.equal("presence after expiry", r.node("i-1").Presence, &presence)
 }
 
 func directory(r *rig) {
 	for _, f := range []roster.Fleet{web, {}, web} {
-		r.ok((&roster.Roster{Fleet: f, Table: r.table}).Enlist(r.Context()))
+		r.ok((&roster.Roster{Fleet: f, Table: r.table}).ListFleet(r.Context()))
 	}
 	fleets, err := roster.Fleets(r.Context(), r.table)
 	r.ok(err)

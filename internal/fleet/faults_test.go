@@ -42,10 +42,10 @@ func TestEveryWriteSurvivesOneFailure(t *testing.T) {
 				r.equal("lease", r.lease(), store.Lease{Epoch: 1, Beat: 2, TTL: ttl, Payload: "token"})
 
 				failNext("UpdateItem")
-				n, err := r.roster.Announce(r.Context(), roster.Node{ID: "i-1"}, roster.Presence{Life: "boot", Heartbeat: noon})
+				n, err := r.roster.WritePresence(r.Context(), roster.Node{ID: "i-1"}, roster.Presence{Incarnation: "boot", Heartbeat: noon})
 				r.ok(err)
 				failNext("UpdateItem")
-				r.ok(r.roster.Judge(r.Context(), n, roster.Verdict{State: roster.Ready, Life: "boot"}, noon))
+				r.ok(r.roster.WriteVerdict(r.Context(), n, roster.Verdict{State: roster.Ready, Incarnation: "boot"}, noon))
 				r.equal("proven", r.node("i-1").Proven(), true)
 			})
 		})

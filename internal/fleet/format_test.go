@@ -10,8 +10,8 @@ import (
 )
 
 func unreadableNodes(r *rig) {
-	presence := roster.Presence{Life: "boot", Heartbeat: noon}
-	_, err := r.roster.Announce(r.Context(), roster.Node{ID: "i-2"}, presence)
+	presence := roster.Presence{Incarnation: "boot", Heartbeat: noon}
+	_, err := r.roster.WritePresence(r.Context(), roster.Node{ID: "i-2"}, presence)
 	r.ok(err)
 	good := str(`{"life":"old"}`)
 	for what, it := range map[string]item{
@@ -28,14 +28,14 @@ func unreadableNodes(r *rig) {
 		r.ok(err)
 		r.equal(what+": nodes", len(nodes), 2)
 		r.unreadable(nodes[0].Unreadable, nodeKey, what == "newer")
-		r.equal(what+": state", web.Standing(nodes[0], roster.Ledger{}, noon).State, roster.Unreadable)
+		r.equal(what+": state", web.StatusOf(nodes[0], roster.Ledger{}, noon).State, roster.Unreadable)
 		r.equal(what+": neighbour", nodes[1].Presence, &presence)
 
 		for _, last := range []roster.Node{{ID: "i-1"}, nodes[0]} {
-			_, err = r.roster.Announce(r.Context(), last, presence)
+			_, err = r.roster.WritePresence(r.Context(), last, presence)
 			r.unreadable(err, nodeKey, what == "newer")
 		}
-		r.unreadable(r.roster.Judge(r.Context(), nodes[0], roster.Verdict{State: roster.Ready}, noon), nodeKey, what == "newer")
+		r.unreadable(r.roster.WriteVerdict(r.Context(), nodes[0], roster.Verdict{State: roster.Ready}, noon), nodeKey, what == "newer")
 		r.equal(what+": record", r.raw(nodeKey), it)
 	}
 }
@@ -85,16 +85,16 @@ func format1(r *rig) {
 	r.equal("ledger", []any{ledger.GroupID, ledger.Rounds, ledger.Last.Outcome, ledger.Redundant}, []any{"g-1", 2, "succeeded", 1})
 
 	ready, retrying := r.node("i-1"), r.node("i-2")
-	r.equal("presence", ready.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Life: "boot-1", Answered: true, Installed: "d-1"})
-	r.equal("standing", web.Standing(ready, ledger, noon), roster.Standing{State: roster.Ready, Reason: "installed", Deployment: "d-1"})
-	r.equal("presence", retrying.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Life: "boot-2", Away: "Warmed:Stopped", Stopped: true})
+	r.equal("presence", ready.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-1", Answered: true, Installed: "d-1"})
+	r.equal("standing", web.StatusOf(ready, ledger, noon), roster.NodeStatus{State: roster.Ready, Reason: "installed", Deployment: "d-1"})
+	r.equal("presence", retrying.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-2", Away: "Warmed:Stopped", Stopped: true})
 	r.equal("verdict", retrying.Verdict, &roster.Verdict{
-		State: roster.Retrying, Reason: "install failed", Life: "boot-2", GroupID: "g-1", Revision: "rev", Deployment: "d-1",
+		State: roster.Retrying, Reason: "install failed", Incarnation: "boot-2", GroupID: "g-1", Revision: "rev", Deployment: "d-1",
 		Attempts: 1, RetryAt: noon.Add(time.Minute), BlockedBy: "i-3", NeedsInService: true,
 		Failure: roster.Failure{Deployment: "d-1", Event: "AfterInstall", Script: "setup.sh", Message: "exit 1", LogTail: "no space"},
 	})
 
 	// They can be written to as well.
-	r.ok(r.roster.Judge(r.Context(), retrying, roster.Verdict{State: roster.Ready, Life: "boot-2"}, noon))
+	r.ok(r.roster.WriteVerdict(r.Context(), retrying, roster.Verdict{State: roster.Ready, Incarnation: "boot-2"}, noon))
 	r.equal("proven", r.node("i-2").Proven(), true)
 }

@@ -8,10 +8,10 @@ import (
 )
 
 // Sleep waits for d, or returns the context's error.
-func Sleep(ctx context.Context, d time.Duration) error { return Nap(ctx, d, nil) }
+func Sleep(ctx context.Context, d time.Duration) error { return SleepOrWake(ctx, d, nil) }
 
-// Nap is a Sleep that a signal on wake cuts short.
-func Nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
+// SleepOrWake is a Sleep that a signal on wake cuts short.
+func SleepOrWake(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -25,7 +25,7 @@ func Nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
 // Poll makes passes until ctx ends, and tells after how each went. A pass says how
 // long to wait for the next. After an error, retry does.
 func Poll(ctx context.Context, wake <-chan struct{}, retry Backoff, pass func(context.Context) (time.Duration, error), after func(error)) {
-	for wait := time.Duration(0); Nap(ctx, wait, wake) == nil; {
+	for wait := time.Duration(0); SleepOrWake(ctx, wait, wake) == nil; {
 		var err error
 		if wait, err = pass(ctx); err != nil {
 			wait = retry.Next()
@@ -36,14 +36,14 @@ func Poll(ctx context.Context, wake <-chan struct{}, retry Backoff, pass func(co
 	}
 }
 
-// Bell wakes a napping loop. Rings that come while it works count as one.
-type Bell chan struct{}
+// Wakeup ends a loop's sleep early. Several that come while the loop works count as one.
+type Wakeup chan struct{}
 
-// NewBell returns a silent bell.
-func NewBell() Bell { return make(Bell, 1) }
+// NewWakeup returns one with nothing pending.
+func NewWakeup() Wakeup { return make(Wakeup, 1) }
 
-// Ring never blocks.
-func (b Bell) Ring() {
+// Wake never blocks.
+func (b Wakeup) Wake() {
 	select {
 	case b <- struct{}{}:
 	default:

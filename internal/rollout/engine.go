@@ -20,7 +20,7 @@ import (
 type Options struct {
 	AWS   aws.Config
 	Table string
-	// Operator is who is at the controls, for history and for rivals.
+	// Operator names the user, for history and for anyone who finds a lease held.
 	Operator string
 	// Poll is how often waits look at AWS. It also scales settling times.
 	Poll time.Duration
@@ -73,8 +73,8 @@ func (e *Engine) tell(event Event) {
 	}
 }
 
-// Say shows what a plan is waiting for.
-func (e *Engine) Say(waiting string) { e.tell(Event{Kind: Waiting, Step: -1, Text: waiting}) }
+// ShowWaiting shows what a plan is waiting for.
+func (e *Engine) ShowWaiting(waiting string) { e.tell(Event{Kind: Waiting, Step: -1, Text: waiting}) }
 
 // DryRun plans, and writes nothing anywhere.
 func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
@@ -87,7 +87,7 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch other, err := e.claimant(ctx, seen.Payload); {
+		switch other, err := e.unfinishedRollout(ctx, seen.Payload); {
 		case err != nil:
 			return nil, err
 		case other != nil && other.same(intent):
@@ -143,7 +143,7 @@ func (e *Engine) startWith(ctx context.Context, req Request, intent Intent) (j *
 	defer ls.release()
 	var claims []string
 	for _, l := range ls.all {
-		other, err := e.claimant(ctx, l.claim)
+		other, err := e.unfinishedRollout(ctx, l.claim)
 		switch claims = append(claims, l.claim); {
 		case err != nil:
 			return nil, nil, err

@@ -30,8 +30,8 @@ func Function(name string) Resource { return Resource("lambda-function:" + name)
 type Request interface {
 	// Identify resolves names. It must also work while a rollout is half done.
 	Identify(ctx context.Context) (Intent, error)
-	// Plan reads AWS and refuses what could not end well. But for a dry run, the
-	// intent's resources are held by then.
+	// Plan reads AWS and refuses what could not end well. The leases are already
+	// held, except in a dry run.
 	Plan(ctx context.Context) (Plan, error)
 }
 
@@ -67,21 +67,21 @@ type Step struct {
 	Commit bool
 }
 
-// verdict is an error that chooses how the rollout stops.
-type verdict struct {
+// stopError is an error that chooses how the rollout stops.
+type stopError struct {
 	status Status
 	error
 }
 
-func (v verdict) Unwrap() error { return v.error }
+func (v stopError) Unwrap() error { return v.error }
 
 // Pause stops the rollout as it stands, for a person to resume or abort.
-func Pause(format string, args ...any) error { return verdict{Paused, fmt.Errorf(format, args...)} }
+func Pause(format string, args ...any) error { return stopError{Paused, fmt.Errorf(format, args...)} }
 
 // Abandon ends the rollout with nothing undone, as when someone else has taken
 // its target somewhere else.
 func Abandon(format string, args ...any) error {
-	return verdict{Abandoned, fmt.Errorf(format, args...)}
+	return stopError{Abandoned, fmt.Errorf(format, args...)}
 }
 
 // Decline is a plan's refusal of a request that is sound, but that a check says no to.
@@ -137,7 +137,7 @@ const (
 	StepBegan                  // Text is what the step does
 	StepEnded
 	Waiting // Text is what for; each replaces the last
-	Noted   // Text is worth keeping on the screen
+	Shown   // Text is worth keeping on the screen
 )
 
 // Event is progress, for a person watching.

@@ -109,13 +109,13 @@ func (e *Engine) heldBy(ctx context.Context, r Resource, seen store.Lease) error
 	if seen.Holder == "" {
 		held.Operator = "someone else"
 	}
-	held.Rollout, _ = e.claimant(ctx, seen.Payload) // it only improves the message
+	held.Rollout, _ = e.unfinishedRollout(ctx, seen.Payload) // it only improves the message
 	return held
 }
 
-// claimant returns the unfinished rollout that a claim names, or nil. Claims are
+// unfinishedRollout returns the unfinished rollout that a claim names, or nil. Claims are
 // written before their journal, so one may name a rollout that never began.
-func (e *Engine) claimant(ctx context.Context, claim string) (*Journal, error) {
+func (e *Engine) unfinishedRollout(ctx context.Context, claim string) (*Journal, error) {
 	if claim == "" {
 		return nil, nil
 	}

@@ -27,28 +27,28 @@ type Pointer struct {
 // staleFor is how long a read of a parameter may trail a write.
 const staleFor = 2 * time.Second
 
-// Point writes the new value, unless it is there already.
-func (r *Run) Point(ctx context.Context, p Pointer) error {
-	return r.repoint(ctx, p.Name, p.New, func(ssmparam.Pointer) bool { return true })
+// SetPointer writes the new value, unless it is there already.
+func (r *Run) SetPointer(ctx context.Context, p Pointer) error {
+	return r.writePointer(ctx, p.Name, p.New, func(ssmparam.Pointer) bool { return true })
 }
 
-// Unpoint writes the old value back, if the new one is still there.
-func (r *Run) Unpoint(ctx context.Context, p Pointer) error {
+// RestorePointer writes the old value back, if the new one is still there.
+func (r *Run) RestorePointer(ctx context.Context, p Pointer) error {
 	if p.Old == "" {
 		return nil
 	}
 	if err := pace.Sleep(ctx, staleFor); err != nil {
 		return err
 	}
-	return r.repoint(ctx, p.Name, p.Old, func(found ssmparam.Pointer) bool {
+	return r.writePointer(ctx, p.Name, p.Old, func(found ssmparam.Pointer) bool {
 		if found.Value != p.New && found.Version > 0 {
-			r.Note("left %s alone: it does not hold this rollout's value", p.Name)
+			r.Record("left %s alone: it does not hold this rollout's value", p.Name)
 		}
 		return found.Value == p.New
 	})
 }
 
-func (r *Run) repoint(ctx context.Context, name, value string, may func(ssmparam.Pointer) bool) error {
+func (r *Run) writePointer(ctx context.Context, name, value string, may func(ssmparam.Pointer) bool) error {
 	api := ssmparam.New(r.engine.AWS())
 	return r.Wait(ctx, "write "+name, time.Minute, func(ctx context.Context) (string, error) {
 		found, err := api.Get(ctx, name)
@@ -60,7 +60,7 @@ func (r *Run) repoint(ctx context.Context, name, value string, may func(ssmparam
 			return "someone else is writing " + name, nil
 		}
 		if raced {
-			r.Note("%s was also written by someone else just now; it holds this rollout's value", name)
+			r.Record("%s was also written by someone else just now; it holds this rollout's value", name)
 		}
 		return "", err
 	})

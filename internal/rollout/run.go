@@ -31,8 +31,8 @@ type Run struct {
 	step    int
 	// stored is the record as the table holds it, and doubtful a later version
 	// whose write went unconfirmed.
-	stored, doubtful string
-	waiting          string
+	stored, unconfirmed string
+	waiting             string
 }
 
 // ID is the rollout's id.
@@ -84,20 +84,20 @@ func (r *Run) write(ctx context.Context, body string) error {
 	}
 	change := store.Change{Key: journalKey(r.journal.ID), Part: store.Body, Old: r.stored, New: body}
 	found, err := r.engine.table.Swap(ctx, change)
-	if errors.Is(err, store.ErrConflict) && r.doubtful != "" && found.Body == r.doubtful {
-		change.Old = r.doubtful
+	if errors.Is(err, store.ErrConflict) && r.unconfirmed != "" && found.Body == r.unconfirmed {
+		change.Old = r.unconfirmed
 		_, err = r.engine.table.Swap(ctx, change)
 	}
 	if err != nil {
-		r.doubtful = body
+		r.unconfirmed = body
 		return err
 	}
-	r.stored, r.doubtful = body, ""
+	r.stored, r.unconfirmed = body, ""
 	return nil
 }
 
-// Note tells the operator something, and keeps it in the rollout's history.
-func (r *Run) Note(format string, args ...any) {
+// Record tells the operator something, and keeps it in the rollout's history.
+func (r *Run) Record(format string, args ...any) {
 	note := fmt.Sprintf(format, args...)
 	if !slices.ContainsFunc(r.journal.Log, func(e Entry) bool { return e.Text == text.Head(note, maxEntry) }) {
 		r.log(note)
@@ -106,10 +106,10 @@ func (r *Run) Note(format string, args ...any) {
 }
 
 // Show tells the operator something that history need not keep.
-func (r *Run) Show(line string) { r.tell(Noted, line) }
+func (r *Run) Show(line string) { r.tell(Shown, line) }
 
-// Say shows what the step is busy with, in place of what it said before.
-func (r *Run) Say(waiting string) {
+// ShowWaiting shows what the step is busy with, in place of what it said before.
+func (r *Run) ShowWaiting(waiting string) {
 	if waiting != r.waiting {
 		r.waiting = waiting
 		r.tell(Waiting, waiting)
@@ -159,7 +159,7 @@ func (r *Run) run(interrupt context.Context) error {
 // halts reports whether an error stops the rollout where it is. An undo would be
 // unwanted, or could not work either.
 func (r *Run) halts(err error) bool {
-	_, chosen := errors.AsType[verdict](err)
+	_, chosen := errors.AsType[stopError](err)
 	_, unwritten := errors.AsType[journalError](err)
 	return chosen || unwritten || r.locks.ctx.Err() != nil || r.locks.check() != nil || cloud.Transient(err) || cloud.Expired(err)
 }
@@ -216,7 +216,7 @@ func (r *Run) perform(act func(context.Context, *Run) error, says string) error 
 	for ctx.Err() == nil {
 		began := time.Now()
 		err := act(ctx, r)
-		if _, chosen := errors.AsType[verdict](err); chosen || !cloud.Transient(err) {
+		if _, chosen := errors.AsType[stopError](err); chosen || !cloud.Transient(err) {
 			return err
 		}
 		if failingSince.IsZero() || time.Since(began) > outagePatience {
@@ -225,7 +225,7 @@ func (r *Run) perform(act func(context.Context, *Run) error, says string) error 
 		if time.Since(failingSince) > outagePatience {
 			return err
 		}
-		r.Say("retrying: " + cloud.Explain(err))
+		r.ShowWaiting("retrying: " + cloud.Explain(err))
 		_ = pace.Sleep(ctx, retry.Next()) // the loop's condition sees an interrupt
 	}
 	return context.Cause(ctx)
@@ -234,7 +234,7 @@ func (r *Run) perform(act func(context.Context, *Run) error, says string) error 
 // stop records why the rollout goes no further, if it still may write.
 func (r *Run) stop(interrupt context.Context, cause error) error {
 	j := r.journal
-	if v, ok := errors.AsType[verdict](cause); ok && v.status == Abandoned {
+	if v, ok := errors.AsType[stopError](cause); ok && v.status == Abandoned {
 		return errors.Join(fmt.Errorf("rollout %s ended with nothing undone: %w", j.ID, cause), r.end(Abandoned, cloud.Explain(cause)))
 	}
 	j.Status, j.Reason = Paused, text.Head(cloud.Explain(cause), maxReason)

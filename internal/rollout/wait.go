@@ -21,8 +21,8 @@ const (
 
 func isDeadline(mark string) bool { return strings.HasPrefix(mark, deadlinePrefix) }
 
-// Settling scales a time that AWS needs to settle by the operator's poll interval.
-func (r *Run) Settling(d time.Duration) time.Duration {
+// Scaled scales a time that AWS needs to settle by the operator's poll interval.
+func (r *Run) Scaled(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * float64(r.engine.opts.Poll) / float64(usualPoll))
 }
 
@@ -39,7 +39,7 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 	for {
 		// It looks first, so that a resume finds what was finished meanwhile.
 		waiting, err := look(ctx)
-		if _, chosen := errors.AsType[verdict](err); chosen || ctx.Err() != nil || !cloud.Transient(err) && (err != nil || waiting == "") {
+		if _, chosen := errors.AsType[stopError](err); chosen || ctx.Err() != nil || !cloud.Transient(err) && (err != nil || waiting == "") {
 			return errors.Join(err, context.Cause(ctx))
 		}
 		deadline, stored := r.journal.mark(name)
@@ -58,7 +58,7 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 		case err != nil:
 			waiting = "retrying: " + cloud.Explain(err)
 		}
-		r.Say(waiting)
+		r.ShowWaiting(waiting)
 		if err := pace.Sleep(ctx, r.engine.opts.Poll); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
 		return false, nil
 	}
 	// The search is timed from now, since the sender's clock may not have been ours.
-	for end := time.Now().Add(r.Settling(landWithin)); ; {
+	for end := time.Now().Add(r.Scaled(landWithin)); ; {
 		last := !time.Now().Before(end)
 		if found, err := c.Find(ctx); found || err != nil {
 			return found, err
@@ -111,7 +111,7 @@ func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
 			r.forget(c)
 			return false, nil
 		}
-		r.Say("looking for the effect of an unanswered request: " + c.Name)
+		r.ShowWaiting("looking for the effect of an unanswered request: " + c.Name)
 		if err := pace.Sleep(ctx, r.engine.opts.Poll); err != nil {
 			return false, err
 		}

@@ -57,9 +57,9 @@ var activeStatuses = []types.DeploymentStatus{
 	types.DeploymentStatusBaking, types.DeploymentStatusReady,
 }
 
-// Final reports whether the deployment has ended. A status that this build does
+// Ended reports whether the deployment has ended. A status that this build does
 // not know is not an end.
-func (d *Deployment) Final() bool {
+func (d *Deployment) Ended() bool {
 	return d.Succeeded() || d.Status == types.DeploymentStatusFailed || d.Status == types.DeploymentStatusStopped
 }
 

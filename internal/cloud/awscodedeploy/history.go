@@ -79,14 +79,14 @@ func (h *History) Refresh(ctx context.Context, since time.Time) error {
 	// A deployment can outlast the first window. And among a thousand launch
 	// deployments, a list finds those that ended for fewer calls than reading all.
 	var active []string
-	if first || slices.ContainsFunc(h.newest, func(e *entry) bool { return e.Kind == Launch && !e.Final() }) {
+	if first || slices.ContainsFunc(h.newest, func(e *entry) bool { return e.Kind == Launch && !e.Ended() }) {
 		if active, err = h.client.list(ctx, codedeploy.ListDeploymentsInput{IncludeOnlyStatuses: activeStatuses}, nil); err != nil {
 			return err
 		}
 	}
 	ids = h.unknown(append(ids, active...))
 	for _, e := range h.newest {
-		if !e.Final() && (e.Kind != Launch || !slices.Contains(active, e.ID)) {
+		if !e.Ended() && (e.Kind != Launch || !slices.Contains(active, e.ID)) {
 			ids = append(ids, e.ID)
 		}
 	}
@@ -159,7 +159,7 @@ func (h *History) load(ctx context.Context, ids []string, witnessed bool, allowe
 				e = &entry{}
 				h.byID[d.ID], h.newest = e, append(h.newest, e)
 			}
-			e.Deployment, e.witnessed = d, e.witnessed || witnessed || !d.Final()
+			e.Deployment, e.witnessed = d, e.witnessed || witnessed || !d.Ended()
 		}
 	}
 	return nil
@@ -195,7 +195,7 @@ func (h *History) All() []*Deployment {
 // Running returns the deployment that occupies the group, or nil. Launch
 // deployments run beside others, so they do not count.
 func (h *History) Running() *Deployment {
-	return h.Newest(func(d *Deployment) bool { return !d.Final() && (d.Kind == Release || d.Kind == CatchUp) })
+	return h.Newest(func(d *Deployment) bool { return !d.Ended() && (d.Kind == Release || d.Kind == CatchUp) })
 }
 
 // LastRelease returns the newest known release that succeeded, or nil.

@@ -18,7 +18,7 @@ func (h *History) DoubtAboutAllAtOnce(ctx context.Context, g Group, instances []
 	if g.onPremises {
 		return "the deployment group also selects on-premises instances, which rollcall cannot see", nil
 	}
-	if d := h.Newest(func(d *Deployment) bool { return !d.Final() && !launchOfCurrent(d, g) }); d != nil {
+	if d := h.Newest(func(d *Deployment) bool { return !d.Ended() && !launchOfCurrent(d, g) }); d != nil {
 		return fmt.Sprintf("deployment %s is still running", d.ID), nil
 	}
 	for _, m := range instances {
@@ -35,7 +35,7 @@ func (h *History) DoubtAboutAllAtOnce(ctx context.Context, g Group, instances []
 
 // launchOfCurrent reports whether d is a launch deployment that leaves its instance current.
 func launchOfCurrent(d *Deployment, g Group) bool {
-	return d.Kind == Launch && d.Revision.Is(g.Revision) && (d.Succeeded() || !d.Final())
+	return d.Kind == Launch && d.Revision.Is(g.Revision) && (d.Succeeded() || !d.Ended())
 }
 
 // doubtAbout clears an instance that has never had a successful install, or whose newest
@@ -102,7 +102,7 @@ func (h *History) lastSuccess(ctx context.Context, s Subject) (*entry, error) {
 // readEnded is readResults for a caller that must not take "unread" for "not a target".
 func (h *History) readEnded(ctx context.Context, e *entry) error {
 	err := h.readResults(ctx, e, h.budgetFor(e))
-	if err == nil && e.Final() && !e.targets.final {
+	if err == nil && e.Ended() && !e.targets.ended {
 		return errTooLong
 	}
 	return err

@@ -20,8 +20,8 @@ type instances map[string]bool
 // targets is what has been read of one deployment's instances.
 type targets struct {
 	succeeded, failed instances
-	// final and counts are the deployment's when those two were read.
-	final  bool
+	// ended and counts are the deployment's when those two were read.
+	ended  bool
 	counts counts
 	readAt time.Time
 
@@ -40,7 +40,7 @@ const rereadPerTarget = 20 * time.Millisecond
 func (h *History) readResults(ctx context.Context, e *entry, allowed *budget) error {
 	t := &e.targets
 	pause := time.Duration(len(t.succeeded)+len(t.failed)) * rereadPerTarget
-	if t.final || !e.Final() && (t.counts == e.counts || time.Since(t.readAt) < pause) {
+	if t.ended || !e.Ended() && (t.counts == e.counts || time.Since(t.readAt) < pause) {
 		return nil
 	}
 	if !allowed.spend() {
@@ -60,7 +60,7 @@ func (h *History) readResults(ctx context.Context, e *entry, allowed *budget) er
 		allowed.refund()
 		return err
 	}
-	t.succeeded, t.failed, t.final, t.counts, t.readAt = succeeded, failed, e.Final(), e.counts, time.Now()
+	t.succeeded, t.failed, t.ended, t.counts, t.readAt = succeeded, failed, e.Ended(), e.counts, time.Now()
 	return nil
 }
 
@@ -168,7 +168,7 @@ func (r *Results) Empty() bool {
 // has ended, since only then can "not a target" be believed.
 func (h *History) Results(ctx context.Context, id string) (*Results, error) {
 	e := h.byID[id]
-	if e == nil || !e.Final() {
+	if e == nil || !e.Ended() {
 		return nil, nil
 	}
 	t := &e.targets

@@ -23,7 +23,7 @@ type Cluster struct {
 
 // NewAPI returns an ECS client that outlasts throttling. ECS's read limit is
 // shared by the whole account, so in a large scale-in throttling is the rule,
-// and giving up would waste the calls that a census had already made.
+// and giving up would waste the calls that a count of tasks had already made.
 func NewAPI(cfg aws.Config) *ecs.Client {
 	return ecs.NewFromConfig(cfg, func(o *ecs.Options) { o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), 0 })
 }

@@ -44,7 +44,7 @@ type Fleet struct {
 	closed bool
 }
 
-// run is one life of one daemon process.
+// run is one daemon process.
 type run struct {
 	agent    *agent.Agent
 	registry *prometheus.Registry

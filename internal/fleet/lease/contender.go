@@ -5,7 +5,7 @@
 // on its own monotonic clock. The holder counts from before it sent its last
 // confirmed renewal and stops well short of that.
 //
-// A lease fences writes to its own record, and nothing else. A request to
+// A lease guards only the writes to its own record. A request to
 // another service that is already in flight can land after the lease is gone.
 package lease
 

@@ -23,8 +23,8 @@ func Fleets(ctx context.Context, table *store.Table) ([]Fleet, error) {
 	return fleets, err
 }
 
-// Enlist puts the fleet in the directory.
-func (r *Roster) Enlist(ctx context.Context) error {
+// ListFleet puts the fleet in the directory.
+func (r *Roster) ListFleet(ctx context.Context) error {
 	key := store.Key{Partition: Directory, Name: r.Fleet.Partition()}
 	_, err := r.Table.Swap(ctx, store.Change{Key: key, Part: store.Body, New: "{}"})
 	if errors.Is(err, store.ErrConflict) {

@@ -8,10 +8,10 @@ type Drain struct {
 	Notice   string    `json:"notice"`
 	Since    time.Time `json:"since"`
 	Deadline time.Time `json:"deadline"`
-	// Final says that the instance is going, and so must not lead.
-	Final  bool   `json:"final,omitempty"`
-	Phase  string `json:"phase"`
-	Reason string `json:"reason"`
+	// Leaving says that the instance is going, and so must not lead.
+	Leaving bool   `json:"final,omitempty"`
+	Phase   string `json:"phase"`
+	Reason  string `json:"reason"`
 	// Left counts the blockers, of which the table holds only the first few.
 	Left     int       `json:"left"`
 	Blockers []Blocker `json:"blockers,omitempty"`

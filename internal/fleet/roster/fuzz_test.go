@@ -23,7 +23,7 @@ func FuzzNode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body, note string) {
 		n := decodeNode(store.Record{Key: shop.nodeKey("i-1"), Body: body, Note: note})
-		state := shop.Fleet.Standing(n, Ledger{}, time.Date(2030, 1, 2, 3, 5, 0, 0, time.UTC)).State
+		state := shop.Fleet.StatusOf(n, Ledger{}, time.Date(2030, 1, 2, 3, 5, 0, 0, time.UTC)).State
 		if n.Unreadable != nil {
 			if _, typed := errors.AsType[*store.UnreadableError](n.Unreadable); !typed || n.Presence != nil || n.Verdict != nil || state != Unreadable {
 				t.Fatalf("an unreadable record gave %+v, which is %s", n, state)

@@ -22,8 +22,8 @@ type Ledger struct {
 	// created up to CountedThrough.
 	Redundant      int       `json:"redundant,omitempty"`
 	CountedThrough time.Time `json:"counted_through,omitzero"`
-	// StrayUntil is how long a request that was given up on could still land.
-	StrayUntil time.Time `json:"stray_until,omitzero"`
+	// LateRequestUntil is how long a request that was given up on could still land.
+	LateRequestUntil time.Time `json:"stray_until,omitzero"`
 	// Setback is set from a catch-up that ended through no fault of the nodes that it missed,
 	// until one ends otherwise.
 	Setback *Setback `json:"setback,omitempty"`

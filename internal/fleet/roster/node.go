@@ -28,9 +28,9 @@ func (n Node) IdleFor(now time.Time) time.Duration {
 type Presence struct {
 	Version   string    `json:"version"`
 	Heartbeat time.Time `json:"heartbeat"`
-	// Life changes with each reboot and return to service. Proof holds for one life.
-	Life string `json:"life"`
-	// Answered says that the CodeDeploy agent has been seen running in this life.
+	// Incarnation changes with each reboot and return to service. Proof holds for one incarnation.
+	Incarnation string `json:"life"`
+	// Answered says that the CodeDeploy agent has been seen running in this incarnation.
 	Answered bool `json:"answered,omitempty"`
 	// AgentDetail says how the last look for the agent failed, until it has answered.
 	AgentDetail string `json:"agent_detail,omitempty"`
@@ -49,17 +49,17 @@ type Presence struct {
 
 // Leaving reports whether the instance is out of service, or about to be.
 func (p *Presence) Leaving() bool {
-	return p != nil && (p.Away != "" || p.Drain != nil && p.Drain.Final)
+	return p != nil && (p.Away != "" || p.Drain != nil && p.Drain.Leaving)
 }
 
 // Verdict is what a leader concluded about an instance.
 type Verdict struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason"`
-	// Life and GroupID say what was judged. A deployment group that is deleted
+	// Incarnation and GroupID say what was judged. A deployment group that is deleted
 	// and made again keeps its name, but not its id.
-	Life    string `json:"life,omitempty"`
-	GroupID string `json:"group_id"`
+	Incarnation string `json:"life,omitempty"`
+	GroupID     string `json:"group_id"`
 	// Revision identifies the group's revision when the verdict was reached.
 	Revision string `json:"revision,omitempty"`
 	// Deployment is the proof, or else the last catch-up that was counted below.
@@ -86,17 +86,17 @@ type Failure struct {
 	LogTail    string `json:"log_tail,omitempty"`
 }
 
-// Life is the node's present life, or "" if it has no daemon.
-func (n Node) Life() string {
+// Incarnation returns the node's present one, or "" if it has no daemon.
+func (n Node) Incarnation() string {
 	if n.Presence == nil {
 		return ""
 	}
-	return n.Presence.Life
+	return n.Presence.Incarnation
 }
 
-// Proven reports whether the node has proof of its revision for its present life.
+// Proven reports whether the node has proof of its revision for its present incarnation.
 func (n Node) Proven() bool {
-	return n.Verdict != nil && n.Verdict.State == Ready && n.Verdict.Life == n.Life()
+	return n.Verdict != nil && n.Verdict.State == Ready && n.Verdict.Incarnation == n.Incarnation()
 }
 
 // ProofHolds reports whether its proof is good for the deployment group. With no daemon
@@ -124,6 +124,6 @@ func (n Node) Hints() (deployments []string) {
 	return deployments
 }
 
-// Answered reports whether the node's agent has run. The answer stands even if
-// the daemon then falls silent.
+// Answered reports whether the node's agent has run. Once it has, the leader stops
+// waiting for the node, even if its heartbeats stop.
 func (n Node) Answered() bool { return n.Presence != nil && n.Presence.Answered }

@@ -74,9 +74,9 @@ func (r *Roster) Nodes(ctx context.Context) ([]Node, error) {
 	return nodes, err
 }
 
-// Announce replaces the presence in a record that was last seen as last, and
+// WritePresence replaces the presence in a record that was last seen as last, and
 // returns the record. An unreadable record is returned with its error.
-func (r *Roster) Announce(ctx context.Context, last Node, p Presence) (Node, error) {
+func (r *Roster) WritePresence(ctx context.Context, last Node, p Presence) (Node, error) {
 	change := store.Change{Key: r.nodeKey(last.ID), Part: store.Body, New: encode(p), Expires: p.Heartbeat.Add(keepFor)}
 	if last.Unreadable == nil {
 		change.Old = last.body
@@ -94,9 +94,9 @@ func (r *Roster) Announce(ctx context.Context, last Node, p Presence) (Node, err
 	return node, err
 }
 
-// Judge stores a verdict on a node, or returns store.ErrConflict if it has had
+// WriteVerdict stores a verdict on a node, or returns store.ErrConflict if it has had
 // another since it was read.
-func (r *Roster) Judge(ctx context.Context, n Node, v Verdict, now time.Time) error {
+func (r *Roster) WriteVerdict(ctx context.Context, n Node, v Verdict, now time.Time) error {
 	if n.Unreadable != nil {
 		return n.Unreadable
 	}
@@ -104,8 +104,8 @@ func (r *Roster) Judge(ctx context.Context, n Node, v Verdict, now time.Time) er
 	return err
 }
 
-// Forget deletes the record of an instance that has gone, unless it has been written since it was read.
-func (r *Roster) Forget(ctx context.Context, n Node) error {
+// Delete deletes the record of an instance that has gone, unless it has been written since it was read.
+func (r *Roster) Delete(ctx context.Context, n Node) error {
 	return r.Table.Delete(ctx, r.nodeKey(n.ID), n.expires)
 }
 
@@ -121,7 +121,7 @@ func decodeNode(record store.Record) Node {
 		n.Unreadable = badBody
 	case badNote != nil:
 		n.Unreadable = badNote
-	case presence != nil && presence.Life == "", verdict != nil && verdict.State == "":
+	case presence != nil && presence.Incarnation == "", verdict != nil && verdict.State == "":
 		n.Unreadable = &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing")}
 	default:
 		n.Presence, n.Verdict, n.body, n.note = presence, verdict, record.Body, record.Note

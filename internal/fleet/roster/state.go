@@ -35,8 +35,8 @@ const (
 // OwnStates are those that a running daemon can report of itself.
 var OwnStates = []State{Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable}
 
-// Spent reports whether a node in this state causes no more deployments.
-func (s State) Spent() bool { return s == Failed || s == Blocked || s == Unproven }
+// OutOfAttempts reports whether a node in this state causes no more deployments.
+func (s State) OutOfAttempts() bool { return s == Failed || s == Blocked || s == Unproven }
 
 const (
 	// HeartbeatEvery is the time between a settled node's writes.
@@ -45,8 +45,8 @@ const (
 	StaleAfter = 3 * HeartbeatEvery
 )
 
-// Standing is a node's state with its explanation.
-type Standing struct {
+// NodeStatus is a node's state with its explanation.
+type NodeStatus struct {
 	State      State   `json:"state"`
 	Reason     string  `json:"reason"`
 	Deployment string  `json:"deployment,omitempty"`
@@ -56,11 +56,11 @@ type Standing struct {
 	Drain      *Drain  `json:"drain,omitempty"`
 }
 
-// Standing says where a node of this fleet stands at now, which must come from the table's clock.
-func (f Fleet) Standing(n Node, ledger Ledger, now time.Time) Standing {
-	var s Standing
+// StatusOf says where a node of this fleet stands at now, which must come from the table's clock.
+func (f Fleet) StatusOf(n Node, ledger Ledger, now time.Time) NodeStatus {
+	var s NodeStatus
 	if v := n.Verdict; v != nil {
-		s = Standing{Deployment: v.Deployment, Attempts: v.Attempts, BlockedBy: v.BlockedBy, Failure: v.Failure}
+		s = NodeStatus{Deployment: v.Deployment, Attempts: v.Attempts, BlockedBy: v.BlockedBy, Failure: v.Failure}
 	}
 	switch p := n.Presence; {
 	case n.Unreadable != nil:
@@ -90,7 +90,7 @@ func withoutDaemon(n Node) (State, string) {
 	switch {
 	case n.Verdict == nil:
 		return NoDaemon, "no daemon has registered it"
-	case n.Proven() || n.Verdict.State.Spent():
+	case n.Proven() || n.Verdict.State.OutOfAttempts():
 		return n.Verdict.State, n.Verdict.Reason + " (no daemon)"
 	default:
 		return NoDaemon, "no daemon has registered it; " + n.Verdict.Reason
@@ -99,11 +99,11 @@ func withoutDaemon(n Node) (State, string) {
 
 func inRollCall(n Node, ledger Ledger) (State, string) {
 	v := n.Verdict
-	if v == nil || v.Life != n.Life() {
+	if v == nil || v.Incarnation != n.Incarnation() {
 		v = &Verdict{State: Waiting}
 	}
 	switch {
-	case v.State == Ready, v.State.Spent():
+	case v.State == Ready, v.State.OutOfAttempts():
 		return v.State, v.Reason
 	case !n.Answered():
 		return NoAgent, cmp.Or(n.Presence.AgentDetail, "the CodeDeploy agent is not running yet")

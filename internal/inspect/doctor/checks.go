@@ -158,7 +158,7 @@ func (s *serviceFacts) check(found findings) {
 	for _, p := range s.placements {
 		g := p.group
 		found.add(g.Desired+p.hosts > g.Max, "no_headroom", fmt.Sprintf("raise its maximum to %d, or pass --raise-max to `rollcall ecs replace`", g.Desired+p.hosts),
-			"a replace needs %d instances for the while, and the maximum of %s is %d", g.Desired+p.hosts, g.Name, g.Max)
+			"a replace needs %d instances during the rollout, and the maximum of %s is %d", g.Desired+p.hosts, g.Name, g.Max)
 		var foreign []string
 		for _, subnet := range p.subnets {
 			if len(p.zones) > 0 && !slices.Contains(p.zones, subnet.Zone) && !slices.Contains(foreign, subnet.Zone) {

@@ -29,8 +29,8 @@ type Observed struct {
 	Group *asg.Group
 	// Records holds an entry for each member, by instance id.
 	Records map[string]Record
-	// Targets holds an entry for each deployment group that a record names.
-	Targets map[roster.Fleet]Target
+	// DeploymentGroups holds an entry for each deployment group that a record names.
+	DeploymentGroups map[roster.Fleet]DeploymentGroup
 }
 
 // Record is what the table says of a member.
@@ -42,8 +42,8 @@ type Record struct {
 	MayHaveMoved bool
 }
 
-// Target is what CodeDeploy says of a deployment group.
-type Target struct {
+// DeploymentGroup is what CodeDeploy says of a deployment group.
+type DeploymentGroup struct {
 	Missing bool
 	// Group's Revision is empty if no release has succeeded.
 	roster.Group
@@ -57,8 +57,8 @@ type Target struct {
 	Cleared map[string]bool
 }
 
-// Proof is a deployment that made an instance current, in one of its lives.
-type Proof struct{ Deployment, Life string }
+// Proof is a deployment that made an instance current, in one of its incarnations.
+type Proof struct{ Deployment, Incarnation string }
 
 // Outcome is how a wait stands.
 type Outcome string
@@ -90,7 +90,7 @@ type Member struct {
 	Lifecycle asg.Lifecycle `json:"lifecycle"`
 	// Passes says that it counts towards Ready.
 	Passes bool `json:"passes"`
-	roster.Standing
+	roster.NodeStatus
 }
 
 // Decide says whether the group passes, may yet pass, or will not.
@@ -100,24 +100,24 @@ func Decide(r Request, o Observed) Decision {
 		return d.because(GaveUp, "there is no such Auto Scaling group in this account and region")
 	}
 	d.Desired = o.Group.Desired
-	var hopeless, spent string
+	var hopeless, outOfAttempts string
 	for _, m := range slices.SortedFunc(slices.Values(o.Group.Members), func(a, b asg.Member) int { return strings.Compare(a.ID, b.ID) }) {
 		if !m.Lifecycle.Counted() {
 			continue
 		}
 		record := o.Records[m.ID]
-		target := o.Targets[record.Fleet]
-		s := standing(record, target, o.Now)
-		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Standing: s}
+		group := o.DeploymentGroups[record.Fleet]
+		s := statusOf(record, group, o.Now)
+		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, NodeStatus: s}
 		member.Passes = m.Lifecycle == asg.InService &&
-			(s.State == roster.Ready || stoppedWithProof(record, target) || s.State == roster.NoRevision && r.AllowNoRevision)
+			(s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision)
 		if member.Passes {
 			d.Ready += m.Weight
 		}
-		if s.State.Spent() && target.Releasing == "" && spent == "" {
-			spent = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, s.State)
+		if s.State.OutOfAttempts() && group.Releasing == "" && outOfAttempts == "" {
+			outOfAttempts = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, s.State)
 		}
-		if why := obstacle(r, record.Fleet, target); why != "" {
+		if why := obstacle(r, record.Fleet, group); why != "" {
 			hopeless = why
 		}
 		d.Members = append(d.Members, member)
@@ -134,8 +134,8 @@ func Decide(r Request, o Observed) Decision {
 		return d.because(GaveUp, hopeless)
 	case d.Ready >= d.Desired:
 		return d.because(Passed, count)
-	case spent != "":
-		return d.because(GaveUp, count+"; "+spent)
+	case outOfAttempts != "":
+		return d.because(GaveUp, count+"; "+outOfAttempts)
 	case o.Group.Shortfall() > 0:
 		return d.because(Waiting, fmt.Sprintf("%s; Auto Scaling has yet to launch %d", count, o.Group.Shortfall()))
 	}
@@ -148,7 +148,7 @@ func (d Decision) because(outcome Outcome, reason string) Decision {
 }
 
 // obstacle says why no node of the fleet can become ready, or returns "".
-func obstacle(r Request, fleet roster.Fleet, t Target) string {
+func obstacle(r Request, fleet roster.Fleet, t DeploymentGroup) string {
 	switch {
 	case !fleet.HasRollCall() || t.Missing:
 		return ""

@@ -16,15 +16,15 @@ var web = roster.Fleet{Application: "shop", Group: "web"}
 type scene struct {
 	Request
 	Record
-	group  *asg.Group
-	target Target
-	now    time.Time
+	group      *asg.Group
+	deployment DeploymentGroup
+	now        time.Time
 }
 
 func (s *scene) judged(state roster.State) { s.Node.Verdict.State = state }
 
 func (s *scene) stopWithProof() {
-	s.Node.Presence.Stopped, s.target.Proofs["i-1"] = true, Proof{"d-1", "a"}
+	s.Node.Presence.Stopped, s.deployment.Proofs["i-1"] = true, Proof{"d-1", "a"}
 }
 
 func TestDecide(t *testing.T) {
@@ -46,47 +46,47 @@ func TestDecide(t *testing.T) {
 		"stale":                {func(s *scene) { s.now = s.now.Add(time.Hour) }, Waiting, "0 of 1"},
 		"unreadable":           {func(s *scene) { s.Node.Unreadable = errors.New("damaged") }, Waiting, "0 of 1"},
 		"no deployment group":  {func(s *scene) { s.Record.Fleet, s.Node.Verdict = roster.Fleet{}, nil }, Passed, ""},
-		"group is missing":     {func(s *scene) { s.target = Target{Missing: true} }, Waiting, ""},
-		"group was made again": {func(s *scene) { s.target.ID = "g2" }, Waiting, ""},
-		"refused":              {func(s *scene) { s.target.Unfit = "blue/green" }, GaveUp, "blue/green"},
+		"group is missing":     {func(s *scene) { s.deployment = DeploymentGroup{Missing: true} }, Waiting, ""},
+		"group was made again": {func(s *scene) { s.deployment.ID = "g2" }, Waiting, ""},
+		"refused":              {func(s *scene) { s.deployment.Unfit = "blue/green" }, GaveUp, "blue/green"},
 
-		"proven with no daemon":  {func(s *scene) { s.Node.Presence, s.Node.Verdict.Life = nil, "" }, Passed, ""},
-		"no daemon and outdated": {func(s *scene) { s.Node.Presence, s.Node.Verdict.Life, s.target.Revision = nil, "", "r2" }, Waiting, ""},
+		"proven with no daemon":  {func(s *scene) { s.Node.Presence, s.Node.Verdict.Incarnation = nil, "" }, Passed, ""},
+		"no daemon and outdated": {func(s *scene) { s.Node.Presence, s.Node.Verdict.Incarnation, s.deployment.Revision = nil, "", "r2" }, Waiting, ""},
 
 		"stopped, with proof":        {func(s *scene) { s.stopWithProof() }, Passed, ""},
 		"stopped, with none":         {func(s *scene) { s.Node.Presence.Stopped = true }, Waiting, ""},
 		"stopped while leaving":      {func(s *scene) { s.stopWithProof(); s.Node.Presence.Away = "Terminated" }, Waiting, ""},
 		"stopped, and perhaps moved": {func(s *scene) { s.stopWithProof(); s.MayHaveMoved = true }, Waiting, ""},
 
-		"no revision":          {func(s *scene) { s.target.Revision = "" }, GaveUp, "--allow-no-revision"},
-		"first release runs":   {func(s *scene) { s.target.Revision, s.target.Releasing = "", "d-1"; s.judged(roster.Waiting) }, Waiting, ""},
-		"no revision, allowed": {func(s *scene) { s.target.Revision, s.AllowNoRevision = "", true; s.judged(roster.Waiting) }, Passed, ""},
+		"no revision":          {func(s *scene) { s.deployment.Revision = "" }, GaveUp, "--allow-no-revision"},
+		"first release runs":   {func(s *scene) { s.deployment.Revision, s.deployment.Releasing = "", "d-1"; s.judged(roster.Waiting) }, Waiting, ""},
+		"no revision, allowed": {func(s *scene) { s.deployment.Revision, s.AllowNoRevision = "", true; s.judged(roster.Waiting) }, Passed, ""},
 		"allowed, but no agent": {func(s *scene) {
-			s.target.Revision, s.AllowNoRevision, s.Node.Presence.Answered, s.Node.Verdict = "", true, false, nil
+			s.deployment.Revision, s.AllowNoRevision, s.Node.Presence.Answered, s.Node.Verdict = "", true, false, nil
 		}, Waiting, ""},
 		"allowed, but there is one now": {func(s *scene) { s.AllowNoRevision, s.Ledger.State, s.Node.Verdict = true, roster.NoRevision, nil }, Waiting, ""},
 
-		"failed":                   {func(s *scene) { s.judged(roster.Failed) }, GaveUp, "i-1 is failed"},
-		"unproven":                 {func(s *scene) { s.judged(roster.Unproven) }, GaveUp, "i-1 is unproven"},
-		"blocked":                  {func(s *scene) { s.judged(roster.Blocked) }, GaveUp, "i-1 is blocked"},
-		"blocker gone":             {func(s *scene) { s.judged(roster.Blocked); s.Node.Verdict.BlockedBy = "i-gone" }, Waiting, ""},
-		"failed, release runs":     {func(s *scene) { s.judged(roster.Failed); s.target.Releasing = "d-2" }, Waiting, ""},
-		"failed on older revision": {func(s *scene) { s.judged(roster.Failed); s.target.Revision = "r2" }, Waiting, ""},
-		"failed, then fixed":       {func(s *scene) { s.judged(roster.Failed); s.target.Proofs["i-1"] = Proof{"d-2", "a"} }, Passed, ""},
-		"fixed in an earlier life": {func(s *scene) { s.judged(roster.Failed); s.target.Proofs["i-1"] = Proof{"d-2", "z"} }, GaveUp, ""},
+		"failed":                          {func(s *scene) { s.judged(roster.Failed) }, GaveUp, "i-1 is failed"},
+		"unproven":                        {func(s *scene) { s.judged(roster.Unproven) }, GaveUp, "i-1 is unproven"},
+		"blocked":                         {func(s *scene) { s.judged(roster.Blocked) }, GaveUp, "i-1 is blocked"},
+		"blocker gone":                    {func(s *scene) { s.judged(roster.Blocked); s.Node.Verdict.BlockedBy = "i-gone" }, Waiting, ""},
+		"failed, release runs":            {func(s *scene) { s.judged(roster.Failed); s.deployment.Releasing = "d-2" }, Waiting, ""},
+		"failed on older revision":        {func(s *scene) { s.judged(roster.Failed); s.deployment.Revision = "r2" }, Waiting, ""},
+		"failed, then fixed":              {func(s *scene) { s.judged(roster.Failed); s.deployment.Proofs["i-1"] = Proof{"d-2", "a"} }, Passed, ""},
+		"fixed in an earlier incarnation": {func(s *scene) { s.judged(roster.Failed); s.deployment.Proofs["i-1"] = Proof{"d-2", "z"} }, GaveUp, ""},
 	} {
 		s := scene{
-			now:    time.Unix(1e9, 0),
-			group:  &asg.Group{Desired: 1, Members: []asg.Member{{ID: "i-1", Lifecycle: asg.InService, Weight: 1}}},
-			target: Target{Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true}},
+			now:        time.Unix(1e9, 0),
+			group:      &asg.Group{Desired: 1, Members: []asg.Member{{ID: "i-1", Lifecycle: asg.InService, Weight: 1}}},
+			deployment: DeploymentGroup{Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true}},
 		}
 		s.Record = Record{Fleet: web, Node: roster.Node{
 			ID:       "i-1",
-			Presence: &roster.Presence{Heartbeat: s.now, Life: "a", Answered: true},
-			Verdict:  &roster.Verdict{State: roster.Ready, Life: "a", GroupID: "g1", Revision: "r1"},
+			Presence: &roster.Presence{Heartbeat: s.now, Incarnation: "a", Answered: true},
+			Verdict:  &roster.Verdict{State: roster.Ready, Incarnation: "a", GroupID: "g1", Revision: "r1"},
 		}}
 		c.change(&s)
-		got := Decide(s.Request, Observed{Now: s.now, Group: s.group, Records: map[string]Record{"i-1": s.Record}, Targets: map[roster.Fleet]Target{web: s.target}})
+		got := Decide(s.Request, Observed{Now: s.now, Group: s.group, Records: map[string]Record{"i-1": s.Record}, DeploymentGroups: map[roster.Fleet]DeploymentGroup{web: s.deployment}})
 		if got.Outcome != c.want || !strings.Contains(got.Reason, c.says) {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, got.Outcome, got.Reason, c.want, c.says)
 		}

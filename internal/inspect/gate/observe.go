@@ -24,7 +24,7 @@ type observer struct {
 	records *recordReader
 	scaling *asg.Client
 	poll    time.Duration
-	targets map[roster.Fleet]*targetReader
+	groups  map[roster.Fleet]*groupReader
 }
 
 func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
@@ -37,7 +37,7 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 	if err != nil {
 		return Observed{}, err
 	}
-	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], Targets: map[roster.Fleet]Target{}}
+	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], DeploymentGroups: map[roster.Fleet]DeploymentGroup{}}
 	o.Records = match(members, snapshots, r.Fleet)
 	byFleet := map[roster.Fleet][]Record{}
 	for id, record := range o.Records {
@@ -49,7 +49,7 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 		if !s.Fleet.HasRollCall() || len(byFleet[s.Fleet]) == 0 {
 			continue
 		}
-		if o.Targets[s.Fleet], err = b.target(s.Fleet).read(ctx, byFleet[s.Fleet], s.Nodes, o.Now); err != nil {
+		if o.DeploymentGroups[s.Fleet], err = b.groupReader(s.Fleet).read(ctx, byFleet[s.Fleet], s.Nodes, o.Now); err != nil {
 			return Observed{}, err
 		}
 	}
@@ -64,15 +64,15 @@ func idsOf(members []asg.Member) []string {
 	return ids
 }
 
-func (b *observer) target(fleet roster.Fleet) *targetReader {
-	if b.targets[fleet] == nil {
+func (b *observer) groupReader(fleet roster.Fleet) *groupReader {
+	if b.groups[fleet] == nil {
 		client := awscodedeploy.New(b.aws, fleet.Application, fleet.Group)
-		b.targets[fleet] = &targetReader{
+		b.groups[fleet] = &groupReader{
 			client: client, history: client.History(), ec2: ec2instance.New(b.aws),
 			backoff: pace.Backoff{Min: b.poll, Max: slowestLook * b.poll},
 		}
 	}
-	return b.targets[fleet]
+	return b.groups[fleet]
 }
 
 // match gives each member its record. One that has none belongs to the named

@@ -30,13 +30,13 @@ type Gate struct {
 func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 	b := &observer{
 		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
-		poll: g.Poll, targets: map[roster.Fleet]*targetReader{},
+		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
 	}
 	d, err := g.watch(ctx, b, r)
 	if err != nil || d.Outcome == Passed {
 		return d, err
 	}
-	for fleet := range b.targets {
+	for fleet := range b.groups {
 		found, err := g.advise(ctx, fleet, d.Members)
 		if err != nil {
 			d.Reason += "; cannot tell whether an Auto Scaling group is broken: " + cloud.Explain(err)

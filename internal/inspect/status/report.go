@@ -37,7 +37,7 @@ type Fleet struct {
 // Node is where one instance stands.
 type Node struct {
 	ID string `json:"instance"`
-	roster.Standing
+	roster.NodeStatus
 	Version    string    `json:"version,omitempty"`
 	Heartbeat  time.Time `json:"heartbeat,omitzero"`
 	Terminated bool      `json:"terminated,omitempty"`
@@ -79,7 +79,7 @@ func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool)
 		f.Leader = &Leader{ID: s.Lease.Holder, Epoch: s.Lease.Epoch, Stale: true}
 	}
 	for _, n := range s.Nodes {
-		node := Node{ID: n.ID, Standing: s.Fleet.Standing(n, s.Ledger, now), Terminated: gone[n.ID]}
+		node := Node{ID: n.ID, NodeStatus: s.Fleet.StatusOf(n, s.Ledger, now), Terminated: gone[n.ID]}
 		if p := n.Presence; p != nil {
 			node.Version, node.Heartbeat = p.Version, p.Heartbeat
 			node.Terminated = node.Terminated || p.Away == "Terminated"

@@ -93,7 +93,7 @@ func (w *work) endCanary(ctx context.Context, r *rollout.Run) error {
 	if w.CanaryJob != "" {
 		// Batch forgets old jobs, and that must not hold up the undo.
 		if err := w.batch.Terminate(ctx, w.CanaryJob, "its rollout is being undone"); err != nil {
-			r.Note("could not end the canary job %s; deleting its queue will", w.CanaryJob)
+			r.Record("could not end the canary job %s; deleting its queue will", w.CanaryJob)
 		}
 	}
 	return w.deleteCanaryQueue(ctx, r)

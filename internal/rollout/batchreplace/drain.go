@@ -50,8 +50,8 @@ func (s swap) drain(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return err
 		}
-		r.Say(s.from + " is empty; making sure that it stays so")
-		if err := pace.Sleep(ctx, r.Settling(quietFor)); err != nil {
+		r.ShowWaiting(s.from + " is empty; making sure that it stays so")
+		if err := pace.Sleep(ctx, r.Scaled(quietFor)); err != nil {
 			return err
 		}
 		if waiting, err := drained(ctx); waiting == "" || err != nil {

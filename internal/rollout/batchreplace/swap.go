@@ -45,7 +45,7 @@ func (s swap) created(ctx context.Context, v view) (string, error) {
 	case !e.Status.Settled():
 		return fmt.Sprintf("%s is %s", s.to, e.Status), nil
 	case !e.Launches(s.Change):
-		return "", intrusion{e}
+		return "", nameTaken{e}
 	case e.Status == awsbatch.Invalid:
 		return "", fmt.Errorf("%s is INVALID: %s", s.to, e.Reason)
 	case !awsbatch.HasTags(e.Tags, s.Tags):
@@ -56,10 +56,10 @@ func (s swap) created(ctx context.Context, v view) (string, error) {
 	return "", nil
 }
 
-// intrusion is an environment that has the wanted name, but not the change.
-type intrusion struct{ awsbatch.Environment }
+// nameTaken is an environment that has the wanted name, but not the change.
+type nameTaken struct{ awsbatch.Environment }
 
-func (i intrusion) Error() string { return i.Name + " exists, without the change" }
+func (i nameTaken) Error() string { return i.Name + " exists, without the change" }
 
 // reclaim creates the environment under its original name. One that an apply has
 // put there is kept if it has the change. If not, it is replaced in its turn, but
@@ -71,7 +71,7 @@ func (s swap) reclaim(ctx context.Context, r *rollout.Run) error {
 		}
 	}
 	err := s.create(ctx, r)
-	if other, ok := errors.AsType[intrusion](err); ok {
+	if other, ok := errors.AsType[nameTaken](err); ok {
 		s.Intruder = other.UUID
 		return rollout.Pause("someone, probably a Terraform apply, has re-created %s without the change. Jobs still run, on it or on %s. "+
 			"Once the apply has ended, a resume drains and replaces it", s.to, s.from)

@@ -79,8 +79,8 @@ func (w *work) pointerSteps() []rollout.Step {
 	}
 	return []rollout.Step{{
 		Name: "point", Says: fmt.Sprintf("write %s to %s", w.Pointer.New, w.Pointer.Name),
-		Do:   func(ctx context.Context, r *rollout.Run) error { return r.Point(ctx, *w.Pointer) },
-		Undo: func(ctx context.Context, r *rollout.Run) error { return r.Unpoint(ctx, *w.Pointer) },
+		Do:   func(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *w.Pointer) },
+		Undo: func(ctx context.Context, r *rollout.Run) error { return r.RestorePointer(ctx, *w.Pointer) },
 	}}
 }
 
@@ -111,7 +111,7 @@ func twice(undo action) action {
 		if err := undo(ctx, r); err != nil {
 			return err
 		}
-		if err := pace.Sleep(ctx, r.Settling(30*time.Second)); err != nil {
+		if err := pace.Sleep(ctx, r.Scaled(30*time.Second)); err != nil {
 			return err
 		}
 		return undo(ctx, r)

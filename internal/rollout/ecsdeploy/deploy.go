@@ -15,7 +15,7 @@ import (
 
 // DeployOptions is what `ecs deploy` is asked for.
 type DeployOptions struct {
-	Target
+	Options
 	// Definition and Images choose another revision than the running one.
 	Definition string
 	Images     []string
@@ -32,7 +32,7 @@ type deployRequest struct {
 
 // Deploy returns the request.
 func Deploy(e *rollout.Engine, o DeployOptions) rollout.Request {
-	return &deployRequest{newPlanner(e, o.Target), o}
+	return &deployRequest{newPlanner(e, o.Options), o}
 }
 
 // Identify implements rollout.Request.
@@ -52,7 +52,7 @@ func (q *deployRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 	err := q.observe(ctx)
 	source := q.blue
 	if err == nil && q.opts.Definition != "" {
-		source, err = q.shipper.Definitions.Get(ctx, q.opts.Definition)
+		source, err = q.deployer.Definitions.Get(ctx, q.opts.Definition)
 	}
 	if err != nil {
 		return rollout.Plan{}, err
@@ -128,8 +128,8 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 		if runs {
 			continue
 		}
-		if verdict := q.history.verdictOn(c.Container, ref.Digest); verdict != "" {
-			words := fmt.Sprintf("%s (%s) %s; push another image, or pass --force", ref.Followed(), images.Short(ref.Digest), verdict)
+		if why := q.history.whyBad(c.Container, ref.Digest); why != "" {
+			words := fmt.Sprintf("%s (%s) %s; push another image, or pass --force", ref.Followed(), images.Short(ref.Digest), why)
 			if q.opts.Definition != "" || len(q.opts.Images) > 0 {
 				return "", rollout.Decline(words)
 			}

@@ -29,8 +29,8 @@ type past struct {
 // history is a service's, newest first.
 type history []past
 
-func readHistory(ctx context.Context, e *rollout.Engine, target string) (history, error) {
-	journals, err := e.History().Of(ctx, target)
+func readHistory(ctx context.Context, e *rollout.Engine, back string) (history, error) {
+	journals, err := e.History().Of(ctx, back)
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +48,9 @@ func readHistory(ctx context.Context, e *rollout.Engine, target string) (history
 	return h, nil
 }
 
-// verdictOn says why a digest should not be tried again, or returns "". The
+// whyBad says why a digest should not be tried again, or returns "". The
 // newest rollout that has a word on it decides.
-func (h history) verdictOn(container, digest string) string {
+func (h history) whyBad(container, digest string) string {
 	for _, p := range h {
 		for _, c := range p.Changes {
 			brought, left := digestOf(c.After) == digest, digestOf(c.Before) == digest
@@ -59,7 +59,7 @@ func (h history) verdictOn(container, digest string) string {
 			case brought && p.status == rollout.Succeeded:
 				return ""
 			// One that was undone before it deployed says nothing of the image.
-			case brought && (p.status == rollout.Failed || p.status == rollout.Aborted) && p.Shipment.ID() != "":
+			case brought && (p.status == rollout.Failed || p.status == rollout.Aborted) && p.Release.ID() != "":
 				return fmt.Sprintf("was tried in rollout %s, which was undone", p.id)
 			case left && p.kind == RollbackKind && p.status == rollout.Succeeded:
 				return "was rolled back by rollout " + p.id
@@ -86,7 +86,7 @@ func (h history) before(runs func(container, pinned string) bool) (earlier, bool
 	}
 	for _, p := range h {
 		moved := slices.ContainsFunc(p.Changes, func(c change) bool { return c.Before != "" && digestOf(c.Before) != digestOf(c.After) })
-		if p.kind == DeployKind && stillRuns(p) && (moved || p.Definition != p.Shipment.Blue) {
+		if p.kind == DeployKind && stillRuns(p) && (moved || p.Definition != p.Release.Blue) {
 			return p.undone(), true
 		}
 	}
@@ -99,7 +99,7 @@ func (h history) before(runs func(container, pinned string) bool) (earlier, bool
 
 // undone returns what ran before the rollout.
 func (p past) undone() earlier {
-	e := earlier{from: p, definition: p.Shipment.Blue}
+	e := earlier{from: p, definition: p.Release.Blue}
 	for _, c := range p.Changes {
 		if c.Before != "" {
 			e.changes = append(e.changes, change{Container: c.Container, After: c.Before, Pointer: c.Pointer})

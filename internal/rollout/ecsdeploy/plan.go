@@ -22,8 +22,8 @@ import (
 
 const applyWarning = "Terraform does not know that revision, so its next apply would undo this; --parameter avoids that"
 
-// Target is what both commands are given.
-type Target struct {
+// Options is what both commands are given.
+type Options struct {
 	Service ecsservice.Name
 	// Parameters name the image pointers, each as [CONTAINER=]NAME.
 	Parameters []string
@@ -32,9 +32,9 @@ type Target struct {
 
 // planner is what both commands' plans share.
 type planner struct {
-	Target
+	Options
 	engine   *rollout.Engine
-	shipper  *ecssteps.Shipper
+	deployer *ecssteps.Deployer
 	resolver *images.Resolver
 
 	service ecsservice.Service
@@ -43,8 +43,8 @@ type planner struct {
 	history history
 }
 
-func newPlanner(e *rollout.Engine, t Target) planner {
-	return planner{Target: t, engine: e, shipper: ecssteps.New(e.AWS(), t.Service)}
+func newPlanner(e *rollout.Engine, t Options) planner {
+	return planner{Options: t, engine: e, deployer: ecssteps.New(e.AWS(), t.Service)}
 }
 
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
@@ -57,14 +57,14 @@ func (p *planner) identify(ctx context.Context, kind string, arguments ...string
 		intent.Resources, arguments = append(intent.Resources, rollout.Parameter(name)), append(arguments, "--parameter "+parameter)
 	}
 	intent.Arguments = strings.Join(strings.Fields(strings.Join(arguments, " ")), " ")
-	_, err := p.shipper.Service.Get(ctx)
+	_, err := p.deployer.Service.Get(ctx)
 	return intent, err
 }
 
 // observe reads the service, what it runs, and its history.
 func (p *planner) observe(ctx context.Context) (err error) {
-	p.resolver = images.NewResolver(p.shipper.AWS)
-	if p.service, err = p.shipper.Service.Get(ctx); err != nil {
+	p.resolver = images.NewResolver(p.deployer.AWS)
+	if p.service, err = p.deployer.Service.Get(ctx); err != nil {
 		return err
 	}
 	if err := ecssteps.Deployable(p.service); err != nil {
@@ -73,10 +73,10 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if p.service.Deploying() {
 		return fmt.Errorf("%s cannot be deployed now: %s", p.Service, p.service.Unsteady())
 	}
-	if p.blue, err = p.shipper.Definitions.Get(ctx, p.service.Primary().Definition); err != nil {
+	if p.blue, err = p.deployer.Definitions.Get(ctx, p.service.Primary().Definition); err != nil {
 		return err
 	}
-	tasks, err := p.shipper.Cluster.OfService(ctx, p.Service.Service, false)
+	tasks, err := p.deployer.Cluster.OfService(ctx, p.Service.Service, false)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (p *planner) point(ctx context.Context, c *change, parameter string) error 
 	if err != nil {
 		return err
 	}
-	found, err := ssmparam.New(p.shipper.AWS).Get(ctx, name)
+	found, err := ssmparam.New(p.deployer.AWS).Get(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, ch
 	w := &work{Service: p.Service, Changes: changes, Definition: source.ARN, engine: p.engine}
 	plan := rollout.Plan{Work: w}
 	var err error
-	if w.Shipment, plan.Notes, err = p.shipper.Prepare(ctx, p.service, p.Timeout); err != nil {
+	if w.Release, plan.Notes, err = p.deployer.Prepare(ctx, p.service, p.Timeout); err != nil {
 		return plan, err
 	}
 	var (
@@ -141,7 +141,7 @@ func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, ch
 			edit.Images = append(edit.Images, ecstaskdef.Image{Container: c.Container, Reference: c.After})
 		}
 		if c.Before != "" {
-			w.Shipment.Pins = append(w.Shipment.Pins, ecstaskdef.Image{Container: c.Container, Reference: c.Before})
+			w.Release.Pins = append(w.Release.Pins, ecstaskdef.Image{Container: c.Container, Reference: c.Before})
 		}
 		if c.Pointer != nil {
 			plan.Resources = append(plan.Resources, rollout.Parameter(c.Pointer.Name))
@@ -156,7 +156,7 @@ func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, ch
 	if err != nil {
 		return plan, err
 	}
-	latest, err := p.shipper.Definitions.Latest(ctx, aws.ToString(source.Family))
+	latest, err := p.deployer.Definitions.Latest(ctx, aws.ToString(source.Family))
 	if !draft.Matches(source) || !source.Active() || w.pointed() && latest != source.Revision {
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}

@@ -12,7 +12,7 @@ import (
 // RollbackOptions is what `ecs rollback` is asked for. Without Parameters, it
 // keeps the pointers that the deploy being undone kept.
 type RollbackOptions struct {
-	Target
+	Options
 	// Before, if set, is a rollout: go back to what ran before it.
 	Before string
 }
@@ -24,7 +24,7 @@ type rollbackRequest struct {
 
 // Rollback returns the request.
 func Rollback(e *rollout.Engine, o RollbackOptions) rollout.Request {
-	return &rollbackRequest{newPlanner(e, o.Target), o.Before}
+	return &rollbackRequest{newPlanner(e, o.Options), o.Before}
 }
 
 // Identify implements rollout.Request.
@@ -41,14 +41,14 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := q.observe(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
-	target, err := q.choose(ctx)
+	back, err := q.choose(ctx)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
 	// If the revision has changed since, as by an apply, only the images go back.
 	source := q.blue
-	if target.definition != "" && target.from.shipped() == q.blue.ARN {
-		if source, err = q.shipper.Definitions.Get(ctx, target.definition); err != nil {
+	if back.definition != "" && back.from.shipped() == q.blue.ARN {
+		if source, err = q.deployer.Definitions.Get(ctx, back.definition); err != nil {
 			return rollout.Plan{}, err
 		}
 	}
@@ -57,7 +57,7 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 		return rollout.Plan{}, err
 	}
 	var changes []change
-	for _, old := range target.changes {
+	for _, old := range back.changes {
 		if imageOf(source.Images(), old.Container) == "" {
 			continue
 		}
@@ -79,7 +79,7 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 		changes = append(changes, c)
 	}
 	if len(changes) == 0 {
-		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with `rollcall ecs deploy --image`", target.from.id)
+		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with `rollcall ecs deploy --image`", back.from.id)
 	}
 	return q.assemble(ctx, source, changes)
 }
@@ -91,7 +91,7 @@ func (q *rollbackRequest) choose(ctx context.Context) (earlier, error) {
 		}
 		return earlier{}, fmt.Errorf("%s is no deploy or rollback of %s; see `rollcall rollouts list --target %[2]s`", q.before, q.Service)
 	}
-	target, found := q.history.before(func(container, pinned string) bool {
+	back, found := q.history.before(func(container, pinned string) bool {
 		running := find(q.running, container).Running
 		ref, err := images.Parse(pinned)
 		if len(running) == 0 || err != nil {
@@ -103,5 +103,5 @@ func (q *rollbackRequest) choose(ctx context.Context) (earlier, error) {
 	if !found {
 		return earlier{}, fmt.Errorf("history has nothing that %s ran before; ship a digest with `rollcall ecs deploy --image`", q.Service)
 	}
-	return target, nil
+	return back, nil
 }

@@ -34,7 +34,7 @@ type scene struct {
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options, pointed bool) *scene {
 	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: ecsdeploy.Blank}}
-	s.ask.Target = ecsdeploy.Target{Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
+	s.ask.Options = ecsdeploy.Options{Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
 	if o.Wait == 0 {
@@ -68,7 +68,7 @@ func (s *scene) push(content string, flaw ecs.Flaw) (digest string) {
 func (s *scene) deploying(e *rollout.Engine) rollout.Request { return ecsdeploy.Deploy(e, s.ask) }
 
 func (s *scene) rollingBack(e *rollout.Engine) rollout.Request {
-	return ecsdeploy.Rollback(e, ecsdeploy.RollbackOptions{Target: ecsdeploy.Target{Service: s.ask.Service, Timeout: s.ask.Timeout}})
+	return ecsdeploy.Rollback(e, ecsdeploy.RollbackOptions{Options: ecsdeploy.Options{Service: s.ask.Service, Timeout: s.ask.Timeout}})
 }
 
 // runs checks the digest that serves and, with a pointer, what Terraform would compare.

@@ -43,9 +43,9 @@ type work struct {
 	Service ecsservice.Name `json:"service"`
 	Changes []change        `json:"changes"`
 	// Definition is shipped as it is, unless Copy is set.
-	Definition string            `json:"definition"`
-	Copy       *ecssteps.Copy    `json:"copy,omitempty"`
-	Shipment   ecssteps.Shipment `json:"shipment"`
+	Definition string           `json:"definition"`
+	Copy       *ecssteps.Copy   `json:"copy,omitempty"`
+	Release    ecssteps.Release `json:"shipment"`
 
 	engine *rollout.Engine
 }
@@ -53,7 +53,7 @@ type work struct {
 // Blank returns the work for a stored state of either kind to be read into.
 func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
 
-func (w *work) shipper() *ecssteps.Shipper { return ecssteps.New(w.engine.AWS(), w.Service) }
+func (w *work) deployer() *ecssteps.Deployer { return ecssteps.New(w.engine.AWS(), w.Service) }
 
 func (w *work) shipped() string {
 	if w.Copy != nil {
@@ -67,8 +67,10 @@ func (w *work) Steps() (steps []rollout.Step) {
 	if w.Copy != nil {
 		steps = append(steps, rollout.Step{
 			Name: "register", Says: "register a copy of " + cloud.LastPart(w.Definition) + ", pinned to the digests",
-			Do:   func(ctx context.Context, r *rollout.Run) error { return w.shipper().Register(ctx, r, "copy", w.Copy) },
-			Undo: func(ctx context.Context, r *rollout.Run) error { return w.shipper().Deregister(ctx, r, "copy", w.Copy) },
+			Do: func(ctx context.Context, r *rollout.Run) error { return w.deployer().Register(ctx, r, "copy", w.Copy) },
+			Undo: func(ctx context.Context, r *rollout.Run) error {
+				return w.deployer().Deregister(ctx, r, "copy", w.Copy)
+			},
 		})
 	}
 	// The pointers come first, so that an apply during the deployment agrees with it.
@@ -76,7 +78,7 @@ func (w *work) Steps() (steps []rollout.Step) {
 		if c.Pointer != nil {
 			steps = append(steps, rollout.Step{
 				Name: "point " + c.Container, Says: "write the image to " + c.Pointer.Name,
-				Do:   func(ctx context.Context, r *rollout.Run) error { return r.Point(ctx, *c.Pointer) },
+				Do:   func(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *c.Pointer) },
 				Undo: func(ctx context.Context, r *rollout.Run) error { return w.unpoint(ctx, r, c) },
 			})
 		}
@@ -91,14 +93,14 @@ func (w *work) Steps() (steps []rollout.Step) {
 // gets that image rather than its old value.
 func (w *work) unpoint(ctx context.Context, r *rollout.Run, c change) error {
 	pointer := *c.Pointer
-	if w.Shipment.BackCopy != nil && c.Before != "" {
+	if w.Release.BackCopy != nil && c.Before != "" {
 		pointer.Old = c.Before
 	}
-	return r.Unpoint(ctx, pointer)
+	return r.RestorePointer(ctx, pointer)
 }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
-	err := w.shipper().Deploy(ctx, r, &w.Shipment, w.shipped(), nil)
+	err := w.deployer().Deploy(ctx, r, &w.Release, w.shipped(), nil)
 	if errors.Is(err, ecssteps.ErrDisplaced) {
 		return rollout.Abandon("%w", err)
 	}
@@ -110,9 +112,9 @@ func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 
 // noteWhatWasTried blames the digest that really failed, if a push got in between.
 func (w *work) noteWhatWasTried(ctx context.Context, r *rollout.Run) {
-	tasks, _ := w.shipper().Cluster.OfService(ctx, w.Service.Service, true) // if unread, the planned digest is blamed
+	tasks, _ := w.deployer().Cluster.OfService(ctx, w.Service.Service, true) // if unread, the planned digest is blamed
 	for _, t := range tasks {
-		if t.StartedBy == w.Shipment.BlueSet || t.Created.Before(r.Started()) || t.Definition != w.shipped() {
+		if t.StartedBy == w.Release.BlueSet || t.Created.Before(r.Started()) || t.Definition != w.shipped() {
 			continue
 		}
 		for _, container := range t.Containers {
@@ -125,9 +127,9 @@ func (w *work) noteWhatWasTried(ctx context.Context, r *rollout.Run) {
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
-	err := w.shipper().Revert(ctx, r, &w.Shipment)
-	if back := w.Shipment.BackCopy; err == nil && back != nil && !w.pointed() {
-		r.Note("going back took the pinned revision %s. %s", cloud.LastPart(back.ARN), applyWarning)
+	err := w.deployer().Revert(ctx, r, &w.Release)
+	if back := w.Release.BackCopy; err == nil && back != nil && !w.pointed() {
+		r.Record("going back took the pinned revision %s. %s", cloud.LastPart(back.ARN), applyWarning)
 	}
 	return err
 }
@@ -138,18 +140,18 @@ func (w *work) pointed() bool {
 
 // verify looks only at this deployment's own tasks, since older ones may linger.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
-	s := w.shipper()
-	return r.Wait(ctx, "digests", w.Shipment.Limit, func(ctx context.Context) (string, error) {
+	s := w.deployer()
+	return r.Wait(ctx, "digests", w.Release.Limit, func(ctx context.Context) (string, error) {
 		service, err := s.Service.Get(ctx)
 		if err != nil {
 			return "", err
 		}
-		green := w.Shipment.Green(service)
+		green := w.Release.Green(service)
 		if !green.Primary {
 			return "", rollout.Abandon("%w: the service now runs %s", ecssteps.ErrDisplaced, cloud.LastPart(service.Primary().Definition))
 		}
 		if service.DesiredCount == 0 {
-			r.Note("unverified: the service wants no tasks, so nothing has run the images")
+			r.Record("unverified: the service wants no tasks, so nothing has run the images")
 			return "", nil
 		}
 		tasks, err := s.Cluster.OfService(ctx, w.Service.Service, false)
@@ -183,12 +185,12 @@ func (c *change) check(ctx context.Context, r *rollout.Run, resolver *images.Res
 	runs, err := running.Runs(ctx, resolver, ref, ref.Digest)
 	switch {
 	case err != nil:
-		r.Note("unverified: %s: %v", c.Container, err)
+		r.Record("unverified: %s: %v", c.Container, err)
 	case runs:
 	case slices.Contains(running.Running, digestOf(c.Before)):
 		return fmt.Errorf("the deployment finished, but %s still runs %s", c.Container, images.Short(digestOf(c.Before)))
 	default:
-		r.Note("%s was pushed to again before its first task started: it runs %s, not %s",
+		r.Record("%s was pushed to again before its first task started: it runs %s, not %s",
 			ref.Followed(), images.Short(running.Running[0]), images.Short(ref.Digest))
 		c.After = ref.Pinned(running.Running[0]).String()
 	}

@@ -41,31 +41,31 @@ func (w *work) unfence(ctx context.Context, r *rollout.Run) error {
 
 func (w *work) register(ctx context.Context, r *rollout.Run) error {
 	w.Green.Edit.Fence = fenceName(r)
-	return w.shipper().Register(ctx, r, "green", w.Green)
+	return w.deployer().Register(ctx, r, "green", w.Green)
 }
 
 func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
-	return w.shipper().Deregister(ctx, r, "green", w.Green)
+	return w.deployer().Deregister(ctx, r, "green", w.Green)
 }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 	// After a pause the new hosts may be gone, and green must not start without them.
-	if !w.surged && w.Shipment.ID() == "" && w.Shipment.Out.Definition == "" {
+	if !w.surged && w.Release.ID() == "" && w.Release.Out.Definition == "" {
 		if err := w.await(ctx, r); err != nil {
 			return err
 		}
 	}
-	return w.shipper().Deploy(ctx, r, &w.Shipment, w.Green.ARN, w.guard(r))
+	return w.deployer().Deploy(ctx, r, &w.Release, w.Green.ARN, w.guard(r))
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
-	return w.shipper().Revert(ctx, r, &w.Shipment)
+	return w.deployer().Revert(ctx, r, &w.Release)
 }
 
 // verify is the commit point. It trusts no summary, and looks at each task.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
-	s := w.shipper()
-	return r.Wait(ctx, "tasks", w.Shipment.Limit, func(ctx context.Context) (string, error) {
+	s := w.deployer()
+	return r.Wait(ctx, "tasks", w.Release.Limit, func(ctx context.Context) (string, error) {
 		if _, err := w.watchGroup(ctx, r); err != nil {
 			return "", err
 		}
@@ -90,7 +90,7 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
-	want, avoid := w.Shipment.Blue, arns(w.Old)
+	want, avoid := w.Release.Blue, arns(w.Old)
 	if w.Green != nil {
 		want, avoid = w.Green.ARN, arns(slices.Concat(w.Old, w.Others))
 	}

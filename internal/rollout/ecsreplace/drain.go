@@ -65,18 +65,18 @@ func live(g asg.Group, id string) bool {
 func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard func(context.Context) error) error {
 	cluster, left, began := w.cluster(), arns(hs), time.Now()
 	var (
-		census *ecscluster.Census
+		onHost *ecscluster.HostTasks
 		clues  ecscluster.Clues
 	)
-	return r.Wait(ctx, "empty", w.Shipment.Limit, func(ctx context.Context) (string, error) {
+	return r.Wait(ctx, "empty", w.Release.Limit, func(ctx context.Context) (string, error) {
 		if guard != nil {
 			if err := guard(ctx); err != nil {
 				return "", err
 			}
 		}
-		for ; len(left) > 0; left, census = left[1:], nil {
-			if census == nil {
-				census, clues = cluster.Census(left[0]), ecscluster.Clues{}
+		for ; len(left) > 0; left, onHost = left[1:], nil {
+			if onHost == nil {
+				onHost, clues = cluster.TasksOn(left[0]), ecscluster.Clues{}
 			}
 			h, err := cluster.Host(ctx, left[0])
 			if err != nil {
@@ -92,14 +92,14 @@ func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard 
 				}
 				return h.Instance + " is not DRAINING yet", nil
 			}
-			tasks, err := census.Left(ctx)
+			tasks, err := onHost.Left(ctx)
 			if err != nil {
 				return "", err
 			}
 			if len(tasks) == 0 {
 				continue
 			}
-			if time.Since(clues.Now) > r.Settling(investigateEvery) {
+			if time.Since(clues.Now) > r.Scaled(investigateEvery) {
 				clues, _ = cluster.Investigate(ctx, h, tasks, began, time.Now()) // fewer clues only make for a vaguer cause
 			}
 			blocker := clues.Explain(tasks[0])

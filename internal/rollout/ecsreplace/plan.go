@@ -74,7 +74,7 @@ func (s *survey) upToDate() bool {
 
 // usable returns the group's first subnet that the service can use, and whether it
 // has any that the service cannot.
-func (s *survey) usable() (subnet string, mustAim bool) {
+func (s *survey) usable() (subnet string, mustChoose bool) {
 	if len(s.zones) == 0 {
 		return "", false
 	}
@@ -89,7 +89,7 @@ func (s *survey) usable() (subnet string, mustAim bool) {
 func (s *survey) refuse(o Options) error {
 	g, surge := s.group, s.group.Desired+len(s.old)
 	limits := ecscluster.LimitsOf(s.service.Service)
-	subnet, mustAim := s.usable()
+	subnet, mustChoose := s.usable()
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(g.Suspended, process) {
 			return fmt.Errorf("%s has its %s process suspended: resume it first", g.Name, process)
@@ -101,12 +101,12 @@ func (s *survey) refuse(o Options) error {
 	case (s.service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
 		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): set the minimum to 100%% and the maximum to 200%%", limits)
 	case surge > g.Max && !o.RaiseMax:
-		return fmt.Errorf("%s needs %d instances for the while, and its maximum is %d: raise that, or pass --raise-max", g.Name, surge, g.Max)
-	case mustAim && (subnet == "" || g.Mixed || g.WarmPool || g.Template.ID == ""):
-		return fmt.Errorf("%s has zones where the service has no subnet, and launches cannot be aimed in a group with a warm pool, "+
+		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass --raise-max", g.Name, surge, g.Max)
+	case mustChoose && (subnet == "" || g.Mixed || g.WarmPool || g.Template.ID == ""):
+		return fmt.Errorf("%s has zones where the service has no subnet, and a launch cannot name its subnet in a group with a warm pool, "+
 			"mixed instances or a launch configuration: give the group only the service's zones (%s)", g.Name, strings.Join(s.zones, ", "))
 	}
-	if err := s.refuseTenants(o); err != nil {
+	if err := s.refuseOtherTasks(o); err != nil {
 		return err
 	}
 	for _, offer := range s.offers {
@@ -117,7 +117,7 @@ func (s *survey) refuse(o Options) error {
 	return nil
 }
 
-func (s *survey) refuseTenants(o Options) error {
+func (s *survey) refuseOtherTasks(o Options) error {
 	var names []string
 	for _, t := range s.others {
 		names = append(names, cmp.Or(t.Service, "standalone task "+t.ID()))
@@ -133,17 +133,17 @@ func (s *survey) refuseTenants(o Options) error {
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
 func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
-	needs, room := s.target.Needs(), o.Minus(s.daemons)
+	needs, room := s.requested.Needs(), o.Minus(s.daemons)
 	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
-		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.target.Name(), needs.Architecture, o.Type)
+		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.requested.Name(), needs.Architecture, o.Type)
 	case seats == 0:
 		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see `rollcall ecs rightsize`",
-			s.target.Name(), needs.Resources, o.Type, room)
+			s.requested.Name(), needs.Resources, o.Type, room)
 	// Trunking may give more interfaces than the type has, and today's tasks prove it.
 	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
 		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
-			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.target.Name(), want)
+			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.requested.Name(), want)
 	}
 	rooms := slices.Repeat([]ecscluster.Resources{room}, len(s.old))
 	for i := range int(s.service.DesiredCount) {
@@ -182,10 +182,10 @@ func (s *survey) isAlternative(h ecscluster.Host) bool {
 func (s *survey) work(o Options) *work {
 	g := s.group
 	w := &work{
-		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.target.Needs(), Zones: s.zones,
+		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
 		Original: sizes{g.Min, g.Max, g.Desired},
 	}
-	if subnet, mustAim := s.usable(); mustAim {
+	if subnet, mustChoose := s.usable(); mustChoose {
 		w.Subnet = subnet
 	}
 	for _, m := range g.Members {
@@ -198,7 +198,7 @@ func (s *survey) work(o Options) *work {
 	if s.same {
 		return w
 	}
-	w.Green = &ecssteps.Copy{Source: s.target.ARN, Edit: s.edit}
+	w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
 	for _, h := range s.cluster {
 		if s.isAlternative(h) {
 			w.Others = append(w.Others, host{h.Instance, h.ARN})
@@ -212,7 +212,7 @@ func (s *survey) summary(w *work) rollout.Summary {
 	for _, o := range s.offers {
 		newTypes = append(newTypes, o.Type)
 	}
-	newType, to := strings.Join(newTypes, " or "), s.target.Name()
+	newType, to := strings.Join(newTypes, " or "), s.requested.Name()
 	for _, image := range s.edit.Images {
 		to += fmt.Sprintf(" with %s=%s", image.Container, image.Reference)
 	}
@@ -227,7 +227,7 @@ func (s *survey) summary(w *work) rollout.Summary {
 	}
 	note(newType != s.oldType(), "the instance type changes from %s to %s", s.oldType(), newType)
 	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
-	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d for the while", w.Original.Max, w.surge())
+	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d during the rollout", w.Original.Max, w.surge())
 	note(w.Subnet != "", "the group has zones that the service cannot use, so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
 	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative), "the revision stays, so ECS may move a task to any other host with room, not only a new one")

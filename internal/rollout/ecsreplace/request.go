@@ -23,7 +23,7 @@ type Options struct {
 	// IfNeeded waits for the service to settle, and does nothing if the revision
 	// already runs on hosts of the current launch template version.
 	IfNeeded bool
-	// RaiseMax allows the group's maximum to be raised for the while.
+	// RaiseMax allows the group's maximum to be raised during the rollout.
 	RaiseMax bool
 	// MoveOthers allows old hosts that also run other tasks.
 	MoveOthers bool
@@ -33,8 +33,8 @@ type Options struct {
 
 type request struct {
 	Options
-	engine  *rollout.Engine
-	shipper *ecssteps.Shipper
+	engine   *rollout.Engine
+	deployer *ecssteps.Deployer
 }
 
 // New returns the request.
@@ -48,7 +48,7 @@ func (q *request) Identify(ctx context.Context) (rollout.Intent, error) {
 		Kind: Kind, Target: q.Service.String(), Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
 		Arguments: ecssteps.Arguments(q.Definition, q.Images),
 	}
-	service, err := q.shipper.Service.Get(ctx)
+	service, err := q.deployer.Service.Get(ctx)
 	if err == nil {
 		err = refuseService(service)
 	}
@@ -86,7 +86,7 @@ func (q *request) Plan(ctx context.Context) (rollout.Plan, error) {
 		if time.Now().After(deadline) {
 			return rollout.Plan{}, fmt.Errorf("%s did not settle in %s: %s", q.Service, q.Timeout, unsettled)
 		}
-		q.engine.Say("waiting for " + q.Service.String() + " to settle: " + unsettled)
+		q.engine.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
 		if err := pace.Sleep(ctx, q.engine.Poll()); err != nil {
 			return rollout.Plan{}, err
 		}
@@ -98,7 +98,7 @@ func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	case q.IfNeeded && s.service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
 	case q.IfNeeded && s.same && s.upToDate():
-		return rollout.Plan{Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.target.Name())}, nil
+		return rollout.Plan{Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name())}, nil
 	}
 	if err := q.surveyCapacity(ctx, s); err != nil {
 		return rollout.Plan{}, err
@@ -106,14 +106,14 @@ func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	if err := s.refuse(q.Options); err != nil {
 		return rollout.Plan{}, err
 	}
-	unchecked, err := checkImages(ctx, images.NewResolver(q.shipper.AWS), s.edit.Images)
+	unchecked, err := checkImages(ctx, images.NewResolver(q.deployer.AWS), s.edit.Images)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
 	w := s.work(q.Options)
 	w.engine = q.engine
 	var notes []string
-	if w.Shipment, notes, err = q.shipper.Prepare(ctx, s.service, q.Timeout); err != nil {
+	if w.Release, notes, err = q.deployer.Prepare(ctx, s.service, q.Timeout); err != nil {
 		return rollout.Plan{}, err
 	}
 	summary := s.summary(w)

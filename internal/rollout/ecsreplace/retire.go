@@ -89,8 +89,8 @@ func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) erro
 	}
 	return api.Protect(ctx, w.Group, slices.DeleteFunc(slices.Clone(w.Protected), func(id string) bool {
 		m, _ := g.Member(id)
-		heir := w.OldProtected && !slices.Contains(w.Members, id)
-		return m.Lifecycle != asg.InService || !m.Protected || heir
+		keepsProtection := w.OldProtected && !slices.Contains(w.Members, id)
+		return m.Lifecycle != asg.InService || !m.Protected || keepsProtection
 	}), false)
 }
 

@@ -49,7 +49,7 @@ func (w *work) raise(ctx context.Context, r *rollout.Run) error {
 		}
 	}
 	if missing := w.surge() - len(g.Live()); w.Subnet != "" && missing > 0 && g.Desired < w.surge() {
-		if err := w.launchAimed(ctx, r, g, ceiling, missing); err != nil {
+		if err := w.launchInSubnet(ctx, r, g, ceiling, missing); err != nil {
 			return err
 		}
 	}
@@ -62,9 +62,9 @@ func (w *work) raise(ctx context.Context, r *rollout.Run) error {
 	return nil
 }
 
-// launchAimed is for a group with zones that the service cannot use. Left alone,
+// launchInSubnet is for a group with zones that the service cannot use. Left alone,
 // it would balance the new hosts into exactly those.
-func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g asg.Group, ceiling, count int) error {
+func (w *work) launchInSubnet(ctx context.Context, r *rollout.Run, g asg.Group, ceiling, count int) error {
 	api := w.scaling()
 	if g.Max < ceiling {
 		if err := api.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling}); err != nil {
@@ -77,7 +77,7 @@ func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g asg.Group, cei
 		if err := api.Launch(ctx, w.Group, w.Subnet, count, fmt.Sprintf("rollcall-%s-%d-%d", r.ID(), w.Launches, count)); err != nil {
 			return err
 		}
-		err := r.Wait(ctx, fmt.Sprint("launch-", w.Launches), r.Settling(launchShows), func(ctx context.Context) (string, error) {
+		err := r.Wait(ctx, fmt.Sprint("launch-", w.Launches), r.Scaled(launchShows), func(ctx context.Context) (string, error) {
 			after, err := api.Group(ctx, w.Group)
 			if err != nil || len(after.Live()) > len(g.Live()) {
 				return "", err
@@ -92,7 +92,7 @@ func (w *work) launchAimed(ctx context.Context, r *rollout.Run, g asg.Group, cei
 	return fmt.Errorf("instances that were launched in %s did not stay in %s", w.Subnet, w.Group)
 }
 
-// protect shields the group's members, but for some, from scale-in, so that a
+// protect protects the group's members from scale-in, except those named, so that a
 // lowered capacity cannot choose a host that is in use.
 func (w *work) protect(ctx context.Context, r *rollout.Run, g asg.Group, except []string) error {
 	var ids []string

@@ -18,10 +18,10 @@ import (
 
 // survey is everything that a plan depends on.
 type survey struct {
-	service      ecsservice.Service
-	blue, target ecstaskdef.Definition
-	edit         ecstaskdef.Edit
-	// same says that the target is the running revision, but for fences.
+	service         ecsservice.Service
+	blue, requested ecstaskdef.Definition
+	edit            ecstaskdef.Edit
+	// same says that the requested revision is the running one, apart from any fence constraint.
 	same bool
 
 	old        []ecscluster.Placed
@@ -34,14 +34,14 @@ type survey struct {
 	// offers is what a new host would register, for each type that it might be.
 	offers  []ecscluster.TypeOffer
 	daemons ecscluster.Resources
-	others  []tenant
+	others  []otherTask
 	// zones are the service's, and subnets the group's.
 	zones   []string
 	subnets []ec2instance.Subnet
 }
 
-// tenant is a task of someone else's on an old host.
-type tenant struct {
+// otherTask is a task of someone else's on an old host.
+type otherTask struct {
 	ecscluster.Task
 	needs  ecscluster.Needs
 	limits ecscluster.DeploymentLimits
@@ -49,13 +49,13 @@ type tenant struct {
 
 // locate finds the hosts that run the service, and their Auto Scaling groups.
 func (q *request) locate(ctx context.Context) (running []ecscluster.Placed, groups []string, err error) {
-	running, err = q.shipper.Cluster.Running(ctx, ec2instance.New(q.shipper.AWS), q.Service.Service)
+	running, err = q.deployer.Cluster.Running(ctx, ec2instance.New(q.deployer.AWS), q.Service.Service)
 	return running, ecscluster.GroupsOf(running), err
 }
 
 func (q *request) survey(ctx context.Context) (s *survey, err error) {
 	s = &survey{}
-	if s.service, err = q.shipper.Service.Get(ctx); err != nil {
+	if s.service, err = q.deployer.Service.Get(ctx); err != nil {
 		return nil, err
 	}
 	if err := q.surveyRevisions(ctx, s); err != nil || s.service.Unsteady() != "" || s.service.DesiredCount == 0 {
@@ -71,31 +71,31 @@ func (q *request) survey(ctx context.Context) (s *survey, err error) {
 	if len(groups) > 1 {
 		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, with a capacity provider or a placement constraint", strings.Join(groups, ", "))
 	}
-	api := asg.New(q.shipper.AWS)
+	api := asg.New(q.deployer.AWS)
 	if s.group, err = api.Group(ctx, groups[0]); err != nil {
 		return nil, err
 	}
 	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil {
 		return nil, err
 	}
-	s.launch, err = ec2instance.New(q.shipper.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
+	s.launch, err = ec2instance.New(q.deployer.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
 	return s, err
 }
 
 func (q *request) surveyRevisions(ctx context.Context, s *survey) (err error) {
-	if s.blue, err = q.shipper.Definitions.Get(ctx, s.service.Primary().Definition); err != nil {
+	if s.blue, err = q.deployer.Definitions.Get(ctx, s.service.Primary().Definition); err != nil {
 		return err
 	}
-	if s.target = s.blue; q.Definition != "" {
-		if s.target, err = q.shipper.Definitions.Get(ctx, q.Definition); err != nil {
+	if s.requested = s.blue; q.Definition != "" {
+		if s.requested, err = q.deployer.Definitions.Get(ctx, q.Definition); err != nil {
 			return err
 		}
 	}
 	s.edit.Unfence = true
-	if s.edit.Images, err = s.target.Assign("--image", q.Images); err != nil {
+	if s.edit.Images, err = s.requested.Assign("--image", q.Images); err != nil {
 		return err
 	}
-	wanted, err := s.target.Edited(s.edit)
+	wanted, err := s.requested.Edited(s.edit)
 	if err != nil {
 		return err
 	}
@@ -109,8 +109,8 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if len(s.old) == 0 {
 		return errors.New("the service has no tasks, so it has no hosts to replace")
 	}
-	ec2 := ec2instance.New(q.shipper.AWS)
-	if s.cluster, err = q.shipper.Cluster.Hosts(ctx); err != nil {
+	ec2 := ec2instance.New(q.deployer.AWS)
+	if s.cluster, err = q.deployer.Cluster.Hosts(ctx); err != nil {
 		return err
 	}
 	if s.subnets, err = ec2.Subnets(ctx, s.group.Subnets); err != nil {
@@ -122,15 +122,15 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if s.offers, err = ecscluster.Offers(ctx, ec2, s.group, s.launch, s.old); err != nil {
 		return err
 	}
-	return q.surveyTenants(ctx, s)
+	return q.surveyOtherTasks(ctx, s)
 }
 
-// surveyTenants sorts the old hosts' other tasks into daemons, which each new host
+// surveyOtherTasks sorts the old hosts' other tasks into daemons, which each new host
 // will run too, and the rest, which must move.
-func (q *request) surveyTenants(ctx context.Context, s *survey) error {
+func (q *request) surveyOtherTasks(ctx context.Context, s *survey) error {
 	needs, owners := map[string]ecscluster.Needs{}, map[string]types.Service{}
 	for i, h := range s.old {
-		tasks, err := q.shipper.Cluster.OnHost(ctx, h.ARN)
+		tasks, err := q.deployer.Cluster.OnHost(ctx, h.ARN)
 		if err != nil {
 			return err
 		}
@@ -139,14 +139,14 @@ func (q *request) surveyTenants(ctx context.Context, s *survey) error {
 				continue
 			}
 			if _, known := needs[t.Definition]; !known {
-				d, err := q.shipper.Definitions.Get(ctx, t.Definition)
+				d, err := q.deployer.Definitions.Get(ctx, t.Definition)
 				if err != nil {
 					return err
 				}
 				needs[t.Definition] = d.Needs()
 			}
 			if _, known := owners[t.Service]; !known && t.Service != "" {
-				found, err := q.shipper.Cluster.Services(ctx, []string{t.Service})
+				found, err := q.deployer.Cluster.Services(ctx, []string{t.Service})
 				if err != nil {
 					return err
 				}
@@ -155,7 +155,7 @@ func (q *request) surveyTenants(ctx context.Context, s *survey) error {
 				}
 			}
 			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
-				s.others = append(s.others, tenant{t, needs[t.Definition], ecscluster.LimitsOf(owner)})
+				s.others = append(s.others, otherTask{t, needs[t.Definition], ecscluster.LimitsOf(owner)})
 			} else if i == 0 {
 				s.daemons = s.daemons.Plus(needs[t.Definition].Resources)
 			}

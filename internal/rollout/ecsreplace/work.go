@@ -1,8 +1,8 @@
 // Package ecsreplace moves an ECS service onto fresh hosts: `rollcall ecs replace`.
 //
 // The order is fence, surge, deploy, verify, drain, terminate. Neither an AppSpec
-// nor a deployment can say where its tasks go, so the old hosts are marked, and
-// green's revision requires the mark's absence. Every later host meets that, so
+// nor a deployment can say where its tasks go. So the old hosts get an attribute, the
+// fence, and green's revision has a constraint that avoids it. Every later host meets that, so
 // nothing is left that could stop a scale-out.
 package ecsreplace
 
@@ -59,7 +59,7 @@ type work struct {
 	Timeout time.Duration    `json:"timeout"`
 	Needs   ecscluster.Needs `json:"needs"`
 	// Zones are those that the service can use; empty means any. Subnet is set if
-	// the group also has others, so that launches must be aimed.
+	// the group also has others, so that launches must name a subnet.
 	Zones  []string `json:"zones,omitempty"`
 	Subnet string   `json:"subnet,omitempty"`
 
@@ -75,13 +75,13 @@ type work struct {
 	OldProtected bool `json:"old_protected,omitempty"`
 
 	// Green is nil if the running revision is only being moved.
-	Green    *ecssteps.Copy    `json:"green,omitempty"`
-	Shipment ecssteps.Shipment `json:"shipment"`
+	Green   *ecssteps.Copy   `json:"green,omitempty"`
+	Release ecssteps.Release `json:"shipment"`
 
 	// What follows is stored before it is done, so that it is undone and no more.
 	Suspended bool     `json:"suspended,omitempty"`
 	Protected []string `json:"protected,omitempty"`
-	// Launches numbers the aimed launches, for their tokens.
+	// Launches numbers the launches in that subnet, for their tokens.
 	Launches int `json:"launches,omitempty"`
 	// Surplus are the new hosts that an undo removes.
 	Surplus []host `json:"surplus,omitempty"`
@@ -95,8 +95,8 @@ type work struct {
 // Blank returns the work for a stored state to be read into.
 func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
 
-func (w *work) shipper() *ecssteps.Shipper   { return ecssteps.New(w.engine.AWS(), w.Service) }
-func (w *work) cluster() *ecscluster.Cluster { return w.shipper().Cluster }
+func (w *work) deployer() *ecssteps.Deployer { return ecssteps.New(w.engine.AWS(), w.Service) }
+func (w *work) cluster() *ecscluster.Cluster { return w.deployer().Cluster }
 func (w *work) scaling() *asg.Client         { return asg.New(w.engine.AWS()) }
 
 // surge is the group's size while old and new hosts run together.

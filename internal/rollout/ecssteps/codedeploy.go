@@ -22,7 +22,7 @@ type viaCodeDeploy struct {
 	Hooks []map[string]string `json:"hooks,omitempty"`
 }
 
-func (s *Shipper) prepareCodeDeploy(ctx context.Context, service ecsservice.Service) (via *viaCodeDeploy, notes []string, err error) {
+func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Service) (via *viaCodeDeploy, notes []string, err error) {
 	if len(service.LoadBalancers) == 0 {
 		return nil, nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
 	}
@@ -62,7 +62,7 @@ type codeDeploy struct {
 	client *awscodedeploy.Client
 }
 
-func (s *Shipper) codeDeploy(via *viaCodeDeploy) codeDeploy {
+func (s *Deployer) codeDeploy(via *viaCodeDeploy) codeDeploy {
 	return codeDeploy{via, awscodedeploy.New(s.AWS, via.Application, via.Name)}
 }
 
@@ -99,34 +99,34 @@ func appSpec(service ecsservice.Service, definition string, hooks []map[string]s
 	return string(encoded), err
 }
 
-func (c codeDeploy) send(ctx context.Context, service ecsservice.Service, l *leg, token string) error {
-	spec, err := appSpec(service, l.Definition, c.Hooks)
+func (c codeDeploy) send(ctx context.Context, service ecsservice.Service, dep *deployment, token string) error {
+	spec, err := appSpec(service, dep.Definition, c.Hooks)
 	if err == nil {
-		l.ID, err = c.client.SendAppSpec(ctx, spec, token)
+		dep.ID, err = c.client.SendAppSpec(ctx, spec, token)
 	}
 	return err
 }
 
-func (c codeDeploy) find(ctx context.Context, l *leg, token string, since time.Time) error {
+func (c codeDeploy) find(ctx context.Context, dep *deployment, token string, since time.Time) error {
 	history := c.client.History()
 	err := history.Refresh(ctx, since)
 	if d := history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Description == token }); d != nil {
-		l.ID = d.ID
+		dep.ID = d.ID
 	}
 	return err
 }
 
-func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
-	d, err := c.client.History().Reread(ctx, l.ID)
-	ours, primary := l.set(service), service.Primary()
+func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, dep *deployment) (phase, string, error) {
+	d, err := c.client.History().Reread(ctx, dep.ID)
+	ours, primary := dep.set(service), service.Primary()
 	switch {
 	case err != nil || d == nil:
 		return underWay, "CodeDeploy does not show the deployment yet", err
 	case d.Succeeded() && ours.Primary:
 		return succeeded, "", nil
-	case d.Succeeded() && ours.ID == "" && primary.External != "" && !l.precededBy(primary):
+	case d.Succeeded() && ours.ID == "" && primary.External != "" && !dep.precededBy(primary):
 		return displaced, fmt.Sprintf("%s now ships %s", primary.External, cloud.LastPart(primary.Definition)), nil
-	case d.Final() && !d.Succeeded():
+	case d.Ended() && !d.Succeeded():
 		return failed, fmt.Sprintf("CodeDeploy says %s is %s: %s %s", d.ID, d.Status, d.ErrorCode, d.Error), nil
 	case d.AwaitsApproval():
 		return underWay, "green is ready, and the deployment group waits for approval: `aws deploy continue-deployment --deployment-id " + d.ID + "`", nil
@@ -138,17 +138,17 @@ func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, l *le
 	return underWay, "CodeDeploy is starting green", nil
 }
 
-func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, l *leg) (bool, error) {
+func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, dep *deployment) (bool, error) {
 	history := c.client.History()
-	d, err := history.Reread(ctx, l.ID)
+	d, err := history.Reread(ctx, dep.ID)
 	switch {
 	case err != nil || d == nil || d.Succeeded():
 		return false, err
-	case !d.Final():
-		return true, c.client.StopAndRollBack(ctx, l.ID)
+	case !d.Ended():
+		return true, c.client.StopAndRollBack(ctx, dep.ID)
 	}
 	// The rollback is a deployment of its own, which may not have started yet. Blue
 	// is still there if it is to come.
 	err = history.Refresh(ctx, d.Created)
-	return history.Running() != nil || l.set(service).Primary && len(service.Sets()) > 1, err
+	return history.Running() != nil || dep.set(service).Primary && len(service.Sets()) > 1, err
 }

@@ -16,34 +16,34 @@ import (
 // rolling is ECS's own controller, under any of its strategies.
 type rolling struct{ service *ecsservice.Client }
 
-func (c rolling) send(ctx context.Context, service ecsservice.Service, l *leg, _ string) (err error) {
-	definition := l.Definition
+func (c rolling) send(ctx context.Context, service ecsservice.Service, dep *deployment, _ string) (err error) {
+	definition := dep.Definition
 	if definition == service.Primary().Definition {
 		definition = "" // naming it would be refused if it has been deregistered
 	}
-	l.ID, err = c.service.Deploy(ctx, definition)
+	dep.ID, err = c.service.Deploy(ctx, definition)
 	return err
 }
 
 // find goes by novelty, since a deployment carries no token.
-func (c rolling) find(ctx context.Context, l *leg, _ string, _ time.Time) error {
+func (c rolling) find(ctx context.Context, dep *deployment, _ string, _ time.Time) error {
 	service, err := c.service.Get(ctx)
 	if err != nil {
 		return err
 	}
-	record, err := c.record(ctx, l)
+	record, err := c.record(ctx, dep)
 	if record.RolledBack() {
-		l.ID = record.ARN // its set is going or gone, and a newer one is the rollback's
+		dep.ID = record.ARN // its set is going or gone, and a newer one is the rollback's
 	} else if err == nil {
-		l.ID = service.Set(func(s ecsservice.Set) bool { return s.Definition == l.Definition && !l.precededBy(s) }).ID
+		dep.ID = service.Set(func(s ecsservice.Set) bool { return s.Definition == dep.Definition && !dep.precededBy(s) }).ID
 	}
 	return err
 }
 
-// record returns ECS's record of the leg, which is zero until it shows.
-func (c rolling) record(ctx context.Context, l *leg) (ecsservice.Record, error) {
+// record returns ECS's record of the deployment, which is zero until it shows.
+func (c rolling) record(ctx context.Context, dep *deployment) (ecsservice.Record, error) {
 	records, err := c.service.Records(ctx)
-	if i := slices.IndexFunc(records, func(r ecsservice.Record) bool { return r.ARN == l.LastRecord }); i >= 0 {
+	if i := slices.IndexFunc(records, func(r ecsservice.Record) bool { return r.ARN == dep.LastRecord }); i >= 0 {
 		records = records[:i]
 	}
 	if err != nil || len(records) == 0 {
@@ -52,10 +52,10 @@ func (c rolling) record(ctx context.Context, l *leg) (ecsservice.Record, error) 
 	return records[len(records)-1], nil
 }
 
-// judge goes by the leg's own id. A service that has been rolled back looks as
+// judge goes by the deployment's own id. A service that has been rolled back looks as
 // steady as one that has not.
-func (c rolling) judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error) {
-	ours, primary := l.set(service), service.Primary()
+func (c rolling) judge(ctx context.Context, service ecsservice.Service, dep *deployment) (phase, string, error) {
+	ours, primary := dep.set(service), service.Primary()
 	switch {
 	case ours.Failed:
 		return failed, cmp.Or(ours.Reason, "ECS gave up on it"), nil
@@ -64,8 +64,8 @@ func (c rolling) judge(ctx context.Context, service ecsservice.Service, l *leg) 
 	case ours.Primary:
 		return underWay, ours.String(), nil
 	}
-	record, err := c.record(ctx, l)
-	earlier := l.precededBy(primary)
+	record, err := c.record(ctx, dep)
+	earlier := dep.precededBy(primary)
 	switch {
 	case err != nil:
 		return underWay, "", err
@@ -77,8 +77,8 @@ func (c rolling) judge(ctx context.Context, service ecsservice.Service, l *leg) 
 	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, cloud.LastPart(primary.Definition)), nil
 }
 
-func (c rolling) stop(ctx context.Context, _ ecsservice.Service, l *leg) (bool, error) {
-	record, err := c.record(ctx, l)
+func (c rolling) stop(ctx context.Context, _ ecsservice.Service, dep *deployment) (bool, error) {
+	record, err := c.record(ctx, dep)
 	switch {
 	case err != nil:
 		return false, err

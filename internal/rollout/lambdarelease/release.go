@@ -33,7 +33,7 @@ func Release(e *rollout.Engine, o ReleaseOptions) rollout.Request {
 // Identify implements rollout.Request. A release is known by its content, so the
 // same source resumes it from any path.
 func (q *releaseRequest) Identify(ctx context.Context) (_ rollout.Intent, err error) {
-	if q.bundle, err = openBundle(ctx, q.opts.Source, q.engine.Say); err != nil {
+	if q.bundle, err = openBundle(ctx, q.opts.Source, q.engine.ShowWaiting); err != nil {
 		return rollout.Intent{}, err
 	}
 	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))

@@ -54,7 +54,7 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 		case f.SHA256 == w.Latest.SHA256:
 			return "", nil
 		case f.SHA256 != w.After.Code.SHA256:
-			r.Note("left $LATEST alone: it holds someone else's code")
+			r.Record("left $LATEST alone: it holds someone else's code")
 			return "", nil
 		case sent && f.Failure != "":
 			return "", fmt.Errorf("the old code could not be put back: %s", f.Failure)
@@ -65,8 +65,8 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 	})
 }
 
-// freeze publishes the given code as a version, and waits until that can be called.
-func (w *work) freeze(ctx context.Context, r *rollout.Run, into *release) error {
+// publishVersion publishes the given code as a version, and waits until that can be called.
+func (w *work) publishVersion(ctx context.Context, r *rollout.Run, into *release) error {
 	if into.Version == "" {
 		err := w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (_ string, err error) {
 			if f.SHA256 != into.Code.SHA256 {
@@ -89,9 +89,9 @@ func (w *work) freeze(ctx context.Context, r *rollout.Run, into *release) error 
 }
 
 func (w *work) publish(ctx context.Context, r *rollout.Run) error {
-	err := w.freeze(ctx, r, &w.After)
+	err := w.publishVersion(ctx, r, &w.After)
 	if err == nil {
-		r.Note("the version is %s", w.After.Version)
+		r.Record("the version is %s", w.After.Version)
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func (w *work) smoke(ctx context.Context, _ *rollout.Run) error {
 
 // pin is for an alias that follows $LATEST, through which new code would go live unchecked.
 func (w *work) pin(ctx context.Context, r *rollout.Run) error {
-	err := w.freeze(ctx, r, &w.Before)
+	err := w.publishVersion(ctx, r, &w.Before)
 	if err == nil {
 		err = r.Save()
 	}
@@ -116,8 +116,8 @@ func (w *work) unpin(ctx context.Context, r *rollout.Run) error {
 	return w.route(ctx, r, w.Before.Version, w.Route, true)
 }
 
-// departure is where the alias points just before it is moved.
-func (w *work) departure() awslambda.Route {
+// routeBeforeMove is where the alias points just before it is moved.
+func (w *work) routeBeforeMove() awslambda.Route {
 	if w.has(pin) {
 		return awslambda.Route{Version: w.Before.Version}
 	}
@@ -125,11 +125,11 @@ func (w *work) departure() awslambda.Route {
 }
 
 func (w *work) moveAlias(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.departure().Version, awslambda.Route{Version: w.After.Version}, false)
+	return w.route(ctx, r, w.routeBeforeMove().Version, awslambda.Route{Version: w.After.Version}, false)
 }
 
 func (w *work) restoreAlias(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.After.Version, w.departure(), true)
+	return w.route(ctx, r, w.After.Version, w.routeBeforeMove(), true)
 }
 
 // route moves the alias if it is at from. If someone else has moved it, a release
@@ -144,7 +144,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 		case there && (moved || from != to.Version):
 			return "Lambda is shifting provisioned concurrency to version " + to.Version, nil
 		case now.Version != from && undoing:
-			r.Note("left %s alone: it points at version %s", w.Alias, now.Version)
+			r.Record("left %s alone: it points at version %s", w.Alias, now.Version)
 			return "", nil
 		case now.Version != from:
 			return "", fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version)
@@ -157,5 +157,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 	})
 }
 
-func (w *work) point(ctx context.Context, r *rollout.Run) error   { return r.Point(ctx, *w.Pointer) }
-func (w *work) unpoint(ctx context.Context, r *rollout.Run) error { return r.Unpoint(ctx, *w.Pointer) }
+func (w *work) point(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *w.Pointer) }
+func (w *work) unpoint(ctx context.Context, r *rollout.Run) error {
+	return r.RestorePointer(ctx, *w.Pointer)
+}

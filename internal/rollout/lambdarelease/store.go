@@ -35,7 +35,7 @@ func openBundle(ctx context.Context, source string, say func(string)) (*bundle.B
 func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
 	w.After.Code, err = w.store(ctx, r, w.After.Code, func() (*os.File, error) {
 		if w.bundle == nil {
-			if w.bundle, err = openBundle(ctx, w.Source, r.Say); err != nil {
+			if w.bundle, err = openBundle(ctx, w.Source, r.ShowWaiting); err != nil {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
 			}
 		}
@@ -114,7 +114,7 @@ func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, 
 	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-tick:
-			r.Say(bar("uploading", read.offset.Load(), info.Size()))
+			r.ShowWaiting(bar("uploading", read.offset.Load(), info.Size()))
 		case <-done:
 			return a, err
 		}

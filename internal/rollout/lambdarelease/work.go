@@ -1,4 +1,4 @@
-// Package lambdarelease is the three acts on a Lambda function: release new code,
+// Package lambdarelease is the three rollouts of a Lambda function: release new code,
 // publish a change of settings alone, and roll back.
 //
 // Each zip is kept for ever under its hash, and each rollout records what ran

@@ -140,7 +140,7 @@ func TestAFailingAgentCheckShowsInTheRecord(t *testing.T) {
 	h.env = append(h.env, "ROLLCALL_CODEDEPLOY_AGENT_CHECK=test -e agent-runs || { echo must be root; exit 4; }")
 	h.start()
 	a.await("the reason that status shows", func() bool {
-		s := shop.Standing(a.record(h.id), roster.Ledger{}, time.Now())
+		s := shop.StatusOf(a.record(h.id), roster.Ledger{}, time.Now())
 		return s.State == roster.NoAgent && strings.HasSuffix(s.Reason, "fails with exit status 4: must be root")
 	})
 	h.startAgent()

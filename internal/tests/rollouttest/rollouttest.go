@@ -98,7 +98,7 @@ func Sandbox(t *testing.T) *sandbox.Sandbox {
 	return sb
 }
 
-// trial is one life of a case.
+// trial is one run of a case.
 type trial struct {
 	Case
 	Scene

@@ -37,7 +37,7 @@ func (s shop) addDead(n int) {
 	records := s.roster()
 	for age := range n {
 		at := time.Now().Add(-time.Duration(age) * time.Minute)
-		if _, err := records.Announce(s.t.Context(), roster.Node{ID: fmt.Sprintf("i-dead%d", age)}, roster.Presence{Life: "a", Heartbeat: at}); err != nil {
+		if _, err := records.WritePresence(s.t.Context(), roster.Node{ID: fmt.Sprintf("i-dead%d", age)}, roster.Presence{Incarnation: "a", Heartbeat: at}); err != nil {
 			s.t.Fatal(err)
 		}
 	}
@@ -91,7 +91,7 @@ func TestAWrongClockMakesNoNodeStale(t *testing.T) {
 				reader.Table.Clock.Local = func() time.Time { return time.Now().Add(-skew) }
 				wantState := func(want roster.State) {
 					n, err := reader.Node(s.t.Context(), ids[0])
-					if got := reader.Fleet.Standing(n, roster.Ledger{}, reader.Table.Clock.Now()); err != nil || got.State != want {
+					if got := reader.Fleet.StatusOf(n, roster.Ledger{}, reader.Table.Clock.Now()); err != nil || got.State != want {
 						s.t.Errorf("got %+v (%v), want %s", got, err, want)
 					}
 				}

@@ -190,7 +190,7 @@ func (s shop) idle(limit time.Duration) {
 func (s shop) wantNoAttempts(ids ...string) {
 	s.t.Helper()
 	for _, id := range ids {
-		if status := s.fleet.Status(id); status.Attempts != 0 || status.State.Spent() || status.Failure != (roster.Failure{}) {
+		if status := s.fleet.Status(id); status.Attempts != 0 || status.State.OutOfAttempts() || status.Failure != (roster.Failure{}) {
 			s.t.Errorf("%s has paid for a failure that was not its own: %+v", id, status)
 		}
 	}

@@ -23,7 +23,7 @@ var mutants = []mutant{
 		"o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0", "", "was sent twice"},
 	{"takeover without waiting", "internal/fleet/lease/contender.go",
 		"c.unchanged >= c.seen.TTL", "c.unchanged >= 0", "two leaders"},
-	{"trusting task counts", "internal/cloud/ecscluster/census.go",
+	{"trusting task counts", "internal/cloud/ecscluster/hosttasks.go",
 		"task.Stopped() || c.daemon", "task.Stopping || c.daemon", "while task"},
 	{"no search for an unanswered attempt", "agent/scaleout/act.go",
 		"searchFor = 35 * time.Second", "searchFor = 0", "a second deployment"},

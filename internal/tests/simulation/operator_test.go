@@ -79,7 +79,7 @@ func (o *operator) releaseAgain(snapshot roster.Snapshot) {
 			return !d.OutdatedOnly && d.Target(n.ID) != nil && d.Target(n.ID).Status == codedeploy.Failed
 		})
 		v := n.Verdict
-		if v != nil && (v.State == roster.Unproven && failedOnIt || v.State.Spent() && o.deployment.Revision == badRevision) {
+		if v != nil && (v.State == roster.Unproven && failedOnIt || v.State.OutOfAttempts() && o.deployment.Revision == badRevision) {
 			_, err := o.deployment.Release("v3")
 			o.Notef("the operator releases again: %v", err)
 			return

@@ -21,7 +21,7 @@ import (
 	"rollcall/internal/sandbox/gateway"
 )
 
-var proof = roster.Verdict{State: roster.Ready, Reason: "installed", Life: "boot-1", GroupID: "g-1", Deployment: "d-1"}
+var proof = roster.Verdict{State: roster.Ready, Reason: "installed", Incarnation: "boot-1", GroupID: "g-1", Deployment: "d-1"}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -34,7 +34,7 @@ func options(t *testing.T) Options {
 	return Options{
 		Roster:   &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: &store.Table{}},
 		Instance: "i-1", Boot: "boot-1", StateDir: t.TempDir(),
-		Loop: new(health.Board).Loop("heartbeat", time.Hour, hclog.NewNullLogger()),
+		Loop: new(health.Monitor).Loop("heartbeat", time.Hour, hclog.NewNullLogger()),
 	}
 }
 
@@ -53,10 +53,10 @@ func provenOptions(t *testing.T) Options {
 
 func TestProofIsSavedInFormat1(t *testing.T) {
 	o := options(t)
-	k := New(o)
-	k.Answer("boot-1")
-	k.Observe(roster.Node{ID: "i-1", Verdict: &proof})
-	must(t, k.Remember())
+	r := New(o)
+	r.Answer("boot-1")
+	r.Observe(roster.Node{ID: "i-1", Verdict: &proof})
+	must(t, r.Save())
 	if got, err := os.ReadFile(filepath.Join(o.StateDir, "node.json")); string(got) != string(fixture(t)) {
 		t.Errorf("saved %s (%v)", got, err)
 	}
@@ -86,12 +86,12 @@ func TestProofOutlastsItsRecordButNotItsGroup(t *testing.T) {
 		holds   bool
 	}{
 		"the record has gone":      {nil, true},
-		"an older verdict":         {&roster.Verdict{State: roster.Waiting, Life: "boot-1", GroupID: "g-1"}, true},
-		"the group was made again": {&roster.Verdict{State: roster.Waiting, Life: "boot-1", GroupID: "g-2"}, false},
+		"an older verdict":         {&roster.Verdict{State: roster.Waiting, Incarnation: "boot-1", GroupID: "g-1"}, true},
+		"the group was made again": {&roster.Verdict{State: roster.Waiting, Incarnation: "boot-1", GroupID: "g-2"}, false},
 	} {
-		k := New(provenOptions(t))
-		k.Observe(roster.Node{ID: "i-1", Verdict: c.verdict})
-		if got := k.View().Proven(); got != c.holds {
+		r := New(provenOptions(t))
+		r.Observe(roster.Node{ID: "i-1", Verdict: c.verdict})
+		if got := r.View().Proven(); got != c.holds {
 			t.Errorf("%s: proven is %v", name, got)
 		}
 	}
@@ -99,26 +99,26 @@ func TestProofOutlastsItsRecordButNotItsGroup(t *testing.T) {
 
 func TestAReturnToServiceStartsANewLife(t *testing.T) {
 	o := provenOptions(t)
-	k := New(o)
-	k.SetTarget(instance.InService)
-	k.SetTarget(instance.Standby)
-	k.SetTarget("") // a failed read
-	if v := k.View(); v.Presence.Away != "Standby" || v.Life() != "boot-1" {
+	r := New(o)
+	r.SetTargetState(instance.InService)
+	r.SetTargetState(instance.Standby)
+	r.SetTargetState("") // a failed read
+	if v := r.View(); v.Presence.Away != "Standby" || v.Incarnation() != "boot-1" {
 		t.Fatalf("on standby: got %+v", v.Presence)
 	}
-	must(t, k.Remember())
+	must(t, r.Save())
 
-	k = New(o) // it returns while the daemon is down
-	k.SetTarget(instance.InService)
-	k.Answer("boot-1")
-	k.Observe(roster.Node{ID: "i-1", Verdict: &proof})
-	v := k.View()
-	if v.Life() == "boot-1" || v.Presence.Away != "" || v.Answered() || v.Proven() {
+	r = New(o) // it returns while the daemon is down
+	r.SetTargetState(instance.InService)
+	r.Answer("boot-1")
+	r.Observe(roster.Node{ID: "i-1", Verdict: &proof})
+	v := r.View()
+	if v.Incarnation() == "boot-1" || v.Presence.Away != "" || v.Answered() || v.Proven() {
 		t.Errorf("the last life still counts: %+v", v.Presence)
 	}
-	must(t, k.Remember())
-	if got := New(o).View().Life(); got != v.Life() {
-		t.Errorf("after a restart: life %q, want %q", got, v.Life())
+	must(t, r.Save())
+	if got := New(o).View().Incarnation(); got != v.Incarnation() {
+		t.Errorf("after a restart: life %q, want %q", got, v.Incarnation())
 	}
 }
 
@@ -139,26 +139,26 @@ func TestRunKeepsTheRecord(t *testing.T) {
 		}
 
 		lift := sb.Inject(gateway.Fault{Failure: gateway.Drop})
-		k := New(o)
+		r := New(o)
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		go k.Run(ctx)
+		go r.Run(ctx)
 		time.Sleep(10 * time.Minute)
-		if k.View().Registered {
+		if r.View().Registered {
 			t.Error("registered during an outage")
 		}
 		lift()
 		time.Sleep(time.Minute)
-		if k.Answer("boot-1"); !record().Answered() || !k.View().Registered {
+		if r.Answer("boot-1"); !record().Answered() || !r.View().Registered {
 			t.Error("the answer was not written at once")
 		}
 
-		must(t, o.Roster.Judge(t.Context(), record(), proof, time.Now()))
+		must(t, o.Roster.WriteVerdict(t.Context(), record(), proof, time.Now()))
 		sb.ForgetCalls()
 		time.Sleep(30 * time.Minute)
 		heartbeats := len(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return !bytes.Contains(c.Body, []byte("node#i-1")) }))
-		if heartbeats < 27 || heartbeats > 33 || !k.View().ProofStored {
-			t.Errorf("got %d heartbeats in 30 minutes and %+v; want one a minute, which brings the verdict", heartbeats, k.View())
+		if heartbeats < 27 || heartbeats > 33 || !r.View().ProofStored {
+			t.Errorf("got %d heartbeats in 30 minutes and %+v; want one a minute, which brings the verdict", heartbeats, r.View())
 		}
 		if others := len(sb.Calls()) - heartbeats; others < 4 || others > 6 {
 			t.Errorf("got %d other calls, want one to the directory about every five minutes", others)

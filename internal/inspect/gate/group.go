@@ -11,94 +11,96 @@ import (
 	"rollcall/internal/pace"
 )
 
-// targetReader watches one deployment group. CodeDeploy's rate limit is low and
+// groupReader watches one deployment group. CodeDeploy's rate limit is low and
 // is shared with the leader, so its polls back off.
-type targetReader struct {
+type groupReader struct {
 	client  *awscodedeploy.Client
 	history *awscodedeploy.History
 	ec2     *ec2instance.Client
 	backoff pace.Backoff
 
-	last     Target
+	last     DeploymentGroup
 	nextLook time.Time
-	// spent holds the members that were spent at the last look.
-	spent map[string]bool
+	// outOfAttempts holds the members that had no attempts left at the last look.
+	outOfAttempts map[string]bool
 }
 
-// read returns the last look until another is due. A newly spent member makes
-// one due, so that the gate never gives up on old news. nodes are the fleet's records.
-func (t *targetReader) read(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (Target, error) {
+// read returns the last look until another is due. A member that has just run out of
+// attempts makes one due, so that the gate never gives up on old news. nodes are the fleet's records.
+func (t *groupReader) read(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (DeploymentGroup, error) {
 	due := !time.Now().Before(t.nextLook)
-	spent := map[string]bool{}
+	outOfAttempts := map[string]bool{}
 	for _, r := range members {
-		spent[r.Node.ID] = r.Fleet.Standing(r.Node, r.Ledger, now).State.Spent()
-		due = due || spent[r.Node.ID] && !t.spent[r.Node.ID]
+		outOfAttempts[r.Node.ID] = r.Fleet.StatusOf(r.Node, r.Ledger, now).State.OutOfAttempts()
+		due = due || outOfAttempts[r.Node.ID] && !t.outOfAttempts[r.Node.ID]
 	}
 	if !due {
 		return t.last, nil
 	}
-	target, err := t.look(ctx, members, nodes, now)
+	current, err := t.look(ctx, members, nodes, now)
 	if awscodedeploy.IsMissingGroup(err) {
-		target, err = Target{Missing: true}, nil
+		current, err = DeploymentGroup{Missing: true}, nil
 	}
 	if err != nil {
-		return Target{}, err
+		return DeploymentGroup{}, err
 	}
-	t.last, t.spent, t.nextLook = target, spent, time.Now().Add(t.backoff.Next())
-	return target, nil
+	t.last, t.outOfAttempts, t.nextLook = current, outOfAttempts, time.Now().Add(t.backoff.Next())
+	return current, nil
 }
 
-func (t *targetReader) look(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (Target, error) {
+func (t *groupReader) look(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (DeploymentGroup, error) {
 	group, err := t.client.Group(ctx)
 	if err != nil {
-		return Target{}, err
+		return DeploymentGroup{}, err
 	}
-	target := describe(group)
-	unproven := func(r Record) bool { return needsProof(r, target, now) }
-	if target.Unfit != "" || target.Revision != "" && !slices.ContainsFunc(members, unproven) {
-		return target, nil
+	current := describe(group)
+	unproven := func(r Record) bool { return needsProof(r, current, now) }
+	if current.Unfit != "" || current.Revision != "" && !slices.ContainsFunc(members, unproven) {
+		return current, nil
 	}
 
-	if target.ID != t.last.ID {
+	if current.ID != t.last.ID {
 		t.history = t.client.History()
 	}
 	if err := t.history.Refresh(ctx, now); err != nil {
-		return Target{}, err
+		return DeploymentGroup{}, err
 	}
 	// Read again, or a release that ended in between would show neither as running
 	// nor as the group's revision.
 	if group, err = t.client.Group(ctx); err != nil {
-		return Target{}, err
+		return DeploymentGroup{}, err
 	}
-	target = describe(group)
+	current = describe(group)
 	if running := t.history.Running(); running != nil && running.Kind == awscodedeploy.Release {
-		target.Releasing = running.ID
+		current.Releasing = running.ID
 	}
-	if target.Revision == "" {
-		return target, nil
+	if current.Revision == "" {
+		return current, nil
 	}
 	records := map[string]roster.Node{}
 	for _, n := range nodes {
 		records[n.ID] = n
-		if n.ProofHolds(target.Group) {
+		if n.ProofHolds(current.Group) {
 			t.history.Claim(n.Verdict.Deployment, n.ID)
 		}
 	}
 	subjects := slices.DeleteFunc(slices.Clone(members), func(r Record) bool { return !unproven(r) })
-	if target.Proofs, err = t.findProofs(ctx, group, subjects); err != nil {
-		return Target{}, err
+	if current.Proofs, err = t.findProofs(ctx, group, subjects); err != nil {
+		return DeploymentGroup{}, err
 	}
-	target.Cleared, err = t.findCleared(ctx, group, subjects, records)
-	return target, err
+	current.Cleared, err = t.findCleared(ctx, group, subjects, records)
+	return current, err
 }
 
 func identify(g awscodedeploy.Group) roster.Group {
 	return roster.Group{ID: g.ID, Revision: g.Revision.Fingerprint()}
 }
 
-func describe(g awscodedeploy.Group) Target { return Target{Group: identify(g), Unfit: g.Unfit()} }
+func describe(g awscodedeploy.Group) DeploymentGroup {
+	return DeploymentGroup{Group: identify(g), Unfit: g.Unfit()}
+}
 
-func (t *targetReader) findProofs(ctx context.Context, group awscodedeploy.Group, subjects []Record) (map[string]Proof, error) {
+func (t *groupReader) findProofs(ctx context.Context, group awscodedeploy.Group, subjects []Record) (map[string]Proof, error) {
 	var ids []string
 	for _, r := range subjects {
 		ids = append(ids, r.Node.ID)
@@ -114,7 +116,7 @@ func (t *targetReader) findProofs(ctx context.Context, group awscodedeploy.Group
 		switch {
 		case !found[n.ID].Up(): // a shutdown also stops the daemon cleanly
 		case n.ProofHolds(identify(group)):
-			proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Life: n.Life()}
+			proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Incarnation: n.Incarnation()}
 		default:
 			subject := awscodedeploy.SubjectOf(n.ID, found[n.ID])
 			subject.Hints = n.Hints()
@@ -123,14 +125,14 @@ func (t *targetReader) findProofs(ctx context.Context, group awscodedeploy.Group
 				return nil, err
 			}
 			if evidence.Current {
-				proofs[n.ID] = Proof{Deployment: evidence.Deployment, Life: n.Life()}
+				proofs[n.ID] = Proof{Deployment: evidence.Deployment, Incarnation: n.Incarnation()}
 			}
 		}
 	}
 	return proofs, nil
 }
 
-func (t *targetReader) findCleared(ctx context.Context, group awscodedeploy.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
+func (t *groupReader) findCleared(ctx context.Context, group awscodedeploy.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
 	var blockers []string
 	for _, r := range subjects {
 		if v := r.Node.Verdict; v != nil && v.BlockedBy != "" && !slices.Contains(blockers, v.BlockedBy) {

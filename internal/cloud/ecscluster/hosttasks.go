@@ -11,12 +11,12 @@ import (
 	"rollcall/internal/cloud"
 )
 
-// Census follows the tasks of one host until it is empty. It is for one goroutine.
+// HostTasks follows the tasks of one host until it is empty. It is for one goroutine.
 //
 // A host's task counts, and ListTasks by default, leave out a task that is
 // stopping, though it may still hold connections. So only each task's own last
 // status counts here.
-type Census struct {
+type HostTasks struct {
 	cluster *Cluster
 	host    string
 	left    []Task
@@ -26,15 +26,15 @@ type Census struct {
 	daemon map[string]bool
 }
 
-// Census makes no call.
-func (c *Cluster) Census(host string) *Census {
-	return &Census{cluster: c, host: host, done: map[string]bool{}, daemon: map[string]bool{}}
+// TasksOn makes no call.
+func (c *Cluster) TasksOn(host string) *HostTasks {
+	return &HostTasks{cluster: c, host: host, done: map[string]bool{}, daemon: map[string]bool{}}
 }
 
 // Left returns the tasks, daemon tasks aside, that have yet to stop. While known
 // ones remain it costs one call, and may not show newcomers. An empty result is
 // always a full count, and lasts if the host was DRAINING before it began.
-func (c *Census) Left(ctx context.Context) ([]Task, error) {
+func (c *HostTasks) Left(ctx context.Context) ([]Task, error) {
 	arns := make([]string, len(c.left))
 	for i, task := range c.left {
 		arns[i] = task.ARN
@@ -58,7 +58,7 @@ func (c *Census) Left(ctx context.Context) ([]Task, error) {
 	return slices.Clone(c.left), nil
 }
 
-func (c *Census) unfinished(ctx context.Context, arns []string) ([]Task, error) {
+func (c *HostTasks) unfinished(ctx context.Context, arns []string) ([]Task, error) {
 	tasks, err := c.cluster.Tasks(ctx, arns)
 	if err != nil {
 		return nil, err

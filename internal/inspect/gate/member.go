@@ -6,10 +6,10 @@ import (
 	"rollcall/internal/fleet/roster"
 )
 
-// standing is the table's word on a member, corrected by CodeDeploy's. The table
+// statusOf returns what the table says of a member, corrected by what CodeDeploy says. The table
 // can lag, because a settled fleet has no leader to keep it up to date.
-func standing(r Record, t Target, now time.Time) roster.Standing {
-	s := r.Fleet.Standing(r.Node, r.Ledger, now)
+func statusOf(r Record, t DeploymentGroup, now time.Time) roster.NodeStatus {
+	s := r.Fleet.StatusOf(r.Node, r.Ledger, now)
 	if !r.Fleet.HasRollCall() || absent(s.State) {
 		return s
 	}
@@ -17,32 +17,32 @@ func standing(r Record, t Target, now time.Time) roster.Standing {
 	case t.Missing:
 		return waiting("the deployment group " + r.Fleet.String() + " does not exist")
 	case t.Unfit != "":
-		return roster.Standing{State: roster.Refused, Reason: t.Unfit}
+		return roster.NodeStatus{State: roster.Refused, Reason: t.Unfit}
 	case t.Revision == "" && r.Node.Answered():
-		return roster.Standing{State: roster.NoRevision, Reason: "its agent runs, and the deployment group has no revision yet"}
+		return roster.NodeStatus{State: roster.NoRevision, Reason: "its agent runs, and the deployment group has no revision yet"}
 	case t.proves(r.Node):
 		deployment := t.Proofs[r.Node.ID].Deployment
-		return roster.Standing{State: roster.Ready, Reason: "deployment " + deployment + " succeeded on it", Deployment: deployment}
+		return roster.NodeStatus{State: roster.Ready, Reason: "deployment " + deployment + " succeeded on it", Deployment: deployment}
 	case s.State == roster.NoRevision:
 		return waiting("the deployment group now has a revision, which has yet to reach it")
 	case s.State == roster.Ready && !r.Node.ProofHolds(t.Group):
 		return waiting("its stored proof is of an earlier revision or deployment group")
-	case s.State.Spent() && !r.Node.CarriedOver(t.Group, t.blocks).State.Spent():
+	case s.State.OutOfAttempts() && !r.Node.CarriedOver(t.Group, t.blocks).State.OutOfAttempts():
 		return waiting("it was " + string(s.State) + ", but the revision has changed or its blocker has gone, so it gets another catch-up")
 	}
 	return s
 }
 
-func (t Target) proves(n roster.Node) bool {
+func (t DeploymentGroup) proves(n roster.Node) bool {
 	proof, found := t.Proofs[n.ID]
-	return found && proof.Life == n.Life()
+	return found && proof.Incarnation == n.Incarnation()
 }
 
-func (t Target) blocks(instance string) bool { return !t.Cleared[instance] }
+func (t DeploymentGroup) blocks(instance string) bool { return !t.Cleared[instance] }
 
 // stoppedWithProof reports whether only its daemon is down. The application goes on
 // serving then, as on an instance that never had a daemon.
-func stoppedWithProof(r Record, t Target) bool {
+func stoppedWithProof(r Record, t DeploymentGroup) bool {
 	return cleanlyStopped(r) && !r.MayHaveMoved && t.proves(r.Node)
 }
 
@@ -52,8 +52,8 @@ func cleanlyStopped(r Record) bool {
 	return p != nil && p.Stopped && p.Away == "" && p.Drain == nil && !p.Joining
 }
 
-func waiting(reason string) roster.Standing {
-	return roster.Standing{State: roster.Waiting, Reason: reason}
+func waiting(reason string) roster.NodeStatus {
+	return roster.NodeStatus{State: roster.Waiting, Reason: reason}
 }
 
 // absent reports whether a node is unfit to serve whatever CodeDeploy says of it.
@@ -63,13 +63,13 @@ func absent(s roster.State) bool {
 
 // needsProof reports whether the gate must look for a member's proof itself,
 // because no daemon is about to.
-func needsProof(r Record, t Target, now time.Time) bool {
-	switch state := r.Fleet.Standing(r.Node, r.Ledger, now).State; {
+func needsProof(r Record, t DeploymentGroup, now time.Time) bool {
+	switch state := r.Fleet.StatusOf(r.Node, r.Ledger, now).State; {
 	case absent(state):
 		return cleanlyStopped(r)
 	case state == roster.Ready:
 		return !r.Node.ProofHolds(t.Group)
 	default:
-		return r.Node.Presence == nil || state.Spent()
+		return r.Node.Presence == nil || state.OutOfAttempts()
 	}
 }

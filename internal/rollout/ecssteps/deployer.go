@@ -17,8 +17,8 @@ import (
 	"rollcall/internal/rollout"
 )
 
-// Shipper holds the clients for one service.
-type Shipper struct {
+// Deployer holds the clients for one service.
+type Deployer struct {
 	AWS         aws.Config
 	Service     *ecsservice.Client
 	Cluster     *ecscluster.Cluster
@@ -26,9 +26,9 @@ type Shipper struct {
 }
 
 // New makes no call.
-func New(cfg aws.Config, name ecsservice.Name) *Shipper {
+func New(cfg aws.Config, name ecsservice.Name) *Deployer {
 	api := ecscluster.NewAPI(cfg)
-	return &Shipper{AWS: cfg, Service: ecsservice.New(api, name), Cluster: ecscluster.In(api, name.Cluster), Definitions: ecstaskdef.New(api)}
+	return &Deployer{AWS: cfg, Service: ecsservice.New(api, name), Cluster: ecscluster.In(api, name.Cluster), Definitions: ecstaskdef.New(api)}
 }
 
 // Copy is a revision that a rollout registers. Only the recipe is stored, since a
@@ -42,7 +42,7 @@ type Copy struct {
 }
 
 // Register makes the copy, once, and checks that it is faithful.
-func (s *Shipper) Register(ctx context.Context, r *rollout.Run, name string, c *Copy) error {
+func (s *Deployer) Register(ctx context.Context, r *rollout.Run, name string, c *Copy) error {
 	source, draft, err := s.draft(ctx, c)
 	if err != nil {
 		return err
@@ -63,13 +63,13 @@ func (s *Shipper) Register(ctx context.Context, r *rollout.Run, name string, c *
 	if !draft.Matches(registered) {
 		return fmt.Errorf("ECS registered %s, but it is not a faithful copy of %s", registered.Name(), source.Name())
 	}
-	r.Note("registered %s from %s", registered.Name(), source.Name())
+	r.Record("registered %s from %s", registered.Name(), source.Name())
 	return nil
 }
 
 // Deregister withdraws the copy if it was made, so that nothing that follows the
 // family's latest revision picks it up.
-func (s *Shipper) Deregister(ctx context.Context, r *rollout.Run, name string, c *Copy) error {
+func (s *Deployer) Deregister(ctx context.Context, r *rollout.Run, name string, c *Copy) error {
 	source, draft, err := s.draft(ctx, c)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *Shipper) Deregister(ctx context.Context, r *rollout.Run, name string, c
 	return s.Definitions.Deregister(ctx, c.ARN)
 }
 
-func (s *Shipper) draft(ctx context.Context, c *Copy) (ecstaskdef.Definition, ecstaskdef.Draft, error) {
+func (s *Deployer) draft(ctx context.Context, c *Copy) (ecstaskdef.Definition, ecstaskdef.Draft, error) {
 	source, err := s.Definitions.Get(ctx, c.Source)
 	if err != nil {
 		return source, ecstaskdef.Draft{}, err
@@ -89,7 +89,7 @@ func (s *Shipper) draft(ctx context.Context, c *Copy) (ecstaskdef.Definition, ec
 	return source, draft, err
 }
 
-func (s *Shipper) registration(name string, c *Copy, source ecstaskdef.Definition, draft ecstaskdef.Draft) rollout.Call {
+func (s *Deployer) registration(name string, c *Copy, source ecstaskdef.Definition, draft ecstaskdef.Draft) rollout.Call {
 	return rollout.Call{
 		Name: "register " + name,
 		Find: func(ctx context.Context) (found bool, err error) {

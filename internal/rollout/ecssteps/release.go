@@ -18,8 +18,8 @@ import (
 	"rollcall/internal/text"
 )
 
-// Shipment is a deployment's stored state, and the way back from it.
-type Shipment struct {
+// Release is a deployment's stored state, and the way back from it.
+type Release struct {
 	// Blue is the definition that served before, and BlueSet its deployment.
 	Blue    string `json:"blue"`
 	BlueSet string `json:"blue_set"`
@@ -27,18 +27,18 @@ type Shipment struct {
 	Limit time.Duration `json:"limit"`
 	// CodeDeploy is nil under ECS's own controller.
 	CodeDeploy *viaCodeDeploy `json:"codedeploy,omitempty"`
-	Out        leg            `json:"out"`
+	Out        deployment     `json:"out"`
 	// Pins, if any, are the images that going back must run. Without them it runs
 	// Blue as it is, whose tags may have moved.
 	Pins []ecstaskdef.Image `json:"pins,omitempty"`
 	// Back is set if going back takes a deployment of its own, and BackCopy if that
 	// takes a revision of its own.
-	Back     *leg  `json:"back,omitempty"`
-	BackCopy *Copy `json:"back_copy,omitempty"`
+	Back     *deployment `json:"back,omitempty"`
+	BackCopy *Copy       `json:"back_copy,omitempty"`
 }
 
-// leg is one deployment.
-type leg struct {
+// deployment is one deployment.
+type deployment struct {
 	Definition string `json:"definition,omitempty"`
 	// ID is ECS's id for it, or CodeDeploy's.
 	ID string `json:"id,omitempty"`
@@ -60,32 +60,32 @@ const (
 
 // controller is what differs between ECS's deployments and CodeDeploy's.
 type controller interface {
-	send(ctx context.Context, service ecsservice.Service, l *leg, token string) error
-	// find fills in the leg's id if the deployment exists.
-	find(ctx context.Context, l *leg, token string, since time.Time) error
-	judge(ctx context.Context, service ecsservice.Service, l *leg) (phase, string, error)
+	send(ctx context.Context, service ecsservice.Service, dep *deployment, token string) error
+	// find fills in the deployment's id if the deployment exists.
+	find(ctx context.Context, dep *deployment, token string, since time.Time) error
+	judge(ctx context.Context, service ecsservice.Service, dep *deployment) (phase, string, error)
 	// stop asks for a rollback. It reports false if it is too late for one.
-	stop(ctx context.Context, service ecsservice.Service, l *leg) (bool, error)
+	stop(ctx context.Context, service ecsservice.Service, dep *deployment) (bool, error)
 }
 
-func (s *Shipper) controller(sh *Shipment) controller {
-	if sh.CodeDeploy != nil {
-		return s.codeDeploy(sh.CodeDeploy)
+func (s *Deployer) controller(rel *Release) controller {
+	if rel.CodeDeploy != nil {
+		return s.codeDeploy(rel.CodeDeploy)
 	}
 	return rolling{s.Service}
 }
 
-// Prepare plans a shipment. Each wait gets the time-out, plus the waits that the
+// Prepare plans a release. Each wait gets the time-out, plus the waits that the
 // service itself is set up to make. The notes are for the operator.
-func (s *Shipper) Prepare(ctx context.Context, service ecsservice.Service, timeout time.Duration) (sh Shipment, notes []string, err error) {
+func (s *Deployer) Prepare(ctx context.Context, service ecsservice.Service, timeout time.Duration) (rel Release, notes []string, err error) {
 	primary := service.Primary()
-	sh = Shipment{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
+	rel = Release{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
 	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
-		if sh.CodeDeploy, notes, err = s.prepareCodeDeploy(ctx, service); err == nil {
-			sh.Limit += sh.CodeDeploy.Waits
+		if rel.CodeDeploy, notes, err = s.prepareCodeDeploy(ctx, service); err == nil {
+			rel.Limit += rel.CodeDeploy.Waits
 		}
 	}
-	return sh, notes, err
+	return rel, notes, err
 }
 
 // Deployable refuses a service whose controller rollcall cannot drive.
@@ -97,20 +97,20 @@ func Deployable(service ecsservice.Service) error {
 }
 
 // ID is the deployment's id, once it is known.
-func (sh *Shipment) ID() string { return sh.Out.ID }
+func (rel *Release) ID() string { return rel.Out.ID }
 
-// Green returns the shipment's own set, or the zero Set if the service has none.
-func (sh *Shipment) Green(service ecsservice.Service) ecsservice.Set { return sh.Out.set(service) }
+// Green returns the release's own set, or the zero Set if the service has none.
+func (rel *Release) Green(service ecsservice.Service) ecsservice.Set { return rel.Out.set(service) }
 
-func (l *leg) set(service ecsservice.Service) ecsservice.Set {
-	return service.Set(func(s ecsservice.Set) bool { return l.ID != "" && (s.ID == l.ID || s.External == l.ID) })
+func (dep *deployment) set(service ecsservice.Service) ecsservice.Set {
+	return service.Set(func(s ecsservice.Set) bool { return dep.ID != "" && (s.ID == dep.ID || s.External == dep.ID) })
 }
 
 // Deploy ships a definition, and waits for that very deployment to succeed. The
 // guard, if not nil, runs before each look and can stop the wait.
-func (s *Shipper) Deploy(ctx context.Context, r *rollout.Run, sh *Shipment, definition string, guard func(context.Context) error) error {
-	sh.Out.Definition = definition
-	call := s.call(r, sh, &sh.Out, "deploy")
+func (s *Deployer) Deploy(ctx context.Context, r *rollout.Run, rel *Release, definition string, guard func(context.Context) error) error {
+	rel.Out.Definition = definition
+	call := s.call(r, rel, &rel.Out, "deploy")
 	sent, err := r.Landed(ctx, call)
 	if err != nil {
 		return err
@@ -121,14 +121,14 @@ func (s *Shipper) Deploy(ctx context.Context, r *rollout.Run, sh *Shipment, defi
 		if err != nil {
 			return err
 		}
-		if primary := service.Primary(); primary.ID != sh.BlueSet || service.Deploying() {
+		if primary := service.Primary(); primary.ID != rel.BlueSet || service.Deploying() {
 			return fmt.Errorf("someone else has deployed %s since this rollout was planned", cloud.LastPart(primary.Definition))
 		}
 	}
-	err = s.ship(ctx, r, sh, &sh.Out, call, guard)
+	err = s.deployAndWait(ctx, r, rel, &rel.Out, call, guard)
 	_, late := errors.AsType[*rollout.DeadlineError](err)
 	if late || errors.Is(err, errFailed) {
-		return fmt.Errorf("%w%s", err, s.autopsy(ctx, r, sh))
+		return fmt.Errorf("%w%s", err, s.explainFailure(ctx, r, rel))
 	}
 	return err
 }
@@ -138,38 +138,38 @@ var errFailed = errors.New("the deployment failed")
 // ErrDisplaced means that someone else's deployment has taken the place of ours.
 var ErrDisplaced = errors.New("someone else's deployment has displaced this one")
 
-func (s *Shipper) call(r *rollout.Run, sh *Shipment, l *leg, name string) rollout.Call {
-	c, token := s.controller(sh), "rollcall "+name+" "+r.ID()
+func (s *Deployer) call(r *rollout.Run, rel *Release, dep *deployment, name string) rollout.Call {
+	c, token := s.controller(rel), "rollcall "+name+" "+r.ID()
 	return rollout.Call{
 		Name: name,
 		Find: func(ctx context.Context) (found bool, err error) {
-			if l.ID == "" {
-				err = c.find(ctx, l, token, r.Started())
+			if dep.ID == "" {
+				err = c.find(ctx, dep, token, r.Started())
 			}
-			return l.ID != "", err
+			return dep.ID != "", err
 		},
 		Send: func(ctx context.Context) error {
 			service, err := s.Service.Get(ctx)
 			if err != nil {
 				return err
 			}
-			return c.send(ctx, service, l, token)
+			return c.send(ctx, service, dep, token)
 		},
 	}
 }
 
-func (s *Shipper) ship(ctx context.Context, r *rollout.Run, sh *Shipment, l *leg, call rollout.Call, guard func(context.Context) error) error {
-	if l.Before == nil {
-		if err := s.noteBefore(ctx, sh, l); err != nil {
+func (s *Deployer) deployAndWait(ctx context.Context, r *rollout.Run, rel *Release, dep *deployment, call rollout.Call, guard func(context.Context) error) error {
+	if dep.Before == nil {
+		if err := s.noteBefore(ctx, rel, dep); err != nil {
 			return err
 		}
 	}
 	if err := r.Once(ctx, call); err != nil {
 		return err
 	}
-	r.Note("deployment %s ships %s", l.ID, cloud.LastPart(l.Definition))
+	r.Record("deployment %s ships %s", dep.ID, cloud.LastPart(dep.Definition))
 	shown := r.Started()
-	return r.Wait(ctx, call.Name, sh.Limit, func(ctx context.Context) (string, error) {
+	return r.Wait(ctx, call.Name, rel.Limit, func(ctx context.Context) (string, error) {
 		if guard != nil {
 			if err := guard(ctx); err != nil {
 				return "", err
@@ -183,7 +183,7 @@ func (s *Shipper) ship(ctx context.Context, r *rollout.Run, sh *Shipment, l *leg
 			shown = aws.ToTime(e.CreatedAt)
 			r.Show(aws.ToString(e.Message))
 		}
-		switch state, words, err := s.controller(sh).judge(ctx, service, l); {
+		switch state, words, err := s.controller(rel).judge(ctx, service, dep); {
 		case err != nil || state == succeeded:
 			return "", err
 		case state == failed:
@@ -196,32 +196,32 @@ func (s *Shipper) ship(ctx context.Context, r *rollout.Run, sh *Shipment, l *leg
 	})
 }
 
-func (s *Shipper) noteBefore(ctx context.Context, sh *Shipment, l *leg) error {
+func (s *Deployer) noteBefore(ctx context.Context, rel *Release, dep *deployment) error {
 	service, err := s.Service.Get(ctx)
 	if err != nil {
 		return err
 	}
-	if sh.CodeDeploy == nil {
+	if rel.CodeDeploy == nil {
 		records, err := s.Service.Records(ctx)
 		if err != nil {
 			return err
 		}
 		if len(records) > 0 {
-			l.LastRecord = records[0].ARN
+			dep.LastRecord = records[0].ARN
 		}
 	}
 	for _, set := range service.Sets() {
-		l.Before = append(l.Before, set.ID)
+		dep.Before = append(dep.Before, set.ID)
 	}
 	return nil
 }
 
-// autopsy says why green's tasks stopped. It gives what it can read, or nothing.
-func (s *Shipper) autopsy(ctx context.Context, r *rollout.Run, sh *Shipment) string {
+// explainFailure says why green's tasks stopped. It gives what it can read, or nothing.
+func (s *Deployer) explainFailure(ctx context.Context, r *rollout.Run, rel *Release) string {
 	var findings []string
 	tasks, _ := s.Cluster.OfService(ctx, s.Service.Service, true)
 	for _, t := range tasks {
-		green := t.Definition == sh.Out.Definition && t.StartedBy != sh.BlueSet && !t.Created.Before(r.Started().Add(-time.Minute))
+		green := t.Definition == rel.Out.Definition && t.StartedBy != rel.BlueSet && !t.Created.Before(r.Started().Add(-time.Minute))
 		if ending := strings.TrimPrefix(t.Ending, "; "); green && ending != "" && len(findings) < 3 {
 			findings = append(findings, "task "+t.ID()+" stopped: "+text.Head(ending, 400))
 		}
@@ -235,4 +235,6 @@ func (s *Shipper) autopsy(ctx context.Context, r *rollout.Run, sh *Shipment) str
 	return strings.Join(slices.Insert(findings, 0, ""), "; ")
 }
 
-func (l *leg) precededBy(set ecsservice.Set) bool { return slices.Contains(l.Before, set.ID) }
+func (dep *deployment) precededBy(set ecsservice.Set) bool {
+	return slices.Contains(dep.Before, set.ID)
+}

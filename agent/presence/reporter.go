@@ -1,0 +1,294 @@
+// Package presence keeps this node's own record: registered at start, rewritten
+// on each change and once a minute, and marked on a clean stop.
+package presence
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"rollcall/agent/health"
+	"rollcall/agent/instance"
+	"rollcall/agent/statefile"
+	"rollcall/internal/buildinfo"
+	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/pace"
+	"rollcall/internal/text"
+)
+
+const (
+	// maxStoredBlockers keeps a draining host's record to a few kilobytes.
+	maxStoredBlockers = 20
+	// A host may not read the directory, so it mends a lost entry by writing it again.
+	// The fleet's entry is needed for status. The node's own only spares the gate a search.
+	listFleetEvery  = 5 * time.Minute
+	listMemberEvery = 6 * time.Hour
+)
+
+// Options is what a Reporter needs.
+type Options struct {
+	Roster   *roster.Roster
+	Instance string
+	// Boot differs from one boot of the instance to the next.
+	Boot     string
+	StateDir string
+	// Parallel is reported for the doctor.
+	Parallel bool
+	Loop     *health.Loop
+	Registry prometheus.Registerer
+}
+
+// Reporter is the one writer of this node's presence. It is safe for concurrent use.
+type Reporter struct {
+	opts      Options
+	file      *statefile.File[saved]
+	write     pace.Wakeup
+	changed   pace.Wakeup
+	heartbeat prometheus.Gauge
+	// These are for Run alone, and are zero before the first write.
+	fleetListed, memberListed time.Time
+
+	mu          sync.Mutex
+	saved       saved
+	installed   string
+	agentDetail string
+	joining     bool
+	drain       *roster.Drain
+	stored      roster.Node
+	registered  bool
+}
+
+// saved is what outlasts a restart, so that a serving node is ready again at
+// once, even while the table cannot be reached.
+type saved struct {
+	Fleet       roster.Fleet         `json:"fleet"`
+	Boot        string               `json:"boot"`
+	Incarnation string               `json:"life"`
+	Away        instance.TargetState `json:"away,omitempty"`
+	Answered    bool                 `json:"answered,omitempty"`
+	Proof       *roster.Verdict      `json:"proof,omitempty"`
+}
+
+// New reads the state folder, and makes no call.
+func New(opts Options) *Reporter {
+	file, m, err := statefile.Open[saved](opts.StateDir, "node.json", opts.Instance)
+	if err != nil {
+		opts.Loop.Log().Warn("starting without saved state", "problem", cloud.Explain(err))
+	}
+	if m.Boot != opts.Boot || m.Fleet != opts.Roster.Fleet || m.Incarnation == "" {
+		// The first incarnation is named for the boot, so that it survives a lost file.
+		m = saved{Fleet: opts.Roster.Fleet, Boot: opts.Boot, Incarnation: text.Head(opts.Boot, 13)}
+	}
+	return &Reporter{
+		opts: opts, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
+		write: pace.NewWakeup(), changed: pace.NewWakeup(),
+		heartbeat: promauto.With(opts.Registry).NewGauge(prometheus.GaugeOpts{
+			Name: "rollcall_last_heartbeat_timestamp_seconds",
+			Help: "When this node last wrote its record to the table; 0 if it never has.",
+		}),
+	}
+}
+
+// Changed receives when the node's presence or record changes. It has one listener.
+func (r *Reporter) Changed() <-chan struct{} { return r.changed }
+
+// View is the node as its own daemon knows it.
+type View struct {
+	roster.Node
+	// Registered says that the table holds a presence from this run.
+	Registered bool
+	// ProofStored says that the table, and not only this daemon, has its proof.
+	ProofStored bool
+}
+
+// View returns the node with its present presence. Once proven it stays so for
+// the rest of its incarnation, whatever happens to its record.
+func (r *Reporter) View() View {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v := View{Node: r.stored, Registered: r.registered}
+	presence := r.presence()
+	v.Presence = &presence
+	v.ProofStored = v.Proven()
+	if r.saved.Proof != nil {
+		v.Verdict, v.Unreadable = r.saved.Proof, nil
+	}
+	return v
+}
+
+func (r *Reporter) presence() roster.Presence {
+	return roster.Presence{
+		Version: buildinfo.Version(), Heartbeat: r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Incarnation: r.saved.Incarnation,
+		Answered: r.saved.Answered, Installed: r.installed, Away: string(r.saved.Away),
+		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Joining: r.joining, Drain: r.drain,
+	}
+}
+
+// update applies a change and, if there was one, has it written.
+func (r *Reporter) update(change func() bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if change() {
+		r.write.Wake()
+		r.changed.Wake()
+	}
+}
+
+// Answer records that the CodeDeploy agent was seen running during that incarnation.
+func (r *Reporter) Answer(incarnation string) {
+	r.update(func() bool {
+		news := incarnation == r.saved.Incarnation && !r.saved.Answered
+		r.saved.Answered, r.agentDetail = r.saved.Answered || news, ""
+		return news
+	})
+}
+
+// SetAgentDetail records how the look for the agent failed. New words alone wait for
+// the next heartbeat, since a check may print different ones each time.
+func (r *Reporter) SetAgentDetail(detail string) {
+	r.update(func() bool {
+		news := r.agentDetail == "" && detail != ""
+		r.agentDetail = detail
+		return news
+	})
+}
+
+// SetInstalled records the deployment that the agent's files name.
+func (r *Reporter) SetInstalled(deployment string) {
+	r.update(func() bool {
+		news := deployment != r.installed
+		r.installed = deployment
+		return news
+	})
+}
+
+// SetHost records the node's state in its ECS cluster.
+func (r *Reporter) SetHost(joining bool, drain *roster.Drain) {
+	r.update(func() bool {
+		r.joining, r.drain = joining, drain
+		return true
+	})
+}
+
+// SetTargetState records where Auto Scaling is taking the instance. A return to
+// service starts a new incarnation, since releases may have passed it by meanwhile.
+func (r *Reporter) SetTargetState(target instance.TargetState) {
+	r.update(func() bool {
+		switch m := &r.saved; {
+		case target.Away() && target != m.Away:
+			m.Away = target
+		case m.Away != "" && (target == instance.InService || target == instance.Detached):
+			*m = saved{Fleet: m.Fleet, Boot: m.Boot, Incarnation: rand.Text()[:13]}
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// Refresh reads the node's record, for news of its verdict.
+func (r *Reporter) Refresh(ctx context.Context) error {
+	node, err := r.opts.Roster.Node(ctx, r.opts.Instance)
+	if err == nil {
+		r.Observe(node)
+	}
+	return err
+}
+
+// Observe takes in the node's record, wherever it was read.
+func (r *Reporter) Observe(node roster.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stored = node
+	switch v, proof := node.Verdict, r.saved.Proof; {
+	case v == nil:
+	case v.State == roster.Ready && v.Incarnation == r.saved.Incarnation:
+		r.saved.Proof = v
+	case proof != nil && v.GroupID != proof.GroupID:
+		r.saved.Proof = nil
+	}
+}
+
+// Save saves what a restart needs. Run does so on each pass; call it to
+// keep new proof without waiting for the next.
+func (r *Reporter) Save() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.file.Save(r.saved)
+}
+
+// Run keeps the record until ctx ends, and then marks it stopped.
+func (r *Reporter) Run(ctx context.Context) {
+	pace.Poll(ctx, r.write, pace.Backoff{Min: time.Second, Max: 30 * time.Second}, func(ctx context.Context) (time.Duration, error) {
+		// This comes first also because its reply sets the clock for the first heartbeat.
+		err := r.listInDirectory(ctx)
+		if !r.fleetListed.IsZero() {
+			err = cmp.Or(r.writeRecord(ctx, false), err)
+		}
+		return pace.Jitter(roster.HeartbeatEvery), err
+	}, func(err error) { r.opts.Loop.Report(errors.Join(err, r.Save())) })
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	err := r.Save()
+	if !r.fleetListed.IsZero() {
+		err = errors.Join(err, r.writeRecord(last, true))
+	}
+	if err != nil {
+		r.opts.Loop.Log().Warn("could not record the stop", "problem", cloud.Explain(err))
+	}
+}
+
+// listInDirectory writes the directory entries that are due.
+func (r *Reporter) listInDirectory(ctx context.Context) error {
+	if time.Since(r.fleetListed) >= listFleetEvery {
+		if err := r.opts.Roster.ListFleet(ctx); err != nil {
+			return err
+		}
+		r.fleetListed = time.Now()
+	}
+	if time.Since(r.memberListed) >= listMemberEvery {
+		if err := r.opts.Roster.ListMember(ctx, r.opts.Instance); err != nil {
+			return err
+		}
+		r.memberListed = time.Now()
+	}
+	return nil
+}
+
+func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
+	r.mu.Lock()
+	select {
+	case <-r.write: // this write carries every change so far
+	default:
+	}
+	last, presence := r.stored, r.presence()
+	r.mu.Unlock()
+	presence.Stopped = stopped
+	if presence.Drain != nil {
+		short := *presence.Drain
+		short.Blockers = short.Blockers[:min(len(short.Blockers), maxStoredBlockers)]
+		presence.Drain = &short
+	}
+
+	node, err := r.opts.Roster.WritePresence(ctx, last, presence)
+	if err != nil && node.Unreadable == nil {
+		return err
+	}
+	r.Observe(node)
+	r.mu.Lock()
+	r.registered = err == nil
+	r.mu.Unlock()
+	r.changed.Wake()
+	if err == nil {
+		r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
+	}
+	return err
+}
