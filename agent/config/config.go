@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"rollcall/internal/fleet/store"
 )
 
 // Config is every setting of the daemon.
@@ -81,7 +83,7 @@ const (
 
 func (c *Config) settings() []setting {
 	return []setting{
-		{"table", "rollcall", text(&c.Table, CheckTable), "`name` of the DynamoDB table"},
+		{"table", store.DefaultName, text(&c.Table, CheckTable), "`name` of the DynamoDB table"},
 		{"listen", "127.0.0.1:19470", text(&c.Listen, checkAddress), "`address` of /metrics, /healthz, /readyz and /status"},
 		{"state_dir", "/var/lib/rollcall", text(&c.StateDir, checkFolder), "`folder` for what must outlast a restart"},
 		{"log.level", "info", choice(&c.Log.Level, hclog.LevelFromString, "trace", "debug", "info", "warn", "error"), "least `level` to log: trace, debug, info, warn or error"},

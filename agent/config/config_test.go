@@ -79,9 +79,8 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 		for form, file := range map[string]string{
 			"clean": clean, "CRLF": crlf, "BOM": "\ufeff" + clean, "no final newline": strings.TrimSpace(clean),
-			"UTF-16LE":          inUTF16(binary.LittleEndian, "\ufeff"+crlf),
-			"UTF-16BE":          inUTF16(binary.BigEndian, "\ufeff"+clean),
-			"UTF-16 and no BOM": inUTF16(binary.LittleEndian, clean),
+			"UTF-16LE": inUTF16(binary.LittleEndian, "\ufeff"+crlf),
+			"UTF-16BE": inUTF16(binary.BigEndian, "\ufeff"+clean),
 		} {
 			if got, err := load(t, file, nil); err != nil || got != want {
 				t.Errorf("%s, %s: got %+v, %v", name, form, got, err)
@@ -108,6 +107,15 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{file: "\nlog {", want: "r.hcl:2"},
 		{file: "{\n\"table\": }", want: "r.hcl:2"},
 		{file: "\n# caf\xe9\n", want: "r.hcl:2: this is not UTF-8"},
+		{file: inUTF16(binary.LittleEndian, `table = "fleet"`), want: "r.hcl:1: this is not UTF-8 text; save the file as UTF-8"},
+		{file: "\ntable = " + strings.Repeat("[", 30_000), want: "r.hcl:2: brackets are nested more than 8 deep"},
+		{file: "{\n\"table\": " + strings.Repeat("[", 30_000), want: "r.hcl:2: brackets are nested more than 8 deep"},
+		{file: strings.Repeat("a {\n", 10_000), want: "r.hcl:9: brackets are nested more than 8 deep"},
+		{file: "\ntable = " + strings.Repeat("(", 30_000), want: "r.hcl:2: a value must be plain text"},
+		{file: "\ntable = " + strings.Repeat("!", 30_000), want: "r.hcl:2: a value must be plain text"},
+		{file: "\ntable = \"" + strings.Repeat("%{for a in [1,2,3,4,5,6,7,8,9]}", 12) + strings.Repeat("%{endfor}", 12) + `"`, want: "r.hcl:2: a value must be plain text"},
+		{file: "\ntable = [for a in [1]: a]", want: "r.hcl:2: a value must be plain text"},
+		{file: "\ntable = 1e999999999", want: "r.hcl:2: a value must be plain text"},
 		{file: strings.Repeat("#", config.MaxFileSize+1), want: "at most 64 KiB"},
 		{file: `lease { ttl = "11m" }`, flag: "--lease-ttl=5s", want: `r.hcl:1: lease.ttl: "11m" must be from 1s to 10m`},
 		{file: `codedeploy { group = "web" }`, want: "r.hcl:1: codedeploy.group: needs codedeploy.application too"},

@@ -26,14 +26,23 @@ func fromFile(path string, keys []string) ([]value, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := file{keys: keys}
+	f := &file{keys: keys}
+	check, read := checkPlainHCL, f.readHCL
 	// No HCL file starts with a brace, so the content decides, whatever the name.
 	if bytes.HasPrefix(bytes.TrimSpace(source), []byte("{")) {
-		f.readJSON(source, path)
-	} else if parsed, diagnostics := hclsyntax.ParseConfig(source, path, hcl.InitialPos); f.accept(diagnostics) {
+		check, read = checkPlainJSON, f.readJSON
+	}
+	if err := check(source, path); err != nil {
+		return nil, err
+	}
+	read(source, path)
+	return f.values, errors.Join(f.problems...)
+}
+
+func (f *file) readHCL(source []byte, path string) {
+	if parsed, diagnostics := hclsyntax.ParseConfig(source, path, hcl.InitialPos); f.accept(diagnostics) {
 		f.readBody("", parsed.Body.(*hclsyntax.Body))
 	}
-	return f.values, errors.Join(f.problems...)
 }
 
 func (f *file) readJSON(source []byte, path string) {
@@ -99,7 +108,7 @@ func (f *file) literal(what string, expr hcl.Expression) (string, bool) {
 	v, diagnostics := expr.Value(nil)
 	switch {
 	case diagnostics.HasErrors():
-		f.problemf(expr.Range(), "%s must be plain text in quotes; write $${ for a literal ${", what)
+		f.problemf(expr.Range(), "%s must be plain text in quotes", what)
 	case !v.IsNull() && v.Type() == cty.String:
 		return v.AsString(), true
 	case !v.IsNull() && v.Type() == cty.Bool:
