@@ -10,18 +10,19 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"rollcall/agent/config"
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 const (
-	callTimeout = 30 * time.Second
-	minPoll     = 10 * time.Millisecond
-	maxPoll     = time.Hour
+	minPoll = 10 * time.Millisecond
+	maxPoll = time.Hour
 )
 
 // app is what every command shares: the environment and the global flags.
@@ -30,49 +31,52 @@ type app struct {
 	table, region, profile string
 	json                   bool
 	poll                   time.Duration
-	// flags are those of the command being run.
-	flags *pflag.FlagSet
 }
 
 func (a *app) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.table, "table", cmp.Or(a.getenv("ROLLCALL_TABLE"), config.Default().Table), "`name` of the DynamoDB table; also ROLLCALL_TABLE")
-	flags.StringVar(&a.region, "region", "", "AWS `region` (default: from the environment or the profile)")
+	flags.StringVar(&a.table, usage.Table.Name(), cmp.Or(a.getenv("ROLLCALL_TABLE"), config.Default().Table), "`name` of the DynamoDB table; also ROLLCALL_TABLE")
+	flags.StringVar(&a.region, usage.Region.Name(), "", "AWS `region` (default: from the environment or the profile)")
 	flags.StringVar(&a.profile, "profile", "", "`name` of the AWS profile")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
-	flags.DurationVar(&a.poll, "poll", 2*time.Second, "how often to look at AWS")
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		a.flags = cmd.Flags()
+	flags.DurationVar(&a.poll, "poll", rollout.DefaultPoll, "how often to look at AWS")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		if err := config.CheckTable(a.table); err != nil {
-			return usagef("the table name %q (--table or ROLLCALL_TABLE) %w", text.Head(a.table, 300), err)
+			return usage.Errorf("the table name %q (--table or ROLLCALL_TABLE) %w", text.Head(a.table, 300), err)
 		}
 		if a.poll < minPoll || a.poll > maxPoll {
-			return usagef("--poll must be from %s to %s", minPoll, maxPoll)
+			return usage.Errorf("--poll must be from %s to %s", minPoll, maxPoll)
 		}
 		return nil
 	}
 }
 
-// connect returns the user's AWS configuration, with every call bounded, and the table.
-func (a *app) connect(ctx context.Context) (aws.Config, *store.Table, error) {
+// loadAccount returns the user's AWS configuration, once it has a region and credentials.
+func (a *app) loadAccount(ctx context.Context) (aws.Config, error) {
 	cfg, err := a.loadAWS(ctx, a.region, a.profile)
 	if err != nil {
-		return cfg, nil, usagef("AWS settings: %w", err)
+		return cfg, usage.Errorf("AWS settings: %w", err)
 	}
 	if cfg.Region == "" {
-		return cfg, nil, usagef("no AWS region: pass --region, or set AWS_REGION")
-	}
-	if err := checkRegion(a.flags, cfg.Region); err != nil {
-		return cfg, nil, err
+		return cfg, usage.Errorf("no AWS region: pass --region, or set AWS_REGION")
 	}
 	// Met in a call, missing credentials would look like an outage and be retried.
-	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	limited, cancel := context.WithTimeout(ctx, cloud.CallTimeout)
 	defer cancel()
 	if _, err := cfg.Credentials.Retrieve(limited); err != nil {
-		return cfg, nil, fmt.Errorf("no AWS credentials (pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID): %w", err)
+		return cfg, fmt.Errorf("no AWS credentials (pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID): %w", err)
 	}
-	cfg = cloud.WithTimeout(cfg, callTimeout)
-	return cfg, store.Open(cfg, a.table), nil
+	return cfg, nil
+}
+
+// connect is for the commands that need no engine. It bounds every call, and checks the names that may be ARNs.
+func (a *app) connect(ctx context.Context, names ...cloud.Name) (aws.Config, *store.Table, error) {
+	cfg, err := a.loadAccount(ctx)
+	if err != nil {
+		return cfg, nil, err
+	}
+	cfg = cloud.WithTimeout(cfg, cloud.CallTimeout)
+	return cfg, store.Open(cfg, a.table), caller.Check(ctx, cfg, names...)
 }
 
 // report prints a result: as one line of JSON, or as the given lines.

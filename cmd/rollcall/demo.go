@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/demo"
+	"rollcall/internal/usage"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func (a *app) demoCommand() *cobra.Command {
 			i := 0
 			if len(args) > 0 {
 				if i = slices.Index(names, args[0]); i < 0 {
-					return usagef("unknown story %q; choose from: %s", args[0], strings.Join(names, ", "))
+					return usage.Errorf("unknown story %q; choose from: %s", args[0], strings.Join(names, ", "))
 				}
 			}
 			result, err := stories[i].Play(cmd.Context(), func(line string) { a.progress(line) })

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/agent/config"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/doctor"
 	"rollcall/internal/text"
@@ -14,7 +15,7 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	var (
 		subject doctor.Subject
-		service serviceFlags
+		service ecsservice.Name
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -30,12 +31,12 @@ It examines the table, what the flags name, and the groups that those lead to.`,
 			if err := checkFleet(subject.Fleet); err != nil {
 				return err
 			}
-			if service != (serviceFlags{}) {
-				if subject.Service, err = service.name(); err != nil {
+			if service != (ecsservice.Name{}) {
+				if subject.Service, err = service.Resolve(); err != nil {
 					return err
 				}
 			}
-			cfg, table, err := a.connect(cmd.Context())
+			cfg, table, err := a.connect(cmd.Context(), service.Written()...)
 			if err != nil {
 				return err
 			}
@@ -49,7 +50,7 @@ It examines the table, what the flags name, and the groups that those lead to.`,
 			return checkFailedf("%s", text.Count(len(found.Findings), "finding"))
 		},
 	}
-	service.add(cmd)
+	addServiceFlags(cmd, &service)
 	addFleetFlags(cmd, &subject.Fleet)
 	flags, drain := cmd.Flags(), config.Default().Drain
 	flags.StringVar(&subject.ScalingGroup, "asg", "", "`name` of an Auto Scaling group")

@@ -8,13 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/inspect/drift"
+	"rollcall/internal/usage"
 )
 
 func (a *app) ecsDriftCommand() *cobra.Command {
-	var target serviceFlags
+	var service ecsservice.Name
 	cmd := &cobra.Command{
 		Use:   "drift --cluster NAME [--service NAME]",
 		Short: "Compare the digests that services run with what their tags name now",
@@ -25,16 +27,16 @@ It exits 3 if a tag has moved, and otherwise 1 if it cannot tell for some contai
 		Example: `  rollcall ecs drift --cluster prod
   rollcall ecs drift --cluster prod --service worker --json`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			name := ecsservice.NameOf(target.cluster, "")
+			name := ecsservice.Name{Cluster: cloud.LastPart(service.Cluster)}
 			if name.Cluster == "" {
-				return usagef("give --cluster")
+				return usage.Errorf("give --cluster")
 			}
-			if target.service != "" {
-				if name, err = target.name(); err != nil {
+			if service.Service != "" {
+				if name, err = service.Resolve(); err != nil {
 					return err
 				}
 			}
-			cfg, _, err := a.connect(cmd.Context())
+			cfg, _, err := a.connect(cmd.Context(), service.Written()...)
 			if err != nil {
 				return err
 			}
@@ -51,7 +53,7 @@ It exits 3 if a tag has moved, and otherwise 1 if it cannot tell for some contai
 			return err
 		},
 	}
-	target.add(cmd)
+	addServiceFlags(cmd, &service)
 	return cmd
 }
 

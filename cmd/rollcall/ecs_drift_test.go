@@ -17,6 +17,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/inspect/drift"
+	"rollcall/internal/policy"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
@@ -59,7 +60,7 @@ func TestDrift(t *testing.T) {
 			}
 		}
 		states(exitDone, "child:unchanged fixed:pinned index:unchanged off:idle worker:unchanged")
-		matchesPolicy(t, sb, "ecs-drift")
+		matchesPolicy(t, sb, policy.ECSDrift)
 
 		sb.Do(func() {
 			tools := sb.ECR.Repository(foreign)

@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/inspect/rightsize"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // maxTaskSize is beyond any instance, in CPU units and in MiB.
@@ -18,8 +20,8 @@ const maxTaskSize = 1 << 26
 
 func (a *app) rightsizeCommand() *cobra.Command {
 	var (
-		q      rightsize.Question
-		target serviceFlags
+		q       rightsize.Question
+		service ecsservice.Name
 	)
 	cmd := &cobra.Command{
 		Use:   "rightsize",
@@ -33,12 +35,12 @@ With a service, its daemon tasks are counted and the saving is shown. It changes
 	flags.StringVar(&q.TaskDefinition, "task-definition", "", "the task, as `FAMILY[:REV]` or an ARN (default: the service's)")
 	flags.IntVar(&q.CPU, "cpu", 0, "the task's CPU `units`, 1024 to a vCPU")
 	flags.IntVar(&q.MemoryMiB, "memory", 0, "the task's memory in `MiB`")
-	target.add(cmd)
+	addServiceFlags(cmd, &service)
 	flags.StringVar(&q.Architecture, "architecture", "", "x86_64 or arm64 (default: the task's, or today's hosts', or x86_64)")
 	limit := flags.Int("limit", 10, "how many types to show; 0 shows all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if target != (serviceFlags{}) {
-			if q.Service, err = target.name(); err != nil {
+		if service != (ecsservice.Name{}) {
+			if q.Service, err = service.Resolve(); err != nil {
 				return err
 			}
 		}
@@ -46,7 +48,7 @@ With a service, its daemon tasks are counted and the saving is shown. It changes
 		if err := checkQuestion(q, flags.Changed("cpu") || flags.Changed("memory"), *limit); err != nil {
 			return err
 		}
-		cfg, _, err := a.connect(cmd.Context())
+		cfg, _, err := a.connect(cmd.Context(), append(service.Written(), cloud.TaskDefinition.Named(usage.TaskDefinition, q.TaskDefinition))...)
 		if err != nil {
 			return err
 		}
@@ -68,15 +70,15 @@ With a service, its daemon tasks are counted and the saving is shown. It changes
 func checkQuestion(q rightsize.Question, sized bool, limit int) error {
 	switch {
 	case sized && q.TaskDefinition != "":
-		return usagef("pass --task-definition, or --cpu and --memory, but not both")
+		return usage.Errorf("pass --task-definition, or --cpu and --memory, but not both")
 	case sized && (min(q.CPU, q.MemoryMiB) < 1 || max(q.CPU, q.MemoryMiB) > maxTaskSize):
-		return usagef("--cpu and --memory go together, and each must be from 1 to %d", maxTaskSize)
+		return usage.Errorf("--cpu and --memory go together, and each must be from 1 to %d", maxTaskSize)
 	case !sized && q.TaskDefinition == "" && q.Service == ecsservice.Name{}:
-		return usagef("name the task: --task-definition, or --cpu and --memory, or --cluster and --service")
+		return usage.Errorf("name the task: --task-definition, or --cpu and --memory, or --cluster and --service")
 	case q.Architecture != "" && q.Architecture != rightsize.X86 && q.Architecture != rightsize.ARM:
-		return usagef("--architecture must be %s or %s", rightsize.X86, rightsize.ARM)
+		return usage.Errorf("--architecture must be %s or %s", rightsize.X86, rightsize.ARM)
 	case limit < 0:
-		return usagef("--limit must be 0 or more")
+		return usage.Errorf("--limit must be 0 or more")
 	}
 	return nil
 }

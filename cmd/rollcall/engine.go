@@ -6,26 +6,34 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
-// maxOperator bounds the name that is stored in every lease and journal.
-const maxOperator = 200
+// settleScaleVariable shortens a rollout's safety windows for the sandbox's fast clock.
+const settleScaleVariable = "ROLLCALL_SETTLE_SCALE"
 
-// rolloutCommand makes cmd run a kind of rollout. The request is built once AWS
-// is configured, so checks of the command line alone belong in cmd.PreRunE.
-func (a *app) rolloutCommand(cmd *cobra.Command, request func(*rollout.Engine) rollout.Request) *cobra.Command {
+// rolloutCommand makes cmd run a kind of rollout. request turns its flags into the request.
+func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		req, err := request()
+		if err == nil {
+			_, err = req.Check() // a mistake in the command line is reported even with no credentials
+		}
+		if err != nil {
+			return err
+		}
 		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
 			if *dryRun {
-				return e.DryRun(ctx, request(e))
+				return e.DryRun(ctx, req)
 			}
-			return e.Start(ctx, request(e))
+			return e.Start(ctx, req)
 		})
 	}
 	return cmd
@@ -34,21 +42,19 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func(*rollout.Engine) r
 // drive gives act an engine, shows its progress, and reports how it ended. The
 // error of a rollout that stops unfinished names the commands that finish it.
 func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engine) (*rollout.Journal, error)) error {
-	cfg, _, err := a.connect(ctx)
+	scale, err := strconv.ParseFloat(cmp.Or(a.getenv(settleScaleVariable), "1"), 64)
+	if err != nil || !(scale > 0 && scale <= 100) {
+		return usage.Errorf("%s must be a number above 0 and at most 100; leave it unset on real AWS", settleScaleVariable)
+	}
+	cfg, err := a.loadAccount(ctx)
 	if err != nil {
 		return err
 	}
 	tell, stop := a.watchRollout()
-	j, err := act(ctx, rollout.New(rollout.Options{
-		AWS: cfg, Table: a.table, Operator: a.operator(), Poll: a.poll, Blank: blankWork, Tell: tell,
+	j, err := act(ctx, a.newEngine(rollout.Options{
+		AWS: cfg, Table: a.table, Operator: a.operator(), Poll: a.poll, SettleScale: scale, Tell: tell,
 	}))
 	stop()
-	if _, held := errors.AsType[*rollout.HeldError](err); held {
-		return exitError{exitHeld, err}
-	}
-	if _, declined := errors.AsType[rollout.Decline](err); declined {
-		return exitError{exitNo, err}
-	}
 	if j == nil {
 		return err
 	}
@@ -57,13 +63,24 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 
 // operator names the user, for history and for anyone who finds a lease held.
 func (a *app) operator() string {
-	name := a.getenv("ROLLCALL_OPERATOR")
-	if name == "" {
-		if me, err := user.Current(); err == nil {
-			name = me.Username
-		}
-		host, _ := os.Hostname() // "" is handled
-		name = cmp.Or(name, "unknown") + "@" + cmp.Or(host, "unknown")
+	if name := a.getenv("ROLLCALL_OPERATOR"); name != "" {
+		return name
 	}
-	return text.Head(name, maxOperator)
+	name := "unknown"
+	if me, err := user.Current(); err == nil {
+		name = me.Username
+	}
+	host, _ := os.Hostname() // "" is handled
+	return name + "@" + cmp.Or(host, "unknown")
+}
+
+// addTimeoutFlag refuses 0, which a request would take for the default and a user for no limit.
+func addTimeoutFlag(cmd *cobra.Command, into *time.Duration, help string) {
+	cmd.Flags().DurationVar(into, usage.Timeout.Name(), rollout.DefaultTimeout, help)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *into <= 0 {
+			return usage.Errorf("%s must be above zero", usage.Timeout)
+		}
+		return nil
+	}
 }

@@ -1,6 +1,12 @@
 package main
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
+)
 
 // The exit statuses are a contract with pipelines.
 const (
@@ -11,8 +17,7 @@ const (
 	exitHeld   = 4 // another rollout holds the target
 )
 
-// exitError is an error that chooses the exit status. Any other from a command
-// gives exitFailed.
+// exitError is an error that has been given its exit status.
 type exitError struct {
 	status int
 	error
@@ -20,10 +25,28 @@ type exitError struct {
 
 func (e exitError) Unwrap() error { return e.error }
 
-func usagef(format string, args ...any) error {
-	return exitError{exitUsage, fmt.Errorf(format, args...)}
-}
-
 func checkFailedf(format string, args ...any) error {
 	return exitError{exitNo, fmt.Errorf(format, args...)}
+}
+
+// withStatus gives a command's error its exit status.
+func withStatus(err error) error {
+	status := exitFailed
+	switch {
+	case err == nil, is[exitError](err):
+		return err
+	case is[*rollout.Error](err): // it began, whatever then stopped it
+	case is[usage.Error](err):
+		status = exitUsage
+	case is[rollout.Decline](err):
+		status = exitNo
+	case is[*rollout.HeldError](err):
+		status = exitHeld
+	}
+	return exitError{status, err}
+}
+
+func is[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/usage"
 )
 
 func addFleetFlags(cmd *cobra.Command, fleet *roster.Fleet) {
@@ -13,7 +14,7 @@ func addFleetFlags(cmd *cobra.Command, fleet *roster.Fleet) {
 
 func checkFleet(fleet roster.Fleet) error {
 	if (fleet.Application == "") != (fleet.Group == "") {
-		return usagef("give both --codedeploy-application and --codedeploy-group, or neither")
+		return usage.Errorf("give both --codedeploy-application and --codedeploy-group, or neither")
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (s shell) expect(status int, line string, phrases ...string) outcome {
 		stdout: &stdout, stderr: &stderr,
 		getenv:  func(name string) string { return s.vars[name] },
 		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
-		screen:  s.screen, progressScreen: s.screen,
+		screen:  s.screen, progressScreen: s.screen, newEngine: napEngine,
 	})
 	said := stdout.String() + stderr.String()
 	if got != status {

@@ -4,21 +4,27 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/caller"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/policy"
+	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/usage"
 )
 
 func (a *app) iamPolicyCommand() *cobra.Command {
 	var (
-		scope policy.Scope
-		names []string
-		long  = "Print the IAM policy for one use of rollcall. It makes no call. A name that is\nnot given stands for all. KIND is one of these, and host by default:\n"
+		scope    policy.Scope
+		names    []string
+		policies = kinds.Policies()
+		long     = "Print the IAM policy for one use of rollcall. It makes no call. A name that is\nnot given stands for all. KIND is one of these, and host by default:\n"
 	)
-	for _, kind := range policy.Kinds() {
+	for _, kind := range policies {
 		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-15s %s", kind.Name, kind.For)
 	}
 	cmd := &cobra.Command{
@@ -34,15 +40,17 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 				return err
 			}
 			scope.Table, scope.Region = a.table, a.region
-			scope.Cluster, scope.Service = cloud.LastPart(scope.Cluster), cloud.LastPart(scope.Service)
-			kind := cmp.Or(strings.Join(args, ""), "host")
-			document, known := policy.For(kind, scope)
-			if !known {
-				return usagef("there is no policy %q; there are %s", kind, strings.Join(names, ", "))
+			if err := resolveScope(&scope); err != nil {
+				return err
+			}
+			kind := cmp.Or(strings.Join(args, ""), policy.Host.Name)
+			i := slices.Index(names, kind)
+			if i < 0 {
+				return usage.Errorf("there is no policy %q; there are %s", kind, strings.Join(names, ", "))
 			}
 			encoder := json.NewEncoder(a.stdout)
 			encoder.SetIndent("", "  ")
-			return encoder.Encode(document)
+			return encoder.Encode(policies[i].Document(scope))
 		},
 	}
 	addFleetFlags(cmd, &scope.Fleet)
@@ -58,4 +66,11 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
 	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false, "let hosts stop any deployment in the account, for the daemon's flag of that name")
 	return cmd
+}
+
+// resolveScope takes ARNs to names. They must lie where the other flags say.
+func resolveScope(scope *policy.Scope) error {
+	names := ecsservice.Name{Cluster: scope.Cluster, Service: scope.Service}.Written()
+	scope.Cluster, scope.Service = cloud.LastPart(scope.Cluster), cloud.LastPart(scope.Service)
+	return caller.Place{Partition: scope.Partition, Region: scope.Region, Account: scope.Account}.Check(names...)
 }

@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
@@ -17,7 +18,7 @@ import (
 
 func TestIAMPolicy(t *testing.T) {
 	s := shell{T: t}
-	for _, kind := range policy.Kinds() {
+	for _, kind := range kinds.Policies() {
 		if d := decode[policy.Document](t, s.expect(exitDone, "iam-policy "+kind.Name).stdout); len(d.Statement) == 0 {
 			t.Errorf("the %s policy is empty", kind.Name)
 		}
@@ -38,11 +39,11 @@ func TestIAMPolicy(t *testing.T) {
 }
 
 // matchesPolicy holds the operator's calls in a sandbox against a policy.
-func matchesPolicy(t *testing.T, sb *sandbox.Sandbox, kind string) {
+func matchesPolicy(t *testing.T, sb *sandbox.Sandbox, p policy.Policy) {
 	t.Helper()
 	var tally policytest.Tally
 	tally.Add(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return c.Caller != sandbox.Operator }))
-	tally.Check(t, kind)
+	tally.Check(t, p)
 }
 
 func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
@@ -67,7 +68,7 @@ func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 		s.expect(exitNo, "wait --asg bare --timeout 5s --codedeploy-application shop --codedeploy-group bare")
 		s.expect(exitNo, "doctor --cluster prod --service api")
 		s.expect(exitDone, "rollouts list")
-		matchesPolicy(t, a.Sandbox, "operator")
+		matchesPolicy(t, a.Sandbox, policy.Operator)
 	})
 }
 
@@ -76,6 +77,6 @@ func TestRightsizePolicyMatchesItsCalls(t *testing.T) {
 		sb.Do(func() { sample.AddAPI(sb, sample.Options{}) })
 		sb.ForgetCalls()
 		s.expect(exitDone, "ecs rightsize --cluster prod --service api")
-		matchesPolicy(t, sb, "ecs-rightsize")
+		matchesPolicy(t, sb, policy.ECSRightsize)
 	})
 }

@@ -8,23 +8,18 @@ import (
 )
 
 func (a *app) lambdaPublishCommand() *cobra.Command {
-	var function functionFlags
+	var req lambdarelease.Publish
 	cmd := &cobra.Command{
 		Use:   "publish --function NAME --alias NAME",
 		Short: "Carry a change of settings to the alias, without releasing code",
 		Long: `Carry a change of settings to the alias. Terraform changes only $LATEST, so the
 alias's callers see nothing until this runs. It refuses if the code is not the pointer's.`,
 		Example: `  rollcall lambda publish --function thumbs --alias live`,
-		PreRunE: func(*cobra.Command, []string) error {
-			if function.Alias == "" {
-				return usagef("give --function and --alias")
-			}
-			return function.check()
-		},
 	}
-	function.add(cmd)
-	function.addSmoke(cmd)
-	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
-		return lambdarelease.Publish(e, function.Options)
+	addFunctionFlags(cmd, &req.Options)
+	payload := addSmokeFlags(cmd)
+	return a.rolloutCommand(cmd, func() (rollout.Request, error) {
+		req.Smoke = payload()
+		return req, nil
 	})
 }

@@ -5,13 +5,11 @@ import (
 
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/usage"
 )
 
 func (a *app) lambdaRollbackCommand() *cobra.Command {
-	var (
-		function functionFlags
-		o        lambdarelease.RollbackOptions
-	)
+	var req lambdarelease.Rollback
 	cmd := &cobra.Command{
 		Use:   "rollback --function NAME",
 		Short: "Move the alias, $LATEST and the pointer back together",
@@ -20,15 +18,11 @@ publish. Each further rollback goes one further. The alias and the pointer are t
 that the release used.`,
 		Example: `  rollcall lambda rollback --function thumbs
   rollcall lambda rollback --function thumbs --to v2.0.0`,
-		PreRunE: func(*cobra.Command, []string) error { return function.check() },
 	}
-	function.add(cmd)
+	addFunctionFlags(cmd, &req.Options)
 	flags := cmd.Flags()
-	flags.StringVar(&o.To, "to", "", "`label` of a release, or a rollout's id, to return to")
-	flags.BoolVar(&o.KeepSettings, "keep-settings", false, "run the old code with today's settings, not the old version's")
-	flags.BoolVar(&function.PointerOnly, "pointer-only", false, "write only the pointer, and leave the deploying to Terraform")
-	return a.rolloutCommand(cmd, func(e *rollout.Engine) rollout.Request {
-		o.Options = function.Options
-		return lambdarelease.Rollback(e, o)
-	})
+	flags.StringVar(&req.To, usage.To.Name(), "", "`label` of a release, or a rollout's id, to return to")
+	flags.BoolVar(&req.KeepSettings, usage.KeepSettings.Name(), false, "run the old code with today's settings, not the old version's")
+	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false, "write only the pointer, and leave the deploying to Terraform")
+	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

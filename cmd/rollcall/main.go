@@ -9,6 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/kinds"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"golang.org/x/term"
@@ -23,14 +26,15 @@ type environment struct {
 	// progressScreen is screen for stderr.
 	progressScreen func() (width, height int, err error)
 	// loadAWS follows the SDK's usual chain. Either argument may be empty.
-	loadAWS func(ctx context.Context, region, profile string) (aws.Config, error)
+	loadAWS   func(ctx context.Context, region, profile string) (aws.Config, error)
+	newEngine func(rollout.Options) *rollout.Engine
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	os.Exit(run(ctx, os.Args[1:], environment{
-		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS,
+		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
 		screen: func() (int, int, error) { return term.GetSize(int(os.Stdout.Fd())) },
 		progressScreen: func() (int, int, error) {
 			if os.Getenv("TERM") == "dumb" {

@@ -47,6 +47,9 @@ func (a *app) logEvent(e rollout.Event) {
 		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)}
 	case rollout.StepEnded:
 		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step]))}
+	case rollout.UndoBegan:
+		lines = []string{"      " + undoLine(e)}
+	case rollout.Stopped, rollout.Ended: // the command's result says how
 	case rollout.Waiting, rollout.Shown:
 		if e.Text != "" {
 			lines = []string{"      " + e.Text}
@@ -55,6 +58,13 @@ func (a *app) logEvent(e rollout.Event) {
 	for _, line := range lines {
 		a.progress(time.Now().UTC().Format(time.TimeOnly) + " " + line)
 	}
+}
+
+func undoLine(e rollout.Event) string {
+	if e.Journal.Undoing == rollout.Failed {
+		return "failed, so undoing: " + e.Text
+	}
+	return "undoing: " + e.Text
 }
 
 func openingLines(j *rollout.Journal) []string {
@@ -92,6 +102,10 @@ func (b *board) tell(e rollout.Event) {
 			b.waiting = e.Text
 		case rollout.Shown:
 			b.keep = []string{e.Text}
+		case rollout.UndoBegan:
+			b.keep = []string{undoLine(e)}
+		case rollout.Stopped, rollout.Ended:
+			b.step, b.waiting = -1, ""
 		}
 	})
 }

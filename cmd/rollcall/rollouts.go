@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 func (a *app) rolloutsCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) listCommand() *cobra.Command {
 	limit := cmd.Flags().Int("limit", 20, "how many to show; 0 shows all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *limit < 0 {
-			return usagef("--limit must be 0 or more")
+			return usage.Errorf("--limit must be 0 or more")
 		}
 		_, table, err := a.connect(cmd.Context())
 		if err != nil {
@@ -160,7 +161,7 @@ func (a *app) abortCommand() *cobra.Command {
 
 func oneID(_ *cobra.Command, args []string) error {
 	if len(args) != 1 || !rollout.IsID(args[0]) {
-		return usagef("name one rollout by its id, such as 20300102-030405-3fa9c1; `rollcall rollouts list` shows them")
+		return usage.Errorf("name one rollout by its id, such as 20300102-030405-3fa9c1; `rollcall rollouts list` shows them")
 	}
 	return nil
 }

@@ -15,13 +15,27 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 )
 
 // nap is a kind that only waits, and its own request.
 type nap struct{ Until time.Time }
 
-func init() { kinds["nap"] = func(*rollout.Engine) rollout.Work { return &nap{} } }
+func (n *nap) Check() (rollout.Checked, error) {
+	return rollout.Checked{Planner: func(*rollout.Session) rollout.Planner { return n }}, nil
+}
+
+// napEngine also resumes that kind.
+func napEngine(opts rollout.Options) *rollout.Engine {
+	opts.Blank = func(s *rollout.Session, kind string) rollout.Work {
+		if kind == "nap" {
+			return &nap{}
+		}
+		return kinds.Blank(s, kind)
+	}
+	return rollout.New(opts)
+}
 
 func (*nap) Identify(context.Context) (rollout.Intent, error) {
 	return rollout.Intent{Kind: "nap", Target: "prod/api", Resources: []rollout.Resource{rollout.Service("prod", "api")}}, nil
@@ -52,16 +66,17 @@ func (s shell) nap(length time.Duration, args ...string) (outcome, error) {
 	var stdout, stderr strings.Builder
 	a := &app{environment: environment{
 		stdout: &stdout, stderr: &stderr, progressScreen: s.screen,
-		getenv:  func(name string) string { return s.vars[name] },
-		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
+		newEngine: napEngine,
+		getenv:    func(name string) string { return s.vars[name] },
+		loadAWS:   func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
 	}}
 	root := a.rootCommand()
 	root.SetOut(io.Discard)
-	root.AddCommand(a.rolloutCommand(&cobra.Command{Use: "nap"}, func(*rollout.Engine) rollout.Request {
-		return &nap{time.Now().Add(length)}
+	root.AddCommand(a.rolloutCommand(&cobra.Command{Use: "nap"}, func() (rollout.Request, error) {
+		return &nap{time.Now().Add(length)}, nil
 	}))
 	root.SetArgs(append([]string{"nap"}, args...))
-	err := root.ExecuteContext(ctx)
+	err := withStatus(root.ExecuteContext(ctx))
 	return outcome{stdout: stdout.String(), stderr: stderr.String()}, err
 }
 
@@ -121,7 +136,7 @@ func TestRolloutsAreFinishedAndRemembered(t *testing.T) {
 		s.expect(exitDone, "rollouts abort --leave "+s.stoppedNap(), "abandoned")
 
 		_, err := store.Open(sb.Config(), "rollcall").Swap(s.Context(), store.Change{
-			Key: store.Key{Partition: rollout.JournalPartition, Name: "rubbish"}, Part: store.Body, New: "{",
+			Key: store.Key{Partition: store.JournalPartition, Name: "rubbish"}, Part: store.Body, New: "{",
 		})
 		must(s, err)
 		s.expect(exitDone, "rollouts list --target prod/api", id, "succeeded", "pipeline-7", "api:1 -> api:2", `sk="rubbish" is damaged`)

@@ -10,6 +10,8 @@ import (
 
 	"rollcall/internal/buildinfo"
 	"rollcall/internal/cloud"
+	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -61,7 +63,7 @@ func run(ctx context.Context, args []string, env environment) int {
 	if chosen, ok := errors.AsType[exitError](err); ok {
 		status = chosen.status
 	}
-	if status == exitFailed && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if status == exitFailed && ctx.Err() != nil && errors.Is(err, context.Canceled) && !is[*rollout.Error](err) {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(env.stderr, "rollcall:", cloud.Explain(err))
@@ -81,13 +83,7 @@ func harden(cmd *cobra.Command) {
 	case cmd.Name() == "help":
 		cmd.Args = knownTopic
 	case act != nil:
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			err := act(cmd, args)
-			if _, chosen := errors.AsType[exitError](err); err == nil || chosen {
-				return err
-			}
-			return exitError{exitFailed, err}
-		}
+		cmd.RunE = func(cmd *cobra.Command, args []string) error { return withStatus(act(cmd, args)) }
 	}
 	if cmd.Args == nil {
 		cmd.Args = noArguments
@@ -99,7 +95,7 @@ func harden(cmd *cobra.Command) {
 
 func noArguments(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return usagef("unexpected argument %q", args[0])
+		return usage.Errorf("unexpected argument %q", args[0])
 	}
 	return nil
 }
@@ -115,10 +111,10 @@ func knownTopic(help *cobra.Command, args []string) error {
 func noSuchCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		cmd.PrintErrln(cmd.UsageString())
-		return usagef("name a command")
+		return usage.Errorf("name a command")
 	}
 	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return usagef("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+		return usage.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
 	}
-	return usagef("unknown command %q", args[0])
+	return usage.Errorf("unknown command %q", args[0])
 }

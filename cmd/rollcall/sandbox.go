@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox/world"
+	"rollcall/internal/usage"
 )
 
 type sandboxResult struct {
@@ -20,6 +21,8 @@ type sandboxResult struct {
 	Table    string `json:"table"`
 	// Instance is the one whose metadata the endpoint serves.
 	Instance string `json:"instance"`
+	// SettleScale suits a rollout's safety windows to the sandbox's fast clock.
+	SettleScale float64 `json:"settle_scale"`
 }
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -33,7 +36,7 @@ that point rollcall, rollcalld and the AWS CLI at it. It keeps nothing.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			address, err := net.ResolveTCPAddr("tcp", listen)
 			if err != nil || listen == "" {
-				return usagef("--listen %q must be a host and a port, such as 127.0.0.1:19471", listen)
+				return usage.Errorf("--listen %q must be a host and a port, such as 127.0.0.1:19471", listen)
 			}
 			listener, err := net.ListenTCP("tcp", address)
 			if err != nil {
@@ -57,7 +60,10 @@ func (a *app) serveSandbox(ctx context.Context, listener net.Listener) error {
 	}
 	defer account.Close()
 	account.AddECS(a.table)
-	result := sandboxResult{Endpoint: "http://" + listener.Addr().String(), Region: world.Region, Table: a.table, Instance: account.Spare}
+	result := sandboxResult{
+		Endpoint: "http://" + listener.Addr().String(), Region: world.Region, Table: a.table,
+		Instance: account.Spare, SettleScale: sample.SettleScale,
+	}
 	if err := report(a, result, sandboxLines(result)...); err != nil {
 		return err
 	}
@@ -81,6 +87,7 @@ func sandboxLines(r sandboxResult) []string {
 		fmt.Sprintf("export AWS_ENDPOINT_URL='%[1]s' AWS_EC2_METADATA_SERVICE_ENDPOINT='%[1]s'", r.Endpoint),
 		fmt.Sprintf("export AWS_REGION=%[1]s AWS_DEFAULT_REGION=%[1]s ROLLCALL_TABLE=%s", r.Region, r.Table),
 		"export AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox",
+		fmt.Sprintf("export %s=%g", settleScaleVariable, r.SettleScale),
 		"# Then try:",
 		"#   rollcall status",
 		"#   aws autoscaling set-desired-capacity --auto-scaling-group-name " + sample.ScalingGroup + " --desired-capacity 8",

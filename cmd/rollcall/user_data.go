@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"rollcall/agent/config"
+	"rollcall/internal/usage"
 	"rollcall/packaging"
 )
 
@@ -27,11 +28,11 @@ writes the daemon's settings and starts it. The settings are rollcalld's own fla
 			}
 			file, err := config.Export(settings)
 			if err != nil {
-				return usagef("%v", err)
+				return usage.Errorf("%v", err)
 			}
 			script, err := packaging.UserData(url, sha256, file)
 			if err != nil {
-				return usagef("%v", err)
+				return usage.Errorf("%v", err)
 			}
 			_, err = io.WriteString(a.stdout, script)
 			return err

@@ -8,6 +8,7 @@ import (
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/gate"
+	"rollcall/internal/usage"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -28,9 +29,9 @@ has no revision. It changes nothing.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case request.ScalingGroup == "" || len(request.ScalingGroup) > 255:
-				return usagef("--asg must name an Auto Scaling group, in at most 255 characters")
+				return usage.Errorf("--asg must name an Auto Scaling group, in at most 255 characters")
 			case timeout <= 0:
-				return usagef("--timeout must be above zero")
+				return usage.Errorf("--timeout must be above zero")
 			}
 			if err := checkFleet(request.Fleet); err != nil {
 				return err
@@ -56,8 +57,8 @@ has no revision. It changes nothing.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.ScalingGroup, "asg", "", "`name` of the Auto Scaling group (required)")
 	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
-	flags.BoolVar(&request.AllowNoRevision, "allow-no-revision", false, "if nothing has been released yet, pass a node once its CodeDeploy agent runs")
-	flags.BoolVar(&request.AllowEmpty, "allow-empty", false, "pass a group whose desired capacity is 0")
+	flags.BoolVar(&request.AllowNoRevision, usage.AllowNoRevision.Name(), false, "if nothing has been released yet, pass a node once its CodeDeploy agent runs")
+	flags.BoolVar(&request.AllowEmpty, usage.AllowEmpty.Name(), false, "pass a group whose desired capacity is 0")
 	addFleetFlags(cmd, &request.Fleet)
 	flags.Lookup("codedeploy-application").Usage += " (default: from the members' records)"
 	return cmd

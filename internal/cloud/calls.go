@@ -10,6 +10,9 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
+// CallTimeout is how long a command gives one call, its retries included.
+const CallTimeout = 30 * time.Second
+
 // WithTimeout bounds each call made with cfg, its retries included. The SDK by
 // itself would wait for a reply for ever.
 func WithTimeout(cfg aws.Config, limit time.Duration) aws.Config {

@@ -46,9 +46,9 @@ func playBatch(ctx context.Context, say narrator) ([]Count, error) {
 
 	say("A long job runs on %s, and short ones keep coming. Give it a new AMI:", sample.Environment)
 	e := narratedEngine(sb, table, say)
-	options := batchreplace.Options{Environment: sample.Environment, Canary: "quick", Parameter: "/rollcall/crunch/ami"}
+	options := batchreplace.Request{Environment: sample.Environment, Canary: "quick", Parameter: "/rollcall/crunch/ami"}
 	options.AMI = sample.NewAMI
-	_, err = e.Start(ctx, batchreplace.Replace(e, options))
+	_, err = e.Start(ctx, options)
 
 	if err == nil {
 		sb.Do(func() { over = true })

@@ -43,7 +43,7 @@ func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
 		if err := os.WriteFile(filepath.Join(source, file), []byte(file), 0o600); err != nil {
 			say("%v", err)
 		}
-		j, err := e.Start(ctx, lambdarelease.Release(e, lambdarelease.ReleaseOptions{Options: options, Source: source, Bucket: sample.Bucket}))
+		j, err := e.Start(ctx, lambdarelease.Release{Options: options, Source: source, Bucket: sample.Bucket})
 		if err != nil {
 			say("  %v", err)
 		}
@@ -63,7 +63,7 @@ func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
 	broken := release(sample.FailsWhenInvoked)
 	untouched := served() == second
 	say("Roll back, to the code from before rollcall:")
-	_, err = e.Start(ctx, lambdarelease.Rollback(e, lambdarelease.RollbackOptions{Options: options}))
+	_, err = e.Start(ctx, lambdarelease.Rollback{Options: options})
 
 	counts := []Count{
 		{"releases that went live", oneIf(released == rollout.Succeeded && second != original), 1},

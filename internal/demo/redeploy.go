@@ -46,7 +46,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 	defer sb.Close()
 	e := narratedEngine(sb, table, say)
 	s := &movedTag{sb: sb, say: say, engine: e, target: ecsdeploy.Options{
-		Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Parameters: []string{imagePointer}, Timeout: timeLimit,
+		Service: ecsservice.Name{Cluster: sample.Cluster, Service: sample.Worker}, Parameters: []string{imagePointer}, Timeout: timeLimit,
 	}}
 	sb.Do(func() {
 		s.service = sample.AddWorker(sb, sample.Options{Breaker: ecs.Breaker{Enable: true, Rollback: true}}).Service
@@ -59,7 +59,7 @@ func playRedeploy(ctx context.Context, say narrator) ([]Count, error) {
 	}
 	if err == nil {
 		say("An operator runs `rollcall ecs rollback`, for the digest that ran at first.")
-		_, err = s.engine.Start(ctx, ecsdeploy.Rollback(s.engine, ecsdeploy.RollbackOptions{Options: s.target}))
+		_, err = s.engine.Start(ctx, ecsdeploy.Rollback{Options: s.target})
 	}
 	return s.count(), err
 }
@@ -70,7 +70,7 @@ func (s *movedTag) push(content string) string {
 
 func (s *movedTag) deploy(ctx context.Context) error {
 	s.say("A schedule runs `rollcall ecs deploy --parameter %s`.", imagePointer)
-	j, err := s.engine.Start(ctx, ecsdeploy.Deploy(s.engine, ecsdeploy.DeployOptions{Options: s.target}))
+	j, err := s.engine.Start(ctx, ecsdeploy.Deploy{Options: s.target})
 	if err == nil && j.Status == rollout.Unneeded {
 		s.say("Nothing to do: %s", j.Reason)
 	}

@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout/ecsreplace"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 )
@@ -72,9 +73,10 @@ func (s *hostSwap) deployPlainly(ctx context.Context) error {
 func (s *hostSwap) replace(ctx context.Context, table string) error {
 	s.say("The next release goes by `rollcall ecs replace`.")
 	e := narratedEngine(s.sb, table, s.say)
-	_, err := e.Start(ctx, ecsreplace.New(e, ecsreplace.Options{
-		Service: ecsservice.NameOf(sample.Cluster, sample.API), Images: []string{thirdImage}, Timeout: timeLimit,
-	}))
+	_, err := e.Start(ctx, ecsreplace.Request{
+		Service:  ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
+		Revision: ecssteps.Revision{Images: []string{thirdImage}}, Timeout: timeLimit,
+	})
 	return err
 }
 

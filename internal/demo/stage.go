@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox"
@@ -12,7 +13,7 @@ import (
 // narratedEngine tells each step as it begins.
 func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.Engine {
 	return rollout.New(rollout.Options{
-		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond,
+		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, SettleScale: sample.SettleScale,
 		Tell: func(e rollout.Event) {
 			if e.Kind == rollout.StepBegan {
 				say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)

@@ -4,7 +4,6 @@ package policy
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"rollcall/internal/fleet/roster"
@@ -41,33 +40,27 @@ type Scope struct {
 	StopStandalone, StopStalled bool
 }
 
-// Kind is one use of rollcall.
-type Kind struct {
+// Policy is what one use of rollcall needs.
+type Policy struct {
 	Name, For  string
 	statements func(Scope) []Statement
 }
 
-// Kinds lists the policies that there are.
-func Kinds() []Kind {
-	return []Kind{
-		{"host", "rollcalld, in the instance role", host},
-		{"operator", "init, status, wait, doctor and reading rollouts", operator},
-		{"ecs-replace", "ecs replace", ecsReplace},
-		{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy},
-		{"ecs-drift", "ecs drift", ecsDrift},
-		{"ecs-rightsize", "ecs rightsize", ecsRightsize},
-		{"batch-replace", "batch replace", batchReplace},
-		{"lambda-release", "lambda release, publish and rollback", lambdaRelease},
-	}
-}
+// The policies.
+var (
+	Host          = Policy{"host", "rollcalld, in the instance role", host}
+	Operator      = Policy{"operator", "init, status, wait, doctor and reading rollouts", operator}
+	ECSDrift      = Policy{"ecs-drift", "ecs drift", ecsDrift}
+	ECSRightsize  = Policy{"ecs-rightsize", "ecs rightsize", ecsRightsize}
+	ECSReplace    = Policy{"ecs-replace", "ecs replace", ecsReplace}
+	ECSDeploy     = Policy{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy}
+	BatchReplace  = Policy{"batch-replace", "batch replace", batchReplace}
+	LambdaRelease = Policy{"lambda-release", "lambda release, publish and rollback", lambdaRelease}
+)
 
-// For returns a kind's policy, and whether there is such a kind.
-func For(kind string, s Scope) (Document, bool) {
-	i := slices.IndexFunc(Kinds(), func(k Kind) bool { return k.Name == kind })
-	if i < 0 {
-		return Document{}, false
-	}
-	return Document{Version: "2012-10-17", Statement: Kinds()[i].statements(s)}, true
+// Document returns the policy, narrowed to a scope.
+func (p Policy) Document(s Scope) Document {
+	return Document{Version: "2012-10-17", Statement: p.statements(s)}
 }
 
 // allow takes the service's prefix and its operations, separated by spaces.

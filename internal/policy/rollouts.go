@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"rollcall/internal/rollout"
+	"rollcall/internal/fleet/store"
 )
 
 // journal is what the rollout engine needs, whatever the kind.
 func (s Scope) journal() []Statement {
-	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", rollout.JournalPartition, rollout.LeasePartition)}
+	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", store.JournalPartition, store.LeasePartition)}
 }
 
 // passRole is checked when a resource that names a role is created.

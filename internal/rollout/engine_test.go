@@ -19,11 +19,11 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	toy := func(name string, proof rollout.Look, fails bool) rollouttest.Case {
 		return rollouttest.Case{
 			Name: name, Fails: fails,
-			Blank: func(e *rollout.Engine) rollout.Work { return newGrow(e, proof) },
+			Blank: func(e *rollout.Session) rollout.Work { return (&grow{proof: proof}).connect(e) },
 			SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 				a := newAccount(t, sb)
 				return rollouttest.Scene{
-					Request:  func(e *rollout.Engine) rollout.Request { return newGrow(e, proof) },
+					Request:  func() rollout.Request { return &grow{proof: proof} },
 					Finished: func(*testing.T) { a.finished() },
 					Original: func(*testing.T) { a.original() },
 				}
@@ -82,7 +82,7 @@ func TestPauseKeepsResourcesAndRenewsDeadlines(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		e := a.engine("second")
-		other := newGrow(e, nil)
+		other := &grow{}
 		other.arguments = "other"
 		_, err = e.Start(t.Context(), other)
 		says(t, err, "held by the unfinished rollout "+j.ID)
@@ -154,10 +154,10 @@ func TestOnceAwaitsALateRequest(t *testing.T) {
 func TestLostLeaseStopsWrites(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		e := a.engine("first")
-		g := newGrow(e, nil)
+		g := &grow{}
 		g.proof = func(ctx context.Context) (string, error) {
 			a.Inject(gateway.Fault{Failure: gateway.Drop, When: func(c gateway.Call) bool {
-				return bytes.Contains(c.Body, []byte(rollout.LeasePartition))
+				return bytes.Contains(c.Body, []byte(store.LeasePartition))
 			}})
 			time.Sleep(time.Minute) // frozen, and then heedless of its context
 			return "", g.setDesired(context.WithoutCancel(ctx), 4)
@@ -211,7 +211,7 @@ func TestMissingTableNamesInit(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "absent", Poll: poll})
 		for _, run := range []func(context.Context, rollout.Request) (*rollout.Journal, error){e.Start, e.DryRun} {
-			_, err := run(t.Context(), newGrow(e, nil))
+			_, err := run(t.Context(), &grow{})
 			if _, ok := errors.AsType[*store.MissingTableError](err); !ok {
 				t.Errorf("got %v", err)
 			}
@@ -224,7 +224,7 @@ func TestMissingTableNamesInit(t *testing.T) {
 func TestDryRunWritesNothing(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		e := a.engine("first")
-		g := newGrow(e, nil)
+		g := &grow{}
 		j, err := e.DryRun(t.Context(), g)
 		must(t, err)
 		if j.Status != rollout.Planned || len(j.Steps) != 4 || j.To != "2" || len(j.Resources) != 2 {

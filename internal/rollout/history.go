@@ -12,12 +12,7 @@ import (
 	"time"
 
 	"rollcall/internal/fleet/store"
-)
-
-// The partitions. Nothing in either ever expires.
-const (
-	JournalPartition = "rollouts"
-	LeasePartition   = "rollout-leases"
+	"rollcall/internal/usage"
 )
 
 // An id is a time and a hash of the target, as in 20300102-030405-3fa9c1. The
@@ -46,7 +41,7 @@ func newID(target string, now time.Time, after []string) string {
 func IsID(s string) bool { return idForm.MatchString(s) }
 
 func journalKey(id string) store.Key {
-	return store.Key{Partition: JournalPartition, Name: idForm.ReplaceAllString(id, "$2#$1")}
+	return store.Key{Partition: store.JournalPartition, Name: idForm.ReplaceAllString(id, "$2#$1")}
 }
 
 // ErrUnknown means that the table has no such rollout.
@@ -63,14 +58,14 @@ func (h History) Get(ctx context.Context, id string) (*Journal, error) {
 
 func (h History) read(ctx context.Context, id string) (j *Journal, stored string, err error) {
 	if !IsID(id) {
-		return nil, "", fmt.Errorf("%w: %q is not an id such as 20300102-030405-3fa9c1; `rollcall rollouts list` shows them", ErrUnknown, id)
+		return nil, "", fmt.Errorf("%w: %q is not an id such as 20300102-030405-3fa9c1; %s shows them", ErrUnknown, id, usage.ListRollouts)
 	}
 	record, err := h.Table.Record(ctx, journalKey(id))
 	if err != nil {
 		return nil, "", err
 	}
 	if record.Body == "" && record.Unreadable == nil {
-		return nil, "", fmt.Errorf("%w: %s; `rollcall rollouts list` shows them", ErrUnknown, id)
+		return nil, "", fmt.Errorf("%w: %s; %s shows them", ErrUnknown, id, usage.ListRollouts)
 	}
 	j, err = decodeJournal(record)
 	return j, record.Body, err
@@ -97,7 +92,7 @@ func (h History) List(ctx context.Context, target string) (journals []*Journal, 
 	if target != "" {
 		prefix = targetHash(target) + "#"
 	}
-	records, err := h.Table.Records(ctx, JournalPartition, prefix)
+	records, err := h.Table.Records(ctx, store.JournalPartition, prefix)
 	for _, record := range records {
 		if j, bad := decodeJournal(record); bad != nil {
 			unreadable = append(unreadable, bad)

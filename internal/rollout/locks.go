@@ -15,7 +15,9 @@ import (
 // leaseTTL is also how long a command watches a held lease before taking over.
 const leaseTTL = 15 * time.Second
 
-func leaseKey(r Resource) store.Key { return store.Key{Partition: LeasePartition, Name: string(r)} }
+func leaseKey(r Resource) store.Key {
+	return store.Key{Partition: store.LeasePartition, Name: string(r)}
+}
 
 // lock is one leased resource. Its payload is its claim: the id of the last
 // rollout on it, which keeps the resource for as long as it is unfinished.
@@ -37,13 +39,13 @@ type locks struct {
 
 // acquire takes all the resources or none. The order is the same for everyone,
 // so of two rivals one always wins.
-func (e *Engine) acquire(ctx context.Context, resources []Resource) (*locks, error) {
-	ls := &locks{}
+func (s *Session) acquire(ctx context.Context, resources []Resource) (*locks, error) {
+	e, ls := s.engine, &locks{}
 	ls.ctx, ls.cancel = context.WithCancelCause(ctx)
 	for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
 		ls.all = append(ls.all, &lock{resource: r, contender: lease.NewContender(e.table, leaseKey(r), e.opts.Operator, leaseTTL)})
 	}
-	err := e.awaitFree(ctx, ls.all)
+	err := s.awaitFree(ctx, ls.all)
 	for _, l := range ls.all {
 		if err == nil {
 			err = e.take(ctx, ls, l)
@@ -57,7 +59,7 @@ func (e *Engine) acquire(ctx context.Context, resources []Resource) (*locks, err
 }
 
 // awaitFree watches all the leases at once, so that a crash costs one lease time.
-func (e *Engine) awaitFree(ctx context.Context, all []*lock) error {
+func (s *Session) awaitFree(ctx context.Context, all []*lock) error {
 	for pass := 0; ; pass++ {
 		var busy *lock
 		for _, l := range all {
@@ -65,14 +67,15 @@ func (e *Engine) awaitFree(ctx context.Context, all []*lock) error {
 			if err != nil {
 				return err
 			}
-			if l.claim = seen.Payload; pass == 0 {
+			l.claim = seen.Payload
+			if pass == 0 {
 				l.first = seen
 			}
 			if l.contender.Free() {
 				continue
 			}
 			if seen.Epoch != l.first.Epoch || seen.Beat != l.first.Beat {
-				return e.heldBy(ctx, l.resource, seen)
+				return s.engine.heldBy(ctx, l.resource, seen)
 			}
 			busy = l
 		}
@@ -80,7 +83,7 @@ func (e *Engine) awaitFree(ctx context.Context, all []*lock) error {
 			return nil
 		}
 		if pass == 0 {
-			e.tell(Event{Kind: Waiting, Step: -1, Text: fmt.Sprintf("%s has a lease on %s; watching whether it is renewed", busy.first.Holder, busy.resource)})
+			s.ShowWaiting(fmt.Sprintf("%s has a lease on %s; watching whether it is renewed", busy.first.Holder, busy.resource))
 		}
 		if err := pace.Sleep(ctx, time.Second); err != nil {
 			return err
@@ -172,7 +175,8 @@ func (h History) ShowInterrupted(ctx context.Context, journals ...*Journal) erro
 				first[j], undecided = seen, append(undecided, j)
 			}
 		}
-		if journals = undecided; len(journals) > 0 {
+		journals = undecided
+		if len(journals) > 0 {
 			if err := pace.Sleep(ctx, time.Second/2); err != nil {
 				return err
 			}
@@ -188,7 +192,8 @@ func (h History) markInterrupted(ctx context.Context, j *Journal) error {
 	if err != nil {
 		return err
 	}
-	if *j = *latest; j.Status == Running {
+	*j = *latest
+	if j.Status == Running {
 		j.Status = Interrupted
 	}
 	return nil

@@ -49,7 +49,7 @@ func (r *Run) RestorePointer(ctx context.Context, p Pointer) error {
 }
 
 func (r *Run) writePointer(ctx context.Context, name, value string, may func(ssmparam.Pointer) bool) error {
-	api := ssmparam.New(r.engine.AWS())
+	api := ssmparam.New(r.session.aws)
 	return r.Wait(ctx, "write "+name, time.Minute, func(ctx context.Context) (string, error) {
 		found, err := api.Get(ctx, name)
 		if err != nil || found.Value == value || !may(found) {

@@ -24,7 +24,7 @@ const (
 
 // Run is a rollout under way, as its steps see it.
 type Run struct {
-	engine  *Engine
+	session *Session
 	locks   *locks
 	journal *Journal
 	work    Work
@@ -41,8 +41,9 @@ func (r *Run) ID() string { return r.journal.ID }
 // Started is when the rollout first began.
 func (r *Run) Started() time.Time { return r.journal.Started }
 
-// Aborting reports whether the rollout is being undone on request, not for a failure.
-func (r *Run) Aborting() bool { return r.journal.Undoing == Aborted }
+func (s *Session) newRun(ls *locks, j *Journal, work Work) *Run {
+	return &Run{session: s, locks: ls, journal: j, work: work, step: -1}
+}
 
 // journalError is a failure to write the journal. Without one nothing may be
 // done, not even an undo.
@@ -83,10 +84,10 @@ func (r *Run) write(ctx context.Context, body string) error {
 		return err
 	}
 	change := store.Change{Key: journalKey(r.journal.ID), Part: store.Body, Old: r.stored, New: body}
-	found, err := r.engine.table.Swap(ctx, change)
+	found, err := r.session.engine.table.Swap(ctx, change)
 	if errors.Is(err, store.ErrConflict) && r.unconfirmed != "" && found.Body == r.unconfirmed {
 		change.Old = r.unconfirmed
-		_, err = r.engine.table.Swap(ctx, change)
+		_, err = r.session.engine.table.Swap(ctx, change)
 	}
 	if err != nil {
 		r.unconfirmed = body
@@ -96,7 +97,7 @@ func (r *Run) write(ctx context.Context, body string) error {
 	return nil
 }
 
-// Record tells the operator something, and keeps it in the rollout's history.
+// Record shows a line, and stores it in the rollout's history.
 func (r *Run) Record(format string, args ...any) {
 	note := fmt.Sprintf(format, args...)
 	if !slices.ContainsFunc(r.journal.Log, func(e Entry) bool { return e.Text == text.Head(note, maxEntry) }) {
@@ -105,10 +106,10 @@ func (r *Run) Record(format string, args ...any) {
 	}
 }
 
-// Show tells the operator something that history need not keep.
+// Show shows a line, and does not store it.
 func (r *Run) Show(line string) { r.tell(Shown, line) }
 
-// ShowWaiting shows what the step is busy with, in place of what it said before.
+// ShowWaiting shows what the step is busy with, in place of what it showed before. It is not stored.
 func (r *Run) ShowWaiting(waiting string) {
 	if waiting != r.waiting {
 		r.waiting = waiting
@@ -123,7 +124,7 @@ func (r *Run) log(line string) {
 }
 
 func (r *Run) tell(kind EventKind, words string) {
-	r.engine.tell(Event{Kind: kind, Journal: r.journal, Step: r.step, Text: words})
+	r.session.tell(Event{Kind: kind, Journal: r.journal, Step: r.step, Text: words})
 }
 
 // run takes the rollout as far as it will go.
@@ -131,29 +132,30 @@ func (r *Run) run(interrupt context.Context) error {
 	if err := r.Save(); err != nil {
 		return err
 	}
-	r.engine.running.Store(r.locks)
-	defer r.engine.running.Store(nil)
+	r.session.running.Store(r.locks)
+	defer r.session.running.Store(nil)
 	r.tell(Opened, "")
 
-	j, steps := r.journal, r.work.Steps()
+	j := r.journal
+	steps, _ := stepsOf(j, r.work.Steps(), r.session.engine.shared) // a stored rollout's were checked on reading it
+	var failure error
 	if j.Undoing == "" {
-		err := r.forward(steps)
-		if err == nil {
+		if failure = r.forward(steps); failure == nil {
 			return r.end(Succeeded, "")
 		}
-		if j.Committed || r.halts(err) {
-			return r.stop(interrupt, err)
+		if j.Committed || r.halts(failure) {
+			return r.stop(interrupt, failure)
 		}
-		j.Undoing, j.Cause = Failed, text.Head(steps[r.step].Name+": "+cloud.Explain(err), maxReason)
-		r.Show("failed, so undoing: " + j.Cause)
+		j.Undoing, j.Cause = Failed, text.Head(steps[r.step].Name+": "+cloud.Explain(failure), maxReason)
 	}
+	r.tell(UndoBegan, j.Cause)
 	if err := r.backward(steps); err != nil {
 		return r.stop(interrupt, fmt.Errorf("%s; then, undoing %s: %w", j.Cause, steps[r.step].Name, err))
 	}
 	if err := r.end(j.Undoing, j.Cause); err != nil {
 		return err
 	}
-	return fmt.Errorf("rollout %s was undone: %s", j.ID, j.Reason)
+	return j.errorf(failure, "was undone: %s", j.Reason)
 }
 
 // halts reports whether an error stops the rollout where it is. An undo would be
@@ -211,7 +213,7 @@ func (r *Run) perform(act func(context.Context, *Run) error, says string) error 
 	r.waiting = ""
 	r.tell(StepBegan, says)
 	ctx := r.locks.ctx
-	retry := pace.Backoff{Min: r.engine.opts.Poll, Max: 8 * r.engine.opts.Poll}
+	retry := pace.Backoff{Min: r.session.engine.opts.Poll, Max: 8 * r.session.engine.opts.Poll}
 	var failingSince time.Time
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -235,12 +237,12 @@ func (r *Run) perform(act func(context.Context, *Run) error, says string) error 
 func (r *Run) stop(interrupt context.Context, cause error) error {
 	j := r.journal
 	if v, ok := errors.AsType[stopError](cause); ok && v.status == Abandoned {
-		return errors.Join(fmt.Errorf("rollout %s ended with nothing undone: %w", j.ID, cause), r.end(Abandoned, cloud.Explain(cause)))
+		return errors.Join(j.errorf(cause, "ended with nothing undone: %s", cloud.Explain(cause)), r.end(Abandoned, cloud.Explain(cause)))
 	}
 	j.Status, j.Reason = Paused, text.Head(cloud.Explain(cause), maxReason)
 	switch {
 	case interrupt.Err() != nil:
-		j.Status, j.Reason = Interrupted, "stopped by "+r.engine.opts.Operator
+		j.Status, j.Reason = Interrupted, "stopped by "+r.session.engine.opts.Operator
 	case errors.Is(r.locks.check(), lease.ErrLost):
 		j.Status, j.Reason = Interrupted, "its leases could not be renewed"
 	}
@@ -248,7 +250,8 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 		r.log(string(j.Status) + ": " + j.Reason)
 		_ = r.Save() // if this fails the record says Running, which resumes just the same
 	}
-	return fmt.Errorf("rollout %s is %s: %s; %s", j.ID, j.Status, j.Reason, j.NextMoves())
+	r.tell(Stopped, j.Reason)
+	return j.errorf(cause, "is %s: %s; %s", j.Status, j.Reason, j.NextMoves())
 }
 
 func (r *Run) end(status Status, reason string) error {
@@ -256,7 +259,9 @@ func (r *Run) end(status Status, reason string) error {
 	j.Status, j.Reason, j.Ended, j.Marks = status, text.Head(reason, maxReason), now(), nil
 	if err := r.Save(); err != nil {
 		j.Status, j.Ended = Interrupted, time.Time{}
-		return fmt.Errorf("rollout %s has done its work, but: %w; %s", j.ID, err, j.NextMoves())
+		r.tell(Stopped, cloud.Explain(err))
+		return j.errorf(err, "has done its work, but: %s; %s", cloud.Explain(err), j.NextMoves())
 	}
+	r.tell(Ended, j.Reason)
 	return nil
 }

@@ -37,8 +37,13 @@ type grow struct {
 	proof rollout.Look
 }
 
-func newGrow(e *rollout.Engine, proof rollout.Look) *grow {
-	return &grow{api: autoscaling.NewFromConfig(e.AWS(), func(o *autoscaling.Options) { o.RetryMaxAttempts = 1 }), proof: proof}
+func (g *grow) connect(s *rollout.Session) *grow {
+	g.api = autoscaling.NewFromConfig(s.AWS(), func(o *autoscaling.Options) { o.RetryMaxAttempts = 1 })
+	return g
+}
+
+func (g *grow) Check() (rollout.Checked, error) {
+	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { return g.connect(s) }}, nil
 }
 
 func (g *grow) Identify(context.Context) (rollout.Intent, error) {
@@ -142,13 +147,13 @@ func inAccount(t *testing.T, test func(*testing.T, *account)) {
 func (a *account) engine(operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
 		AWS: a.Config(), Table: rollouttest.Table, Operator: operator, Poll: poll,
-		Blank: func(e *rollout.Engine, _ string) rollout.Work { return newGrow(e, a.proof) },
+		Blank: func(e *rollout.Session, _ string) rollout.Work { return (&grow{proof: a.proof}).connect(e) },
 	})
 }
 
 func (a *account) start(ctx context.Context, operator string) (*rollout.Journal, error) {
 	e := a.engine(operator)
-	return e.Start(ctx, newGrow(e, a.proof))
+	return e.Start(ctx, &grow{proof: a.proof})
 }
 
 // interrupted leaves a rollout that waits for its proof.

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// usualPoll is the poll interval at which settling times have their full length.
-	usualPoll = 2 * time.Second
 	// landWithin is how long a request with no reply is looked for.
 	landWithin = 30 * time.Second
 
@@ -21,9 +19,9 @@ const (
 
 func isDeadline(mark string) bool { return strings.HasPrefix(mark, deadlinePrefix) }
 
-// Scaled scales a time that AWS needs to settle by the operator's poll interval.
+// Scaled returns a time that AWS needs to settle, as the engine's SettleScale has it.
 func (r *Run) Scaled(d time.Duration) time.Duration {
-	return time.Duration(float64(d) * float64(r.engine.opts.Poll) / float64(usualPoll))
+	return time.Duration(float64(d) * r.session.engine.opts.SettleScale)
 }
 
 // Look checks a condition once. It returns "" if it holds, and otherwise says
@@ -59,7 +57,7 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 			waiting = "retrying: " + cloud.Explain(err)
 		}
 		r.ShowWaiting(waiting)
-		if err := pace.Sleep(ctx, r.engine.opts.Poll); err != nil {
+		if err := pace.Sleep(ctx, r.session.engine.opts.Poll); err != nil {
 			return err
 		}
 	}
@@ -71,7 +69,7 @@ type Call struct {
 	Name string
 	// Find reports whether the call has had its effect.
 	Find func(context.Context) (bool, error)
-	// Send must have the SDK's retries off.
+	// Send must use cloud.SendOnce.
 	Send func(context.Context) error
 }
 
@@ -112,7 +110,7 @@ func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
 			return false, nil
 		}
 		r.ShowWaiting("looking for the effect of an unanswered request: " + c.Name)
-		if err := pace.Sleep(ctx, r.engine.opts.Poll); err != nil {
+		if err := pace.Sleep(ctx, r.session.engine.opts.Poll); err != nil {
 			return false, err
 		}
 	}

@@ -32,6 +32,7 @@ import (
 	"rollcall/internal/sandbox/pricing"
 	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/sandbox/ssm"
+	"rollcall/internal/sandbox/sts"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -103,6 +104,7 @@ func New(o Options) *Sandbox {
 		"ecs":                  s.Batch.Clusters(s.ECS),
 		"batch":                s.Batch,
 		"pricing":              pricing.New(),
+		"sts":                  sts.New(),
 	})
 	return s
 }

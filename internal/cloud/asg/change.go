@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -85,7 +87,7 @@ func (c *Client) Launch(ctx context.Context, group, subnet string, count int, to
 func (c *Client) Terminate(ctx context.Context, instance string, decrement bool) error {
 	_, err := c.api.TerminateInstanceInAutoScalingGroup(ctx,
 		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: &decrement},
-		func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+		autoscaling.WithAPIOptions(cloud.SendOnce))
 	return err
 }
 

@@ -3,10 +3,11 @@ package awsbatch
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"rollcall/internal/usage"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/batch"
@@ -57,5 +58,5 @@ func Name(written string) (string, error) {
 	if match := environmentName.FindStringSubmatch(written); match != nil {
 		return match[1], nil
 	}
-	return "", fmt.Errorf("%q is not the name or ARN of a compute environment", written)
+	return "", usage.Errorf("%s: %q is not the name or ARN of a compute environment", usage.Environment, written)
 }

@@ -64,7 +64,7 @@ func (c *Client) Describe(ctx context.Context, ids ...string) ([]Job, error) {
 // Submit sends a job, with no retry: the call has no idempotency token.
 func (c *Client) Submit(ctx context.Context, name, queue, definition string) (id string, err error) {
 	out, err := c.api.SubmitJob(ctx, &batch.SubmitJobInput{JobName: &name, JobQueue: &queue, JobDefinition: &definition},
-		func(o *batch.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+		batch.WithAPIOptions(cloud.SendOnce))
 	if err != nil {
 		return "", err
 	}

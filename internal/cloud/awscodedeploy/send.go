@@ -62,19 +62,15 @@ func (c *Client) SendCatchUp(ctx context.Context, r CatchUpRequest, token string
 	})
 }
 
-// sendOnce turns the SDK's retries off. CreateDeployment has no client token, so
-// a resend after a lost reply is a second deployment. If the outcome is
-// cloud.Unknown, look for the token in the history before sending again.
+// sendOnce marks the deployment with the token, by which it can be found after a lost reply.
 func (c *Client) sendOnce(ctx context.Context, token string, in *codedeploy.CreateDeploymentInput) (string, error) {
 	in.ApplicationName, in.DeploymentGroupName, in.Description = &c.application, &c.group, &token
-	out, err := c.api.CreateDeployment(ctx, in, noRetries)
+	out, err := c.api.CreateDeployment(ctx, in, codedeploy.WithAPIOptions(cloud.SendOnce))
 	if err != nil {
 		return "", err
 	}
 	return aws.ToString(out.DeploymentId), nil
 }
-
-func noRetries(o *codedeploy.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }
 
 // IsBusy reports whether a deployment was refused because of others that run,
 // in this group or across the account.

@@ -40,7 +40,8 @@ func (c *Client) AwaitedAndGone(ctx context.Context, id string) ([]string, error
 // Stop stops a deployment with no rollback. One that has just ended is no error.
 // It is sent once, because the reason for it may not hold by the time of a resend.
 func (c *Client) Stop(ctx context.Context, id string) error {
-	_, err := c.api.StopDeployment(ctx, &codedeploy.StopDeploymentInput{DeploymentId: &id, AutoRollbackEnabled: aws.Bool(false)}, noRetries)
+	_, err := c.api.StopDeployment(ctx, &codedeploy.StopDeploymentInput{DeploymentId: &id, AutoRollbackEnabled: aws.Bool(false)},
+		codedeploy.WithAPIOptions(cloud.SendOnce))
 	if cloud.Is(err, "DeploymentAlreadyCompletedException") {
 		return nil
 	}

@@ -84,7 +84,7 @@ func (c *Client) Invoke(ctx context.Context, version, payload string) error {
 	ctx, cancel := cloud.Patient(ctx, longestRun)
 	defer cancel()
 	out, err := c.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: c.name, Qualifier: &version, Payload: []byte(payload)},
-		func(o *lambda.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+		lambda.WithAPIOptions(cloud.SendOnce))
 	if err == nil && out.FunctionError != nil {
 		return fmt.Errorf("version %s failed its smoke test: %s", version, text.Head(string(out.Payload), 1000))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/usage"
 )
 
 // Latest is the function's one version that can change.
@@ -27,7 +28,7 @@ func Name(written string) (string, error) {
 	if m := nameForm.FindStringSubmatch(written); m != nil {
 		return m[1], nil
 	}
-	return "", fmt.Errorf("%q is not a function's name or its unqualified ARN", written)
+	return "", usage.Errorf("%s: %q is not a function's name or its unqualified ARN", usage.Function, written)
 }
 
 // Client calls Lambda about one function.

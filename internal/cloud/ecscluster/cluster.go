@@ -9,9 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
 
-// SendOnce turns the SDK's retries off for a call that has no idempotency token.
-func SendOnce(o *ecs.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }
-
 func newHost(in types.ContainerInstance) Host {
 	h := Host{
 		ARN: aws.ToString(in.ContainerInstanceArn), Instance: aws.ToString(in.Ec2InstanceId),

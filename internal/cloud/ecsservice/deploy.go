@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"rollcall/internal/cloud"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
-	"rollcall/internal/cloud/ecscluster"
 )
 
 // Deploy starts a deployment and returns its id. It is sent once, since a repeat
@@ -19,7 +19,7 @@ func (c *Client) Deploy(ctx context.Context, definition string) (string, error) 
 	if definition != "" {
 		in.TaskDefinition = &definition
 	}
-	out, err := c.api.UpdateService(ctx, in, ecscluster.SendOnce)
+	out, err := c.api.UpdateService(ctx, in, ecs.WithAPIOptions(cloud.SendOnce))
 	if err != nil {
 		return "", err
 	}

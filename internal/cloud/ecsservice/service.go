@@ -17,6 +17,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/usage"
 )
 
 // Name is a service's canonical name.
@@ -25,9 +26,22 @@ type Name struct {
 	Service string `json:"service"`
 }
 
-// NameOf takes names or ARNs.
-func NameOf(cluster, service string) Name {
-	return Name{cloud.LastPart(cluster), cloud.LastPart(service)}
+// Written returns the two names as a user gave them, for a check of their ARNs.
+func (n Name) Written() []cloud.Name {
+	return []cloud.Name{cloud.Cluster.Named(usage.Cluster, n.Cluster), cloud.Service.Named(usage.Service, n.Service)}
+}
+
+// Resolve takes names or ARNs to names, and requires both.
+func (n Name) Resolve() (Name, error) {
+	name := Name{cloud.LastPart(n.Cluster), cloud.LastPart(n.Service)}
+	if name.Cluster == "" || name.Service == "" {
+		return name, usage.Errorf("give both %s and %s", usage.Cluster, usage.Service)
+	}
+	// A service's ARN also names its cluster, and the two must not disagree.
+	if parts := strings.Split(n.Service, "/"); len(parts) == 3 && parts[1] != name.Cluster {
+		return name, usage.Errorf("%s is in cluster %q, but %s is %q", usage.Service, parts[1], usage.Cluster, name.Cluster)
+	}
+	return name, nil
 }
 
 func (n Name) String() string { return n.Cluster + "/" + n.Service }

@@ -89,7 +89,7 @@ func (c *Client) Register(ctx context.Context, draft Draft) (string, error) {
 	// The input is only there to pass the SDK's validation.
 	out, err := c.api.RegisterTaskDefinition(ctx, &ecs.RegisterTaskDefinitionInput{
 		Family: aws.String("-"), ContainerDefinitions: []types.ContainerDefinition{},
-	}, ecs.WithAPIOptions(cloud.SendInstead(draft.input)), ecscluster.SendOnce)
+	}, ecs.WithAPIOptions(cloud.SendInstead(draft.input)), ecs.WithAPIOptions(cloud.SendOnce))
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/usage"
 )
 
 // Image is one container's image reference.
@@ -30,7 +31,7 @@ func (d Definition) Images() []Image {
 
 // Assign reads values of the form [CONTAINER=]VALUE, as flags give them. The
 // container may be left out where there is only one.
-func (d Definition) Assign(flag string, values []string) ([]Image, error) {
+func (d Definition) Assign(flag usage.Flag, values []string) ([]Image, error) {
 	var names []string
 	for _, image := range d.Images() {
 		names = append(names, image.Container)

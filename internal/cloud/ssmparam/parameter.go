@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/usage"
 )
 
 // Client calls SSM.
@@ -26,7 +27,7 @@ var (
 	reserved = regexp.MustCompile(`(?i)^/?(aws|ssm)`)
 )
 
-// Name returns a parameter's name, given that or its ARN.
+// Name returns a parameter's name, given that or its ARN. Its error is a usage.Error.
 func Name(written string) (string, error) {
 	name := written
 	if _, path, isARN := strings.Cut(written, ":parameter/"); isARN && strings.HasPrefix(written, "arn:") {
@@ -35,7 +36,7 @@ func Name(written string) (string, error) {
 		}
 	}
 	if len(name) > 1011 || !nameForm.MatchString(name) || reserved.MatchString(name) {
-		return "", fmt.Errorf("%q is not a parameter name that can be written, such as /rollcall/app/image", written)
+		return "", usage.Errorf("%s: %q is not a parameter name that can be written, such as /rollcall/app/image", usage.Parameter, written)
 	}
 	return name, nil
 }
@@ -67,7 +68,7 @@ func (c *Client) Get(ctx context.Context, name string) (Pointer, error) {
 // read and this write, which is as much as SSM lets one know.
 func (c *Client) Set(ctx context.Context, name, value string, read Pointer) (raced bool, err error) {
 	out, err := c.api.PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &value, Type: types.ParameterTypeString, Overwrite: aws.Bool(true)},
-		func(o *ssm.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }) // a resend would look like a race
+		ssm.WithAPIOptions(cloud.SendOnce)) // a resend would look like a race
 	if err != nil {
 		return false, err
 	}

@@ -27,6 +27,9 @@ const (
 // Speed makes one of AWS's minutes pass in a second.
 const Speed = 60
 
+// SettleScale shortens a rollout's safety windows to suit that speed.
+const SettleScale = 0.1
+
 // Account is the sample account, running.
 type Account struct {
 	*sandbox.Sandbox

@@ -13,6 +13,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/pace"
+	"rollcall/internal/usage"
 )
 
 // Create makes the table if it is missing, and waits until it can be used. It
@@ -71,7 +72,7 @@ func (t *Table) Check(ctx context.Context) error {
 	}
 	switch status := out.Table.TableStatus; {
 	case !hasKey("pk", types.KeyTypeHash) || !hasKey("sk", types.KeyTypeRange):
-		return fmt.Errorf("table %q exists, but lacks the string keys pk and sk: choose another name with --table", *t.name)
+		return fmt.Errorf("table %q exists, but lacks the string keys pk and sk: choose another name with %s", *t.name, usage.Table)
 	case status == types.TableStatusCreating:
 		return errCreating
 	case status != types.TableStatusActive && status != types.TableStatusUpdating:

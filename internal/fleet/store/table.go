@@ -14,11 +14,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/usage"
 )
 
 // Format is the version of the records that this build reads and writes. Adding
 // an optional field keeps it; a change that an older build would misread raises it.
 const Format = 1
+
+// DefaultName is the table's name unless another is given.
+const DefaultName = "rollcall"
+
+// The partitions that rollouts use. Nothing in either ever expires.
+const (
+	JournalPartition = "rollouts"
+	LeasePartition   = "rollout-leases"
+)
 
 // ErrConflict means that a conditional write found the record changed.
 var ErrConflict = errors.New("the record was changed by someone else")
@@ -30,7 +40,7 @@ type Key struct{ Partition, Name string }
 type MissingTableError struct{ Table, Region string }
 
 func (e *MissingTableError) Error() string {
-	return fmt.Sprintf("DynamoDB table %q does not exist in %s: create it with `rollcall init`", e.Table, e.Region)
+	return fmt.Sprintf("DynamoDB table %q does not exist in %s: create it with %s", e.Table, e.Region, usage.Init)
 }
 
 // UnreadableError is a record that this build must neither trust nor replace.

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/inspect/advice"
+	"rollcall/internal/usage"
 )
 
 // Request says what to wait for.
@@ -129,7 +130,7 @@ func Decide(r Request, o Observed) Decision {
 	case d.Desired == 0 && r.AllowEmpty:
 		return d.because(Passed, "the group is empty, which is allowed")
 	case d.Desired == 0:
-		return d.because(GaveUp, "its desired capacity is 0; pass --allow-empty if that is intended")
+		return d.because(GaveUp, fmt.Sprintf("its desired capacity is 0; pass %s if that is intended", usage.AllowEmpty))
 	case hopeless != "":
 		return d.because(GaveUp, hopeless)
 	case d.Ready >= d.Desired:
@@ -155,7 +156,7 @@ func obstacle(r Request, fleet roster.Fleet, t DeploymentGroup) string {
 	case t.Unfit != "":
 		return fmt.Sprintf("%s is refused: %s", fleet, t.Unfit)
 	case t.Revision == "" && t.Releasing == "" && !r.AllowNoRevision:
-		return fmt.Sprintf("%s has no revision yet; release one, or pass --allow-no-revision to accept nodes whose agent runs", fleet)
+		return fmt.Sprintf("%s has no revision yet; release one, or pass %s to accept nodes whose agent runs", fleet, usage.AllowNoRevision)
 	}
 	return ""
 }

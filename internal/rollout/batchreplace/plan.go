@@ -14,12 +14,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 // Kind names this rollout in journals.
@@ -28,36 +28,18 @@ const Kind = "batch-replace"
 // quota is how many environments a region may have.
 const quota = 50
 
-// Options is what the operator asked for.
-type Options struct {
-	Environment string `json:"environment"`
-	awsbatch.Change
-	// Canary is a job definition to prove green with.
-	Canary      string `json:"canary,omitempty"`
-	KeepNewName bool   `json:"keep_new_name,omitempty"`
-	// AllowFullQueue lets a queue with no room for green live on its other two environments.
-	AllowFullQueue bool `json:"allow_full_queue,omitempty"`
-	// Parameter is the SSM parameter that holds the AMI.
-	Parameter string `json:"parameter,omitempty"`
-	// Timeout limits the canary and each drain. With zero a drain has no limit.
-	Timeout time.Duration `json:"timeout,omitempty"`
+type planner struct {
+	Request
+	session *rollout.Session
 }
-
-type request struct {
-	Options
-	engine *rollout.Engine
-}
-
-// Replace returns the request to change an environment.
-func Replace(e *rollout.Engine, o Options) rollout.Request { return request{o, e} }
 
 func environment(name string) rollout.Resource { return rollout.Resource("batch-environment:" + name) }
 func queue(name string) rollout.Resource       { return rollout.Resource("batch-queue:" + name) }
 
 // Identify reads nothing, since between two swaps the environment does not exist.
-func (q request) Identify(context.Context) (rollout.Intent, error) {
+func (q planner) Identify(context.Context) (rollout.Intent, error) {
 	q.Timeout = 0 // it does not make this another rollout
-	arguments, err := json.Marshal(q.Options)
+	arguments, err := json.Marshal(q.Request)
 	intent := rollout.Intent{Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)}}
 	if q.Parameter != "" {
 		intent.Resources = append(intent.Resources, rollout.Parameter(q.Parameter))
@@ -65,8 +47,8 @@ func (q request) Identify(context.Context) (rollout.Intent, error) {
 	return intent, err
 }
 
-func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
-	w := newWork(q.engine)
+func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
+	w := newWork(q.session)
 	v, err := w.observe(ctx)
 	if err != nil {
 		return plan, err
@@ -78,7 +60,7 @@ func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	if err := q.suits(blue); err != nil {
 		return plan, err
 	}
-	w.Options, w.BlueARN, w.BlueUUID, w.OldTags = q.Options, blue.ARN, blue.UUID, blue.Tags
+	w.Request, w.BlueARN, w.BlueUUID, w.OldTags = q.Request, blue.ARN, blue.UUID, blue.Tags
 	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
 		return plan, err
 	}
@@ -95,7 +77,7 @@ func (q request) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 }
 
 // suits refuses an environment that the change has no meaning for.
-func (q request) suits(e awsbatch.Environment) error {
+func (q planner) suits(e awsbatch.Environment) error {
 	instances := q.AMI != "" || len(q.InstanceTags) > 0
 	switch kind := e.Resources.Type; {
 	case !instances:
@@ -109,34 +91,31 @@ func (q request) suits(e awsbatch.Environment) error {
 	case kind != "EC2" && kind != "SPOT":
 		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, kind)
 	case q.AMI != "" && len(e.Resources.AMIs()) > 1:
-		return fmt.Errorf("%s has two images, and --ami cannot say which to replace", e.Name)
+		return fmt.Errorf("%s has two images, and %s cannot say which to replace", e.Name, usage.AMI)
 	}
 	return nil
 }
 
 // pointer is nil if no parameter needs writing.
-func (q request) pointer(ctx context.Context, blue awsbatch.Environment) (*rollout.Pointer, error) {
+func (q planner) pointer(ctx context.Context, blue awsbatch.Environment) (*rollout.Pointer, error) {
 	if q.Parameter == "" {
 		return nil, nil
 	}
 	ami := cmp.Or(q.AMI, blue.Resources.AMIs()[0])
 	if ami == "" {
-		return nil, fmt.Errorf("%s names no AMI for %s to hold: give --ami", blue.Name, q.Parameter)
+		return nil, fmt.Errorf("%s names no AMI for %s to hold: give %s", blue.Name, q.Parameter, usage.AMI)
 	}
-	held, err := ssmparam.New(q.engine.AWS()).Get(ctx, q.Parameter)
+	held, err := ssmparam.New(q.session.AWS()).Get(ctx, q.Parameter)
 	switch {
 	case err != nil || held.Value == ami:
 		return nil, err
-	case held.Version > 0 && !IsAMI(held.Value):
+	case held.Version > 0 && !isAMI(held.Value):
 		return nil, fmt.Errorf("the parameter %s holds something other than an AMI's id", q.Parameter)
 	}
 	return &rollout.Pointer{Name: q.Parameter, Old: held.Value, New: ami}, nil
 }
 
-// IsAMI reports whether text has the form of an AMI's id.
-var IsAMI = regexp.MustCompile(`^ami-[0-9a-z]{1,32}$`).MatchString
-
-func (q request) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {
+func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {
 	w.Green, w.UpdatePolicy = greenName(blue), blue.UpdatePolicy
 	switch _, taken := v.environments[w.Green]; {
 	case !blue.Status.Settled():
@@ -179,11 +158,11 @@ func greenName(blue awsbatch.Environment) string {
 }
 
 // checkAMI catches what Batch would call VALID, and then never run a job on.
-func (q request) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
+func (q planner) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
 	if q.AMI == "" {
 		return nil
 	}
-	ec2 := ec2instance.New(q.engine.AWS())
+	ec2 := ec2instance.New(q.session.AWS())
 	image, err := ec2.Image(ctx, q.AMI)
 	switch {
 	case err != nil:
@@ -211,7 +190,7 @@ func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Reso
 			return hardware.Architectures, err
 		}
 	}
-	if ami := r.AMIs()[0]; IsAMI(ami) {
+	if ami := r.AMIs()[0]; isAMI(ami) {
 		image, err := ec2.Image(ctx, ami)
 		return strings.Fields(image.Architecture), err
 	}

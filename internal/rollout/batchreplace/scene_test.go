@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
 	"rollcall/internal/sandbox"
@@ -18,7 +19,7 @@ import (
 
 var calls policytest.Tally
 
-func TestMain(m *testing.M) { calls.Main(m, batchreplace.Kind) }
+func TestMain(m *testing.M) { calls.Main(m, policy.BatchReplace) }
 
 const pointer = "/rollcall/crunch/ami"
 
@@ -28,7 +29,7 @@ type scene struct {
 	*sandbox.Sandbox
 	rollouttest.Operator
 	t    *testing.T
-	ask  batchreplace.Options
+	ask  batchreplace.Request
 	blue *batch.Environment
 	// queues holds each queue's environments as they began.
 	queues  map[string][]batch.Place
@@ -107,7 +108,7 @@ func (s *scene) addQueue(name string, environments ...string) {
 	})
 }
 
-func (s *scene) replacing(e *rollout.Engine) rollout.Request { return batchreplace.Replace(e, s.ask) }
+func (s *scene) replacing() rollout.Request { return s.ask }
 
 // unharmed stops the traffic, and checks that every job succeeds and no queue went unserved.
 func (s *scene) unharmed(t *testing.T) {

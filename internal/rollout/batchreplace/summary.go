@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
@@ -29,7 +30,7 @@ func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
 		}
 	}
 	if w.Canary == "" && w.AMI != "" {
-		note("without --canary, nothing proves that instances of %s can run a job", w.AMI)
+		note("without %s, nothing proves that instances of %s can run a job", usage.Canary, w.AMI)
 	}
 	if cmp.Or(w.AMI, old) == "" {
 		note("%s names no AMI, so its copy gets the launch template's or Batch's present default", blue.Name)

@@ -126,7 +126,8 @@ func (s swap) detach(ctx context.Context, r *rollout.Run) error {
 		// Someone may have enabled it since the drain, however long ago that was.
 		revived := false
 		err := s.reach(ctx, r, "detach", s.ifThere(func(ctx context.Context, v view) (string, error) {
-			if revived = v.environments[s.from].State == awsbatch.Enabled; revived {
+			revived = v.environments[s.from].State == awsbatch.Enabled
+			if revived {
 				return "", nil
 			}
 			if waiting, err := s.covered(ctx, v); waiting != "" || err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 // changeLimit is how long Batch gets to create, update or delete something.
@@ -80,7 +81,8 @@ func (w *work) canSpare(v view, q awsbatch.Queue, leaving string) error {
 		return fmt.Errorf("the queue %s already has three environments, and only %s works", q.Name, leaving)
 	}
 	if !w.AllowFullQueue {
-		return fmt.Errorf("the queue %s already has three environments: take one out, or let the other two carry its jobs during the drain with --allow-full-queue", q.Name)
+		return fmt.Errorf("the queue %s already has three environments: take one out, "+
+			"or let the other two carry its jobs during the drain with %s", q.Name, usage.AllowFullQueue)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 // work is the stored state of one replacement.
 type work struct {
-	Options
+	Request
 	BlueARN  string            `json:"blue_arn"`
 	BlueUUID string            `json:"blue_uuid"`
 	OldTags  map[string]string `json:"old_tags,omitempty"`
@@ -34,12 +34,12 @@ type work struct {
 	ecs   *ecs.Client
 }
 
-func newWork(e *rollout.Engine) *work {
-	return &work{batch: awsbatch.New(e.AWS()), ecs: ecscluster.NewAPI(e.AWS())}
+func newWork(s *rollout.Session) *work {
+	return &work{batch: awsbatch.New(s.AWS()), ecs: ecscluster.NewAPI(s.AWS())}
 }
 
 // Blank returns an empty Work, for a stored one to be read into.
-func Blank(e *rollout.Engine) rollout.Work { return newWork(e) }
+func Blank(s *rollout.Session) rollout.Work { return newWork(s) }
 
 type action = func(context.Context, *rollout.Run) error
 

@@ -11,44 +11,51 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/usage"
 )
 
-// DeployOptions is what `ecs deploy` is asked for.
-type DeployOptions struct {
+// Deploy asks for a service to run what its tags name now, or the given revision.
+type Deploy struct {
 	Options
-	// Definition and Images choose another revision than the running one.
-	Definition string
-	Images     []string
+	ecssteps.Revision
 	// Containers narrows which tags are followed. So do Parameters.
 	Containers []string
 	// Force deploys whether or not anything has changed, or has failed before.
 	Force bool
 }
 
-type deployRequest struct {
+// Check implements rollout.Request.
+func (d Deploy) Check() (rollout.Checked, error) {
+	names, err := d.check()
+	if err != nil {
+		return rollout.Checked{}, err
+	}
+	definition, err := d.Revision.Check()
+	return rollout.Checked{
+		Names:   append(names, definition),
+		Planner: func(s *rollout.Session) rollout.Planner { return &deployPlanner{newPlanner(s, d.Options), d} },
+	}, err
+}
+
+type deployPlanner struct {
 	planner
-	opts DeployOptions
+	opts Deploy
 }
 
-// Deploy returns the request.
-func Deploy(e *rollout.Engine, o DeployOptions) rollout.Request {
-	return &deployRequest{newPlanner(e, o.Options), o}
-}
-
-// Identify implements rollout.Request.
-func (q *deployRequest) Identify(ctx context.Context) (rollout.Intent, error) {
-	arguments := []string{ecssteps.Arguments(q.opts.Definition, q.opts.Images)}
+// Identify implements rollout.Planner.
+func (q *deployPlanner) Identify(ctx context.Context) (rollout.Intent, error) {
+	arguments := []string{q.opts.Arguments()}
 	for _, container := range slices.Sorted(slices.Values(q.opts.Containers)) {
-		arguments = append(arguments, "--container "+container)
+		arguments = append(arguments, usage.Container.String(), container)
 	}
 	if q.opts.Force {
-		arguments = append(arguments, "--force")
+		arguments = append(arguments, usage.Force.String())
 	}
 	return q.identify(ctx, DeployKind, arguments...)
 }
 
-// Plan implements rollout.Request.
-func (q *deployRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+// Plan implements rollout.Planner.
+func (q *deployPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	err := q.observe(ctx)
 	source := q.blue
 	if err == nil && q.opts.Definition != "" {
@@ -70,12 +77,12 @@ func (q *deployRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 }
 
 // resolve looks each watched container's image up, once.
-func (q *deployRequest) resolve(ctx context.Context, source ecstaskdef.Definition) (changes []change, _ error) {
-	given, err := source.Assign("--image", q.opts.Images)
+func (q *deployPlanner) resolve(ctx context.Context, source ecstaskdef.Definition) (changes []change, _ error) {
+	given, err := source.Assign(usage.Image, q.opts.Images)
 	if err != nil {
 		return nil, err
 	}
-	parameters, err := source.Assign("--parameter", q.Parameters)
+	parameters, err := source.Assign(usage.Parameter, q.Parameters)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +108,8 @@ func (q *deployRequest) resolve(ctx context.Context, source ecstaskdef.Definitio
 			ref = ref.Followed()
 		}
 		digest, err := q.resolver.Digest(ctx, ref)
-		if c.After = ref.Pinned(digest).String(); err == nil && parameter != "" {
+		c.After = ref.Pinned(digest).String()
+		if err == nil && parameter != "" {
 			err = q.point(ctx, &c, parameter)
 		}
 		if err != nil {
@@ -113,7 +121,7 @@ func (q *deployRequest) resolve(ctx context.Context, source ecstaskdef.Definitio
 }
 
 // judge says why no deployment is called for, or returns "".
-func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition, changes []change) (unneeded string, _ error) {
+func (q *deployPlanner) judge(ctx context.Context, source ecstaskdef.Definition, changes []change) (unneeded string, _ error) {
 	needed, err := q.differs(source, changes)
 	if err != nil {
 		return "", err
@@ -129,7 +137,7 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 			continue
 		}
 		if why := q.history.whyBad(c.Container, ref.Digest); why != "" {
-			words := fmt.Sprintf("%s (%s) %s; push another image, or pass --force", ref.Followed(), images.Short(ref.Digest), why)
+			words := fmt.Sprintf("%s (%s) %s; push another image, or pass %s", ref.Followed(), images.Short(ref.Digest), why, usage.Force)
 			if q.opts.Definition != "" || len(q.opts.Images) > 0 {
 				return "", rollout.Decline(words)
 			}
@@ -137,7 +145,7 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 		}
 		needed = needed || err == nil
 		if err != nil {
-			doubt = fmt.Errorf("cannot tell whether %s has changed: %w; --force deploys regardless", c.Container, err)
+			doubt = fmt.Errorf("cannot tell whether %s has changed: %w; %s deploys regardless", c.Container, err, usage.Force)
 		}
 	}
 	if needed {
@@ -147,12 +155,13 @@ func (q *deployRequest) judge(ctx context.Context, source ecstaskdef.Definition,
 }
 
 // differs reports whether what is asked for is another revision, digests aside.
-func (q *deployRequest) differs(source ecstaskdef.Definition, changes []change) (bool, error) {
+func (q *deployPlanner) differs(source ecstaskdef.Definition, changes []change) (bool, error) {
 	var unpinned ecstaskdef.Edit
 	for _, c := range changes {
 		now, err := images.Parse(imageOf(q.blue.Images(), c.Container))
 		after, _, _ := strings.Cut(c.After, "@")
-		if now.Digest = ""; err != nil || now.String() != after {
+		now.Digest = ""
+		if err != nil || now.String() != after {
 			return true, nil //nolint:nilerr // a container that is new, or cannot be read, differs
 		}
 		unpinned.Images = append(unpinned.Images, ecstaskdef.Image{Container: c.Container, Reference: after})

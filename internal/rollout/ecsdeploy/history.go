@@ -29,8 +29,8 @@ type past struct {
 // history is a service's, newest first.
 type history []past
 
-func readHistory(ctx context.Context, e *rollout.Engine, back string) (history, error) {
-	journals, err := e.History().Of(ctx, back)
+func readHistory(ctx context.Context, stored rollout.History, target string) (history, error) {
+	journals, err := stored.Of(ctx, target)
 	if err != nil {
 		return nil, err
 	}

@@ -18,22 +18,42 @@ import (
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/usage"
 )
 
-const applyWarning = "Terraform does not know that revision, so its next apply would undo this; --parameter avoids that"
+var applyWarning = fmt.Sprintf("Terraform does not know that revision, so its next apply would undo this; %s avoids that", usage.Parameter)
 
-// Options is what both commands are given.
+// Options is what both requests are given.
 type Options struct {
+	// Service takes names or ARNs.
 	Service ecsservice.Name
 	// Parameters name the image pointers, each as [CONTAINER=]NAME.
 	Parameters []string
-	Timeout    time.Duration
+	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
+	Timeout time.Duration
+}
+
+// check resolves the options in place, and returns the names that may be ARNs.
+func (o *Options) check() (names []cloud.Name, err error) {
+	names = o.Service.Written()
+	for _, parameter := range o.Parameters {
+		if _, err := ssmparam.Name(ecssteps.Assigned(parameter)); err != nil {
+			return nil, err
+		}
+		names = append(names, cloud.Parameter.Named(usage.Parameter, ecssteps.Assigned(parameter)))
+	}
+	if o.Service, err = o.Service.Resolve(); err != nil {
+		return nil, err
+	}
+	o.Timeout, err = rollout.CheckTimeout(o.Timeout)
+	return names, err
 }
 
 // planner is what both commands' plans share.
 type planner struct {
 	Options
-	engine   *rollout.Engine
+	session  *rollout.Session
+	ssm      *ssmparam.Client
 	deployer *ecssteps.Deployer
 	resolver *images.Resolver
 
@@ -43,18 +63,19 @@ type planner struct {
 	history history
 }
 
-func newPlanner(e *rollout.Engine, t Options) planner {
-	return planner{Options: t, engine: e, deployer: ecssteps.New(e.AWS(), t.Service)}
+func newPlanner(s *rollout.Session, o Options) planner {
+	return planner{Options: o, session: s, deployer: ecssteps.New(s.AWS(), o.Service), ssm: ssmparam.New(s.AWS())}
 }
 
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
 	intent := rollout.Intent{Kind: kind, Target: p.Service.String(), Resources: []rollout.Resource{rollout.Service(p.Service.Cluster, p.Service.Service)}}
 	for _, parameter := range slices.Sorted(slices.Values(p.Parameters)) {
-		name, err := ssmparam.Name(parameter[strings.IndexByte(parameter, '=')+1:])
+		name, err := ssmparam.Name(ecssteps.Assigned(parameter))
 		if err != nil {
 			return intent, err
 		}
-		intent.Resources, arguments = append(intent.Resources, rollout.Parameter(name)), append(arguments, "--parameter "+parameter)
+		intent.Resources = append(intent.Resources, rollout.Parameter(name))
+		arguments = append(arguments, usage.Parameter.String(), parameter)
 	}
 	intent.Arguments = strings.Join(strings.Fields(strings.Join(arguments, " ")), " ")
 	_, err := p.deployer.Service.Get(ctx)
@@ -87,7 +108,7 @@ func (p *planner) observe(ctx context.Context) (err error) {
 			p.running = slices.Insert(p.running, 0, ecsservice.Container{Name: image.Container, Running: []string{digest}})
 		}
 	}
-	p.history, err = readHistory(ctx, p.engine, p.Service.String())
+	p.history, err = readHistory(ctx, p.session.History(), p.Service.String())
 	return err
 }
 
@@ -113,7 +134,7 @@ func (p *planner) point(ctx context.Context, c *change, parameter string) error 
 	if err != nil {
 		return err
 	}
-	found, err := ssmparam.New(p.deployer.AWS).Get(ctx, name)
+	found, err := p.ssm.Get(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -126,7 +147,7 @@ func (p *planner) point(ctx context.Context, c *change, parameter string) error 
 
 // assemble plans the shipping of source with the changes' images.
 func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, changes []change) (rollout.Plan, error) {
-	w := &work{Service: p.Service, Changes: changes, Definition: source.ARN, engine: p.engine}
+	w := &work{Service: p.Service, Changes: changes, Definition: source.ARN, session: p.session, deployer: p.deployer}
 	plan := rollout.Plan{Work: w}
 	var err error
 	if w.Release, plan.Notes, err = p.deployer.Prepare(ctx, p.service, p.Timeout); err != nil {

@@ -7,37 +7,42 @@ import (
 
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
-// RollbackOptions is what `ecs rollback` is asked for. Without Parameters, it
-// keeps the pointers that the deploy being undone kept.
-type RollbackOptions struct {
+// Rollback asks for a service to go back to what it ran before. Without
+// Parameters, it keeps the pointers that the deploy being undone kept.
+type Rollback struct {
 	Options
 	// Before, if set, is a rollout: go back to what ran before it.
 	Before string
 }
 
-type rollbackRequest struct {
+// Check implements rollout.Request.
+func (r Rollback) Check() (rollout.Checked, error) {
+	names, err := r.check()
+	return rollout.Checked{
+		Names:   names,
+		Planner: func(s *rollout.Session) rollout.Planner { return &rollbackPlanner{newPlanner(s, r.Options), r.Before} },
+	}, err
+}
+
+type rollbackPlanner struct {
 	planner
 	before string
 }
 
-// Rollback returns the request.
-func Rollback(e *rollout.Engine, o RollbackOptions) rollout.Request {
-	return &rollbackRequest{newPlanner(e, o.Options), o.Before}
-}
-
-// Identify implements rollout.Request.
-func (q *rollbackRequest) Identify(ctx context.Context) (rollout.Intent, error) {
+// Identify implements rollout.Planner.
+func (q *rollbackPlanner) Identify(ctx context.Context) (rollout.Intent, error) {
 	if q.before != "" {
-		return q.identify(ctx, RollbackKind, "--before", q.before)
+		return q.identify(ctx, RollbackKind, usage.Before.String(), q.before)
 	}
 	return q.identify(ctx, RollbackKind)
 }
 
-// Plan implements rollout.Request. Only a digest is a target: an earlier revision
+// Plan implements rollout.Planner. It goes back only to digests: an earlier revision
 // may name a tag that has moved, or may never have run.
-func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := q.observe(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
@@ -52,7 +57,7 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 			return rollout.Plan{}, err
 		}
 	}
-	parameters, err := source.Assign("--parameter", q.Parameters)
+	parameters, err := source.Assign(usage.Parameter, q.Parameters)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
@@ -79,17 +84,17 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 		changes = append(changes, c)
 	}
 	if len(changes) == 0 {
-		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with `rollcall ecs deploy --image`", back.from.id)
+		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with %s", back.from.id, usage.DeployImage)
 	}
 	return q.assemble(ctx, source, changes)
 }
 
-func (q *rollbackRequest) choose(ctx context.Context) (earlier, error) {
+func (q *rollbackPlanner) choose(ctx context.Context) (earlier, error) {
 	if q.before != "" {
 		if i := slices.IndexFunc(q.history, func(p past) bool { return p.id == q.before }); i >= 0 {
 			return q.history[i].undone(), nil
 		}
-		return earlier{}, fmt.Errorf("%s is no deploy or rollback of %s; see `rollcall rollouts list --target %[2]s`", q.before, q.Service)
+		return earlier{}, fmt.Errorf("%s is no deploy or rollback of %s; see %s", q.before, q.Service, usage.ListRolloutsOf(q.Service.String()))
 	}
 	back, found := q.history.before(func(container, pinned string) bool {
 		running := find(q.running, container).Running
@@ -101,7 +106,7 @@ func (q *rollbackRequest) choose(ctx context.Context) (earlier, error) {
 		return same
 	})
 	if !found {
-		return earlier{}, fmt.Errorf("history has nothing that %s ran before; ship a digest with `rollcall ecs deploy --image`", q.Service)
+		return earlier{}, fmt.Errorf("history has nothing that %s ran before; ship a digest with %s", q.Service, usage.DeployImage)
 	}
 	return back, nil
 }

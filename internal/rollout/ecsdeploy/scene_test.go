@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/sandbox"
@@ -17,7 +18,7 @@ import (
 
 var calls policytest.Tally
 
-func TestMain(m *testing.M) { calls.Main(m, ecsdeploy.DeployKind) }
+func TestMain(m *testing.M) { calls.Main(m, policy.ECSDeploy) }
 
 const pointer = "/rollcall/worker/image"
 
@@ -27,14 +28,14 @@ type scene struct {
 	*sample.Setup
 	rollouttest.Operator
 	t   *testing.T
-	ask ecsdeploy.DeployOptions
+	ask ecsdeploy.Deploy
 	// first is the digest that it starts on.
 	first string
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options, pointed bool) *scene {
 	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: ecsdeploy.Blank}}
-	s.ask.Options = ecsdeploy.Options{Service: ecsservice.NameOf(sample.Cluster, sample.Worker), Timeout: 30 * time.Second}
+	s.ask.Options = ecsdeploy.Options{Service: ecsservice.Name{Cluster: sample.Cluster, Service: sample.Worker}, Timeout: 30 * time.Second}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
 	if o.Wait == 0 {
@@ -65,10 +66,10 @@ func (s *scene) push(content string, flaw ecs.Flaw) (digest string) {
 	return digest
 }
 
-func (s *scene) deploying(e *rollout.Engine) rollout.Request { return ecsdeploy.Deploy(e, s.ask) }
+func (s *scene) deploying() rollout.Request { return s.ask }
 
-func (s *scene) rollingBack(e *rollout.Engine) rollout.Request {
-	return ecsdeploy.Rollback(e, ecsdeploy.RollbackOptions{Options: ecsdeploy.Options{Service: s.ask.Service, Timeout: s.ask.Timeout}})
+func (s *scene) rollingBack() rollout.Request {
+	return ecsdeploy.Rollback{Options: ecsdeploy.Options{Service: s.ask.Service, Timeout: s.ask.Timeout}}
 }
 
 // runs checks the digest that serves and, with a pointer, what Terraform would compare.

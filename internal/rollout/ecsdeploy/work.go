@@ -47,13 +47,15 @@ type work struct {
 	Copy       *ecssteps.Copy   `json:"copy,omitempty"`
 	Release    ecssteps.Release `json:"shipment"`
 
-	engine *rollout.Engine
+	session  *rollout.Session
+	deployer *ecssteps.Deployer
 }
 
 // Blank returns the work for a stored state of either kind to be read into.
-func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
+func Blank(s *rollout.Session) rollout.Work { return &work{session: s} }
 
-func (w *work) deployer() *ecssteps.Deployer { return ecssteps.New(w.engine.AWS(), w.Service) }
+// Restored implements rollout.Restorer.
+func (w *work) Restored() { w.deployer = ecssteps.New(w.session.AWS(), w.Service) }
 
 func (w *work) shipped() string {
 	if w.Copy != nil {
@@ -67,9 +69,9 @@ func (w *work) Steps() (steps []rollout.Step) {
 	if w.Copy != nil {
 		steps = append(steps, rollout.Step{
 			Name: "register", Says: "register a copy of " + cloud.LastPart(w.Definition) + ", pinned to the digests",
-			Do: func(ctx context.Context, r *rollout.Run) error { return w.deployer().Register(ctx, r, "copy", w.Copy) },
+			Do: func(ctx context.Context, r *rollout.Run) error { return w.deployer.Register(ctx, r, "copy", w.Copy) },
 			Undo: func(ctx context.Context, r *rollout.Run) error {
-				return w.deployer().Deregister(ctx, r, "copy", w.Copy)
+				return w.deployer.Deregister(ctx, r, "copy", w.Copy)
 			},
 		})
 	}
@@ -100,7 +102,7 @@ func (w *work) unpoint(ctx context.Context, r *rollout.Run, c change) error {
 }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
-	err := w.deployer().Deploy(ctx, r, &w.Release, w.shipped(), nil)
+	err := w.deployer.Deploy(ctx, r, &w.Release, w.shipped(), nil)
 	if errors.Is(err, ecssteps.ErrDisplaced) {
 		return rollout.Abandon("%w", err)
 	}
@@ -112,7 +114,7 @@ func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 
 // noteWhatWasTried blames the digest that really failed, if a push got in between.
 func (w *work) noteWhatWasTried(ctx context.Context, r *rollout.Run) {
-	tasks, _ := w.deployer().Cluster.OfService(ctx, w.Service.Service, true) // if unread, the planned digest is blamed
+	tasks, _ := w.deployer.Cluster.OfService(ctx, w.Service.Service, true) // if unread, the planned digest is blamed
 	for _, t := range tasks {
 		if t.StartedBy == w.Release.BlueSet || t.Created.Before(r.Started()) || t.Definition != w.shipped() {
 			continue
@@ -127,7 +129,7 @@ func (w *work) noteWhatWasTried(ctx context.Context, r *rollout.Run) {
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
-	err := w.deployer().Revert(ctx, r, &w.Release)
+	err := w.deployer.Revert(ctx, r, &w.Release)
 	if back := w.Release.BackCopy; err == nil && back != nil && !w.pointed() {
 		r.Record("going back took the pinned revision %s. %s", cloud.LastPart(back.ARN), applyWarning)
 	}
@@ -140,7 +142,7 @@ func (w *work) pointed() bool {
 
 // verify looks only at this deployment's own tasks, since older ones may linger.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
-	s := w.deployer()
+	s := w.deployer
 	return r.Wait(ctx, "digests", w.Release.Limit, func(ctx context.Context) (string, error) {
 		service, err := s.Service.Get(ctx)
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 func (w *work) fence(ctx context.Context, r *rollout.Run) error {
 	for value, marked := range map[string][]host{"retire": w.Old, "keep": w.Others} {
 		// A host that has gone since the plan would fail its whole batch.
-		present, err := w.cluster().Describe(ctx, arns(marked))
+		present, err := w.cluster.Describe(ctx, arns(marked))
 		if err != nil {
 			return err
 		}
@@ -25,7 +25,7 @@ func (w *work) fence(ctx context.Context, r *rollout.Run) error {
 				targets = append(targets, h.ARN)
 			}
 		}
-		if err := w.cluster().Mark(ctx, targets, fenceName(r), value); err != nil {
+		if err := w.cluster.Mark(ctx, targets, fenceName(r), value); err != nil {
 			return err
 		}
 	}
@@ -36,16 +36,16 @@ func (w *work) unfence(ctx context.Context, r *rollout.Run) error {
 	if w.Green == nil {
 		return nil
 	}
-	return w.cluster().Unmark(ctx, arns(slices.Concat(w.Old, w.Others)), fenceName(r))
+	return w.cluster.Unmark(ctx, arns(slices.Concat(w.Old, w.Others)), fenceName(r))
 }
 
 func (w *work) register(ctx context.Context, r *rollout.Run) error {
 	w.Green.Edit.Fence = fenceName(r)
-	return w.deployer().Register(ctx, r, "green", w.Green)
+	return w.deployer.Register(ctx, r, "green", w.Green)
 }
 
 func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
-	return w.deployer().Deregister(ctx, r, "green", w.Green)
+	return w.deployer.Deregister(ctx, r, "green", w.Green)
 }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
@@ -55,16 +55,16 @@ func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 			return err
 		}
 	}
-	return w.deployer().Deploy(ctx, r, &w.Release, w.Green.ARN, w.guard(r))
+	return w.deployer.Deploy(ctx, r, &w.Release, w.Green.ARN, w.guard(r))
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
-	return w.deployer().Revert(ctx, r, &w.Release)
+	return w.deployer.Revert(ctx, r, &w.Release)
 }
 
 // verify is the commit point. It trusts no summary, and looks at each task.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
-	s := w.deployer()
+	s := w.deployer
 	return r.Wait(ctx, "tasks", w.Release.Limit, func(ctx context.Context) (string, error) {
 		if _, err := w.watchGroup(ctx, r); err != nil {
 			return "", err

@@ -17,7 +17,7 @@ const investigateEvery = 30 * time.Second
 
 func (w *work) setStatus(ctx context.Context, hs []host, status ecscluster.Status) error {
 	for _, arn := range arns(hs) {
-		if err := w.cluster().SetStatus(ctx, arn, status); err != nil {
+		if err := w.cluster.SetStatus(ctx, arn, status); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (w *work) move(ctx context.Context, r *rollout.Run) error {
 
 // undrainOld leaves alone a host that has begun to terminate meanwhile.
 func (w *work) undrainOld(ctx context.Context, _ *rollout.Run) error {
-	g, err := w.scaling().Group(ctx, w.Group)
+	g, err := w.asg.Group(ctx, w.Group)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func live(g asg.Group, id string) bool {
 
 // awaitEmpty waits for draining hosts, one after the other, and says what holds them.
 func (w *work) awaitEmpty(ctx context.Context, r *rollout.Run, hs []host, guard func(context.Context) error) error {
-	cluster, left, began := w.cluster(), arns(hs), time.Now()
+	cluster, left, began := w.cluster, arns(hs), time.Now()
 	var (
 		onHost *ecscluster.HostTasks
 		clues  ecscluster.Clues

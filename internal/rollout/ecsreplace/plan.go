@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // refuseService turns down the services that can never be replaced.
@@ -86,7 +87,7 @@ func (s *survey) usable() (subnet string, mustChoose bool) {
 }
 
 // refuse names the first thing that would keep the replacement from ending well.
-func (s *survey) refuse(o Options) error {
+func (s *survey) refuse(o Request) error {
 	g, surge := s.group, s.group.Desired+len(s.old)
 	limits := ecscluster.LimitsOf(s.service.Service)
 	subnet, mustChoose := s.usable()
@@ -101,7 +102,8 @@ func (s *survey) refuse(o Options) error {
 	case (s.service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
 		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): set the minimum to 100%% and the maximum to 200%%", limits)
 	case surge > g.Max && !o.RaiseMax:
-		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass --raise-max", g.Name, surge, g.Max)
+		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
+			g.Name, surge, g.Max, usage.RaiseMax)
 	case mustChoose && (subnet == "" || g.Mixed || g.WarmPool || g.Template.ID == ""):
 		return fmt.Errorf("%s has zones where the service has no subnet, and a launch cannot name its subnet in a group with a warm pool, "+
 			"mixed instances or a launch configuration: give the group only the service's zones (%s)", g.Name, strings.Join(s.zones, ", "))
@@ -117,7 +119,7 @@ func (s *survey) refuse(o Options) error {
 	return nil
 }
 
-func (s *survey) refuseOtherTasks(o Options) error {
+func (s *survey) refuseOtherTasks(o Request) error {
 	var names []string
 	for _, t := range s.others {
 		names = append(names, cmp.Or(t.Service, "standalone task "+t.ID()))
@@ -125,8 +127,9 @@ func (s *survey) refuseOtherTasks(o Options) error {
 			return fmt.Errorf("the service %s shares an old host and cannot move (%s): raise its maximum", t.Service, t.limits)
 		}
 	}
-	if slices.Sort(names); len(names) > 0 && !o.MoveOthers {
-		return fmt.Errorf("the old hosts also run %s: pass --move-others to drain those too", text.Some(slices.Compact(names), 5))
+	slices.Sort(names)
+	if len(names) > 0 && !o.MoveOthers {
+		return fmt.Errorf("the old hosts also run %s: pass %s to drain those too", text.Some(slices.Compact(names), 5), usage.MoveOthers)
 	}
 	return nil
 }
@@ -138,8 +141,8 @@ func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
 		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.requested.Name(), needs.Architecture, o.Type)
 	case seats == 0:
-		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see `rollcall ecs rightsize`",
-			s.requested.Name(), needs.Resources, o.Type, room)
+		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see %s",
+			s.requested.Name(), needs.Resources, o.Type, room, usage.Rightsize)
 	// Trunking may give more interfaces than the type has, and today's tasks prove it.
 	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
 		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
@@ -179,7 +182,7 @@ func (s *survey) isAlternative(h ecscluster.Host) bool {
 	return !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
 }
 
-func (s *survey) work(o Options) *work {
+func (s *survey) work(o Request) *work {
 	g := s.group
 	w := &work{
 		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,

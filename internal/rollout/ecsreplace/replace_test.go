@@ -92,7 +92,7 @@ func TestIfNeeded(t *testing.T) {
 
 		s.Do(func() { s.Template.AddVersion(ec2.Spec{Type: "m5.large", AMI: "ami-0new"}) })
 		e := s.engine("first")
-		plan, err := e.DryRun(s.t.Context(), s.request(e))
+		plan, err := e.DryRun(s.t.Context(), s.request())
 		if notes := strings.Join(plan.Notes, "\n"); err != nil || !strings.Contains(notes, "from m5.xlarge to m5.large") || !strings.Contains(notes, "to ami-0new") {
 			s.t.Errorf("the dry run says %q, %v", notes, err)
 		}
@@ -179,7 +179,7 @@ func TestTwoOperators(t *testing.T) {
 				refused := make(chan error, 1)
 				go func() {
 					time.Sleep(time.Second)
-					_, err := second.Start(s.t.Context(), ecsreplace.New(second, rival))
+					_, err := second.Start(s.t.Context(), rival)
 					refused <- err
 				}()
 				j := s.replace(rollout.Succeeded)
@@ -225,7 +225,7 @@ func TestRefusals(t *testing.T) {
 			play(t, c.options, func(s *scene) {
 				s.Do(func() { c.spoil(s) })
 				e := s.engine("first")
-				j, err := e.Start(s.t.Context(), s.request(e))
+				j, err := e.Start(s.t.Context(), s.request())
 				if s.wantWords(err, says); j != nil {
 					s.t.Errorf("it began: %+v", j)
 				}
@@ -281,7 +281,7 @@ func TestAbortWhileBlueIsKept(t *testing.T) {
 				ctx, interrupt := context.WithTimeout(s.t.Context(), 20*time.Second)
 				defer interrupt()
 				e := s.engine("first")
-				j, _ := e.Start(ctx, s.request(e))
+				j, _ := e.Start(ctx, s.request())
 				if j, err := s.engine("second").Abort(s.t.Context(), j.ID); err != nil || j.Status != rollout.Aborted {
 					s.t.Fatalf("abort: %v", err)
 				}

@@ -12,14 +12,14 @@ import (
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/usage"
 )
 
-// Options is what the operator asks for.
-type Options struct {
+// Request asks for a service to be moved onto fresh hosts.
+type Request struct {
+	// Service takes names or ARNs.
 	Service ecsservice.Name
-	// Definition and Images choose the revision. With neither, it is the running one.
-	Definition string
-	Images     []string
+	ecssteps.Revision
 	// IfNeeded waits for the service to settle, and does nothing if the revision
 	// already runs on hosts of the current launch template version.
 	IfNeeded bool
@@ -27,26 +27,36 @@ type Options struct {
 	RaiseMax bool
 	// MoveOthers allows old hosts that also run other tasks.
 	MoveOthers bool
-	// Timeout bounds each wait.
+	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
 }
 
-type request struct {
-	Options
-	engine   *rollout.Engine
-	deployer *ecssteps.Deployer
+// Check implements rollout.Request.
+func (r Request) Check() (c rollout.Checked, err error) {
+	c.Names = r.Service.Written()
+	if r.Service, err = r.Service.Resolve(); err != nil {
+		return c, err
+	}
+	if r.Timeout, err = rollout.CheckTimeout(r.Timeout); err != nil {
+		return c, err
+	}
+	definition, err := r.Revision.Check()
+	c.Names = append(c.Names, definition)
+	c.Planner = func(s *rollout.Session) rollout.Planner { return &planner{r, s, newClients(s, r.Service)} }
+	return c, err
 }
 
-// New returns the request.
-func New(e *rollout.Engine, o Options) rollout.Request {
-	return &request{o, e, ecssteps.New(e.AWS(), o.Service)}
+type planner struct {
+	Request
+	session *rollout.Session
+	clients
 }
 
-// Identify implements rollout.Request.
-func (q *request) Identify(ctx context.Context) (rollout.Intent, error) {
+// Identify implements rollout.Planner.
+func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	intent := rollout.Intent{
 		Kind: Kind, Target: q.Service.String(), Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
-		Arguments: ecssteps.Arguments(q.Definition, q.Images),
+		Arguments: q.Revision.Arguments(),
 	}
 	service, err := q.deployer.Service.Get(ctx)
 	if err == nil {
@@ -64,8 +74,8 @@ func (q *request) Identify(ctx context.Context) (rollout.Intent, error) {
 	return intent, err
 }
 
-// Plan implements rollout.Request.
-func (q *request) Plan(ctx context.Context) (rollout.Plan, error) {
+// Plan implements rollout.Planner.
+func (q *planner) Plan(ctx context.Context) (rollout.Plan, error) {
 	deadline := time.Now().Add(q.Timeout)
 	for {
 		s, err := q.survey(ctx)
@@ -81,19 +91,19 @@ func (q *request) Plan(ctx context.Context) (rollout.Plan, error) {
 			return rollout.Plan{}, err
 		}
 		if !q.IfNeeded {
-			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as --if-needed does", q.Service, unsettled)
+			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does", q.Service, unsettled, usage.IfNeeded)
 		}
 		if time.Now().After(deadline) {
 			return rollout.Plan{}, fmt.Errorf("%s did not settle in %s: %s", q.Service, q.Timeout, unsettled)
 		}
-		q.engine.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
-		if err := pace.Sleep(ctx, q.engine.Poll()); err != nil {
+		q.session.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
+		if err := pace.Sleep(ctx, q.session.Poll()); err != nil {
 			return rollout.Plan{}, err
 		}
 	}
 }
 
-func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
+func (q *planner) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	switch {
 	case q.IfNeeded && s.service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
@@ -103,15 +113,15 @@ func (q *request) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	if err := q.surveyCapacity(ctx, s); err != nil {
 		return rollout.Plan{}, err
 	}
-	if err := s.refuse(q.Options); err != nil {
+	if err := s.refuse(q.Request); err != nil {
 		return rollout.Plan{}, err
 	}
 	unchecked, err := checkImages(ctx, images.NewResolver(q.deployer.AWS), s.edit.Images)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
-	w := s.work(q.Options)
-	w.engine = q.engine
+	w := s.work(q.Request)
+	w.session, w.clients = q.session, q.clients
 	var notes []string
 	if w.Release, notes, err = q.deployer.Prepare(ctx, s.service, q.Timeout); err != nil {
 		return rollout.Plan{}, err

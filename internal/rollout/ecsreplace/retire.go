@@ -15,7 +15,7 @@ func (w *work) retireOld(ctx context.Context, r *rollout.Run) error { return w.r
 // retire terminates hosts by id. Lowering the capacity instead would let the group
 // choose, and it knows nothing of tasks.
 func (w *work) retire(ctx context.Context, r *rollout.Run, hs []host) error {
-	api := w.scaling()
+	api := w.asg
 	g, err := api.Group(ctx, w.Group)
 	if err == nil {
 		err = w.protect(ctx, r, g, instances(hs))
@@ -42,7 +42,7 @@ func (w *work) retire(ctx context.Context, r *rollout.Run, hs []host) error {
 }
 
 func (w *work) terminate(ctx context.Context, r *rollout.Run, id string) error {
-	api := w.scaling()
+	api := w.asg
 	return r.Once(ctx, rollout.Call{
 		Name: "terminate " + id,
 		Find: func(ctx context.Context) (bool, error) {
@@ -67,7 +67,7 @@ func (w *work) restoreAfterOld(ctx context.Context, r *rollout.Run) error {
 // restore puts back what this rollout changed, once the hosts have gone. Lifted
 // sooner, the protection would let a scale-in pick a host that is to stay.
 func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) error {
-	api := w.scaling()
+	api := w.asg
 	var g asg.Group
 	err := r.Wait(ctx, "gone", w.Timeout, func(ctx context.Context) (_ string, err error) {
 		g, err = api.Group(ctx, w.Group)

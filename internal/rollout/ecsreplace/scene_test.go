@@ -11,8 +11,10 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -22,7 +24,7 @@ import (
 
 var calls policytest.Tally
 
-func TestMain(m *testing.M) { calls.Main(m, ecsreplace.Kind) }
+func TestMain(m *testing.M) { calls.Main(m, policy.ECSReplace) }
 
 var controllers = []sample.Controller{sample.CodeDeploy, sample.Rolling, sample.BlueGreen}
 
@@ -32,7 +34,7 @@ type scene struct {
 	*sample.Setup
 	t *testing.T
 	// ask is the request, which by default ships api:2.
-	ask      ecsreplace.Options
+	ask      ecsreplace.Request
 	old      []string
 	settings string
 }
@@ -41,7 +43,8 @@ func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options) *scene {
 	s := &scene{Sandbox: sb, t: t}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
-	s.ask = ecsreplace.Options{Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: "api:2", Timeout: 2 * time.Minute}
+	s.ask = ecsreplace.Request{Service: ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
+		Revision: ecssteps.Revision{Definition: "api:2"}, Timeout: 2 * time.Minute}
 	sb.Do(func() {
 		s.Setup = sample.AddAPI(sb, o)
 		s.remember()
@@ -70,18 +73,18 @@ func play(t *testing.T, o sample.Options, story func(*scene)) {
 
 func (s *scene) engine(operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
-		AWS: s.Config(), Table: rollouttest.Table, Operator: operator, Poll: 250 * time.Millisecond,
-		Blank: func(e *rollout.Engine, _ string) rollout.Work { return ecsreplace.Blank(e) },
+		AWS: s.Config(), Table: rollouttest.Table, Operator: operator, Poll: 250 * time.Millisecond, SettleScale: 0.125,
+		Blank: func(e *rollout.Session, _ string) rollout.Work { return ecsreplace.Blank(e) },
 	})
 }
 
-func (s *scene) request(e *rollout.Engine) rollout.Request { return ecsreplace.New(e, s.ask) }
+func (s *scene) request() rollout.Request { return s.ask }
 
 // replace runs the request, and checks how it ended and what its error says.
 func (s *scene) replace(want rollout.Status, says ...string) *rollout.Journal {
 	s.t.Helper()
 	e := s.engine("first")
-	j, err := e.Start(s.t.Context(), s.request(e))
+	j, err := e.Start(s.t.Context(), s.request())
 	if j == nil || j.Status != want {
 		s.t.Fatalf("want it to be %s, but: %v\n%+v", want, err, j)
 	}

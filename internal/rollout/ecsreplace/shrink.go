@@ -35,7 +35,7 @@ func (w *work) shrinkBack(ctx context.Context, r *rollout.Run) error {
 
 // stopLaunching withdraws the request for hosts that never came.
 func (w *work) stopLaunching(ctx context.Context, r *rollout.Run) error {
-	g, err := w.scaling().Group(ctx, w.Group)
+	g, err := w.asg.Group(ctx, w.Group)
 	if err != nil || g.Min != w.surge() || g.Desired != w.surge() || g.Shortfall() == 0 {
 		return err
 	}
@@ -43,7 +43,7 @@ func (w *work) stopLaunching(ctx context.Context, r *rollout.Run) error {
 	if err := w.protect(ctx, r, g, nil); err != nil {
 		return err
 	}
-	return w.scaling().Resize(ctx, w.Group, asg.Sizes{Min: &w.Original.Min, Desired: new(max(w.Original.Desired, len(g.Live())))})
+	return w.asg.Resize(ctx, w.Group, asg.Sizes{Min: &w.Original.Min, Desired: new(max(w.Original.Desired, len(g.Live())))})
 }
 
 // chooseSurplus picks as many new hosts as the group has too many, idle ones
@@ -52,11 +52,11 @@ func (w *work) chooseSurplus(ctx context.Context, r *rollout.Run) error {
 	if w.Surplus != nil {
 		return nil
 	}
-	g, err := w.scaling().Group(ctx, w.Group)
+	g, err := w.asg.Group(ctx, w.Group)
 	if err != nil {
 		return err
 	}
-	joined, err := w.cluster().Hosts(ctx)
+	joined, err := w.cluster.Hosts(ctx)
 	if err != nil {
 		return err
 	}

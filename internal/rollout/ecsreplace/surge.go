@@ -23,7 +23,7 @@ const (
 // scaling policy can undercut. Suspending the policies would hold them too, but a
 // crash would then leave the group unable to grow.
 func (w *work) raise(ctx context.Context, r *rollout.Run) error {
-	api := w.scaling()
+	api := w.asg
 	g, err := api.Group(ctx, w.Group)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (w *work) raise(ctx context.Context, r *rollout.Run) error {
 // launchInSubnet is for a group with zones that the service cannot use. Left alone,
 // it would balance the new hosts into exactly those.
 func (w *work) launchInSubnet(ctx context.Context, r *rollout.Run, g asg.Group, ceiling, count int) error {
-	api := w.scaling()
+	api := w.asg
 	if g.Max < ceiling {
 		if err := api.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling}); err != nil {
 			return err
@@ -108,7 +108,7 @@ func (w *work) protect(ctx context.Context, r *rollout.Run, g asg.Group, except 
 	if err := r.Save(); err != nil {
 		return err
 	}
-	return w.scaling().Protect(ctx, w.Group, ids, true)
+	return w.asg.Protect(ctx, w.Group, ids, true)
 }
 
 // watchGroup reads the group, and pauses if its floor has been taken away. A
@@ -119,7 +119,7 @@ func (w *work) watchGroup(ctx context.Context, r *rollout.Run) (asg.Group, error
 			return asg.Group{}, err
 		}
 	}
-	g, err := w.scaling().Group(ctx, w.Group)
+	g, err := w.asg.Group(ctx, w.Group)
 	if err == nil && g.Min < w.surge() {
 		err = rollout.Pause("something else, such as a terraform apply, set %s to min %d, desired %d, max %d; the hosts in use are protected",
 			w.Group, g.Min, g.Desired, g.Max)
@@ -151,13 +151,13 @@ func (w *work) await(ctx context.Context, r *rollout.Run) error {
 		fresh := w.fresh(g)
 		if missing := len(w.Old) - len(fresh); missing > 0 {
 			waiting := text.Count(missing, "host") + " not launched yet"
-			failure, err := w.scaling().LaunchFailure(ctx, w.Group, r.Started())
+			failure, err := w.asg.LaunchFailure(ctx, w.Group, r.Started())
 			if failure != "" {
 				waiting += ": " + failure
 			}
 			return waiting, err
 		}
-		joined, err := w.cluster().Hosts(ctx)
+		joined, err := w.cluster.Hosts(ctx)
 		if err != nil {
 			return "", err
 		}

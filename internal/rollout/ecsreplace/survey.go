@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
+	"rollcall/internal/usage"
 )
 
 // survey is everything that a plan depends on.
@@ -48,12 +49,12 @@ type otherTask struct {
 }
 
 // locate finds the hosts that run the service, and their Auto Scaling groups.
-func (q *request) locate(ctx context.Context) (running []ecscluster.Placed, groups []string, err error) {
-	running, err = q.deployer.Cluster.Running(ctx, ec2instance.New(q.deployer.AWS), q.Service.Service)
+func (q *planner) locate(ctx context.Context) (running []ecscluster.Placed, groups []string, err error) {
+	running, err = q.deployer.Cluster.Running(ctx, q.ec2, q.Service.Service)
 	return running, ecscluster.GroupsOf(running), err
 }
 
-func (q *request) survey(ctx context.Context) (s *survey, err error) {
+func (q *planner) survey(ctx context.Context) (s *survey, err error) {
 	s = &survey{}
 	if s.service, err = q.deployer.Service.Get(ctx); err != nil {
 		return nil, err
@@ -71,28 +72,29 @@ func (q *request) survey(ctx context.Context) (s *survey, err error) {
 	if len(groups) > 1 {
 		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, with a capacity provider or a placement constraint", strings.Join(groups, ", "))
 	}
-	api := asg.New(q.deployer.AWS)
+	api := q.asg
 	if s.group, err = api.Group(ctx, groups[0]); err != nil {
 		return nil, err
 	}
 	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil {
 		return nil, err
 	}
-	s.launch, err = ec2instance.New(q.deployer.AWS).Launch(ctx, s.group.Template.ID, s.group.Template.Version)
+	s.launch, err = q.ec2.Launch(ctx, s.group.Template.ID, s.group.Template.Version)
 	return s, err
 }
 
-func (q *request) surveyRevisions(ctx context.Context, s *survey) (err error) {
+func (q *planner) surveyRevisions(ctx context.Context, s *survey) (err error) {
 	if s.blue, err = q.deployer.Definitions.Get(ctx, s.service.Primary().Definition); err != nil {
 		return err
 	}
-	if s.requested = s.blue; q.Definition != "" {
+	s.requested = s.blue
+	if q.Definition != "" {
 		if s.requested, err = q.deployer.Definitions.Get(ctx, q.Definition); err != nil {
 			return err
 		}
 	}
 	s.edit.Unfence = true
-	if s.edit.Images, err = s.requested.Assign("--image", q.Images); err != nil {
+	if s.edit.Images, err = s.requested.Assign(usage.Image, q.Images); err != nil {
 		return err
 	}
 	wanted, err := s.requested.Edited(s.edit)
@@ -105,11 +107,11 @@ func (q *request) surveyRevisions(ctx context.Context, s *survey) (err error) {
 }
 
 // surveyCapacity reads what decides whether green will have room.
-func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
+func (q *planner) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if len(s.old) == 0 {
 		return errors.New("the service has no tasks, so it has no hosts to replace")
 	}
-	ec2 := ec2instance.New(q.deployer.AWS)
+	ec2 := q.ec2
 	if s.cluster, err = q.deployer.Cluster.Hosts(ctx); err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (q *request) surveyCapacity(ctx context.Context, s *survey) (err error) {
 
 // surveyOtherTasks sorts the old hosts' other tasks into daemons, which each new host
 // will run too, and the rest, which must move.
-func (q *request) surveyOtherTasks(ctx context.Context, s *survey) error {
+func (q *planner) surveyOtherTasks(ctx context.Context, s *survey) error {
 	needs, owners := map[string]ecscluster.Needs{}, map[string]types.Service{}
 	for i, h := range s.old {
 		tasks, err := q.deployer.Cluster.OnHost(ctx, h.ARN)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
@@ -86,18 +87,31 @@ type work struct {
 	// Surplus are the new hosts that an undo removes.
 	Surplus []host `json:"surplus,omitempty"`
 
-	engine *rollout.Engine
+	session *rollout.Session
+	clients `json:"-"`
 	// surged says that this process has raised the group, so that a lower floor
 	// from now on is someone else's doing.
 	surged bool
 }
 
-// Blank returns the work for a stored state to be read into.
-func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
+// clients are made once, so that each keeps its connections and its retry quota.
+type clients struct {
+	deployer *ecssteps.Deployer
+	cluster  *ecscluster.Cluster
+	asg      *asg.Client
+	ec2      *ec2instance.Client
+}
 
-func (w *work) deployer() *ecssteps.Deployer { return ecssteps.New(w.engine.AWS(), w.Service) }
-func (w *work) cluster() *ecscluster.Cluster { return w.deployer().Cluster }
-func (w *work) scaling() *asg.Client         { return asg.New(w.engine.AWS()) }
+func newClients(s *rollout.Session, service ecsservice.Name) clients {
+	deployer := ecssteps.New(s.AWS(), service)
+	return clients{deployer, deployer.Cluster, asg.New(s.AWS()), ec2instance.New(s.AWS())}
+}
+
+// Blank returns the work for a stored state to be read into.
+func Blank(s *rollout.Session) rollout.Work { return &work{session: s} }
+
+// Restored implements rollout.Restorer.
+func (w *work) Restored() { w.clients = newClients(w.session, w.Service) }
 
 // surge is the group's size while old and new hosts run together.
 func (w *work) surge() int { return w.Original.Desired + len(w.Old) }

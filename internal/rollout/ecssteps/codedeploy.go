@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/usage"
 )
 
 // viaCodeDeploy is what a deployment by CodeDeploy needs to be stored.
@@ -129,7 +130,7 @@ func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, dep *
 	case d.Ended() && !d.Succeeded():
 		return failed, fmt.Sprintf("CodeDeploy says %s is %s: %s %s", d.ID, d.Status, d.ErrorCode, d.Error), nil
 	case d.AwaitsApproval():
-		return underWay, "green is ready, and the deployment group waits for approval: `aws deploy continue-deployment --deployment-id " + d.ID + "`", nil
+		return underWay, "green is ready, and the deployment group waits for approval: " + usage.ContinueDeployment(d.ID), nil
 	case ours.Primary:
 		return underWay, "traffic is on green; CodeDeploy keeps blue for its termination wait", nil
 	case ours.ID != "":

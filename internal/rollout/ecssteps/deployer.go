@@ -5,12 +5,9 @@ package ecssteps
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
@@ -103,16 +100,4 @@ func (s *Deployer) registration(name string, c *Copy, source ecstaskdef.Definiti
 			return err
 		},
 	}
-}
-
-// Arguments is the canonical form of the flags that choose a revision.
-func Arguments(definition string, images []string) string {
-	var words []string
-	if definition != "" {
-		words = append(words, "--task-definition", cloud.LastPart(definition))
-	}
-	for _, image := range slices.Sorted(slices.Values(images)) {
-		words = append(words, "--image", image)
-	}
-	return strings.Join(words, " ")
 }

@@ -94,7 +94,8 @@ func (s *Deployer) redeploy(ctx context.Context, r *rollout.Run, rel *Release) e
 		if err != nil {
 			return err
 		}
-		if rel.Back = (&deployment{Definition: rel.Blue}); !blue.Active() || !pinned.Matches(blue) {
+		rel.Back = &deployment{Definition: rel.Blue}
+		if !blue.Active() || !pinned.Matches(blue) {
 			rel.BackCopy = &Copy{Source: rel.Blue, Edit: edit}
 		}
 	}

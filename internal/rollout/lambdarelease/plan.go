@@ -6,24 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
-	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
-
-// Options is what all three commands take. Names are canonical.
-type Options struct {
-	Function, Alias, Parameter string
-	// Smoke, if not "", is the JSON payload of a trial invocation.
-	Smoke string
-	// PointerOnly leaves the function to Terraform.
-	PointerOnly bool
-	Timeout     time.Duration
-}
 
 // past is a rollout that succeeded.
 type past struct {
@@ -34,7 +23,7 @@ type past struct {
 // planner is what the three plans share.
 type planner struct {
 	Options
-	engine *rollout.Engine
+	clients
 
 	history []past // newest first
 	// latest is zero if the function does not exist, and served is what its callers get.
@@ -45,33 +34,35 @@ type planner struct {
 	pointer string
 }
 
-func (p *planner) lambda() *awslambda.Client { return awslambda.New(p.engine.AWS(), p.Function) }
-func (p *planner) s3() *s3artifact.Client    { return s3artifact.New(p.engine.AWS()) }
+// argument is a flag and its value, which is "" if it was not given.
+type argument struct {
+	flag  usage.Flag
+	value string
+}
 
-// intent takes pairs of flag and value, and keeps those that are set.
-func (p *planner) intent(kind string, flags ...string) rollout.Intent {
+func (p *planner) intent(kind string, arguments ...argument) rollout.Intent {
 	intent := rollout.Intent{Kind: kind, Target: p.Function, Resources: []rollout.Resource{rollout.Function(p.Function)}}
 	if p.Parameter != "" {
 		intent.Resources = append(intent.Resources, rollout.Parameter(p.Parameter))
 	}
 	var words []string
-	for pair := range slices.Chunk(append(flags, "--alias", p.Alias, "--parameter", p.Parameter), 2) {
-		if pair[1] != "" {
-			words = append(words, pair...)
+	for _, a := range append(arguments, argument{usage.Alias, p.Alias}, argument{usage.Parameter, p.Parameter}) {
+		if a.value != "" {
+			words = append(words, a.flag.String(), a.value)
 		}
 	}
 	if p.PointerOnly {
-		words = append(words, "--pointer-only")
+		words = append(words, usage.PointerOnly.String())
 	}
 	if p.Smoke != "" {
-		words = append(words, "--smoke")
+		words = append(words, usage.Smoke.String())
 	}
 	intent.Arguments = strings.Join(words, " ")
 	return intent
 }
 
 func (p *planner) readHistory(ctx context.Context) error {
-	journals, err := p.engine.History().Of(ctx, p.Function)
+	journals, err := p.session.History().Of(ctx, p.Function)
 	p.history = nil
 	for _, j := range journals {
 		if j.Status != rollout.Succeeded || !slices.Contains([]string{ReleaseKind, PublishKind, RollbackKind}, j.Kind) {
@@ -99,22 +90,24 @@ func (p *planner) lastParameter() string {
 // observe reads the function, its alias and its pointer.
 func (p *planner) observe(ctx context.Context, alias, parameter string) (err error) {
 	if parameter != "" {
-		found, err := ssmparam.New(p.engine.AWS()).Get(ctx, parameter)
+		found, err := p.ssm.Get(ctx, parameter)
 		if err != nil {
 			return err
 		}
-		if p.pointer = found.Value; found.Version > 0 {
+		p.pointer = found.Value
+		if found.Version > 0 {
 			if p.pointed, err = s3artifact.ParsePointer(found.Value); err != nil {
 				return fmt.Errorf("parameter %s is left alone: %w", parameter, err)
 			}
 		}
 	}
-	p.latest, err = p.lambda().Get(ctx, awslambda.Latest)
-	switch p.served = p.latest; {
+	p.latest, err = p.lambda.Get(ctx, awslambda.Latest)
+	p.served = p.latest
+	switch {
 	case errors.Is(err, awslambda.ErrUnknown) && p.PointerOnly:
 		return nil
 	case errors.Is(err, awslambda.ErrUnknown):
-		return fmt.Errorf("%w; before the first apply, release with --pointer-only", err)
+		return fmt.Errorf("%w; before the first apply, release with %s", err, usage.PointerOnly)
 	case err != nil:
 		return err
 	case p.latest.Image:
@@ -122,8 +115,8 @@ func (p *planner) observe(ctx context.Context, alias, parameter string) (err err
 	case alias == "":
 		return nil
 	}
-	if p.route, _, err = p.lambda().Alias(ctx, alias); err == nil {
-		p.served, err = p.lambda().Get(ctx, p.route.Version)
+	if p.route, _, err = p.lambda.Alias(ctx, alias); err == nil {
+		p.served, err = p.lambda.Get(ctx, p.route.Version)
 	}
 	return err
 }
@@ -131,7 +124,7 @@ func (p *planner) observe(ctx context.Context, alias, parameter string) (err err
 // begin makes the work for going to a release, with the way back filled in. Zips
 // that only Lambda has are to be saved in the bucket.
 func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucket string) (w *work, err error) {
-	w = &work{Function: p.Function, Alias: alias, Timeout: p.Timeout, Payload: p.Smoke, Route: p.route, After: to, engine: p.engine}
+	w = &work{Function: p.Function, Alias: alias, Timeout: p.Timeout, Payload: p.Smoke, Route: p.route, After: to, clients: p.clients}
 	if parameter != "" {
 		w.Pointer = &rollout.Pointer{Name: parameter, Old: p.pointer, New: to.Code.Pointer()}
 	}
@@ -140,14 +133,15 @@ func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucke
 	}
 	if p.latest.SHA256 == "" {
 		if p.pointed != (s3artifact.Artifact{}) {
-			w.Before.Code, err = p.s3().Inspect(ctx, p.pointed)
+			w.Before.Code, err = p.s3.Inspect(ctx, p.pointed)
 		}
 		return w, unlessMissing(err)
 	}
 	if w.Latest, err = p.locate(ctx, w, p.latest, bucket); err != nil {
 		return nil, err
 	}
-	if w.Before.Code = w.Latest; p.served.SHA256 != p.latest.SHA256 {
+	w.Before.Code = w.Latest
+	if p.served.SHA256 != p.latest.SHA256 {
 		w.Before.Code, err = p.locate(ctx, w, p.served, bucket)
 	}
 	return w, err
@@ -171,7 +165,7 @@ func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, buc
 		if candidate.Key == "" {
 			continue
 		}
-		if found, err := p.s3().Inspect(ctx, candidate); unlessMissing(err) != nil || err == nil && found.SHA256 == f.SHA256 {
+		if found, err := p.s3.Inspect(ctx, candidate); unlessMissing(err) != nil || err == nil && found.SHA256 == f.SHA256 {
 			return found, err
 		}
 	}

@@ -9,23 +9,30 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
-type publishRequest struct{ planner }
+// Publish asks for a change of settings to be carried to the alias. Without a
+// Parameter it checks against the one that releases have been keeping.
+type Publish struct{ Options }
 
-// Publish returns the request that carries a change of settings to the alias.
-// Without a Parameter it checks against the one that releases have been keeping.
-func Publish(e *rollout.Engine, o Options) rollout.Request {
-	return &publishRequest{planner{Options: o, engine: e}}
+// Check implements rollout.Request.
+func (p Publish) Check() (rollout.Checked, error) {
+	if p.Alias == "" {
+		return rollout.Checked{}, usage.Errorf("give %s and %s", usage.Function, usage.Alias)
+	}
+	return p.check(func(shared planner) rollout.Planner { return &publishPlanner{shared} })
 }
 
-// Identify implements rollout.Request.
-func (q *publishRequest) Identify(context.Context) (rollout.Intent, error) {
+type publishPlanner struct{ planner }
+
+// Identify implements rollout.Planner.
+func (q *publishPlanner) Identify(context.Context) (rollout.Intent, error) {
 	return q.intent(PublishKind), nil
 }
 
-// Plan implements rollout.Request.
-func (q *publishRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+// Plan implements rollout.Planner.
+func (q *publishPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := q.readHistory(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
@@ -34,9 +41,9 @@ func (q *publishRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 		return rollout.Plan{}, err
 	}
 	if q.pointer == "" {
-		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with --parameter", q.Function)
+		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s", q.Function, usage.Parameter)
 	}
-	code, err := q.s3().Inspect(ctx, q.pointed)
+	code, err := q.s3.Inspect(ctx, q.pointed)
 	if err != nil {
 		return rollout.Plan{}, err
 	}

@@ -5,43 +5,55 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease/bundle"
+	"rollcall/internal/usage"
 )
 
-// ReleaseOptions is what `lambda release` is asked for.
-type ReleaseOptions struct {
+// Release asks for a source to be zipped, kept under its hash and made live.
+type Release struct {
 	Options
 	Source, Bucket, Label string
 }
 
-type releaseRequest struct {
+var labelForm = regexp.MustCompile(`^[\w][\w.+/-]{0,99}$`)
+
+// Check implements rollout.Request.
+func (r Release) Check() (c rollout.Checked, _ error) {
+	switch {
+	case r.Source == "" || r.Bucket == "" || r.Parameter == "":
+		return c, usage.Errorf("give %s, %s, %s and %s", usage.Function, usage.Source, usage.Bucket, usage.Parameter)
+	case !s3artifact.IsBucket(r.Bucket):
+		return c, usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
+	case r.Label != "" && (!labelForm.MatchString(r.Label) || rollout.IsID(r.Label)):
+		return c, usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
+	}
+	return r.check(func(shared planner) rollout.Planner { return &releasePlanner{planner: shared, opts: r} })
+}
+
+type releasePlanner struct {
 	planner
-	opts   ReleaseOptions
+	opts   Release
 	bundle *bundle.Bundle
 	code   s3artifact.Artifact
 }
 
-// Release returns the request.
-func Release(e *rollout.Engine, o ReleaseOptions) rollout.Request {
-	return &releaseRequest{planner: planner{Options: o.Options, engine: e}, opts: o}
-}
-
-// Identify implements rollout.Request. A release is known by its content, so the
+// Identify implements rollout.Planner. A release is known by its content, so the
 // same source resumes it from any path.
-func (q *releaseRequest) Identify(ctx context.Context) (_ rollout.Intent, err error) {
-	if q.bundle, err = openBundle(ctx, q.opts.Source, q.engine.ShowWaiting); err != nil {
+func (q *releasePlanner) Identify(ctx context.Context) (_ rollout.Intent, err error) {
+	if q.bundle, err = q.openBundle(ctx, q.opts.Source, q.session.ShowWaiting); err != nil {
 		return rollout.Intent{}, err
 	}
 	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))
-	return q.intent(ReleaseKind, "--source", q.code.String(), "--label", q.opts.Label), nil
+	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), nil
 }
 
-// Plan implements rollout.Request.
-func (q *releaseRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+// Plan implements rollout.Planner.
+func (q *releasePlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := errors.Join(q.readHistory(ctx), q.observe(ctx, q.Alias, q.Parameter)); err != nil {
 		return rollout.Plan{}, err
 	}
@@ -52,7 +64,7 @@ func (q *releaseRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
 		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
 	}
-	stored, err := q.s3().Verify(ctx, q.code)
+	stored, err := q.s3.Verify(ctx, q.code)
 	missing := errors.Is(err, s3artifact.ErrMissing)
 	if err != nil && !missing {
 		return rollout.Plan{}, err

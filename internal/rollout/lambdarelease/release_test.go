@@ -130,7 +130,7 @@ func TestTwoReleasesRace(t *testing.T) {
 		refused := make(chan error, 1)
 		s.Inject(gateway.Fault{Operation: "UpdateFunctionCode", Times: 1, After: func(gateway.Call) {
 			e := s.Engine()
-			_, err := e.Start(s.t.Context(), lambdarelease.Release(e, theirs))
+			_, err := e.Start(s.t.Context(), theirs)
 			refused <- err
 		}})
 		s.Run(s.releasing, rollout.Succeeded)

@@ -10,11 +10,12 @@ import (
 
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
-// RollbackOptions is what `lambda rollback` is asked for. The alias and the
-// parameter are by default those of the rollout that it goes by.
-type RollbackOptions struct {
+// Rollback asks for a function to go back to what it ran before. The alias and
+// the parameter are by default those of the rollout that it goes back to.
+type Rollback struct {
 	Options
 	// To is a label or a rollout's id. Without it, the last change is taken back.
 	To string
@@ -22,28 +23,28 @@ type RollbackOptions struct {
 	KeepSettings bool
 }
 
-type rollbackRequest struct {
+// Check implements rollout.Request.
+func (r Rollback) Check() (rollout.Checked, error) {
+	return r.check(func(shared planner) rollout.Planner { return &rollbackPlanner{shared, r} })
+}
+
+type rollbackPlanner struct {
 	planner
-	opts RollbackOptions
+	opts Rollback
 }
 
-// Rollback returns the request.
-func Rollback(e *rollout.Engine, o RollbackOptions) rollout.Request {
-	return &rollbackRequest{planner{Options: o.Options, engine: e}, o}
-}
-
-// Identify implements rollout.Request.
-func (q *rollbackRequest) Identify(context.Context) (rollout.Intent, error) {
-	intent := q.intent(RollbackKind, "--to", q.opts.To)
+// Identify implements rollout.Planner.
+func (q *rollbackPlanner) Identify(context.Context) (rollout.Intent, error) {
+	intent := q.intent(RollbackKind, argument{usage.To, q.opts.To})
 	if q.opts.KeepSettings {
-		intent.Arguments = strings.TrimSpace(intent.Arguments + " --keep-settings")
+		intent.Arguments = strings.TrimSpace(intent.Arguments + " " + usage.KeepSettings.String())
 	}
 	return intent, nil
 }
 
 // choose returns the target, and the rollout that tells of it. Changes are taken
 // back one at a time, so a second rollback goes further.
-func (q *rollbackRequest) choose() (to release, by past, _ error) {
+func (q *rollbackPlanner) choose() (to release, by past, _ error) {
 	var undone []string
 	for _, entry := range q.history {
 		changed := entry.Before.Code.SHA256 != entry.After.Code.SHA256 || entry.has(alias) && entry.Before.Version != ""
@@ -58,13 +59,13 @@ func (q *rollbackRequest) choose() (to release, by past, _ error) {
 		}
 	}
 	if q.opts.To != "" {
-		return to, by, fmt.Errorf("no release of %s has the label or id %q; see `rollcall rollouts list --target %[1]s`", q.Function, q.opts.To)
+		return to, by, fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
 	}
 	return to, by, fmt.Errorf("history has nothing that %s ran before", q.Function)
 }
 
-// Plan implements rollout.Request.
-func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
+// Plan implements rollout.Planner.
+func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := q.readHistory(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
@@ -80,7 +81,7 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err := q.observe(ctx, name, parameter); err != nil {
 		return rollout.Plan{}, err
 	}
-	if to.Code, err = q.s3().Verify(ctx, to.Code); err != nil {
+	if to.Code, err = q.s3.Verify(ctx, to.Code); err != nil {
 		return rollout.Plan{}, fmt.Errorf("cannot go back: %w", err)
 	}
 	notes, err := q.checkVersion(ctx, &to, name)
@@ -111,12 +112,12 @@ func (q *rollbackRequest) Plan(ctx context.Context) (rollout.Plan, error) {
 }
 
 // checkVersion drops the target's version unless the alias can simply return to it.
-func (q *rollbackRequest) checkVersion(ctx context.Context, to *release, alias string) (notes []string, _ error) {
+func (q *rollbackPlanner) checkVersion(ctx context.Context, to *release, alias string) (notes []string, _ error) {
 	if alias == "" || q.opts.KeepSettings || to.Version == "" {
 		to.Version = ""
 		return nil, nil
 	}
-	old, err := q.lambda().Get(ctx, to.Version)
+	old, err := q.lambda.Get(ctx, to.Version)
 	// A function that was made again numbers its versions from 1 again.
 	if errors.Is(err, awslambda.ErrUnknown) || err == nil && old.SHA256 != to.Code.SHA256 {
 		notes, to.Version = []string{"version " + to.Version + " is gone, so its code is published afresh, with today's settings"}, ""
@@ -126,7 +127,8 @@ func (q *rollbackRequest) checkVersion(ctx context.Context, to *release, alias s
 		return nil, err
 	}
 	if changed := old.SettingsThatDiffer(q.latest); len(changed) > 0 {
-		notes = append(notes, fmt.Sprintf("version %s also brings back its own %s; --keep-settings runs the old code with today's", to.Version, strings.Join(changed, ", ")))
+		notes = append(notes, fmt.Sprintf("version %s also brings back its own %s; %s runs the old code with today's",
+			to.Version, strings.Join(changed, ", "), usage.KeepSettings))
 	}
 	return notes, nil
 }

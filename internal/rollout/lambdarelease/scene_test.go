@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/rollout/lambdarelease/bundle"
@@ -21,7 +22,7 @@ import (
 
 var calls policytest.Tally
 
-func TestMain(m *testing.M) { calls.Main(m, lambdarelease.ReleaseKind) }
+func TestMain(m *testing.M) { calls.Main(m, policy.LambdaRelease) }
 
 const pointer = "/rollcall/thumbs/artifact"
 
@@ -34,8 +35,8 @@ type scene struct {
 	rollouttest.Operator
 	t      *testing.T
 	thumbs *lambda.Function
-	ask    lambdarelease.ReleaseOptions
-	back   lambdarelease.RollbackOptions
+	ask    lambdarelease.Release
+	back   lambdarelease.Rollback
 	// first is the hash of the code that it starts with.
 	first string
 }
@@ -73,16 +74,16 @@ func (s *scene) write(name string) string {
 	return s3artifact.Hash(b.SHA256[:])
 }
 
-func (s *scene) releasing(e *rollout.Engine) rollout.Request { return lambdarelease.Release(e, s.ask) }
+func (s *scene) releasing() rollout.Request { return s.ask }
 
-func (s *scene) rollingBack(e *rollout.Engine) rollout.Request {
-	return lambdarelease.Rollback(e, s.back)
+func (s *scene) rollingBack() rollout.Request {
+	return s.back
 }
 
-func (s *scene) publishing(e *rollout.Engine) rollout.Request {
+func (s *scene) publishing() rollout.Request {
 	o := s.back.Options
 	o.Alias = sample.Alias
-	return lambdarelease.Publish(e, o)
+	return lambdarelease.Publish{Options: o}
 }
 
 // resize is what an apply that changes a setting does.

@@ -14,7 +14,7 @@ import (
 // content. A write that finds the function changed only makes for another look.
 func (w *work) whenIdle(ctx context.Context, r *rollout.Run, act func(context.Context, awslambda.Function) (string, error)) error {
 	return r.Wait(ctx, "idle", w.Timeout, func(ctx context.Context) (string, error) {
-		f, err := w.lambda().Get(ctx, awslambda.Latest)
+		f, err := w.lambda.Get(ctx, awslambda.Latest)
 		if err != nil || f.Busy != "" {
 			return f.Busy, err
 		}
@@ -41,7 +41,7 @@ func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
 		if err := r.Save(); err != nil {
 			return "", err
 		}
-		return "an update is in progress", w.lambda().SetCode(ctx, f, w.After.Code)
+		return "an update is in progress", w.lambda.SetCode(ctx, f, w.After.Code)
 	})
 }
 
@@ -59,7 +59,7 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 		case sent && f.Failure != "":
 			return "", fmt.Errorf("the old code could not be put back: %s", f.Failure)
 		}
-		err := w.lambda().SetCode(ctx, f, w.Latest)
+		err := w.lambda.SetCode(ctx, f, w.Latest)
 		sent = err == nil
 		return "the old code is being put back", err
 	})
@@ -72,7 +72,7 @@ func (w *work) publishVersion(ctx context.Context, r *rollout.Run, into *release
 			if f.SHA256 != into.Code.SHA256 {
 				return "", fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256))
 			}
-			into.Version, err = w.lambda().Publish(ctx, f)
+			into.Version, err = w.lambda.Publish(ctx, f)
 			return "", err
 		})
 		if err != nil {
@@ -80,7 +80,7 @@ func (w *work) publishVersion(ctx context.Context, r *rollout.Run, into *release
 		}
 	}
 	return r.Wait(ctx, "version", w.Timeout, func(ctx context.Context) (string, error) {
-		f, err := w.lambda().Get(ctx, into.Version)
+		f, err := w.lambda.Get(ctx, into.Version)
 		if f.Failure != "" {
 			err = fmt.Errorf("version %s failed: %s", into.Version, f.Failure)
 		}
@@ -97,7 +97,7 @@ func (w *work) publish(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) smoke(ctx context.Context, _ *rollout.Run) error {
-	return w.lambda().Invoke(ctx, w.After.Version, w.Payload)
+	return w.lambda.Invoke(ctx, w.After.Version, w.Payload)
 }
 
 // pin is for an alias that follows $LATEST, through which new code would go live unchecked.
@@ -137,7 +137,7 @@ func (w *work) restoreAlias(ctx context.Context, r *rollout.Run) error {
 func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslambda.Route, undoing bool) error {
 	moved := false
 	return r.Wait(ctx, "alias", w.Timeout, func(ctx context.Context) (string, error) {
-		now, revision, err := w.lambda().Alias(ctx, w.Alias)
+		now, revision, err := w.lambda.Alias(ctx, w.Alias)
 		switch there := now.Version == to.Version; {
 		case err != nil || there && maps.Equal(now.Weights, to.Weights):
 			return "", err
@@ -149,7 +149,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 		case now.Version != from:
 			return "", fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version)
 		}
-		if err = w.lambda().SetAlias(ctx, w.Alias, revision, to); awslambda.IsStale(err) {
+		if err = w.lambda.SetAlias(ctx, w.Alias, revision, to); awslambda.IsStale(err) {
 			return "the alias has just changed", nil
 		}
 		moved = err == nil

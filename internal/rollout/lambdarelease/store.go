@@ -22,20 +22,24 @@ func bar(doing string, done, total int64) string {
 }
 
 // openBundle shows progress only for a source that takes a while.
-func openBundle(ctx context.Context, source string, say func(string)) (*bundle.Bundle, error) {
-	said := ""
-	return bundle.Open(ctx, source, func(done, total int64) {
-		if now := bar("reading", done, total); total > 8<<20 && now != said {
-			said = now
-			say(now)
+func (c clients) openBundle(ctx context.Context, source string, show func(string)) (*bundle.Bundle, error) {
+	shown := ""
+	b, err := bundle.Open(ctx, source, func(done, total int64) {
+		if now := bar("reading", done, total); total > 8<<20 && now != shown {
+			shown = now
+			show(now)
 		}
 	})
+	if err == nil {
+		c.session.CloseAtEnd(b.File)
+	}
+	return b, err
 }
 
 func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
 	w.After.Code, err = w.store(ctx, r, w.After.Code, func() (*os.File, error) {
 		if w.bundle == nil {
-			if w.bundle, err = openBundle(ctx, w.Source, r.ShowWaiting); err != nil {
+			if w.bundle, err = w.openBundle(ctx, w.Source, r.ShowWaiting); err != nil {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
 			}
 		}
@@ -55,9 +59,9 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 			return err
 		}
 		saved, err := w.store(ctx, r, live.Code, func() (*os.File, error) {
-			f, err := w.lambda().Get(ctx, live.Version)
+			f, err := w.lambda.Get(ctx, live.Version)
 			if err == nil {
-				err = w.lambda().Download(ctx, f, scratch, 2*bundle.MaxUnzipped)
+				err = w.lambda.Download(ctx, f, scratch, 2*bundle.MaxUnzipped)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("download the zip of %s: %w", live.Version, err)
@@ -80,9 +84,10 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 func (w *work) store(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func() (*os.File, error)) (s3artifact.Artifact, error) {
 	var file *os.File
 	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (string, error) {
-		stored, err := w.s3().Verify(ctx, a)
+		stored, err := w.s3.Verify(ctx, a)
 		if errors.Is(err, s3artifact.ErrMissing) {
-			if err = nil; file == nil {
+			err = nil
+			if file == nil {
 				file, err = content()
 			}
 			if err == nil {
@@ -109,7 +114,7 @@ func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, 
 	read, done := &position{ReaderAt: file}, make(chan struct{})
 	go func() {
 		defer close(done)
-		a, err = w.s3().Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
+		a, err = w.s3.Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
 	}()
 	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {

@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease/bundle"
 )
@@ -69,15 +70,27 @@ type work struct {
 	// SentAt is the function's revision when its code was last sent for.
 	SentAt string `json:"sent_at,omitempty"`
 
-	engine *rollout.Engine
-	bundle *bundle.Bundle
+	clients `json:"-"`
+	bundle  *bundle.Bundle
+}
+
+// clients are made once, so that each keeps its connections and its retry quota.
+type clients struct {
+	session *rollout.Session
+	lambda  *awslambda.Client
+	s3      *s3artifact.Client
+	ssm     *ssmparam.Client
+}
+
+func newClients(s *rollout.Session, function string) clients {
+	return clients{s, awslambda.New(s.AWS(), function), s3artifact.New(s.AWS()), ssmparam.New(s.AWS())}
 }
 
 // Blank returns the work for a stored state of any of the kinds to be read into.
-func Blank(e *rollout.Engine) rollout.Work { return &work{engine: e} }
+func Blank(s *rollout.Session) rollout.Work { return &work{clients: clients{session: s}} }
 
-func (w *work) lambda() *awslambda.Client { return awslambda.New(w.engine.AWS(), w.Function) }
-func (w *work) s3() *s3artifact.Client    { return s3artifact.New(w.engine.AWS()) }
+// Restored implements rollout.Restorer.
+func (w *work) Restored() { w.clients = newClients(w.session, w.Function) }
 
 func (w *work) add(when bool, moves ...move) {
 	if when {
@@ -106,7 +119,8 @@ func (w *work) Steps() []rollout.Step {
 	}
 	steps := make([]rollout.Step, len(w.Moves))
 	for i, m := range w.Moves {
-		if steps[i] = all[m]; steps[i].Do != nil { // a newer build's step gets no name, and so is refused
+		steps[i] = all[m]
+		if steps[i].Do != nil { // a newer build's step gets no name, and so is refused
 			steps[i].Name, steps[i].Commit = string(m), i == len(steps)-1
 		}
 	}

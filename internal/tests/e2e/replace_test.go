@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -35,10 +36,11 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 	a.t.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
-		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll})
-		journal, err = e.Start(a.t.Context(), ecsreplace.New(e, ecsreplace.Options{
-			Service: ecsservice.NameOf(sample.Cluster, sample.API), Definition: definition, Timeout: 300 * poll,
-		}))
+		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll, SettleScale: sample.SettleScale})
+		journal, err = e.Start(a.t.Context(), ecsreplace.Request{
+			Service:  ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
+			Revision: ecssteps.Revision{Definition: definition}, Timeout: 300 * poll,
+		})
 	}()
 	return func() *rollout.Journal {
 		a.t.Helper()

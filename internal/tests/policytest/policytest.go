@@ -35,11 +35,11 @@ func (t *Tally) Add(calls []gateway.Call) {
 	}
 }
 
-// Compare returns the calls that the kind's policy lacks, and what it grants in vain.
-func (t *Tally) Compare(kind string) (missing, unused []string) {
+// Compare returns the calls that the policy lacks, and what it grants in vain.
+func (t *Tally) Compare(p policy.Policy) (missing, unused []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	document, _ := policy.For(kind, policy.Scope{StopStandalone: true, StopStalled: true})
+	document := p.Document(policy.Scope{StopStandalone: true, StopStalled: true})
 	missing = slices.Sorted(maps.Keys(t.actions))
 	for _, s := range document.Statement {
 		for _, action := range s.Action {
@@ -53,28 +53,28 @@ func (t *Tally) Compare(kind string) (missing, unused []string) {
 }
 
 // Check fails the test unless the tally matches the policy exactly.
-func (t *Tally) Check(tb testing.TB, kind string) {
+func (t *Tally) Check(tb testing.TB, p policy.Policy) {
 	tb.Helper()
-	if missing, unused := t.Compare(kind); len(missing)+len(unused) > 0 {
-		tb.Error(complaint(kind, missing, unused))
+	if missing, unused := t.Compare(p); len(missing)+len(unused) > 0 {
+		tb.Error(complaint(p, missing, unused))
 	}
 }
 
 // Main is a TestMain that makes the comparison once every test has run. If only
 // some were chosen, an unused action proves nothing.
-func (t *Tally) Main(m *testing.M, kind string) {
+func (t *Tally) Main(m *testing.M, p policy.Policy) {
 	status := m.Run()
-	missing, unused := t.Compare(kind)
+	missing, unused := t.Compare(p)
 	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
 		unused = nil
 	}
 	if status == 0 && len(missing)+len(unused) > 0 {
-		fmt.Println("FAIL:", complaint(kind, missing, unused))
+		fmt.Println("FAIL:", complaint(p, missing, unused))
 		status = 1
 	}
 	os.Exit(status)
 }
 
-func complaint(kind string, missing, unused []string) string {
-	return fmt.Sprintf("the %s policy lacks [%s], and grants [%s] that no scenario uses", kind, strings.Join(missing, " "), strings.Join(unused, " "))
+func complaint(p policy.Policy, missing, unused []string) string {
+	return fmt.Sprintf("the %s policy lacks [%s], and grants [%s] that no scenario uses", p.Name, strings.Join(missing, " "), strings.Join(unused, " "))
 }

@@ -1,6 +1,7 @@
 package rollouttest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -30,7 +31,7 @@ func (tr trial) keepsOpening() {
 		old           rollout.Journal
 		before, after cloud.Document
 	)
-	work := tr.Blank(tr.engine(tr.aws, "reader"))
+	work := tr.Blank(tr.session())
 	if err = errors.Join(err, json.Unmarshal(stored, &old)); err == nil {
 		err = errors.Join(json.Unmarshal(old.State, &before), json.Unmarshal(old.State, work))
 	}
@@ -46,4 +47,20 @@ func (tr trial) keepsOpening() {
 	if !slices.EqualFunc(work.Steps(), old.Steps, func(s rollout.Step, r rollout.StepRecord) bool { return s.Name == r.Name }) {
 		tr.t.Errorf("%s: its steps have changed, so it could not be resumed", path)
 	}
+}
+
+// probe is a request that only catches its session.
+type probe struct{ session **rollout.Session }
+
+func (p probe) Check() (rollout.Checked, error) {
+	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { *p.session = s; return p }}, nil
+}
+func (probe) Identify(context.Context) (rollout.Intent, error) { return rollout.Intent{}, nil }
+func (probe) Plan(context.Context) (rollout.Plan, error)       { return rollout.Plan{}, nil }
+
+func (tr trial) session() (s *rollout.Session) {
+	if _, err := tr.engine(tr.aws, "reader").DryRun(tr.ctx, probe{&s}); err != nil {
+		tr.t.Fatal(err)
+	}
+	return s
 }

@@ -14,7 +14,7 @@ import (
 type Operator struct {
 	T     *testing.T
 	AWS   aws.Config
-	Blank func(*rollout.Engine) rollout.Work
+	Blank func(*rollout.Session) rollout.Work
 }
 
 // Refused is the status of a request that began nothing.
@@ -25,17 +25,17 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
 func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
 	return rollout.New(rollout.Options{
-		AWS: o.AWS, Table: Table, Operator: "operator", Poll: defaultPoll, Tell: tell,
-		Blank: func(e *rollout.Engine, _ string) rollout.Work { return o.Blank(e) },
+		AWS: o.AWS, Table: Table, Operator: "operator", Poll: defaultPoll, SettleScale: settleScale, Tell: tell,
+		Blank: func(e *rollout.Session, _ string) rollout.Work { return o.Blank(e) },
 	})
 }
 
 // Run checks how a request ends, and what is said on the way.
-func (o Operator) Run(request func(*rollout.Engine) rollout.Request, want rollout.Status, says ...string) {
+func (o Operator) Run(request func() rollout.Request, want rollout.Status, says ...string) {
 	o.T.Helper()
 	var said []string
 	e := o.engine(func(event rollout.Event) { said = append(said, event.Text) })
-	j, err := e.Start(o.T.Context(), request(e))
+	j, err := e.Start(o.T.Context(), request())
 	if j == nil {
 		j = &rollout.Journal{}
 	}

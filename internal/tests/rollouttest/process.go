@@ -14,7 +14,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/rollout"
+	"rollcall/internal/fleet/store"
 )
 
 // point is a moment to crash at. Writes count from 1, so the zero point never comes.
@@ -71,7 +71,7 @@ func (p *process) admit(write string) (send, reply bool) {
 // writeName is "" for reads and for leases, whose renewals follow only the clock.
 func writeName(ctx context.Context, in middleware.InitializeInput) string {
 	if update, ok := in.Parameters.(*dynamodb.UpdateItemInput); ok {
-		if pk, ok := update.Key["pk"].(*types.AttributeValueMemberS); ok && pk.Value == rollout.JournalPartition {
+		if pk, ok := update.Key["pk"].(*types.AttributeValueMemberS); ok && pk.Value == store.JournalPartition {
 			return "journal"
 		}
 	}

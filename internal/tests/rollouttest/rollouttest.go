@@ -25,6 +25,7 @@ const Table = "rollcall"
 const (
 	speed       = 60
 	defaultPoll = 250 * time.Millisecond
+	settleScale = 0.125
 	// patience, in virtual time, turns a rollout that never ends into a failure.
 	patience = 3 * time.Hour
 	victim   = "victim"
@@ -37,7 +38,7 @@ type Case struct {
 	// time, once for each crash, and must do the same each time.
 	SetUp func(*testing.T, *sandbox.Sandbox) Scene
 	// Blank returns the kind's empty Work.
-	Blank func(*rollout.Engine) rollout.Work
+	Blank func(*rollout.Session) rollout.Work
 	// Fails says that the rollout, left alone, fails and is undone.
 	Fails bool
 	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
@@ -46,7 +47,7 @@ type Case struct {
 
 // Scene is a sandbox that is ready for its rollout.
 type Scene struct {
-	Request func(*rollout.Engine) rollout.Request
+	Request func() rollout.Request
 	// Finished checks that the change was made once, with nothing left over, and
 	// Original that no trace of it remains.
 	Finished, Original func(*testing.T)
@@ -124,8 +125,8 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 
 func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
-		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll),
-		Blank: func(e *rollout.Engine, _ string) rollout.Work { return tr.Blank(e) },
+		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll), SettleScale: settleScale,
+		Blank: func(e *rollout.Session, _ string) rollout.Work { return tr.Blank(e) },
 	})
 }
 
@@ -134,7 +135,7 @@ func (tr trial) start(operator string, dieAt point) (*process, error) {
 	defer stop()
 	p := &process{dieAt: dieAt, stop: stop}
 	e := tr.engine(p.config(tr.aws), operator)
-	_, err := e.Start(ctx, tr.Request(e))
+	_, err := e.Start(ctx, tr.Request())
 	return p, err
 }
 
@@ -234,7 +235,7 @@ func (tr trial) endedAs(want rollout.Status, err error) {
 // has had cause to take its leases, which only run out.
 func (tr trial) leasesFree(excused ...string) {
 	for _, r := range tr.journal().Resources {
-		l, err := tr.table.Lease(tr.ctx, store.Key{Partition: rollout.LeasePartition, Name: string(r)})
+		l, err := tr.table.Lease(tr.ctx, store.Key{Partition: store.LeasePartition, Name: string(r)})
 		if err != nil || l.Epoch == 0 || l.Owner != "" && !slices.Contains(excused, l.Holder) {
 			tr.t.Errorf("the lease on %s was not taken and freed: %+v, %v", r, l, err)
 		}

@@ -12,6 +12,7 @@ import (
 	"rollcall/agent/config"
 	"rollcall/internal/demo/daemons"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/policy"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/tests/policytest"
@@ -20,7 +21,7 @@ import (
 
 var hostCalls policytest.Tally
 
-func TestMain(m *testing.M) { hostCalls.Main(m, "host") }
+func TestMain(m *testing.M) { hostCalls.Main(m, policy.Host) }
 
 // scene is an account with a table, and a daemon on every instance that boots.
 type scene struct {

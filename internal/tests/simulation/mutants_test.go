@@ -20,7 +20,7 @@ var mutants = []mutant{
 	{"no attempt token", "agent/scaleout/act.go",
 		"if err = t.save(); err == nil {", "if err == nil {", "was not in the table"},
 	{"SDK retries on for CreateDeployment", "internal/cloud/awscodedeploy/send.go",
-		"o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0", "", "was sent twice"},
+		", codedeploy.WithAPIOptions(cloud.SendOnce)", "", "was sent twice"},
 	{"takeover without waiting", "internal/fleet/lease/contender.go",
 		"c.unchanged >= c.seen.TTL", "c.unchanged >= 0", "two leaders"},
 	{"trusting task counts", "internal/cloud/ecscluster/hosttasks.go",

@@ -1,0 +1,43 @@
+package ecssteps
+
+import (
+	"slices"
+	"strings"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/images"
+	"rollcall/internal/usage"
+)
+
+// Revision chooses what an ECS rollout ships. The zero Revision is the running one.
+type Revision struct {
+	// Definition is FAMILY[:REVISION] or an ARN.
+	Definition string
+	// Images are each [CONTAINER=]REFERENCE.
+	Images []string
+}
+
+// Check refuses a malformed image, and returns the name that may be an ARN.
+func (r Revision) Check() (cloud.Name, error) {
+	for _, image := range r.Images {
+		if _, err := images.Parse(Assigned(image)); err != nil {
+			return cloud.Name{}, usage.Errorf("%s: %w", usage.Image, err)
+		}
+	}
+	return cloud.TaskDefinition.Named(usage.TaskDefinition, r.Definition), nil
+}
+
+// Assigned returns the value of a [CONTAINER=]VALUE.
+func Assigned(written string) string { return written[strings.IndexByte(written, '=')+1:] }
+
+// Arguments is its canonical form, for an Intent.
+func (r Revision) Arguments() string {
+	var words []string
+	if r.Definition != "" {
+		words = append(words, usage.TaskDefinition.String(), cloud.LastPart(r.Definition))
+	}
+	for _, image := range slices.Sorted(slices.Values(r.Images)) {
+		words = append(words, usage.Image.String(), image)
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,28 @@
+package rollout
+
+// EventKind is what an Event tells of.
+type EventKind int
+
+// The kinds of event. Each Opened is followed by one Stopped or one Ended.
+const (
+	Opened    EventKind = iota // the rollout starts or resumes
+	StepBegan                  // Text is what the step does
+	StepEnded
+	Waiting   // Text is what for; each replaces the last
+	Shown     // Text is worth keeping on the screen
+	UndoBegan // Text is why
+	Stopped   // it is paused or interrupted, and Text is why
+	Ended     // it has finished, for good or ill, and Text is the reason if there is one
+)
+
+// Event is progress, for a person watching.
+type Event struct {
+	Kind EventKind
+	// Target tells apart the rollouts that run at once. It is "" until the request is identified.
+	Target string
+	// Journal is the live record, or nil before there is one. It is valid only during the call.
+	Journal *Journal
+	// Step indexes Journal.Steps, and is -1 outside any.
+	Step int
+	Text string
+}

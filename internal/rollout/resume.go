@@ -1,0 +1,121 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rollcall/internal/fleet/store"
+)
+
+// direction is what is asked of an unfinished rollout.
+type direction string
+
+const (
+	resume  direction = "resumed"
+	abort   direction = "aborted"
+	abandon direction = "abandoned"
+)
+
+// Resume carries an unfinished rollout on, in the direction that it was going.
+func (e *Engine) Resume(ctx context.Context, id string) (*Journal, error) {
+	return e.takeUp(ctx, id, resume)
+}
+
+// Abort undoes an unfinished rollout. The error is nil if that is done.
+func (e *Engine) Abort(ctx context.Context, id string) (*Journal, error) {
+	return e.takeUp(ctx, id, abort)
+}
+
+// Abandon closes an unfinished rollout as it stands, and frees its resources.
+func (e *Engine) Abandon(ctx context.Context, id string) (*Journal, error) {
+	return e.takeUp(ctx, id, abandon)
+}
+
+// ErrCommitted refuses to abort a rollout that is past its commit point.
+var ErrCommitted = errors.New("it is past its commit point, and cannot be undone")
+
+func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*Journal, error) {
+	j, err := e.History().Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if j.Status.Finished() {
+		return j, alreadyEnded(j, to)
+	}
+	s := e.newSession()
+	defer s.close()
+	s.target = j.Target
+	ls, err := s.acquire(ctx, j.Resources)
+	if err != nil {
+		return nil, err
+	}
+	defer ls.release()
+	return s.reopen(ctx, ls, id, to)
+}
+
+// alreadyEnded is nil if the rollout ended as asked, so that the commands can be repeated.
+func alreadyEnded(j *Journal, to direction) error {
+	asked := map[direction][]Status{resume: {Succeeded}, abort: {Aborted, Failed}, abandon: {Abandoned}}
+	if slices.Contains(asked[to], j.Status) {
+		return nil
+	}
+	return fmt.Errorf("rollout %s has already ended: its status is %s", j.ID, j.Status)
+}
+
+// reopen reads the journal again, now that nobody else can be writing it.
+func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction) (*Journal, error) {
+	e := s.engine
+	j, stored, err := e.History().read(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Status.Finished():
+		return j, alreadyEnded(j, to)
+	case to == abort && j.Committed:
+		return nil, fmt.Errorf("rollout %s: %w; %s", id, ErrCommitted, j.NextMoves())
+	}
+	r := s.newRun(ls, j, nil)
+	r.stored = stored
+	if j.Status == Paused {
+		// A person has looked, so waits start afresh. A crash earns no such time.
+		j.unmark(isDeadline)
+	}
+	j.Status, j.Reason = Running, ""
+	r.log(string(to) + " by " + e.opts.Operator)
+	if to == abandon {
+		return j, r.end(Abandoned, "abandoned by "+e.opts.Operator+", with nothing undone")
+	}
+	if r.work, err = s.restore(j); err != nil {
+		return nil, err
+	}
+	if to == abort && j.Undoing == "" {
+		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
+	}
+	err = r.run(ctx)
+	if to == abort && j.Status.Finished() && j.Status != Abandoned {
+		err = nil
+	}
+	return j, err
+}
+
+func (s *Session) restore(j *Journal) (work Work, _ error) {
+	if blank := s.engine.opts.Blank; blank != nil {
+		work = blank(s, j.Kind)
+	}
+	if work == nil {
+		return nil, fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall", j.ID, j.Kind)
+	}
+	if err := json.Unmarshal(j.State, work); err != nil {
+		return nil, &store.UnreadableError{Key: journalKey(j.ID), Cause: err}
+	}
+	if restorer, ok := work.(Restorer); ok {
+		restorer.Restored()
+	}
+	if _, known := stepsOf(j, work.Steps(), s.engine.shared); !known {
+		return nil, fmt.Errorf("rollout %s has other steps than this rollcall gives it: use the version that began it", j.ID)
+	}
+	return work, nil
+}

@@ -1,0 +1,72 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"rollcall/internal/cloud"
+)
+
+// Session is what a kind is given for one call of the engine. Rollouts that run at
+// once each have their own.
+type Session struct {
+	engine *Engine
+	aws    aws.Config
+	target string
+	// running is set only while steps run.
+	running atomic.Pointer[locks]
+	closers []io.Closer
+}
+
+var errNotRunning = errors.New("a write was attempted outside a rollout's steps")
+
+func (e *Engine) newSession() *Session {
+	s := &Session{engine: e}
+	s.aws = cloud.Around(e.opts.AWS, "rollcall.leases", func(ctx context.Context, action string, call func(context.Context) error) error {
+		if !cloud.IsRead(action) {
+			ls := s.running.Load()
+			if ls == nil {
+				return errNotRunning
+			}
+			if err := ls.check(); err != nil {
+				return err
+			}
+		}
+		return call(ctx)
+	})
+	return s
+}
+
+// AWS is the configuration that kinds must use. It bounds each call, checks the leases
+// before every write, and refuses writes outside a step, so a plan cannot make one.
+func (s *Session) AWS() aws.Config { return s.aws }
+
+// History reads the engine's table.
+func (s *Session) History() History { return s.engine.History() }
+
+// Poll is how often to look at AWS.
+func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }
+
+// ShowWaiting shows what a plan is waiting for.
+func (s *Session) ShowWaiting(waiting string) { s.tell(Event{Kind: Waiting, Step: -1, Text: waiting}) }
+
+// CloseAtEnd closes something that was only read, when the engine's call returns.
+func (s *Session) CloseAtEnd(c io.Closer) { s.closers = append(s.closers, c) }
+
+func (s *Session) close() {
+	for _, c := range s.closers {
+		_ = c.Close() // it was only read, so nothing can be lost
+	}
+}
+
+func (s *Session) tell(event Event) {
+	if tell := s.engine.opts.Tell; tell != nil {
+		event.Target = s.target
+		tell(event)
+	}
+}

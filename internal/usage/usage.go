@@ -1,0 +1,84 @@
+// Package usage holds the names of the flags and commands that errors and advice
+// refer to. The CLI registers its flags under these names, so advice cannot name
+// one that does not exist, and no other package has to know how they are written.
+package usage
+
+import "fmt"
+
+// Flag is an option of a request. It prints as the command line writes it.
+type Flag string
+
+func (f Flag) String() string { return "--" + string(f) }
+
+// Name is the flag without its dashes.
+func (f Flag) Name() string { return string(f) }
+
+// The flags that are mentioned outside the CLI.
+const (
+	Region  Flag = "region"
+	Table   Flag = "table"
+	Timeout Flag = "timeout"
+
+	AllowEmpty      Flag = "allow-empty"
+	AllowNoRevision Flag = "allow-no-revision"
+
+	Cluster        Flag = "cluster"
+	Service        Flag = "service"
+	TaskDefinition Flag = "task-definition"
+	Image          Flag = "image"
+	Container      Flag = "container"
+	Parameter      Flag = "parameter"
+	Force          Flag = "force"
+	Before         Flag = "before"
+	IfNeeded       Flag = "if-needed"
+	RaiseMax       Flag = "raise-max"
+	MoveOthers     Flag = "move-others"
+
+	Environment    Flag = "environment"
+	AMI            Flag = "ami"
+	InstanceTag    Flag = "instance-tag"
+	Tag            Flag = "tag"
+	Canary         Flag = "canary"
+	AllowFullQueue Flag = "allow-full-queue"
+
+	Function     Flag = "function"
+	Alias        Flag = "alias"
+	Source       Flag = "source"
+	Bucket       Flag = "bucket"
+	Label        Flag = "label"
+	Smoke        Flag = "smoke"
+	SmokePayload Flag = "smoke-payload"
+	PointerOnly  Flag = "pointer-only"
+	To           Flag = "to"
+	KeepSettings Flag = "keep-settings"
+)
+
+// Commands, quoted as advice gives them.
+const (
+	Init         = "`rollcall init`"
+	ListRollouts = "`rollcall rollouts list`"
+	Rightsize    = "`rollcall ecs rightsize`"
+	DeployImage  = "`rollcall ecs deploy --image`"
+)
+
+// ListRolloutsOf is the command that lists one target's history.
+func ListRolloutsOf(target string) string { return "`rollcall rollouts list --target " + target + "`" }
+
+// Resume is the command that carries a rollout on.
+func Resume(id string) string { return "`rollcall rollouts resume " + id + "`" }
+
+// Abort is the command that undoes a rollout.
+func Abort(id string) string { return "`rollcall rollouts abort " + id + "`" }
+
+// ContinueDeployment is the AWS CLI's command that approves a CodeDeploy deployment.
+func ContinueDeployment(id string) string {
+	return "`aws deploy continue-deployment --deployment-id " + id + "`"
+}
+
+// Error means that a request is wrong in itself, whatever the state of the account.
+type Error struct{ error }
+
+func (e Error) Unwrap() error { return e.error }
+
+// Errorf returns an Error.
+func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
