@@ -13,10 +13,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/gateway"
 )
 
 // nap is a kind that only waits, and its own request.
@@ -170,4 +172,23 @@ func TestSecondOperatorExits4(t *testing.T) {
 			s.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestOnlyTheSettleScaleShortensASafetyWindow(t *testing.T) {
+	for scale, window := range map[string]time.Duration{"": 30 * time.Second, "0.1": 3 * time.Second} {
+		inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+			s.vars = map[string]string{settleScaleVariable: scale}
+			sb.Do(func() { sample.AddWorker(sb, sample.Options{}) })
+			sb.Inject(gateway.Fault{Operation: "UpdateService", Times: 1, Failure: gateway.Drop})
+			s.expect(exitDone, "ecs deploy --cluster prod --service worker --force --poll 100ms")
+			sent := sb.Calls("ecs:UpdateService")
+			if searched := sent[len(sent)-1].At.Sub(sent[0].At); searched < window || searched > window+time.Second {
+				s.Errorf("with the scale %q, the request was sent again after %s, want %s", scale, searched, window)
+			}
+			for _, bad := range []string{"0", "-1", "NaN", "fast"} {
+				s.vars[settleScaleVariable] = bad
+				s.expect(exitUsage, "ecs deploy --cluster prod --service worker", settleScaleVariable)
+			}
+		})
+	}
 }

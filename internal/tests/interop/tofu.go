@@ -53,7 +53,7 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 	tf.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TF_CLI_CONFIG_FILE=" + settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
 		"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=2",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "ROLLCALL_SETTLE_SCALE=0.1",
 		// Some services put a prefix on the endpoint's host, which is then not loopback.
 		"HTTP_PROXY=" + Nowhere, "HTTPS_PROXY=" + Nowhere,
 	}
