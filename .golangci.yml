@@ -11,6 +11,7 @@ linters:
     - errorlint
     - gocritic
     - gocyclo
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -25,11 +26,17 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     gocyclo:
       min-complexity: 22
+    lll:
+      line-length: 140
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # Tests hold whole command lines and stored records, which are easier to compare unbroken.
+      - {path: _test\.go, linters: [lll]}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -116,7 +116,8 @@ func (a *Agent) Run(ctx context.Context) {
 		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),
 	})
 	watcher := instance.NewWatcher(instance.WatchOptions{
-		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance, Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
+		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance,
+		Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
 		Tell: func(o instance.Readings) {
 			drainer.Observe(o)
 			j.self.SetTargetState(o.TargetState.Value)

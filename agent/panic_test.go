@@ -94,7 +94,9 @@ func runUntilPanic(t *testing.T, in string) {
 		web := sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "web", Desired: 1, DeregistrationDelay: time.Hour})
 		web.FinishBoots()
 		id = web.InstanceIDs()[0]
-		sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: "shop", Name: "web", AutoScalingGroups: []string{"web"}}).SeedRelease("v1", time.Hour)
+		sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
+			Application: "shop", Name: "web", AutoScalingGroups: []string{"web"},
+		}).SeedRelease("v1", time.Hour)
 		if in == loops["hook"] {
 			if err := sb.AutoScaling.Member(id).Terminate(true); err != nil {
 				t.Fatal(err)

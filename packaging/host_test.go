@@ -45,7 +45,8 @@ func TestInteropPackagesUnderSystemd(t *testing.T) {
 	run(t, "cp", "testdata/host.sh", srv)
 	run(t, "cp", save(t, hostUnit), filepath.Join(root, "etc/systemd/system/life.service"))
 	// The verdict is the file that the script leaves, not how the container ended.
-	console := run(t, "sh", "-c", `timeout 400 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.unit=life.service || echo "status $?"`, root)
+	console := run(t, "sh", "-c",
+		`timeout 400 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.unit=life.service || echo "status $?"`, root)
 	if _, err := os.Stat(filepath.Join(srv, "passed")); err != nil {
 		log, _ := os.ReadFile(filepath.Join(srv, "log"))
 		t.Fatalf("the host's script did not finish:\n%s\n%s", console, log)

@@ -40,7 +40,9 @@ func TestDefaults(t *testing.T) {
 	want := config.Config{
 		Table: "rollcall", Listen: "127.0.0.1:19470", StateDir: "/var/lib/rollcall", Log: config.Log{Level: hclog.Info},
 		LeaseTTL: 15 * time.Second, CodeDeploy: config.CodeDeploy{MaxWait: 3 * time.Minute},
-		Drain: config.Drain{ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour},
+		Drain: config.Drain{
+			ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour,
+		},
 	}
 	if got, err := load(t, "", nil); err != nil || got != want || config.Default() != want {
 		t.Errorf("got %+v, %v", got, err)
@@ -68,7 +70,10 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 	want := config.Config{
 		Table: "fleet", Listen: ":9000", StateDir: "/srv/état", Log: config.Log{Level: hclog.Debug, JSON: true}, LeaseTTL: 30 * time.Second,
 		CodeDeploy: config.CodeDeploy{Application: "shop", Group: "web", AgentCheck: "test -e \"${PID_FILE}\"\n", MaxWait: 5 * time.Minute},
-		Drain:      config.Drain{ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour, Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true},
+		Drain: config.Drain{
+			ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour,
+			Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true,
+		},
 	}
 	for _, name := range []string{"full.hcl", "full.json"} {
 		content, err := os.ReadFile(filepath.Join("testdata", name))
@@ -91,7 +96,10 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for _, c := range []struct{ file, variable, flag, want string }{
-		{file: "\ncodedeploy {\n  max_wiat = \"1m\"\n}", want: `r.hcl:3: unknown key "codedeploy.max_wiat"; the nearest valid key is "max_wait" in the block "codedeploy"`},
+		{
+			file: "\ncodedeploy {\n  max_wiat = \"1m\"\n}",
+			want: `r.hcl:3: unknown key "codedeploy.max_wiat"; the nearest valid key is "max_wait" in the block "codedeploy"`,
+		},
 		{file: "{\n\"log\": {\n\"lovel\": \"info\"}}", want: `r.hcl:3: unknown key "log.lovel"; the nearest valid key is "level"`},
 		{file: `ttl = "5s"`, want: `"ttl" in the block "lease"`},
 		{file: `lease_ttl = "5s"`, want: `"ttl" in the block "lease"`},
@@ -113,7 +121,10 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{file: strings.Repeat("a {\n", 10_000), want: "r.hcl:9: brackets are nested more than 8 deep"},
 		{file: "\ntable = " + strings.Repeat("(", 30_000), want: "r.hcl:2: a value must be plain text"},
 		{file: "\ntable = " + strings.Repeat("!", 30_000), want: "r.hcl:2: a value must be plain text"},
-		{file: "\ntable = \"" + strings.Repeat("%{for a in [1,2,3,4,5,6,7,8,9]}", 12) + strings.Repeat("%{endfor}", 12) + `"`, want: "r.hcl:2: a value must be plain text"},
+		{
+			file: "\ntable = \"" + strings.Repeat("%{for a in [1,2,3,4,5,6,7,8,9]}", 12) + strings.Repeat("%{endfor}", 12) + `"`,
+			want: "r.hcl:2: a value must be plain text",
+		},
 		{file: "\ntable = [for a in [1]: a]", want: "r.hcl:2: a value must be plain text"},
 		{file: "\ntable = 1e999999999", want: "r.hcl:2: a value must be plain text"},
 		{file: strings.Repeat("#", config.MaxFileSize+1), want: "at most 64 KiB"},

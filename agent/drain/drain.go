@@ -170,7 +170,8 @@ func (d *Drainer) Observe(o instance.Readings) {
 		return
 	}
 	d.change(func() {
-		if d.state.Served = served; news {
+		d.state.Served = served
+		if news {
 			d.setNotices(next)
 		}
 	})

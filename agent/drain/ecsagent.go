@@ -42,7 +42,8 @@ func (a ecsAgent) registration(ctx context.Context) (registration, error) {
 	if err := a.get(ctx, "/v1/metadata", &reply); err != nil || reply.ContainerInstanceArn == "" {
 		return registration{}, err
 	}
-	if reply.Cluster == "" || !strings.HasPrefix(reply.ContainerInstanceArn, "arn:") || len(reply.Cluster)+len(reply.ContainerInstanceArn) > 2048 {
+	if reply.Cluster == "" || !strings.HasPrefix(reply.ContainerInstanceArn, "arn:") ||
+		len(reply.Cluster)+len(reply.ContainerInstanceArn) > 2048 {
 		return registration{}, errors.New("the ECS agent gave a malformed cluster or host ARN")
 	}
 	return registration{reply.Cluster, reply.ContainerInstanceArn}, nil

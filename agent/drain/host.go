@@ -229,7 +229,8 @@ func (l *hostLoop) stillRunning(ctx context.Context) bool {
 func (l *hostLoop) stopStandalone(ctx context.Context) error {
 	w := l.watch
 	for _, task := range w.left {
-		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" || task.Stopping || task.Status == ecscluster.Missing || w.stopped[task.ARN] {
+		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" ||
+			task.Stopping || task.Status == ecscluster.Missing || w.stopped[task.ARN] {
 			continue
 		}
 		if err := w.cluster.Stop(ctx, task.ARN, "rollcall is draining this host"); err != nil {

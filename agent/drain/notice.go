@@ -64,7 +64,8 @@ func (ns notices) update(o instance.Readings, c circumstances) notices {
 			if i := slices.IndexFunc(ns, func(o notice) bool { return o.Kind == n.Kind && o.ID == n.ID }); i >= 0 {
 				was = ns[i]
 			}
-			if n.Since, n.Boot = was.Since, was.Boot; n.Deadline.IsZero() {
+			n.Since, n.Boot = was.Since, was.Boot
+			if n.Deadline.IsZero() {
 				n.Deadline = was.Deadline
 			}
 			next = append(next, n)

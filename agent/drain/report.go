@@ -74,7 +74,9 @@ func (d *Drainer) report() Report {
 		drain.Phase, doing = phaseWaiting, "waiting for "+tasks
 	}
 	for _, hook := range d.heldBy {
-		drain.Blockers = append(drain.Blockers, roster.Blocker{Hook: hook, Cause: otherHook, Detail: "another lifecycle hook still holds the instance"})
+		drain.Blockers = append(drain.Blockers, roster.Blocker{
+			Hook: hook, Cause: otherHook, Detail: "another lifecycle hook still holds the instance",
+		})
 	}
 	drain.Left = len(drain.Blockers)
 	drain.Reason = fmt.Sprintf("%s notice, deadline %s: %s", first.Kind, first.Deadline.UTC().Format("15:04:05 UTC"), doing)

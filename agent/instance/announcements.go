@@ -20,7 +20,8 @@ func parseSpot(body string) (Spot, error) {
 	if body == "" {
 		return s, nil
 	}
-	if json.Unmarshal([]byte(body), &s) != nil || !plausible(s.Time) || !slices.Contains([]string{"terminate", "stop", "hibernate"}, s.Action) {
+	if json.Unmarshal([]byte(body), &s) != nil || !plausible(s.Time) ||
+		!slices.Contains([]string{"terminate", "stop", "hibernate"}, s.Action) {
 		return Spot{}, malformed(body)
 	}
 	return s, nil
@@ -61,7 +62,9 @@ func parseMaintenance(body string) ([]Maintenance, error) {
 			return nil, malformed(body)
 		}
 		end, _ := time.Parse(maintenanceLayout, e.NotAfter) // it is optional
-		events = append(events, Maintenance{ID: text.Head(cmp.Or(e.EventID, e.Code), 64), Code: text.Head(e.Code, 64), NotBefore: start, NotAfter: end})
+		events = append(events, Maintenance{
+			ID: text.Head(cmp.Or(e.EventID, e.Code), 64), Code: text.Head(e.Code, 64), NotBefore: start, NotAfter: end,
+		})
 	}
 	return events, nil
 }

@@ -57,7 +57,8 @@ func FuzzReplies(f *testing.F) {
 		}
 		times := []time.Time{spot.Time, rebalance}
 		for _, e := range events {
-			if times = append(times, e.NotBefore, e.NotAfter); e.NotBefore.IsZero() || len(e.ID) > 64 || len(e.Code) > 64 {
+			times = append(times, e.NotBefore, e.NotAfter)
+			if e.NotBefore.IsZero() || len(e.ID) > 64 || len(e.Code) > 64 {
 				t.Errorf("took event %+v", e)
 			}
 		}

@@ -23,7 +23,10 @@ func TestAnnouncements(t *testing.T) {
 }
 
 func TestMalformedReplies(t *testing.T) {
-	for _, body := range []string{"<html>Terminated</html>", "{}", "null!", `{"action":"terminate"}`, `{"action":"x","time":"2030-01-02T03:04:05Z"}`, `[{"NotBefore":"soon"}]`} {
+	for _, body := range []string{
+		"<html>Terminated</html>", "{}", "null!", `{"action":"terminate"}`,
+		`{"action":"x","time":"2030-01-02T03:04:05Z"}`, `[{"NotBefore":"soon"}]`,
+	} {
 		_, target := parseTargetState(body)
 		_, spot := parseSpot(body)
 		_, rebalance := parseRebalance(body)

@@ -88,8 +88,11 @@ func NewWatcher(opts WatchOptions) *Watcher {
 		{name: "spot", path: "spot/instance-action", every: urgentEvery, take: into(&o.Spot, parseSpot)},
 		{name: "maintenance", path: "events/maintenance/scheduled", every: maintenanceEvery, take: into(&o.Maintenance, parseMaintenance)},
 	}
-	if o.Rebalance.Known = !opts.Rebalance; opts.Rebalance {
-		w.items = append(w.items, &item{name: "rebalance", path: "events/recommendations/rebalance", every: rebalanceEvery, take: into(&o.Rebalance, parseRebalance)})
+	o.Rebalance.Known = !opts.Rebalance
+	if opts.Rebalance {
+		w.items = append(w.items, &item{
+			name: "rebalance", path: "events/recommendations/rebalance", every: rebalanceEvery, take: into(&o.Rebalance, parseRebalance),
+		})
 	}
 	for _, it := range w.items {
 		w.errors.WithLabelValues(it.name, "failed")

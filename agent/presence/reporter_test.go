@@ -149,7 +149,8 @@ func TestRunKeepsTheRecord(t *testing.T) {
 		}
 		lift()
 		time.Sleep(time.Minute)
-		if r.Answer("boot-1"); !record().Answered() || !r.View().Registered {
+		r.Answer("boot-1")
+		if !record().Answered() || !r.View().Registered {
 			t.Error("the answer was not written at once")
 		}
 

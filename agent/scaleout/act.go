@@ -209,7 +209,8 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	switch outcome := cloud.Classify(err); outcome {
 	case cloud.OK:
 		t.metrics.sent(sendCreated)
-		t.log.Info("created the deployment", "round", t.ledger.Round.Number, "deployment", text.Line(id), "nodes", len(nodes), "parallel", p.request.AllAtOnce)
+		t.log.Info("created the deployment", "round", t.ledger.Round.Number,
+			"deployment", text.Line(id), "nodes", len(nodes), "parallel", p.request.AllAtOnce)
 		if p.notParallel != "" {
 			t.log.Warn("kept the deployment group's own configuration", "because", text.Line(p.notParallel))
 		}

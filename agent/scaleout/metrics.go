@@ -64,14 +64,17 @@ func newMetrics(registry prometheus.Registerer) metrics {
 			Name: "rollcall_stalled_stops_total", Help: "Calls to stop a catch-up that waited only for instances that are gone, by outcome.",
 		}, []string{"outcome"}),
 		timeToReady: with.NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_time_to_ready_seconds", Help: "Time from the daemon's start, or the node's return to service, to its proof; 0 until then.",
+			Name: "rollcall_time_to_ready_seconds",
+			Help: "Time from the daemon's start, or the node's return to service, to its proof; 0 until then.",
 		}),
 	}
 	// A series must exist at zero for an alert on its first increase to fire.
 	for _, o := range []roundOutcome{roundSucceeded, roundFailed, roundEmpty, roundCovered, roundAbandoned} {
 		m.rounds.WithLabelValues(string(o))
 	}
-	for _, o := range []sendOutcome{sendCreated, sendBusy, sendThrottled, sendRefused, sendUnanswered, sendFound, sendNotFound, sendSuperseded} {
+	for _, o := range []sendOutcome{
+		sendCreated, sendBusy, sendThrottled, sendRefused, sendUnanswered, sendFound, sendNotFound, sendSuperseded,
+	} {
 		m.deployments.WithLabelValues(string(o))
 	}
 	for _, o := range []cloud.Outcome{cloud.OK, cloud.Throttled, cloud.Denied, cloud.Refused, cloud.Unknown} {

@@ -66,7 +66,8 @@ func (t *term) storeVerdict(ctx context.Context, r verdictChange) error {
 	if r.verdict.Attempts+r.verdict.Blocks > 0 {
 		level = hclog.Warn
 	}
-	t.log.Log(level, "judged", "node", text.Line(r.node.ID), "state", text.Line(string(r.verdict.State)), "reason", text.Line(r.verdict.Reason))
+	t.log.Log(level, "judged", "node", text.Line(r.node.ID),
+		"state", text.Line(string(r.verdict.State)), "reason", text.Line(r.verdict.Reason))
 	return nil
 }
 

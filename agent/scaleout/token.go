@@ -20,7 +20,8 @@ func token(r *roster.Round) string {
 // roundOf returns the id of the round that made d, or "" for anyone else's.
 func roundOf(d *awscodedeploy.Deployment) string {
 	rest, ours := strings.CutPrefix(d.Description, tokenPrefix)
-	if id, _, _ := strings.Cut(rest, " "); ours && d.Kind == awscodedeploy.CatchUp {
+	id, _, _ := strings.Cut(rest, " ")
+	if ours && d.Kind == awscodedeploy.CatchUp {
 		return id
 	}
 	return ""

@@ -57,7 +57,8 @@ func Open[T any](dir, name, instance string) (*File[T], T, error) {
 	case len(content) > maxSize:
 		err = errors.New("larger than 1 MiB")
 	case e.Format > format:
-		f.untouchable = fmt.Errorf("%s has format %d, and this build reads %d: it is left as it is, and this run's state is not saved", f.path, e.Format, format)
+		f.untouchable = fmt.Errorf("%s has format %d, and this build reads %d: it is left as it is, and this run's state is not saved",
+			f.path, e.Format, format)
 		return f, none, f.untouchable
 	case err != nil:
 	case e.Format < 1:

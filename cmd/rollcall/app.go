@@ -35,7 +35,8 @@ type app struct {
 
 func (a *app) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.table, usage.Table.Name(), cmp.Or(a.getenv("ROLLCALL_TABLE"), config.Default().Table), "`name` of the DynamoDB table; also ROLLCALL_TABLE")
+	flags.StringVar(&a.table, usage.Table.Name(), cmp.Or(a.getenv("ROLLCALL_TABLE"), config.Default().Table),
+		"`name` of the DynamoDB table; also ROLLCALL_TABLE")
 	flags.StringVar(&a.region, usage.Region.Name(), "", "AWS `region` (default: from the environment or the profile)")
 	flags.StringVar(&a.profile, "profile", "", "`name` of the AWS profile")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")

@@ -43,9 +43,11 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.StringArrayVar(&tags, usage.Tag.Name(), nil, "`KEY=VALUE` to set on the environment itself; may be repeated")
 	flags.StringVar(&req.Canary, usage.Canary.Name(), "", "job `definition` that must succeed on the copy before any queue uses it")
 	flags.BoolVar(&req.KeepNewName, "keep-new-name", false, "end on the copy's name, and save the second swap")
-	flags.BoolVar(&req.AllowFullQueue, usage.AllowFullQueue.Name(), false, "let a queue that has three environments run on the other two during a drain")
+	flags.BoolVar(&req.AllowFullQueue, usage.AllowFullQueue.Name(), false,
+		"let a queue that has three environments run on the other two during a drain")
 	flags.StringVar(&req.Parameter, usage.Parameter.Name(), "", "`name` of the SSM parameter from which Terraform reads the AMI")
-	flags.DurationVar(&req.Timeout, usage.Timeout.Name(), 0, "pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
+	flags.DurationVar(&req.Timeout, usage.Timeout.Name(), 0,
+		"pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
 	return a.rolloutCommand(cmd, func() (_ rollout.Request, err error) {
 		if req.InstanceTags, err = parseTags(usage.InstanceTag, instanceTags); err == nil {
 			req.Tags, err = parseTags(usage.Tag, tags)

@@ -13,7 +13,8 @@ import (
 
 func (a *app) demoCommand() *cobra.Command {
 	stories := demo.Stories()
-	long := "Run rollcall's real code against a stand-in for AWS, and print what the stand-in\ncounted. It needs no AWS account and no other program.\n\nStories (the first is the default):"
+	long := "Run rollcall's real code against a stand-in for AWS, and print what the stand-in\ncounted. " +
+		"It needs no AWS account and no other program.\n\nStories (the first is the default):"
 	var names []string
 	for _, s := range stories {
 		long += fmt.Sprintf("\n  %-10s %s", s.Name, s.Summary)

@@ -30,7 +30,8 @@ func (s shell) diagnoses(flags string, want ...string) {
 		got = append(got, f.Check)
 		s.expect(status, "doctor "+flags, f.Problem, "fix: "+f.Fix)
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		s.Errorf("doctor %s found %v, want %v", flags, got, want)
 	}
 }
@@ -78,7 +79,9 @@ func TestDoctorOnAService(t *testing.T) {
 		s.diagnoses(flags, append(lasting, "hook_default", "hook_timeout", "limits_allow_no_drain", "task_fits_no_host")...)
 
 		sb.Do(func() {
-			api.Group.PutHook(autoscaling.Hook{Name: "rollcall-drain", Transition: autoscaling.Ending, Timeout: 30 * time.Second, Default: autoscaling.Continue})
+			api.Group.PutHook(autoscaling.Hook{
+				Name: "rollcall-drain", Transition: autoscaling.Ending, Timeout: 30 * time.Second, Default: autoscaling.Continue,
+			})
 			api.Service.Limits = ecs.Limits{MinimumHealthy: 0, Maximum: 100}
 			api.Template.AddVersion(ec2.Spec{Type: "t3.large"})
 		})

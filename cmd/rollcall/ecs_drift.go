@@ -71,7 +71,8 @@ func driftLines(r drift.Report) (lines []string) {
 			for _, digest := range c.Running {
 				running = append(running, images.Short(digest))
 			}
-			lines = append(lines, fmt.Sprintf("%-9s  %s/%s  %s  runs %s", c.State, s.Name, c.Name, image, cmp.Or(strings.Join(running, ", "), "an unknown digest")))
+			lines = append(lines, fmt.Sprintf("%-9s  %s/%s  %s  runs %s",
+				c.State, s.Name, c.Name, image, cmp.Or(strings.Join(running, ", "), "an unknown digest")))
 			if c.State == drift.Drifted {
 				lines = append(lines, "           the tag now names "+images.Short(c.Latest))
 			}

@@ -21,7 +21,8 @@ func addRevisionFlags(cmd *cobra.Command, into *ecssteps.Revision) {
 }
 
 func addImagePointerFlag(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVar(into, usage.Parameter.Name(), nil, "`[CONTAINER=]NAME` of the SSM parameter that holds the image; may be repeated")
+	cmd.Flags().StringArrayVar(into, usage.Parameter.Name(), nil,
+		"`[CONTAINER=]NAME` of the SSM parameter that holds the image; may be repeated")
 }
 
 func addECSTimeoutFlag(cmd *cobra.Command, into *time.Duration) {

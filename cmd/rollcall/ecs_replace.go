@@ -25,7 +25,8 @@ the running one, as after a change of AMI.`,
 	addRevisionFlags(cmd, &req.Revision)
 	addECSTimeoutFlag(cmd, &req.Timeout)
 	flags := cmd.Flags()
-	flags.BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false, "wait for the service to settle, and do nothing if the revision runs on current hosts")
+	flags.BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false,
+		"wait for the service to settle, and do nothing if the revision runs on current hosts")
 	flags.BoolVar(&req.RaiseMax, usage.RaiseMax.Name(), false, "raise the group's maximum during the rollout, if the new hosts need it")
 	flags.BoolVar(&req.MoveOthers, usage.MoveOthers.Name(), false, "also drain other tasks from the old hosts")
 	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })

@@ -89,9 +89,11 @@ func adviceLines(a *rightsize.Advice) []string {
 		lines = append(lines, fmt.Sprintf("Daemon tasks take %s of every host.", a.Daemons))
 	}
 	if t := a.Today; t != nil {
-		lines = append(lines, fmt.Sprintf("Today: %s on %s of type %s%s.", text.Count(t.Tasks, "task"), text.Count(t.Hosts, "host"), t.InstanceType, hourly(t.HourlyUSD)))
+		lines = append(lines, fmt.Sprintf("Today: %s on %s of type %s%s.",
+			text.Count(t.Tasks, "task"), text.Count(t.Hosts, "host"), t.InstanceType, hourly(t.HourlyUSD)))
 	}
-	if lines = append(lines, ""); len(a.Candidates) == 0 {
+	lines = append(lines, "")
+	if len(a.Candidates) == 0 {
 		lines = append(lines, "No type seats exactly one.")
 	} else {
 		lines = append(lines, columns(candidateRows(a.Candidates))...)
@@ -122,7 +124,9 @@ func candidateRows(candidates []rightsize.Candidate) [][]string {
 		if c.Burstable {
 			remark = "burstable"
 		}
-		rows = append(rows, []string{c.Name, strconv.Itoa(c.VCPUs), strconv.Itoa(c.MemoryMiB), "~" + strconv.Itoa(c.Registers.MemoryMiB), price, saving, remark})
+		rows = append(rows, []string{
+			c.Name, strconv.Itoa(c.VCPUs), strconv.Itoa(c.MemoryMiB), "~" + strconv.Itoa(c.Registers.MemoryMiB), price, saving, remark,
+		})
 	}
 	return rows
 }

@@ -38,7 +38,8 @@ func TestRightsizeBySize(t *testing.T) {
 	log.SetOutput(&logged)
 
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
-		s.advises("--cpu 1024 --memory 4096", "t3a.large t3.large t2.large m7i.large c6i.xlarge", "smaller task, of 1024 CPU and 3500 MiB, would fit t3a.medium")
+		s.advises("--cpu 1024 --memory 4096", "t3a.large t3.large t2.large m7i.large c6i.xlarge",
+			"smaller task, of 1024 CPU and 3500 MiB, would fit t3a.medium")
 		s.advises("--cpu 1024 --memory 3500", "t3a.medium t3.medium t2.medium c6i.large")
 		s.advises("--cpu 1024 --memory 3500 --architecture arm64 --limit 2", "t4g.medium m6g.medium")
 		s.advises("--cpu 128 --memory 128", "", "No type seats exactly one", "t3.micro seats 6")

@@ -22,7 +22,8 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		scope    policy.Scope
 		names    []string
 		policies = kinds.Policies()
-		long     = "Print the IAM policy for one use of rollcall. It makes no call. A name that is\nnot given stands for all. KIND is one of these, and host by default:\n"
+		long     = "Print the IAM policy for one use of rollcall. It makes no call. " +
+			"A name that is\nnot given stands for all. KIND is one of these, and host by default:\n"
 	)
 	for _, kind := range policies {
 		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-15s %s", kind.Name, kind.For)
@@ -64,7 +65,8 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	flags.StringVar(&scope.Function, "function", "", "`name` of the Lambda function")
 	flags.StringVar(&scope.Bucket, "bucket", "", "`name` of the bucket for its zips")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
-	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false, "let hosts stop any deployment in the account, for the daemon's flag of that name")
+	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false,
+		"let hosts stop any deployment in the account, for the daemon's flag of that name")
 	return cmd
 }
 

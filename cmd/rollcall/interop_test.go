@@ -30,7 +30,8 @@ func TestInteropAWSCLIReadsAndChangesTheSandbox(t *testing.T) {
 		}
 	}
 	cli("dynamodb describe-table --table-name rollcall --query Table.TableStatus", "ACTIVE")
-	cli("deploy get-deployment-group --application-name shop --deployment-group-name web --query deploymentGroupInfo.targetRevision.s3Location.key", "shop-1.zip")
+	cli("deploy get-deployment-group --application-name shop --deployment-group-name "+
+		"web --query deploymentGroupInfo.targetRevision.s3Location.key", "shop-1.zip")
 	cli("ec2 describe-instances --instance-ids "+served.Instance+" --query 'Reservations[0].Instances[0].State.Name'", "running")
 	cli("autoscaling set-desired-capacity --auto-scaling-group-name web --desired-capacity 5", "")
 	s.expect(exitDone, "wait --asg web --poll 100ms --timeout 1m", "5 of 5")

@@ -13,7 +13,7 @@ func (a *app) lambdaCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lambda",
 		Short: "Release Lambda zips, with a way back",
-		Example: `  rollcall lambda release --function thumbs --source ./build --bucket artifacts --parameter /rollcall/thumbs/artifact --alias live
+		Example: `  rollcall lambda release --function thumbs --source ./build --bucket artifacts --parameter /thumbs/artifact --alias live
   rollcall lambda rollback --function thumbs`,
 	}
 	cmd.AddCommand(a.lambdaReleaseCommand(), a.lambdaPublishCommand(), a.lambdaRollbackCommand())

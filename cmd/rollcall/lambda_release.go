@@ -25,7 +25,8 @@ Releasing the same source again changes nothing.`,
 	flags.StringVar(&req.Source, usage.Source.Name(), "", "`path` of a folder, a file, or a .zip or .jar")
 	flags.StringVar(&req.Bucket, usage.Bucket.Name(), "", "`name` of the bucket for zips, in the function's region")
 	flags.StringVar(&req.Label, usage.Label.Name(), "", "`name` for this release, to roll back to")
-	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false, "store the zip and write the pointer, and leave the deploying to Terraform")
+	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false,
+		"store the zip and write the pointer, and leave the deploying to Terraform")
 	return a.rolloutCommand(cmd, func() (rollout.Request, error) {
 		req.Smoke = payload()
 		return req, nil

@@ -55,7 +55,10 @@ func BenchmarkRelease200MB(b *testing.B) {
 		server := httptest.NewServer(sb.API())
 		var said strings.Builder
 		cmd := exec.CommandContext(b.Context(), program, strings.Fields(releaseFlags+"--poll 100ms --source "+source)...)
-		cmd.Env = []string{"AWS_ENDPOINT_URL=" + server.URL, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=x", "AWS_SECRET_ACCESS_KEY=x", "AWS_EC2_METADATA_DISABLED=true"}
+		cmd.Env = []string{
+			"AWS_ENDPOINT_URL=" + server.URL, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=x",
+			"AWS_SECRET_ACCESS_KEY=x", "AWS_EC2_METADATA_DISABLED=true",
+		}
 		cmd.Stderr = &said
 		must(b, cmd.Start())
 		// The kernel's own high-water mark, until the process ends. Rusage would count this one's too.

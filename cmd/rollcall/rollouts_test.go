@@ -131,7 +131,8 @@ func TestRolloutsAreFinishedAndRemembered(t *testing.T) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		s.vars = map[string]string{"ROLLCALL_OPERATOR": "pipeline-7"}
 		id := s.stoppedNap()
-		s.expect(exitDone, "rollouts show "+id, "interrupted", "pipeline-7", "from     api:1", "holds    ecs-service:prod/api", "rollouts resume "+id)
+		s.expect(exitDone, "rollouts show "+id, "interrupted", "pipeline-7",
+			"from     api:1", "holds    ecs-service:prod/api", "rollouts resume "+id)
 		s.expect(exitDone, "rollouts resume "+id, "succeeded")
 		s.expect(exitFailed, "rollouts abort "+id, "already ended")
 		s.expect(exitDone, "rollouts abort "+s.stoppedNap(), "aborted")

@@ -97,7 +97,8 @@ func sandboxLines(r sandboxResult) []string {
 		fmt.Sprintf("#   rollcall batch replace --environment %s --ami %s --canary %s", sample.Environment, sample.NewAMI, sample.JobDefinition),
 		"#   rollcall rollouts list",
 		"# Or be the instance " + r.Instance + ", which has no code yet, and see it turn ready:",
-		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true --drain-ecs-agent-url '%s' --state-dir "$(mktemp -d)"`,
+		fmt.Sprintf(`#   rollcalld --codedeploy-application %s --codedeploy-group %s --codedeploy-agent-check true `+
+			`--drain-ecs-agent-url '%s' --state-dir "$(mktemp -d)"`,
 			sample.Application, sample.DeploymentGroup, r.Endpoint),
 	}
 }

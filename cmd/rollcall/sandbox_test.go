@@ -19,7 +19,9 @@ func serve(t *testing.T) (served sandboxResult, s shell) {
 	reader, stdout := io.Pipe()
 	status := make(chan int, 1)
 	go func() {
-		status <- run(ctx, []string{"sandbox", "--json", "--listen", "127.0.0.1:0"}, environment{stdout: stdout, stderr: t.Output(), getenv: func(string) string { return "" }})
+		status <- run(ctx, []string{
+			"sandbox", "--json", "--listen", "127.0.0.1:0",
+		}, environment{stdout: stdout, stderr: t.Output(), getenv: func(string) string { return "" }})
 		_ = stdout.Close()
 	}()
 	t.Cleanup(func() {
@@ -39,7 +41,9 @@ func TestSandboxServesTheAccountAndTheSpare(t *testing.T) {
 	s.expect(exitDone, "wait --asg web --poll 50ms --timeout 1m", "3 of 3")
 	s.expect(exitDone, "ecs replace --cluster prod --service api --task-definition api:2 --dry-run", "api:1", "api:2")
 	s.expect(exitFailed, "sandbox --listen "+strings.TrimPrefix(served.Endpoint, "http://"), "choose another address")
-	identity, err := imds.New(imds.Options{Endpoint: served.Endpoint, ClientEnableState: imds.ClientEnabled}).GetInstanceIdentityDocument(t.Context(), nil)
+	identity, err := imds.New(imds.Options{
+		Endpoint: served.Endpoint, ClientEnableState: imds.ClientEnabled,
+	}).GetInstanceIdentityDocument(t.Context(), nil)
 	must(t, err)
 	if identity.InstanceID != served.Instance {
 		t.Errorf("metadata is that of %s, want %s", identity.InstanceID, served.Instance)

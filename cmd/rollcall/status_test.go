@@ -40,7 +40,9 @@ func TestStatusShowsDamageAsText(t *testing.T) {
 		must(s, r.WriteVerdict(ctx, node, roster.Verdict{State: roster.Failed, Incarnation: "a", Failure: failure}, time.Now()))
 		_, err = table.Swap(ctx, store.Change{Key: store.Key{Partition: r.Fleet.Partition(), Name: "node#i-2"}, Part: store.Body, New: "{"})
 		must(s, err)
-		must(s, table.TakeLease(ctx, r.LeaseKey(), store.Lease{}, store.Lease{Owner: "o", Holder: "i-9", Epoch: 1, TTL: time.Minute, Payload: "["}))
+		must(s, table.TakeLease(ctx, r.LeaseKey(), store.Lease{}, store.Lease{
+			Owner: "o", Holder: "i-9", Epoch: 1, TTL: time.Minute, Payload: "[",
+		}))
 
 		out := s.expect(exitDone, "status", "d-1 failed at AfterInstall in up.sh", "| one\n", "unreadable", "lease: record", "i-9 (stale")
 		if strings.ContainsAny(out.stdout, "\x1b\r") {

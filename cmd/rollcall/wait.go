@@ -57,7 +57,8 @@ has no revision. It changes nothing.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.ScalingGroup, "asg", "", "`name` of the Auto Scaling group (required)")
 	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
-	flags.BoolVar(&request.AllowNoRevision, usage.AllowNoRevision.Name(), false, "if nothing has been released yet, pass a node once its CodeDeploy agent runs")
+	flags.BoolVar(&request.AllowNoRevision, usage.AllowNoRevision.Name(), false,
+		"if nothing has been released yet, pass a node once its CodeDeploy agent runs")
 	flags.BoolVar(&request.AllowEmpty, usage.AllowEmpty.Name(), false, "pass a group whose desired capacity is 0")
 	addFleetFlags(cmd, &request.Fleet)
 	flags.Lookup("codedeploy-application").Usage += " (default: from the members' records)"

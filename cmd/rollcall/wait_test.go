@@ -117,7 +117,9 @@ func TestWaitGivesUpOnAFailedNodeUntilAReleaseFixesIt(t *testing.T) {
 		s.expect(exitNo, "wait --asg web --poll 5s", "is failed, and will get no more", "start.sh", "| port in use")
 
 		// With the daemons cut off from CodeDeploy, only the gate can see the fix.
-		sb.Inject(gateway.Fault{Service: "codedeploy", Failure: gateway.Throttle, When: func(c gateway.Call) bool { return c.Caller != sandbox.Operator }})
+		sb.Inject(gateway.Fault{
+			Service: "codedeploy", Failure: gateway.Throttle, When: func(c gateway.Call) bool { return c.Caller != sandbox.Operator },
+		})
 		var err error
 		sb.Do(func() { _, err = group.Release("good") })
 		must(s, err)
@@ -161,7 +163,9 @@ func TestALookCostsTheSameBesideTheDead(t *testing.T) {
 		}
 		web := &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: table}
 		for i := range 1000 {
-			_, err := web.WritePresence(s.Context(), roster.Node{ID: fmt.Sprint("i-dead", i)}, roster.Presence{Incarnation: "a", Heartbeat: time.Now(), Answered: true})
+			_, err := web.WritePresence(s.Context(), roster.Node{ID: fmt.Sprint("i-dead", i)}, roster.Presence{
+				Incarnation: "a", Heartbeat: time.Now(), Answered: true,
+			})
 			must(s, err)
 		}
 		if _, units := callsPerLook(s, a.Sandbox); units > 4 {

@@ -11,7 +11,8 @@ func TestTuningYieldsToTheUser(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for set, want := range map[string][2]int{"nothing": {50, 1}, "GOGC": {100, 1}, "GOMEMLIMIT": {100, 1}, "GOMAXPROCS": {50, 8}} {
 		for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS"} {
-			if t.Setenv(name, ""); name == set {
+			t.Setenv(name, "")
+			if name == set {
 				t.Setenv(name, "8")
 			}
 		}

@@ -37,7 +37,9 @@ func Patient(ctx context.Context, limit time.Duration) (context.Context, context
 // Around returns a copy of cfg whose calls all pass through wrap, which is told
 // the call's IAM action. The name must be new to cfg.
 func Around(cfg aws.Config, name string, wrap func(ctx context.Context, action string, call func(context.Context) error) error) aws.Config {
-	step := middleware.InitializeMiddlewareFunc(name, func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
+	step := middleware.InitializeMiddlewareFunc(name, func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
 		action := Action(awsmiddleware.GetServiceID(ctx), middleware.GetOperationName(ctx))
 		err = wrap(ctx, action, func(ctx context.Context) (err error) {
 			out, meta, err = next.HandleInitialize(ctx, in)

@@ -33,15 +33,19 @@ func TestClassifyAndExplain(t *testing.T) {
 	}{
 		{errors.New("two\nlines"), Unknown, `two\nlines`},
 		{reply("DynamoDB", "Query", 400, "AccessDeniedException", "no"), Denied, "access denied: allow the IAM action dynamodb:Query (no)"},
-		{reply("Auto Scaling", "DescribeTags", 403, "AccessDenied", "no"), Denied, "access denied: allow the IAM action autoscaling:DescribeTags (no)"},
-		{reply("EC2", "DescribeInstances", 403, "UnauthorizedOperation", "no"), Denied, "access denied: allow the IAM action ec2:DescribeInstances (no)"},
+		{reply("Auto Scaling", "DescribeTags", 403, "AccessDenied", "no"),
+			Denied, "access denied: allow the IAM action autoscaling:DescribeTags (no)"},
+		{reply("EC2", "DescribeInstances", 403, "UnauthorizedOperation", "no"),
+			Denied, "access denied: allow the IAM action ec2:DescribeInstances (no)"},
 		{
-			reply("CodeDeploy", "CreateDeployment", 400, "AccessDeniedException", "not authorized to perform: codedeploy:GetDeploymentConfig"), Denied,
+			reply("CodeDeploy", "CreateDeployment", 400, "AccessDeniedException",
+				"not authorized to perform: codedeploy:GetDeploymentConfig"), Denied,
 			"access denied: allow the IAM action codedeploy:GetDeploymentConfig (not authorized to perform: codedeploy:GetDeploymentConfig)",
 		},
 		{reply("EC2", "DescribeTags", 401, "AuthFailure", "bad key"), Denied, "ec2:DescribeTags: AuthFailure: bad key"},
 		{reply("EC2", "DescribeTags", 503, "RequestLimitExceeded", "slow"), Throttled, "ec2:DescribeTags: RequestLimitExceeded: slow"},
-		{reply("Elastic Load Balancing v2", "DescribeTags", 500, "Internal", "oops"), Unknown, "elasticloadbalancing:DescribeTags: Internal: oops"},
+		{reply("Elastic Load Balancing v2", "DescribeTags", 500, "Internal", "oops"),
+			Unknown, "elasticloadbalancing:DescribeTags: Internal: oops"},
 		{fmt.Errorf("read: %w", reply("DynamoDB", "Query", 400, "Invalid", "\x1b[2J")), Refused, `read: dynamodb:Query: Invalid: \x1b[2J`},
 	} {
 		if outcome, words := Classify(c.err), Explain(c.err); outcome != c.outcome || words != c.words {

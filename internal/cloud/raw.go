@@ -66,7 +66,9 @@ func prune(v any) any {
 
 // KeepReply is an API option that also decodes a successful reply into a Document.
 func KeepReply(into *Document) func(*middleware.Stack) error {
-	keep := middleware.DeserializeMiddlewareFunc("rollcall.keep", func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+	keep := middleware.DeserializeMiddlewareFunc("rollcall.keep", func(
+		ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
+	) (middleware.DeserializeOutput, middleware.Metadata, error) {
 		out, meta, err := next.HandleDeserialize(ctx, in)
 		reply, ok := out.RawResponse.(*smithyhttp.Response)
 		if err != nil || !ok || reply.StatusCode >= 300 {
@@ -84,7 +86,9 @@ func KeepReply(into *Document) func(*middleware.Stack) error {
 
 // SendInstead is an API option that replaces the request's body with a Document.
 func SendInstead(body Document) func(*middleware.Stack) error {
-	swap := middleware.SerializeMiddlewareFunc("rollcall.swap", func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (middleware.SerializeOutput, middleware.Metadata, error) {
+	swap := middleware.SerializeMiddlewareFunc("rollcall.swap", func(
+		ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler,
+	) (middleware.SerializeOutput, middleware.Metadata, error) {
 		encoded, err := json.Marshal(body)
 		if err == nil {
 			var request *smithyhttp.Request

@@ -14,7 +14,9 @@ import (
 )
 
 func lambdaStory() Story {
-	return Story{Name: "lambda", Summary: "a function is adopted and released, a broken release is caught, and it is rolled back", play: playLambda}
+	return Story{
+		Name: "lambda", Summary: "a function is adopted and released, a broken release is caught, and it is rolled back", play: playLambda,
+	}
 }
 
 func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
@@ -37,7 +39,9 @@ func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
 		return sha
 	}
 	e := narratedEngine(sb, table, say)
-	options := lambdarelease.Options{Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact", Smoke: "{}", Timeout: timeLimit}
+	options := lambdarelease.Options{
+		Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact", Smoke: "{}", Timeout: timeLimit,
+	}
 	// release adds a file to the source, and returns how the rollout ended.
 	release := func(file string) rollout.Status {
 		if err := os.WriteFile(filepath.Join(source, file), []byte(file), 0o600); err != nil {

@@ -92,9 +92,13 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 // replaceGroup does what Terraform does: it attaches the group only once its
 // instances are in service, which is too late for CodeDeploy's launch hook.
 func (s *scaleOut) replaceGroup() {
-	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: time.Minute})
+	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
+		Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: time.Minute,
+	})
 	s.statuses[s.group.SeedRelease(sample.Revision, time.Hour).ID] = codedeploy.Succeeded
-	s.scaling = s.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: sample.ScalingGroup, Desired: scaleOutNodes, Stagger: 30 * time.Second})
+	s.scaling = s.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{
+		Name: sample.ScalingGroup, Desired: scaleOutNodes, Stagger: 30 * time.Second,
+	})
 	s.sb.AutoScaling.Observe(func(*autoscaling.Member) {
 		if len(s.scaling.InstanceIDs(autoscaling.InService)) == scaleOutNodes {
 			s.group.Attach(sample.ScalingGroup)

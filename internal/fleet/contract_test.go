@@ -142,7 +142,9 @@ func handover(r *rig) {
 	second := r.acquire(rival)
 	r.ok(first.Release()) // must not free its successor's
 	l := r.lease()
-	r.equal("holder, epoch, payload, takeover", []any{l.Holder, second.Epoch, l.Payload, second.TookOver}, []any{"i-2", int64(2), "token", false})
+	r.equal("holder, epoch, payload, takeover", []any{
+		l.Holder, second.Epoch, l.Payload, second.TookOver,
+	}, []any{"i-2", int64(2), "token", false})
 	r.equal("the lease's expiry", r.raw(leaseKey)["expires"], nil)
 }
 

@@ -186,7 +186,8 @@ func TestNeverTwoHolders(t *testing.T) {
 						if last != nil && (last.Check() == nil || last.Epoch >= held.Epoch) {
 							r.Errorf("epoch %d began after epoch %d, whose check says %v", held.Epoch, last.Epoch, last.Check())
 						}
-						if last = held; held.TookOver {
+						last = held
+						if held.TookOver {
 							takeovers++
 						}
 					}

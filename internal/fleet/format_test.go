@@ -66,7 +66,8 @@ func format1(r *rig) {
 	for _, record := range records {
 		it := item{}
 		for name, v := range record {
-			if it[name] = str(v.S); v.N != "" {
+			it[name] = str(v.S)
+			if v.N != "" {
 				it[name] = num(v.N)
 			}
 		}
@@ -81,13 +82,19 @@ func format1(r *rig) {
 	r.equal("lease", l, store.Lease{Owner: "RUN", Holder: "i-1", Epoch: 3, Beat: 8, TTL: ttl, Payload: l.Payload})
 	ledger, err := r.roster.ParseLedger(l)
 	r.ok(err)
-	r.equal("round", ledger.Round, &roster.Round{Number: 2, ID: "r2", StartedAt: noon, Sends: 1, Token: "t2", For: []string{"i-2"}, Revision: "rev", Deployment: "d-2"})
+	r.equal("round", ledger.Round, &roster.Round{
+		Number: 2, ID: "r2", StartedAt: noon, Sends: 1, Token: "t2", For: []string{"i-2"}, Revision: "rev", Deployment: "d-2",
+	})
 	r.equal("ledger", []any{ledger.GroupID, ledger.Rounds, ledger.Last.Outcome, ledger.Redundant}, []any{"g-1", 2, "succeeded", 1})
 
 	ready, retrying := r.node("i-1"), r.node("i-2")
-	r.equal("presence", ready.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-1", Answered: true, Installed: "d-1"})
+	r.equal("presence", ready.Presence, &roster.Presence{
+		Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-1", Answered: true, Installed: "d-1",
+	})
 	r.equal("standing", web.StatusOf(ready, ledger, noon), roster.NodeStatus{State: roster.Ready, Reason: "installed", Deployment: "d-1"})
-	r.equal("presence", retrying.Presence, &roster.Presence{Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-2", Away: "Warmed:Stopped", Stopped: true})
+	r.equal("presence", retrying.Presence, &roster.Presence{
+		Version: "v0.1.0", Heartbeat: noon, Incarnation: "boot-2", Away: "Warmed:Stopped", Stopped: true,
+	})
 	r.equal("verdict", retrying.Verdict, &roster.Verdict{
 		State: roster.Retrying, Reason: "install failed", Incarnation: "boot-2", GroupID: "g-1", Revision: "rev", Deployment: "d-1",
 		Attempts: 1, RetryAt: noon.Add(time.Minute), BlockedBy: "i-3", NeedsInService: true,

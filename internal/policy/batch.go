@@ -8,9 +8,11 @@ func batchReplace(s Scope) []Statement {
 	canaryQueues := s.arn("batch", "job-queue/*-rc*-canary")
 	return slices.Concat(s.journal(), []Statement{
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobDefinitions DescribeJobQueues DescribeJobs ListJobs", "*"),
-		allow("Environments", "batch", "CreateComputeEnvironment DeleteComputeEnvironment TagResource UntagResource UpdateComputeEnvironment", environments),
+		allow("Environments", "batch",
+			"CreateComputeEnvironment DeleteComputeEnvironment TagResource UntagResource UpdateComputeEnvironment", environments),
 		allow("Queues", "batch", "UpdateJobQueue", queues, environments),
-		allow("Canary", "batch", "CreateJobQueue DeleteJobQueue SubmitJob TerminateJob", canaryQueues, environments, s.arn("batch", "job-definition/*"), s.arn("batch", "job/*")),
+		allow("Canary", "batch", "CreateJobQueue DeleteJobQueue SubmitJob TerminateJob",
+			canaryQueues, environments, s.arn("batch", "job-definition/*"), s.arn("batch", "job/*")),
 		passRole("batch.amazonaws.com", "ec2.amazonaws.com", "spotfleet.amazonaws.com"),
 		allow("ReadTasks", "ecs", "DescribeTasks ListTasks", "*"),
 		allow("ReadMachines", "ec2", "DescribeImages DescribeInstanceTypes", "*"),

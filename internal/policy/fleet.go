@@ -31,7 +31,8 @@ func host(s Scope) []Statement {
 		)
 	}
 	if everything || s.Cluster != "" {
-		all = append(all, s.inCluster("Drain", "DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks UpdateContainerInstancesState"))
+		all = append(all, s.inCluster("Drain",
+			"DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks UpdateContainerInstancesState"))
 	}
 	if s.StopStalled {
 		// It has no resource type, so this covers every deployment in the account.

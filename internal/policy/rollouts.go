@@ -25,7 +25,8 @@ func (s Scope) shipping() []Statement {
 		allow("Revisions", "ecs", "DeregisterTaskDefinition DescribeTaskDefinition RegisterTaskDefinition", "*"),
 		allow("CopyTags", "ecs", "TagResource", s.arn("ecs", "task-definition/*")).implicit(),
 		passRole("ecs-tasks.amazonaws.com"),
-		allow("Deploy", "ecs", "ListServiceDeployments StopServiceDeployment UpdateService", s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")),
+		allow("Deploy", "ecs", "ListServiceDeployments StopServiceDeployment UpdateService",
+			s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")),
 		allow("FindDeploymentGroup", "codedeploy", "ListApplications ListDeploymentGroups", "*"),
 		allow("BlueGreen", "codedeploy", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments", s.deploymentGroup()),
 		allow("StopBlueGreen", "codedeploy", "StopDeployment", "*"),
@@ -37,10 +38,12 @@ func (s Scope) shipping() []Statement {
 
 func ecsReplace(s Scope) []Statement {
 	return slices.Concat(s.journal(), s.shipping(), []Statement{
-		s.inCluster("Hosts", "DeleteAttributes DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks PutAttributes UpdateContainerInstancesState"),
+		s.inCluster("Hosts", "DeleteAttributes DescribeContainerInstances DescribeServices "+
+			"DescribeTasks GetTaskProtection ListTasks PutAttributes UpdateContainerInstancesState"),
 		allow("ListHosts", "ecs", "ListContainerInstances", s.arn("ecs", "cluster/"+orAll(s.Cluster))),
 		allow("ReadGroup", "autoscaling", "DescribeAutoScalingGroups DescribeInstanceRefreshes DescribeScalingActivities", "*"),
-		allow("Surge", "autoscaling", "LaunchInstances ResumeProcesses SetInstanceProtection SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup", s.scalingGroup()),
+		allow("Surge", "autoscaling", "LaunchInstances ResumeProcesses SetInstanceProtection "+
+			"SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup", s.scalingGroup()),
 		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit(),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
 		allow("ReadHealth", "elasticloadbalancing", "DescribeTargetHealth", "*"),

@@ -57,7 +57,8 @@ func (e *HeldError) Error() string {
 	case e.Operator != "":
 		return fmt.Sprintf("%s is held by rollout %s (%s %s), which %s is running", e.Resource, j.ID, j.Kind, j.Target, e.Operator)
 	}
-	return fmt.Sprintf("%s is held by the unfinished rollout %s (%s %s, by %s): %s", e.Resource, j.ID, j.Kind, j.Target, j.Operator, j.NextMoves())
+	return fmt.Sprintf("%s is held by the unfinished rollout %s (%s %s, by %s): %s",
+		e.Resource, j.ID, j.Kind, j.Target, j.Operator, j.NextMoves())
 }
 
 // NextMoves gives the commands that finish an unfinished rollout.

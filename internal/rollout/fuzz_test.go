@@ -21,7 +21,9 @@ func FuzzJournal(f *testing.F) {
 	if _, err := decodeJournal(store.Record{Key: journalKey(id), Body: string(whole)}); err != nil {
 		f.Fatal(err)
 	}
-	for _, body := range [][]byte{whole, whole[:len(whole)/2], bytes.Replace(whole, []byte("3fa9c1"), []byte("000000"), 1), []byte("null"), []byte("{}")} {
+	for _, body := range [][]byte{
+		whole, whole[:len(whole)/2], bytes.Replace(whole, []byte("3fa9c1"), []byte("000000"), 1), []byte("null"), []byte("{}"),
+	} {
 		f.Add(string(body))
 	}
 	f.Add(`{"started":"2030-01-02T03:04:05+24:00",` + string(whole[1:]))

@@ -85,7 +85,9 @@ func (g *grow) desired(ctx context.Context) (int32, error) {
 
 func (g *grow) setMax(above int32) func(context.Context, *rollout.Run) error {
 	return func(ctx context.Context, _ *rollout.Run) error {
-		_, err := g.api.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: aws.String(group), MaxSize: aws.Int32(g.From + above)})
+		_, err := g.api.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
+			AutoScalingGroupName: aws.String(group), MaxSize: aws.Int32(g.From + above),
+		})
 		return err
 	}
 }

@@ -34,15 +34,24 @@ func TestCatchUp(t *testing.T) {
 			a.CodeDeploy.Switches.EmptyCatchUpSucceeds = true
 			a.group.SeedRelease("v2", 0, a.asg.InstanceIDs()...)
 		}, "Succeeded 0 0 0"},
-		"untried stay pending": {func(a *account) { a.CodeDeploy.Switches.UntriedStayPending = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 0"},
-		"fresh run together":   {func(a *account) { a.CodeDeploy.Switches.FreshRunTogether = true; a.breakInstall(a.fresh[0]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
-		"blue/green copies":    {func(a *account) { a.group.BlueGreen = true }, "Succeeded 5 0 0"},
-		"by tag":               {func(a *account) { a.group.Detach("web"); a.group.TagSet = [][]codedeploy.TagFilter{{{Value: "web"}}} }, "Succeeded 3 0 0"},
-		"first fails":          {func(a *account) { a.breakInstall(a.fresh[0]) }, "Failed 0 1 2"},
-		"last fails":           {func(a *account) { a.breakInstall(a.fresh[2]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
-		"silent agent":         {func(a *account) { a.CodeDeploy.StopAgent(a.fresh[1]) }, "Failed 1 1 1"},
-		"rollback":             {func(a *account) { a.group.AutoRollback = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 2 codeDeployRollback"},
-		"target dies":          {func(a *account) { a.After(9*time.Second, func() { a.EC2.Terminate(a.fresh[0]) }) }, "Failed 0 1 2 autoscaling"},
+		"untried stay pending": {func(a *account) {
+			a.CodeDeploy.Switches.UntriedStayPending = true
+			a.breakInstall(a.fresh[0])
+		}, "Failed 0 1 0"},
+		"fresh run together": {func(a *account) {
+			a.CodeDeploy.Switches.FreshRunTogether = true
+			a.breakInstall(a.fresh[0])
+		}, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
+		"blue/green copies": {func(a *account) { a.group.BlueGreen = true }, "Succeeded 5 0 0"},
+		"by tag": {func(a *account) {
+			a.group.Detach("web")
+			a.group.TagSet = [][]codedeploy.TagFilter{{{Value: "web"}}}
+		}, "Succeeded 3 0 0"},
+		"first fails":  {func(a *account) { a.breakInstall(a.fresh[0]) }, "Failed 0 1 2"},
+		"last fails":   {func(a *account) { a.breakInstall(a.fresh[2]) }, "Succeeded 2 1 0 CodeDeployAutoUpdate"},
+		"silent agent": {func(a *account) { a.CodeDeploy.StopAgent(a.fresh[1]) }, "Failed 1 1 1"},
+		"rollback":     {func(a *account) { a.group.AutoRollback = true; a.breakInstall(a.fresh[0]) }, "Failed 0 1 2 codeDeployRollback"},
+		"target dies":  {func(a *account) { a.After(9*time.Second, func() { a.EC2.Terminate(a.fresh[0]) }) }, "Failed 0 1 2 autoscaling"},
 	} {
 		run(t, name, func(a *account) {
 			ctx := a.t.Context()
@@ -53,7 +62,8 @@ func TestCatchUp(t *testing.T) {
 			d := must(a.cd.GetDeployment(ctx, &cdapi.GetDeploymentInput{DeploymentId: id})).DeploymentInfo
 			got := fmt.Sprintf("%s %d %d %d", d.Status, d.DeploymentOverview.Succeeded, d.DeploymentOverview.Failed, d.DeploymentOverview.Skipped)
 			if newest := must(a.cd.ListDeployments(ctx, nil)).Deployments[:1]; newest[0] != *id {
-				got += " " + string(must(a.cd.BatchGetDeployments(ctx, &cdapi.BatchGetDeploymentsInput{DeploymentIds: newest})).DeploymentsInfo[0].Creator)
+				got += " " + string(must(a.cd.BatchGetDeployments(ctx,
+					&cdapi.BatchGetDeploymentsInput{DeploymentIds: newest})).DeploymentsInfo[0].Creator)
 			}
 			a.equal(got, c.want)
 		})
@@ -73,7 +83,9 @@ func TestTargets(t *testing.T) {
 			DeploymentId: in.DeploymentId, TargetFilters: map[string][]string{"TargetStatus": {"Skipped"}},
 		}))
 		a.equal(skipped.TargetIds, a.fresh[1:])
-		g := must(a.cd.GetDeploymentGroup(ctx, &cdapi.GetDeploymentGroupInput{ApplicationName: new("shop"), DeploymentGroupName: new("web")})).DeploymentGroupInfo
+		g := must(a.cd.GetDeploymentGroup(ctx, &cdapi.GetDeploymentGroupInput{
+			ApplicationName: new("shop"), DeploymentGroupName: new("web"),
+		})).DeploymentGroupInfo
 		a.equal(*g.TargetRevision.S3Location.Key+" "+string(g.LastAttemptedDeployment.Status), "v1 Failed")
 	})
 }

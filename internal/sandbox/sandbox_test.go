@@ -149,7 +149,9 @@ func TestAutoScaling(t *testing.T) {
 		a.Do(func() {
 			a.asg.PutHook(autoscaling.Hook{Name: "drain", Transition: autoscaling.Ending, Timeout: time.Minute})
 		})
-		must(a.as.TerminateInstanceInAutoScalingGroup(ctx, &asapi.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: new(false)}))
+		must(a.as.TerminateInstanceInAutoScalingGroup(ctx, &asapi.TerminateInstanceInAutoScalingGroupInput{
+			InstanceId: &id, ShouldDecrementDesiredCapacity: new(false),
+		}))
 		beat := &asapi.RecordLifecycleActionHeartbeatInput{AutoScalingGroupName: new("web"), LifecycleHookName: new("drain"), InstanceId: &id}
 		a.equal(a.metadata(id, "autoscaling/target-lifecycle-state"), "Terminated")
 		a.equal(code(a.as.RecordLifecycleActionHeartbeat(ctx, beat)), "ValidationError")
@@ -167,7 +169,9 @@ func TestAutoScaling(t *testing.T) {
 		var id string
 		a.Do(func() { id = a.asg.InstanceIDs()[5]; a.equal(a.group.Installed(id), "") })
 		a.equal(a.state(id), "Warmed:Stopped")
-		must(a.as.SetDesiredCapacity(a.t.Context(), &asapi.SetDesiredCapacityInput{AutoScalingGroupName: new("web"), DesiredCapacity: aws.Int32(6)}))
+		must(a.as.SetDesiredCapacity(a.t.Context(), &asapi.SetDesiredCapacityInput{
+			AutoScalingGroupName: new("web"), DesiredCapacity: aws.Int32(6),
+		}))
 		time.Sleep(time.Minute)
 		a.equal(a.state(id), "Pending:Wait")
 		time.Sleep(time.Minute)

@@ -57,7 +57,9 @@ func (c *Client) Protect(ctx context.Context, group string, ids []string, on boo
 
 // Suspend stops one process. It takes no list, since an empty one means all.
 func (c *Client) Suspend(ctx context.Context, group, process string) error {
-	_, err := c.api.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: &group, ScalingProcesses: []string{process}})
+	_, err := c.api.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{
+		AutoScalingGroupName: &group, ScalingProcesses: []string{process},
+	})
 	return err
 }
 
@@ -94,7 +96,9 @@ func (c *Client) Terminate(ctx context.Context, instance string, decrement bool)
 // LaunchFailure returns the newest complaint among the group's activities since a
 // time, or "". Failed launches show nowhere else.
 func (c *Client) LaunchFailure(ctx context.Context, group string, since time.Time) (string, error) {
-	out, err := c.api.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: aws.Int32(20)})
+	out, err := c.api.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: &group, MaxRecords: aws.Int32(20),
+	})
 	if err != nil {
 		return "", err
 	}

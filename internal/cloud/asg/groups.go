@@ -114,7 +114,8 @@ func (c *Client) Groups(ctx context.Context, names ...string) ([]Group, error) {
 	var groups []Group
 	// With no names there is no chunk, and so no call that would list every group.
 	for chunk := range slices.Chunk(names, 50) {
-		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(c.api, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
+		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(c.api,
+			&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
 		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
@@ -129,7 +130,9 @@ func (c *Client) Groups(ctx context.Context, names ...string) ([]Group, error) {
 }
 
 func newGroup(in types.AutoScalingGroup) Group {
-	g := Group{Name: aws.ToString(in.AutoScalingGroupName), Desired: int(aws.ToInt32(in.DesiredCapacity)), Deleting: aws.ToString(in.Status) != ""}
+	g := Group{
+		Name: aws.ToString(in.AutoScalingGroupName), Desired: int(aws.ToInt32(in.DesiredCapacity)), Deleting: aws.ToString(in.Status) != "",
+	}
 	g.Min, g.Max, g.Zones = int(aws.ToInt32(in.MinSize)), int(aws.ToInt32(in.MaxSize)), in.AvailabilityZones
 	g.BalancerHealth = strings.Contains(aws.ToString(in.HealthCheckType), "ELB")
 	g.Grace = time.Duration(aws.ToInt32(in.HealthCheckGracePeriod)) * time.Second

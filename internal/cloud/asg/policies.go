@@ -17,7 +17,8 @@ type Policy struct {
 // Policies lists a group's.
 func (c *Client) Policies(ctx context.Context, group string) ([]Policy, error) {
 	var policies []Policy
-	for pages := autoscaling.NewDescribePoliciesPaginator(c.api, &autoscaling.DescribePoliciesInput{AutoScalingGroupName: &group}); pages.HasMorePages(); {
+	pages := autoscaling.NewDescribePoliciesPaginator(c.api, &autoscaling.DescribePoliciesInput{AutoScalingGroupName: &group})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err

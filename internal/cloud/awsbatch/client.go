@@ -46,7 +46,9 @@ func (s Status) Settled() bool { return s == Valid || s == Invalid }
 // not finished. It has one code for all refusals, so the text must tell.
 func Busy(err error) bool {
 	refusal, ok := errors.AsType[*types.ClientException](err)
-	return ok && slices.ContainsFunc([]string{"is being modified", "existing JobQueue relationship", "already exists"}, func(words string) bool {
+	return ok && slices.ContainsFunc([]string{
+		"is being modified", "existing JobQueue relationship", "already exists",
+	}, func(words string) bool {
 		return strings.Contains(refusal.ErrorMessage(), words)
 	})
 }

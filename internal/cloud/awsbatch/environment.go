@@ -100,7 +100,8 @@ func (c *Client) SetUpdatePolicy(ctx context.Context, name string, policy cloud.
 	if err := errors.Join(request.Set("computeEnvironment", name), request.Set("updatePolicy", policy)); err != nil {
 		return err
 	}
-	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name}, batch.WithAPIOptions(cloud.SendInstead(request)))
+	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name},
+		batch.WithAPIOptions(cloud.SendInstead(request)))
 	return err
 }
 

@@ -102,7 +102,9 @@ func (c *Client) SetOrder(ctx context.Context, queue string, o Order) error {
 
 // CreateQueue makes a queue that has one environment.
 func (c *Client) CreateQueue(ctx context.Context, name, environmentARN string) error {
-	_, err := c.api.CreateJobQueue(ctx, &batch.CreateJobQueueInput{JobQueueName: &name, Priority: aws.Int32(1), ComputeEnvironmentOrder: Order{{1, environmentARN}}.wire()})
+	_, err := c.api.CreateJobQueue(ctx, &batch.CreateJobQueueInput{
+		JobQueueName: &name, Priority: aws.Int32(1), ComputeEnvironmentOrder: Order{{1, environmentARN}}.wire(),
+	})
 	return err
 }
 

@@ -74,7 +74,8 @@ func (e Environment) Copy(c Change) (Spec, error) {
 		return nil, err
 	}
 	for _, member := range []string{
-		"computeEnvironmentName", "computeEnvironmentArn", "status", "statusReason", "ecsClusterArn", "uuid", "containerOrchestrationType", "updatePolicy",
+		"computeEnvironmentName", "computeEnvironmentArn", "status", "statusReason",
+		"ecsClusterArn", "uuid", "containerOrchestrationType", "updatePolicy",
 	} {
 		delete(spec, member)
 	}

@@ -54,11 +54,13 @@ func FindServiceGroup(ctx context.Context, cfg aws.Config, cluster, service, hin
 			}
 		}
 	}
-	return ServiceGroup{}, fmt.Errorf("no CodeDeploy deployment group that these credentials may read deploys %s/%s: create one", cluster, service)
+	return ServiceGroup{}, fmt.Errorf("no CodeDeploy deployment group that these credentials may read deploys %s/%s: create one",
+		cluster, service)
 }
 
 func searchApplication(ctx context.Context, api *codedeploy.Client, application, cluster, service string) (ServiceGroup, error) {
-	for groups := codedeploy.NewListDeploymentGroupsPaginator(api, &codedeploy.ListDeploymentGroupsInput{ApplicationName: &application}); groups.HasMorePages(); {
+	groups := codedeploy.NewListDeploymentGroupsPaginator(api, &codedeploy.ListDeploymentGroupsInput{ApplicationName: &application})
+	for groups.HasMorePages() {
 		page, err := groups.NextPage(ctx)
 		if cloud.Classify(err) == cloud.Denied {
 			break // someone else's
@@ -112,7 +114,9 @@ func (c *Client) LastAppSpec(ctx context.Context, g ServiceGroup) (text, elsewhe
 	if g.revision.S3Location != nil {
 		return "", Revision{g.revision}.String(), nil
 	}
-	out, err := c.api.GetApplicationRevision(ctx, &codedeploy.GetApplicationRevisionInput{ApplicationName: &c.application, Revision: g.revision})
+	out, err := c.api.GetApplicationRevision(ctx, &codedeploy.GetApplicationRevisionInput{
+		ApplicationName: &c.application, Revision: g.revision,
+	})
 	if err != nil || out.Revision == nil {
 		return "", "", err
 	}

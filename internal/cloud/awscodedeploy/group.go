@@ -67,7 +67,9 @@ type Group struct {
 
 // Group reads the deployment group.
 func (c *Client) Group(ctx context.Context) (Group, error) {
-	out, err := c.api.GetDeploymentGroup(ctx, &codedeploy.GetDeploymentGroupInput{ApplicationName: &c.application, DeploymentGroupName: &c.group})
+	out, err := c.api.GetDeploymentGroup(ctx, &codedeploy.GetDeploymentGroupInput{
+		ApplicationName: &c.application, DeploymentGroupName: &c.group,
+	})
 	if err != nil {
 		return Group{}, err
 	}

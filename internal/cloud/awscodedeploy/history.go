@@ -67,9 +67,10 @@ func (h *History) RenewBudget() { h.reading, h.probing = searchCalls, searchCall
 func (h *History) Refresh(ctx context.Context, since time.Time) error {
 	first := h.window == 0
 	start := h.horizon
+	witnessed := func(e *entry) bool { return e.witnessed }
 	if first {
 		start = since.Add(-firstWindow)
-	} else if i := slices.IndexFunc(h.newest, func(e *entry) bool { return e.witnessed }); i >= 0 && h.newest[i].Created.Add(-overlap).After(start) {
+	} else if i := slices.IndexFunc(h.newest, witnessed); i >= 0 && h.newest[i].Created.Add(-overlap).After(start) {
 		start = h.newest[i].Created.Add(-overlap)
 	}
 	ids, err := h.client.list(ctx, codedeploy.ListDeploymentsInput{CreateTimeRange: &types.TimeRange{Start: &start}}, nil)

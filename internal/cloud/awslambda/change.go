@@ -35,7 +35,9 @@ func (c *Client) SetCode(ctx context.Context, read Function, code s3artifact.Art
 // Publish freezes $LATEST as it was read. With nothing changed since the last
 // version, Lambda returns that one.
 func (c *Client) Publish(ctx context.Context, read Function) (version string, err error) {
-	out, err := c.api.PublishVersion(ctx, &lambda.PublishVersionInput{FunctionName: c.name, RevisionId: &read.Revision, CodeSha256: &read.SHA256})
+	out, err := c.api.PublishVersion(ctx, &lambda.PublishVersionInput{
+		FunctionName: c.name, RevisionId: &read.Revision, CodeSha256: &read.SHA256,
+	})
 	if err != nil {
 		return "", err
 	}
@@ -58,7 +60,8 @@ func (c *Client) Alias(ctx context.Context, name string) (route Route, revision 
 	if err != nil {
 		return Route{}, "", err
 	}
-	if route.Version = aws.ToString(out.FunctionVersion); out.RoutingConfig != nil {
+	route.Version = aws.ToString(out.FunctionVersion)
+	if out.RoutingConfig != nil {
 		route.Weights = out.RoutingConfig.AdditionalVersionWeights
 	}
 	return route, aws.ToString(out.RevisionId), nil

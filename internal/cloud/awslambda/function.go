@@ -104,14 +104,19 @@ func (c *Client) Get(ctx context.Context, version string) (Function, error) {
 }
 
 // notSettings are the members in which two versions differ, whatever they do.
-var notSettings = []string{"Code", "ConfigSha256", "Description", "FunctionArn", "Last", "MasterArn", "RevisionId", "RuntimeVersionConfig", "Signing", "State", "Version"}
+var notSettings = []string{
+	"Code", "ConfigSha256", "Description", "FunctionArn", "Last", "MasterArn",
+	"RevisionId", "RuntimeVersionConfig", "Signing", "State", "Version",
+}
 
 // SettingsThatDiffer names the settings, such as MemorySize, in which two versions differ.
 func (f Function) SettingsThatDiffer(other Function) (names []string) {
 	all := maps.Clone(f.settings)
 	maps.Copy(all, other.settings)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !slices.ContainsFunc(notSettings, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) && !f.setting(name).Equal(other.setting(name)) {
+		if !slices.ContainsFunc(notSettings, func(prefix string) bool {
+			return strings.HasPrefix(name, prefix)
+		}) && !f.setting(name).Equal(other.setting(name)) {
 			names = append(names, name)
 		}
 	}

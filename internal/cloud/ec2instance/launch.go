@@ -72,7 +72,9 @@ type Hardware struct {
 
 // Hardware describes an instance type.
 func (c *Client) Hardware(ctx context.Context, instanceType string) (Hardware, error) {
-	out, err := c.api.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(instanceType)}})
+	out, err := c.api.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{
+		InstanceTypes: []types.InstanceType{types.InstanceType(instanceType)},
+	})
 	if err != nil {
 		return Hardware{}, err
 	}

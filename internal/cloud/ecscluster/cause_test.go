@@ -39,15 +39,17 @@ func TestExplain(t *testing.T) {
 		"scale-in protection":          {api, Clues{protected: map[string]time.Time{api.ARN: now}}, Protected},
 		"limits that allow no move":    {api, Clues{services: tight}, Limits},
 
-		"ECS cannot place":                    {api, Clues{services: service(1, said(now, noPlace))}, NoRoom},
-		"the newest event counts, if old":     {api, Clues{services: service(1, said(earlier, noPlace))}, NoRoom},
-		"it has placed a task since":          {api, Clues{services: service(1, said(now, started), said(since, noPlace))}, Replacing},
-		"a replacement fails":                 {api, Clues{services: service(1, said(now, started), said(since, sick))}, Unhealthy},
-		"a failure from before the drain":     {api, Clues{services: service(1, said(now, started), said(earlier, sick))}, Replacing},
-		"a replacement long without a host":   {api, Clues{services: service(1), elsewhere: replacement(Task{Created: since})}, NoRoom},
-		"a replacement just made":             {api, Clues{services: service(1), elsewhere: replacement(Task{Created: now})}, Replacing},
-		"a replacement that is never healthy": {api, Clues{services: service(2), elsewhere: replacement(Task{Created: since, Host: "h"})}, Unhealthy},
-		"an old task is no replacement":       {api, Clues{services: service(2), elsewhere: replacement(Task{Created: earlier})}, Replacing},
+		"ECS cannot place":                  {api, Clues{services: service(1, said(now, noPlace))}, NoRoom},
+		"the newest event counts, if old":   {api, Clues{services: service(1, said(earlier, noPlace))}, NoRoom},
+		"it has placed a task since":        {api, Clues{services: service(1, said(now, started), said(since, noPlace))}, Replacing},
+		"a replacement fails":               {api, Clues{services: service(1, said(now, started), said(since, sick))}, Unhealthy},
+		"a failure from before the drain":   {api, Clues{services: service(1, said(now, started), said(earlier, sick))}, Replacing},
+		"a replacement long without a host": {api, Clues{services: service(1), elsewhere: replacement(Task{Created: since})}, NoRoom},
+		"a replacement just made":           {api, Clues{services: service(1), elsewhere: replacement(Task{Created: now})}, Replacing},
+		"a replacement that is never healthy": {api, Clues{
+			services: service(2), elsewhere: replacement(Task{Created: since, Host: "h"}),
+		}, Unhealthy},
+		"an old task is no replacement": {api, Clues{services: service(2), elsewhere: replacement(Task{Created: earlier})}, Replacing},
 	} {
 		c.clues.Since, c.clues.Now = since, now
 		if got := c.clues.Explain(c.task); got.Cause != c.want || got.Detail == "" {

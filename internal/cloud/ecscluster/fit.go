@@ -63,7 +63,8 @@ func NeedsOf(d types.TaskDefinition) Needs {
 			}
 		}
 		for _, p := range c.PortMappings {
-			n.Exclusive = n.Exclusive || d.NetworkMode == types.NetworkModeHost || d.NetworkMode != types.NetworkModeAwsvpc && aws.ToInt32(p.HostPort) > 0
+			n.Exclusive = n.Exclusive || d.NetworkMode == types.NetworkModeHost ||
+				d.NetworkMode != types.NetworkModeAwsvpc && aws.ToInt32(p.HostPort) > 0
 		}
 	}
 	if cpu, ok := amount(d.Cpu, "vcpu"); ok {

@@ -44,7 +44,8 @@ func (c *HostTasks) Left(ctx context.Context) ([]Task, error) {
 		return nil, err
 	}
 	// Only the lists can say whether a missing task is too new or long gone.
-	if c.left = left; !slices.ContainsFunc(left, func(t Task) bool { return t.Status != Missing }) {
+	c.left = left
+	if !slices.ContainsFunc(left, func(t Task) bool { return t.Status != Missing }) {
 		// In this order, a task that flips between the two lists is still seen.
 		arns, err = c.cluster.list(ctx, ecs.ListTasksInput{ContainerInstance: &c.host}, types.DesiredStatusRunning, types.DesiredStatusStopped)
 		if err == nil {

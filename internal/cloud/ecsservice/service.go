@@ -82,7 +82,8 @@ func (c *Client) Matching(ctx context.Context) ([]Service, error) {
 		return []Service{service}, err
 	}
 	var all []Service
-	for pages := ecs.NewListServicesPaginator(c.api, &ecs.ListServicesInput{Cluster: &c.Cluster, MaxResults: aws.Int32(100)}); pages.HasMorePages(); {
+	pages := ecs.NewListServicesPaginator(c.api, &ecs.ListServicesInput{Cluster: &c.Cluster, MaxResults: aws.Int32(100)})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if cloud.Is(err, "ClusterNotFoundException") {
 			return nil, fmt.Errorf("cluster %q %w", c.Cluster, ErrUnknown)
@@ -113,7 +114,8 @@ func (s Service) Controller() types.DeploymentControllerType {
 // deployment limits, rather than beside them.
 func (s Service) Rolls() bool {
 	c := s.DeploymentConfiguration
-	return s.Controller() == types.DeploymentControllerTypeEcs && (c == nil || c.Strategy == "" || c.Strategy == types.DeploymentStrategyRolling)
+	return s.Controller() == types.DeploymentControllerTypeEcs &&
+		(c == nil || c.Strategy == "" || c.Strategy == types.DeploymentStrategyRolling)
 }
 
 // BakeTime is how long ECS keeps the old tasks after traffic has moved.
@@ -223,9 +225,10 @@ func (s Service) Strategy() []types.CapacityProviderStrategyItem {
 
 // OnFargate reports whether any of its tasks run without hosts of the user's.
 func (s Service) OnFargate() bool {
-	return s.LaunchType != "" && s.LaunchType != types.LaunchTypeEc2 || slices.ContainsFunc(s.Strategy(), func(i types.CapacityProviderStrategyItem) bool {
-		return strings.HasPrefix(aws.ToString(i.CapacityProvider), "FARGATE")
-	})
+	return s.LaunchType != "" && s.LaunchType != types.LaunchTypeEc2 ||
+		slices.ContainsFunc(s.Strategy(), func(i types.CapacityProviderStrategyItem) bool {
+			return strings.HasPrefix(aws.ToString(i.CapacityProvider), "FARGATE")
+		})
 }
 
 // Subnets are those of an awsvpc service. Its tasks can use only hosts in their zones.

@@ -20,7 +20,8 @@ func HealthyTargets(ctx context.Context, cfg aws.Config, targetGroups []string) 
 		healthy := 0
 		for _, target := range out.TargetHealthDescriptions {
 			// "unavailable" is a target whose group has health checks off.
-			if h := target.TargetHealth; h != nil && (h.State == types.TargetHealthStateEnumHealthy || h.State == types.TargetHealthStateEnumUnavailable) {
+			h := target.TargetHealth
+			if h != nil && (h.State == types.TargetHealthStateEnumHealthy || h.State == types.TargetHealthStateEnumUnavailable) {
 				healthy++
 			}
 		}

@@ -103,7 +103,8 @@ func (r Reference) Followed() Reference {
 // Short abbreviates a digest for people.
 func Short(digest string) string { return text.Head(digest, len("sha256:")+12) }
 
-var ecrHost = regexp.MustCompile(`^(\d{12})\.(?:dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?|dkr-ecr(?:-fips)?\.([a-z0-9-]+)\.on\.(?:aws|amazonwebservices\.com\.cn))$`)
+var ecrHost = regexp.MustCompile(`^(\d{12})\.(?:dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?|` +
+	`dkr-ecr(?:-fips)?\.([a-z0-9-]+)\.on\.(?:aws|amazonwebservices\.com\.cn))$`)
 
 // inECR returns the account and region of a private ECR registry, or "".
 func (r Reference) inECR() (account, region string) {

@@ -19,7 +19,9 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", written, r, err)
 		}
 	}
-	for _, written := range []string{"", "App", "app:", "app@sha256:abc", "a b", "https://x/app", "app:-x", "app\n", strings.Repeat("a", 600)} {
+	for _, written := range []string{
+		"", "App", "app:", "app@sha256:abc", "a b", "https://x/app", "app:-x", "app\n", strings.Repeat("a", 600),
+	} {
 		if _, err := Parse(written); err == nil {
 			t.Errorf("took %q", written)
 		}

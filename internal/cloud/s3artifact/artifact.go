@@ -95,7 +95,9 @@ func (c *Client) Inspect(ctx context.Context, a Artifact) (Artifact, error) {
 	if a.Version != "" {
 		version = &a.Version
 	}
-	head, err := c.api.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &a.Bucket, Key: &a.Key, VersionId: version, ChecksumMode: types.ChecksumModeEnabled})
+	head, err := c.api.HeadObject(ctx, &s3.HeadObjectInput{
+		Bucket: &a.Bucket, Key: &a.Key, VersionId: version, ChecksumMode: types.ChecksumModeEnabled,
+	})
 	if cloud.Is(err, "NotFound") {
 		err = ErrMissing
 	}

@@ -31,7 +31,8 @@ var (
 func Name(written string) (string, error) {
 	name := written
 	if _, path, isARN := strings.Cut(written, ":parameter/"); isARN && strings.HasPrefix(written, "arn:") {
-		if name = path; strings.Contains(path, "/") {
+		name = path
+		if strings.Contains(path, "/") {
 			name = "/" + path
 		}
 	}
@@ -67,7 +68,9 @@ func (c *Client) Get(ctx context.Context, name string) (Pointer, error) {
 // Set writes a value. It reports whether someone else wrote between the given
 // read and this write, which is as much as SSM lets one know.
 func (c *Client) Set(ctx context.Context, name, value string, read Pointer) (raced bool, err error) {
-	out, err := c.api.PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &value, Type: types.ParameterTypeString, Overwrite: aws.Bool(true)},
+	out, err := c.api.PutParameter(ctx, &ssm.PutParameterInput{
+		Name: &name, Value: &value, Type: types.ParameterTypeString, Overwrite: aws.Bool(true),
+	},
 		ssm.WithAPIOptions(cloud.SendOnce)) // a resend would look like a race
 	if err != nil {
 		return false, err

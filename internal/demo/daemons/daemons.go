@@ -99,8 +99,10 @@ func (f *Fleet) start(id, boot string) {
 	settings := f.opts.Config
 	settings.StateDir, settings.Drain.ECSAgentURL = f.StateDir(id), sandbox.AgentURL
 	r.agent = agent.New(settings, agent.Environment{
-		AWS:             cfg,
-		Metadata:        imds.NewFromConfig(cfg, func(o *imds.Options) { o.EnableFallback, o.ClientEnableState = aws.FalseTernary, imds.ClientEnabled }),
+		AWS: cfg,
+		Metadata: imds.NewFromConfig(cfg, func(o *imds.Options) {
+			o.EnableFallback, o.ClientEnableState = aws.FalseTernary, imds.ClientEnabled
+		}),
 		CodeDeployAgent: codeDeployAgent{f.sb, id},
 		Local:           r.link,
 		BootID:          boot,
@@ -112,7 +114,8 @@ func (f *Fleet) start(id, boot string) {
 			return time.Now().Add(f.skews[id])
 		},
 	})
-	if f.runs[id] = r; before == nil {
+	f.runs[id] = r
+	if before == nil {
 		f.order = append(f.order, id)
 	}
 	go func() {

@@ -138,9 +138,13 @@ func addHosts(sb *sandbox.Sandbox, o Options, name string) *Setup {
 	}
 	s.Group.Subnets, s.Group.Zones = subnets, subnets.Zones()
 	if o.Daemons {
-		s.Group.PutHook(autoscaling.Hook{Name: config.Default().Drain.Hook, Transition: autoscaling.Ending, Timeout: 5 * time.Minute, Default: autoscaling.Continue})
+		s.Group.PutHook(autoscaling.Hook{
+			Name: config.Default().Drain.Hook, Transition: autoscaling.Ending, Timeout: 5 * time.Minute, Default: autoscaling.Continue,
+		})
 	}
-	s.Cluster.AddProvider(ecs.ProviderSpec{Name: name, Group: s.Group, ManagedScaling: true, ManagedDraining: true, ManagedProtection: o.ManagedProtection})
+	s.Cluster.AddProvider(ecs.ProviderSpec{
+		Name: name, Group: s.Group, ManagedScaling: true, ManagedDraining: true, ManagedProtection: o.ManagedProtection,
+	})
 	s.Group.TrackCPU(1)
 	s.Group.FinishBoots()
 	return s

@@ -56,7 +56,9 @@ func (r rig) deploy(arn string) (rollBack func()) {
 		must(r.ecs.UpdateService(ctx, &sdk.UpdateServiceInput{Cluster: new(Cluster), Service: new(API), TaskDefinition: &arn}))
 		list := must(r.ecs.ListServiceDeployments(ctx, &sdk.ListServiceDeploymentsInput{Cluster: new(Cluster), Service: new(API)}))
 		return func() {
-			must(r.ecs.StopServiceDeployment(ctx, &sdk.StopServiceDeploymentInput{ServiceDeploymentArn: list.ServiceDeployments[0].ServiceDeploymentArn, StopType: "ROLLBACK"}))
+			must(r.ecs.StopServiceDeployment(ctx, &sdk.StopServiceDeploymentInput{
+				ServiceDeploymentArn: list.ServiceDeployments[0].ServiceDeploymentArn, StopType: "ROLLBACK",
+			}))
 		}
 	}
 	var text string
@@ -119,22 +121,34 @@ func TestDeployments(t *testing.T) {
 
 func fenced(r rig) {
 	ctx := r.t.Context()
-	group := must(r.asg.DescribeAutoScalingGroups(ctx, &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{APIHosts}})).AutoScalingGroups[0]
+	group := must(r.asg.DescribeAutoScalingGroups(ctx, &asg.DescribeAutoScalingGroupsInput{
+		AutoScalingGroupNames: []string{APIHosts},
+	})).AutoScalingGroups[0]
 	versions := must(ec2sdk.NewFromConfig(r.Config()).DescribeLaunchTemplateVersions(ctx, &ec2sdk.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: group.LaunchTemplate.LaunchTemplateId, Versions: []string{*group.LaunchTemplate.Version},
 	}))
 	r.equal("type", string(versions.LaunchTemplateVersions[0].LaunchTemplateData.InstanceType), "m5.xlarge")
-	health := must(elbsdk.NewFromConfig(r.Config()).DescribeTargetHealth(ctx, &elbsdk.DescribeTargetHealthInput{TargetGroupArn: &r.Service.TargetGroup.ARN}))
+	health := must(elbsdk.NewFromConfig(r.Config()).DescribeTargetHealth(ctx, &elbsdk.DescribeTargetHealthInput{
+		TargetGroupArn: &r.Service.TargetGroup.ARN,
+	}))
 	r.equal("target", string(health.TargetHealthDescriptions[0].TargetHealth.State), "healthy")
-	old := must(r.ecs.ListContainerInstances(ctx, &sdk.ListContainerInstancesInput{Cluster: new(Cluster), Filter: new("ec2InstanceId in [" + *group.Instances[0].InstanceId + ",i-0]")}))
-	must(r.ecs.PutAttributes(ctx, &sdk.PutAttributesInput{Cluster: new(Cluster), Attributes: []types.Attribute{{Name: new("fence"), TargetId: &old.ContainerInstanceArns[0]}}}))
-	must(r.asg.SuspendProcesses(ctx, &asg.SuspendProcessesInput{AutoScalingGroupName: new(APIHosts), ScalingProcesses: []string{"AZRebalance"}}))
+	old := must(r.ecs.ListContainerInstances(ctx, &sdk.ListContainerInstancesInput{
+		Cluster: new(Cluster), Filter: new("ec2InstanceId in [" + *group.Instances[0].InstanceId + ",i-0]"),
+	}))
+	must(r.ecs.PutAttributes(ctx, &sdk.PutAttributesInput{
+		Cluster: new(Cluster), Attributes: []types.Attribute{{Name: new("fence"), TargetId: &old.ContainerInstanceArns[0]}},
+	}))
+	must(r.asg.SuspendProcesses(ctx, &asg.SuspendProcessesInput{
+		AutoScalingGroupName: new(APIHosts), ScalingProcesses: []string{"AZRebalance"},
+	}))
 	for range 2 {
 		must(r.asg.LaunchInstances(ctx, &asg.LaunchInstancesInput{
-			AutoScalingGroupName: new(APIHosts), ClientToken: new("once"), RequestedCapacity: aws.Int32(1), AvailabilityZones: group.AvailabilityZones[:1],
+			AutoScalingGroupName: new(APIHosts), ClientToken: new("once"),
+			RequestedCapacity: aws.Int32(1), AvailabilityZones: group.AvailabilityZones[:1],
 		}))
 	}
-	r.equal("activities", len(must(r.asg.DescribeScalingActivities(ctx, &asg.DescribeScalingActivitiesInput{AutoScalingGroupName: new(APIHosts)})).Activities), 2)
+	r.equal("activities", len(must(r.asg.DescribeScalingActivities(ctx,
+		&asg.DescribeScalingActivitiesInput{AutoScalingGroupName: new(APIHosts)})).Activities), 2)
 	d := must(r.ecs.DescribeTaskDefinition(ctx, &sdk.DescribeTaskDefinitionInput{TaskDefinition: new(API)})).TaskDefinition
 	green := must(r.ecs.RegisterTaskDefinition(ctx, &sdk.RegisterTaskDefinitionInput{
 		Family: d.Family, Cpu: d.Cpu, Memory: d.Memory, NetworkMode: d.NetworkMode, ContainerDefinitions: d.ContainerDefinitions,
@@ -166,7 +180,9 @@ func TestFreshRollbackID(t *testing.T) {
 
 func TestDefinitionsKeepUnknownMembers(t *testing.T) {
 	run(t, "raw", Options{}, func(r rig) {
-		for extra, status := range map[string]int{`"novel":{"a":1}`: 200, `"revision":1`: 400, `"tags":[]`: 400, `"tags":[{"key":"aws:x"}]`: 400} {
+		for extra, status := range map[string]int{
+			`"novel":{"a":1}`: 200, `"revision":1`: 400, `"tags":[]`: 400, `"tags":[{"key":"aws:x"}]`: 400,
+		} {
 			body := `{"family":"raw","containerDefinitions":[{"name":"c","image":"i"}],` + extra + `}`
 			request := httptest.NewRequestWithContext(r.t.Context(), http.MethodPost, "/", strings.NewReader(body))
 			request.Header.Set("Authorization", "Credential=key/date/region/ecs/aws4_request")

@@ -33,7 +33,10 @@ const (
 )
 
 // OwnStates are those that a running daemon can report of itself.
-var OwnStates = []State{Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable}
+var OwnStates = []State{
+	Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying,
+	Retrying, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable,
+}
 
 // OutOfAttempts reports whether a node in this state causes no more deployments.
 func (s State) OutOfAttempts() bool { return s == Failed || s == Blocked || s == Unproven }

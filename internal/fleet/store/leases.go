@@ -68,7 +68,8 @@ func (t *Table) writeLease(ctx context.Context, key Key, next Lease, condition s
 	values[":owner"], values[":holder"] = str(next.Owner), str(next.Holder)
 	values[":ttl"], values[":payload"] = num(next.TTL.Milliseconds()), str(next.Payload)
 	found, err := t.update(ctx, key, &dynamodb.UpdateItemInput{
-		UpdateExpression:    aws.String("SET #format = :format, #owner = :owner, holder = :holder, #epoch = :epoch, #beat = :beat, ttl_ms = :ttl, payload = :payload"),
+		UpdateExpression: aws.String("SET #format = :format, #owner = :owner, " +
+			"holder = :holder, #epoch = :epoch, #beat = :beat, ttl_ms = :ttl, payload = :payload"),
 		ConditionExpression: &condition,
 		ExpressionAttributeNames: map[string]string{
 			"#format": "format", "#owner": "owner", "#epoch": "epoch", "#beat": "beat",

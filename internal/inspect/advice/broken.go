@@ -31,7 +31,8 @@ func (g brokenGroup) describe(fleet roster.Fleet) string {
 	words := fmt.Sprintf("Auto Scaling group %s is broken: it has %s, and no install of %s has ever succeeded there.",
 		g.name, text.Count(g.size, "instance"), fleet)
 	for _, name := range slices.Sorted(maps.Keys(g.serving)) {
-		if count := text.Count(g.serving[name], "instance"); name == "" {
+		count := text.Count(g.serving[name], "instance")
+		if name == "" {
 			words += " Outside Auto Scaling, " + count + " can still serve."
 		} else {
 			words += " " + name + " still serves, with " + count + "."

@@ -41,7 +41,8 @@ func diagnose(f facts) Report {
 		f.suggestParallel(findings{found.subject, &report.Notes})
 	}
 	for _, name := range f.missingGroups {
-		about("Auto Scaling group "+name).add(true, "missing_group", "check the name; if a deployment group lists it, detach it there", "it does not exist")
+		about("Auto Scaling group "+name).add(true, "missing_group",
+			"check the name; if a deployment group lists it, detach it there", "it does not exist")
 	}
 	for _, g := range f.groups {
 		found := about("Auto Scaling group " + g.Name)
@@ -95,7 +96,8 @@ func (f facts) checkDrainHook(found findings, g groupFacts) {
 	i := slices.IndexFunc(g.hooks, func(h asg.Hook) bool { return h.Name == f.Hook && h.Terminating })
 	if i < 0 {
 		found.add(f.drains(g), "missing_hook",
-			fmt.Sprintf("add a hook named %s for autoscaling:EC2_INSTANCE_TERMINATING, with a time-out of 300 s and the default result CONTINUE", f.Hook),
+			fmt.Sprintf("add a hook named %s for autoscaling:EC2_INSTANCE_TERMINATING, "+
+				"with a time-out of 300 s and the default result CONTINUE", f.Hook),
 			"it has no terminate hook named %s, so nothing holds an instance while rollcalld drains it", f.Hook)
 		return
 	}
@@ -118,7 +120,8 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 			others = append(others, p.Name)
 		}
 	}
-	found.add(len(others) > 0 && len(others) < len(g.policies), "second_scaling_policy", "remove it, and let the capacity provider scale the group",
+	found.add(len(others) > 0 && len(others) < len(g.policies), "second_scaling_policy",
+		"remove it, and let the capacity provider scale the group",
 		"%s scales it beside ECS's managed scaling: either can add hosts, and both must agree to remove one", strings.Join(others, ", "))
 
 	d := f.deploymentGroup
@@ -132,10 +135,13 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 	found.add(!d.Attaches(g.Name) && !d.SelectsByTag(), "unselected_group", "attach it, and select by tag as well",
 		"the deployment group neither lists it nor selects by tag")
 	found.add(g.WarmPool && d.SelectsByTag(), "warm_pool_with_tags", "select by Auto Scaling group alone, or remove the warm pool",
-		"it has a warm pool and the deployment group selects by tag: stopped warm instances carry the group's tags, and fail every deployment that takes them in")
+		"it has a warm pool and the deployment group selects by tag: "+
+			"stopped warm instances carry the group's tags, and fail every deployment that takes them in")
 	needed := (d.LastTook + bootAllowance).Round(time.Second)
-	found.add(g.BalancerHealth && g.Grace < needed, "short_grace_period", fmt.Sprintf("set health_check_grace_period to %.0f or more", needed.Seconds()),
-		"it replaces instances that fail the load balancer's check after %s, and the last deployment took %s, besides the boot", g.Grace, d.LastTook.Round(time.Second))
+	found.add(g.BalancerHealth && g.Grace < needed, "short_grace_period",
+		fmt.Sprintf("set health_check_grace_period to %.0f or more", needed.Seconds()),
+		"it replaces instances that fail the load balancer's check after %s, and the last deployment took %s, besides the boot",
+		g.Grace, d.LastTook.Round(time.Second))
 }
 
 func (f facts) checkDaemons(found findings, g groupFacts) {
@@ -154,10 +160,12 @@ func (s *serviceFacts) check(found findings) {
 	limits := ecscluster.LimitsOf(s.Service.Service)
 	const fix = "set the minimum healthy percent to 100 and the maximum to 200"
 	found.add(!limits.AllowMove(), "limits_allow_no_drain", fix, "its tasks can never leave a draining host: %s", limits)
-	found.add(limits.AllowMove() && limits.Desired > 0 && limits.Floor() == 0, "limits_allow_outage", fix, "a drain may stop its last task before starting another: %s", limits)
+	found.add(limits.AllowMove() && limits.Desired > 0 && limits.Floor() == 0, "limits_allow_outage",
+		fix, "a drain may stop its last task before starting another: %s", limits)
 	for _, p := range s.placements {
 		g := p.group
-		found.add(g.Desired+p.hosts > g.Max, "no_headroom", fmt.Sprintf("raise its maximum to %d, or pass --raise-max to `rollcall ecs replace`", g.Desired+p.hosts),
+		found.add(g.Desired+p.hosts > g.Max, "no_headroom",
+			fmt.Sprintf("raise its maximum to %d, or pass --raise-max to `rollcall ecs replace`", g.Desired+p.hosts),
 			"a replace needs %d instances during the rollout, and the maximum of %s is %d", g.Desired+p.hosts, g.Name, g.Max)
 		var foreign []string
 		for _, subnet := range p.subnets {

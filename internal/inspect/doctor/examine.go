@@ -161,7 +161,8 @@ func (e *examiner) readService(ctx context.Context) error {
 		if name == "" {
 			continue
 		}
-		if err := e.readPlacement(ctx, name, slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != name })); err != nil {
+		inGroup := slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != name })
+		if err := e.readPlacement(ctx, name, inGroup); err != nil {
 			return err
 		}
 	}

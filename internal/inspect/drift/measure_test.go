@@ -45,7 +45,8 @@ func BenchmarkDriftOver500Services(b *testing.B) {
 	}
 	calls, throttled := map[string]float64{}, 0.0
 	for _, call := range sb.Calls() {
-		if calls[call.Service]++; call.Refusal != "" {
+		calls[call.Service]++
+		if call.Refusal != "" {
 			throttled++
 		}
 	}

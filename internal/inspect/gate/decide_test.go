@@ -50,35 +50,50 @@ func TestDecide(t *testing.T) {
 		"group was made again": {func(s *scene) { s.deployment.ID = "g2" }, Waiting, ""},
 		"refused":              {func(s *scene) { s.deployment.Unfit = "blue/green" }, GaveUp, "blue/green"},
 
-		"proven with no daemon":  {func(s *scene) { s.Node.Presence, s.Node.Verdict.Incarnation = nil, "" }, Passed, ""},
-		"no daemon and outdated": {func(s *scene) { s.Node.Presence, s.Node.Verdict.Incarnation, s.deployment.Revision = nil, "", "r2" }, Waiting, ""},
+		"proven with no daemon": {func(s *scene) { s.Node.Presence, s.Node.Verdict.Incarnation = nil, "" }, Passed, ""},
+		"no daemon and outdated": {func(s *scene) {
+			s.Node.Presence, s.Node.Verdict.Incarnation, s.deployment.Revision = nil, "", "r2"
+		}, Waiting, ""},
 
 		"stopped, with proof":        {func(s *scene) { s.stopWithProof() }, Passed, ""},
 		"stopped, with none":         {func(s *scene) { s.Node.Presence.Stopped = true }, Waiting, ""},
 		"stopped while leaving":      {func(s *scene) { s.stopWithProof(); s.Node.Presence.Away = "Terminated" }, Waiting, ""},
 		"stopped, and perhaps moved": {func(s *scene) { s.stopWithProof(); s.MayHaveMoved = true }, Waiting, ""},
 
-		"no revision":          {func(s *scene) { s.deployment.Revision = "" }, GaveUp, "--allow-no-revision"},
-		"first release runs":   {func(s *scene) { s.deployment.Revision, s.deployment.Releasing = "", "d-1"; s.judged(roster.Waiting) }, Waiting, ""},
+		"no revision": {func(s *scene) { s.deployment.Revision = "" }, GaveUp, "--allow-no-revision"},
+		"first release runs": {func(s *scene) {
+			s.deployment.Revision, s.deployment.Releasing = "", "d-1"
+			s.judged(roster.Waiting)
+		}, Waiting, ""},
 		"no revision, allowed": {func(s *scene) { s.deployment.Revision, s.AllowNoRevision = "", true; s.judged(roster.Waiting) }, Passed, ""},
 		"allowed, but no agent": {func(s *scene) {
 			s.deployment.Revision, s.AllowNoRevision, s.Node.Presence.Answered, s.Node.Verdict = "", true, false, nil
 		}, Waiting, ""},
-		"allowed, but there is one now": {func(s *scene) { s.AllowNoRevision, s.Ledger.State, s.Node.Verdict = true, roster.NoRevision, nil }, Waiting, ""},
+		"allowed, but there is one now": {func(s *scene) {
+			s.AllowNoRevision, s.Ledger.State, s.Node.Verdict = true, roster.NoRevision, nil
+		}, Waiting, ""},
 
-		"failed":                          {func(s *scene) { s.judged(roster.Failed) }, GaveUp, "i-1 is failed"},
-		"unproven":                        {func(s *scene) { s.judged(roster.Unproven) }, GaveUp, "i-1 is unproven"},
-		"blocked":                         {func(s *scene) { s.judged(roster.Blocked) }, GaveUp, "i-1 is blocked"},
-		"blocker gone":                    {func(s *scene) { s.judged(roster.Blocked); s.Node.Verdict.BlockedBy = "i-gone" }, Waiting, ""},
-		"failed, release runs":            {func(s *scene) { s.judged(roster.Failed); s.deployment.Releasing = "d-2" }, Waiting, ""},
-		"failed on older revision":        {func(s *scene) { s.judged(roster.Failed); s.deployment.Revision = "r2" }, Waiting, ""},
-		"failed, then fixed":              {func(s *scene) { s.judged(roster.Failed); s.deployment.Proofs["i-1"] = Proof{"d-2", "a"} }, Passed, ""},
-		"fixed in an earlier incarnation": {func(s *scene) { s.judged(roster.Failed); s.deployment.Proofs["i-1"] = Proof{"d-2", "z"} }, GaveUp, ""},
+		"failed":                   {func(s *scene) { s.judged(roster.Failed) }, GaveUp, "i-1 is failed"},
+		"unproven":                 {func(s *scene) { s.judged(roster.Unproven) }, GaveUp, "i-1 is unproven"},
+		"blocked":                  {func(s *scene) { s.judged(roster.Blocked) }, GaveUp, "i-1 is blocked"},
+		"blocker gone":             {func(s *scene) { s.judged(roster.Blocked); s.Node.Verdict.BlockedBy = "i-gone" }, Waiting, ""},
+		"failed, release runs":     {func(s *scene) { s.judged(roster.Failed); s.deployment.Releasing = "d-2" }, Waiting, ""},
+		"failed on older revision": {func(s *scene) { s.judged(roster.Failed); s.deployment.Revision = "r2" }, Waiting, ""},
+		"failed, then fixed": {func(s *scene) {
+			s.judged(roster.Failed)
+			s.deployment.Proofs["i-1"] = Proof{"d-2", "a"}
+		}, Passed, ""},
+		"fixed in an earlier incarnation": {func(s *scene) {
+			s.judged(roster.Failed)
+			s.deployment.Proofs["i-1"] = Proof{"d-2", "z"}
+		}, GaveUp, ""},
 	} {
 		s := scene{
-			now:        time.Unix(1e9, 0),
-			group:      &asg.Group{Desired: 1, Members: []asg.Member{{ID: "i-1", Lifecycle: asg.InService, Weight: 1}}},
-			deployment: DeploymentGroup{Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true}},
+			now:   time.Unix(1e9, 0),
+			group: &asg.Group{Desired: 1, Members: []asg.Member{{ID: "i-1", Lifecycle: asg.InService, Weight: 1}}},
+			deployment: DeploymentGroup{
+				Group: roster.Group{ID: "g1", Revision: "r1"}, Proofs: map[string]Proof{}, Cleared: map[string]bool{"i-gone": true},
+			},
 		}
 		s.Record = Record{Fleet: web, Node: roster.Node{
 			ID:       "i-1",
@@ -86,7 +101,10 @@ func TestDecide(t *testing.T) {
 			Verdict:  &roster.Verdict{State: roster.Ready, Incarnation: "a", GroupID: "g1", Revision: "r1"},
 		}}
 		c.change(&s)
-		got := Decide(s.Request, Observed{Now: s.now, Group: s.group, Records: map[string]Record{"i-1": s.Record}, DeploymentGroups: map[roster.Fleet]DeploymentGroup{web: s.deployment}})
+		got := Decide(s.Request, Observed{
+			Now: s.now, Group: s.group, Records: map[string]Record{"i-1": s.Record},
+			DeploymentGroups: map[roster.Fleet]DeploymentGroup{web: s.deployment},
+		})
 		if got.Outcome != c.want || !strings.Contains(got.Reason, c.says) {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, got.Outcome, got.Reason, c.want, c.says)
 		}

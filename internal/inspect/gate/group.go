@@ -132,7 +132,9 @@ func (t *groupReader) findProofs(ctx context.Context, group awscodedeploy.Group,
 	return proofs, nil
 }
 
-func (t *groupReader) findCleared(ctx context.Context, group awscodedeploy.Group, subjects []Record, records map[string]roster.Node) (map[string]bool, error) {
+func (t *groupReader) findCleared(
+	ctx context.Context, group awscodedeploy.Group, subjects []Record, records map[string]roster.Node,
+) (map[string]bool, error) {
 	var blockers []string
 	for _, r := range subjects {
 		if v := r.Node.Verdict; v != nil && v.BlockedBy != "" && !slices.Contains(blockers, v.BlockedBy) {

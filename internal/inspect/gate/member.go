@@ -58,7 +58,8 @@ func waiting(reason string) roster.NodeStatus {
 
 // absent reports whether a node is unfit to serve whatever CodeDeploy says of it.
 func absent(s roster.State) bool {
-	return s == roster.Unreadable || s == roster.Stopped || s == roster.Stale || s == roster.Away || s == roster.Draining || s == roster.Joining
+	return s == roster.Unreadable || s == roster.Stopped || s == roster.Stale ||
+		s == roster.Away || s == roster.Draining || s == roster.Joining
 }
 
 // needsProof reports whether the gate must look for a member's proof itself,

@@ -26,13 +26,25 @@ func TestWhatLimitsASeat(t *testing.T) {
 		daemons ecscluster.Resources
 		best    string
 	}{
-		"a GPU":                 {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: X86}, best: "g4dn.xlarge g5.xlarge"},
-		"three GPUs":            {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 3}), Architecture: X86}, best: "g4dn.12xlarge"},
-		"a GPU on ARM":          {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: ARM}, best: "g5g.xlarge"},
-		"an interface":          {task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86}, best: "t3.micro t2.micro"},
-		"a daemon's interface":  {ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86}, ecscluster.Resources{Interfaces: 1}, "t3.small t2.small"},
-		"a host port":           {task: ecscluster.Needs{Resources: small, Architecture: ARM, Exclusive: true}, best: "t4g.small t4g.medium"},
-		"CPU, with no GPU host": {task: ecscluster.Needs{Resources: ecscluster.Resources{CPU: 16384, MemoryMiB: 128}, Architecture: X86}, best: "m7i.4xlarge"},
+		"a GPU": {
+			task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: X86}, best: "g4dn.xlarge g5.xlarge",
+		},
+		"three GPUs": {
+			task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 3}), Architecture: X86}, best: "g4dn.12xlarge",
+		},
+		"a GPU on ARM": {
+			task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{GPUs: 1}), Architecture: ARM}, best: "g5g.xlarge",
+		},
+		"an interface": {
+			task: ecscluster.Needs{Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86}, best: "t3.micro t2.micro",
+		},
+		"a daemon's interface": {ecscluster.Needs{
+			Resources: small.Plus(ecscluster.Resources{Interfaces: 1}), Architecture: X86,
+		}, ecscluster.Resources{Interfaces: 1}, "t3.small t2.small"},
+		"a host port": {task: ecscluster.Needs{Resources: small, Architecture: ARM, Exclusive: true}, best: "t4g.small t4g.medium"},
+		"CPU, with no GPU host": {
+			task: ecscluster.Needs{Resources: ecscluster.Resources{CPU: 16384, MemoryMiB: 128}, Architecture: X86}, best: "m7i.4xlarge",
+		},
 	} {
 		types, err := all.suited(c.task, prices)
 		advice := Advice{Task: c.task, Daemons: c.daemons}

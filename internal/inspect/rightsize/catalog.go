@@ -42,7 +42,9 @@ func readCatalog(ctx context.Context, cfg aws.Config) (catalog, error) {
 }
 
 // DescribeInstanceTypesPages answers the selector.
-func (c catalog) DescribeInstanceTypesPages(_ *ec2v1.DescribeInstanceTypesInput, each func(*ec2v1.DescribeInstanceTypesOutput, bool) bool) error {
+func (c catalog) DescribeInstanceTypesPages(
+	_ *ec2v1.DescribeInstanceTypesInput, each func(*ec2v1.DescribeInstanceTypesOutput, bool) bool,
+) error {
 	each(&ec2v1.DescribeInstanceTypesOutput{InstanceTypes: c.types}, true)
 	return nil
 }
@@ -65,7 +67,9 @@ func forSelector(t types.InstanceTypeInfo) *ec2v1.InstanceTypeInfo {
 	}
 	if t.GpuInfo != nil {
 		for _, gpu := range t.GpuInfo.Gpus {
-			info.GpuInfo.Gpus = append(info.GpuInfo.Gpus, &ec2v1.GpuDeviceInfo{Count: widen(gpu.Count), Manufacturer: new(aws.ToString(gpu.Manufacturer))})
+			info.GpuInfo.Gpus = append(info.GpuInfo.Gpus, &ec2v1.GpuDeviceInfo{
+				Count: widen(gpu.Count), Manufacturer: new(aws.ToString(gpu.Manufacturer)),
+			})
 		}
 	}
 	return info

@@ -21,7 +21,9 @@ func TestInteropRealInstanceTypes(t *testing.T) {
 	if advice.RankedBy != BySize || !strings.Contains(strings.Join(advice.Notes, " "), "ranked by size") {
 		t.Errorf("ranked by %s, with the notes %q", advice.RankedBy, advice.Notes)
 	}
-	for name, want := range map[string]bool{"t3.large": true, "m7i.large": true, "t3.medium": false, "m7i.xlarge": false, "t4g.large": false, "m4.large": false} {
+	for name, want := range map[string]bool{
+		"t3.large": true, "m7i.large": true, "t3.medium": false, "m7i.xlarge": false, "t4g.large": false, "m4.large": false,
+	} {
 		if got := slices.ContainsFunc(advice.Candidates, func(c Candidate) bool { return c.Name == name }); got != want {
 			t.Errorf("%s is a candidate: %v", name, got)
 		}

@@ -41,7 +41,9 @@ func readPrices(ctx context.Context, cfg aws.Config) (priceList, error) {
 		return nil, fmt.Errorf("the price list is not read for %s", cfg.Region)
 	}
 	in := &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), MaxResults: aws.Int32(100)}
-	for _, f := range [][2]string{{"regionCode", cfg.Region}, {"operatingSystem", "Linux"}, {"tenancy", "Shared"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"}} {
+	for _, f := range [][2]string{
+		{"regionCode", cfg.Region}, {"operatingSystem", "Linux"}, {"tenancy", "Shared"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"},
+	} {
 		in.Filters = append(in.Filters, types.Filter{Type: types.FilterTypeTermMatch, Field: &f[0], Value: &f[1]})
 	}
 	prices := priceList{}

@@ -24,7 +24,10 @@ func (w *work) canarySteps() []rollout.Step {
 		return nil
 	}
 	return []rollout.Step{
-		{Name: "canary", Says: fmt.Sprintf("run a job of %s on %s, through a queue of its own", w.Canary, w.Green), Do: w.runCanary, Undo: twice(w.endCanary)},
+		{
+			Name: "canary", Says: fmt.Sprintf("run a job of %s on %s, through a queue of its own",
+				w.Canary, w.Green), Do: w.runCanary, Undo: twice(w.endCanary),
+		},
 		{Name: "tidy", Says: "delete the queue " + w.canaryQueue(), Do: w.deleteCanaryQueue},
 	}
 }

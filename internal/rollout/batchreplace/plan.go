@@ -40,7 +40,9 @@ func queue(name string) rollout.Resource       { return rollout.Resource("batch-
 func (q planner) Identify(context.Context) (rollout.Intent, error) {
 	q.Timeout = 0 // it does not make this another rollout
 	arguments, err := json.Marshal(q.Request)
-	intent := rollout.Intent{Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)}}
+	intent := rollout.Intent{
+		Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)},
+	}
 	if q.Parameter != "" {
 		intent.Resources = append(intent.Resources, rollout.Parameter(q.Parameter))
 	}

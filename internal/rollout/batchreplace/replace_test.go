@@ -19,7 +19,8 @@ import (
 
 // contrary takes the other side of everything that AWS leaves open.
 var contrary = batch.Switches{
-	StaleFirstRead: true, WritesWhileUpdating: true, NameHeldWhileListed: true, DetachLosesJobs: true, DeleteKillsJobs: true, NoLatePlacement: true,
+	StaleFirstRead: true, WritesWhileUpdating: true, NameHeldWhileListed: true,
+	DetachLosesJobs: true, DeleteKillsJobs: true, NoLatePlacement: true,
 }
 
 func TestCrash(t *testing.T) {
@@ -97,11 +98,13 @@ func TestCopyIsFaithful(t *testing.T) {
 			s.blue.Tags["aws:cloudformation:stack-name"] = "old"
 		})
 		s.ask.Parameter, s.ask.InstanceTags, s.ask.Tags = "", map[string]string{"for": "${é}"}, map[string]string{"cost": "7"}
-		s.Run(s.replacing, rollout.Succeeded, `image_id_override = "`+sample.NewAMI, `compute_resources.tags = { "Name" = "crunch", "for" = "$${é}" }`)
+		s.Run(s.replacing, rollout.Succeeded, `image_id_override = "`+sample.NewAMI,
+			`compute_resources.tags = { "Name" = "crunch", "for" = "$${é}" }`)
 		s.finished(s.t)
 		s.Do(func() {
 			e := s.Batch.Environment(sample.Environment)
-			got := fmt.Sprint(e.Document["newerThanTheSDK"], e.Document["updatePolicy"], e.Document["computeResources"].(map[string]any)["desiredvCpus"], e.Tags, e.InstanceTags)
+			got := fmt.Sprint(e.Document["newerThanTheSDK"], e.Document["updatePolicy"],
+				e.Document["computeResources"].(map[string]any)["desiredvCpus"], e.Tags, e.InstanceTags)
 			if want := fmt.Sprint("kept", policy, nil, map[string]string{"cost": "7", "team": "data"}, map[string]string{"Name": "crunch", "for": "${é}"}); got != want {
 				s.t.Errorf("got %s, want %s", got, want)
 			}

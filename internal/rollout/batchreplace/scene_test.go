@@ -69,7 +69,8 @@ func (s *scene) must(err error) {
 
 func (s *scene) submit(queue, definition string) *batch.Job {
 	j, err := s.Batch.Submit(definition, queue, definition)
-	if s.must(err); err == nil {
+	s.must(err)
+	if err == nil {
 		s.jobs = append(s.jobs, j)
 	}
 	return j

@@ -50,7 +50,9 @@ func (w *work) Steps() []rollout.Step {
 	out := swap{work: w, from: w.Environment, uuid: w.BlueUUID, to: w.Green}
 	back := swap{work: w, from: w.Green, to: w.Environment}
 
-	steps := []rollout.Step{{Name: "create", Says: "create " + w.Green + ", a changed copy of " + w.Environment, Do: out.create, Undo: twice(back.remove)}}
+	steps := []rollout.Step{
+		{Name: "create", Says: "create " + w.Green + ", a changed copy of " + w.Environment, Do: out.create, Undo: twice(back.remove)},
+	}
 	steps = append(steps, w.canarySteps()...)
 	handOver := out.handOverSteps("")
 	handOver[0].Undo = back.takeBack
@@ -62,7 +64,9 @@ func (w *work) Steps() []rollout.Step {
 		return steps
 	}
 	steps = append(steps, rollout.Step{Name: "create-again", Says: "create " + back.to + " again, with the change", Do: back.reclaim})
-	return append(append(steps, back.handOverSteps("-again")...), rollout.Step{Name: "delete-again", Says: "delete " + back.from, Do: back.remove})
+	return append(append(steps, back.handOverSteps("-again")...), rollout.Step{
+		Name: "delete-again", Says: "delete " + back.from, Do: back.remove,
+	})
 }
 
 func (s swap) handOverSteps(suffix string) []rollout.Step {

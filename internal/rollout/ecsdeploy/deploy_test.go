@@ -37,7 +37,8 @@ func TestCrashAtEveryWrite(t *testing.T) {
 			s := newScene(t, sb, breaker, false)
 			s.push("bad", ecs.FailsChecks)
 			return rollouttest.Scene{Request: s.deploying, Original: func(t *testing.T) {
-				if s.runs(t, s.first); len(s.Calls("ecs:UpdateService")) > 1 {
+				s.runs(t, s.first)
+				if len(s.Calls("ecs:UpdateService")) > 1 {
 					t.Error("the bad image was deployed twice")
 				}
 			}}
@@ -122,12 +123,19 @@ func TestBadImage(t *testing.T) {
 		flaw     ecs.Flaw
 		says     string
 	}{
-		"a rollback that looks stable":    {breaker, ecs.Switches{}, ecs.FailsChecks, "the deployment failed"},
-		"and under a fresh id":            {breaker, ecs.Switches{RollbackUnderFreshID: true, ReadLag: time.Second / 4}, ecs.FailsChecks, "the deployment failed"},
-		"that resolves the tag again":     {breaker, ecs.Switches{RollbackUnderFreshID: true, RollbackResolvesAgain: true}, ecs.FailsChecks, "the deployment failed"},
-		"a breaker with no rollback":      {sample.Options{Breaker: ecs.Breaker{Enable: true}}, ecs.Switches{}, ecs.FailsChecks, "the deployment failed"},
+		"a rollback that looks stable": {breaker, ecs.Switches{}, ecs.FailsChecks, "the deployment failed"},
+		"and under a fresh id": {breaker, ecs.Switches{
+			RollbackUnderFreshID: true, ReadLag: time.Second / 4,
+		}, ecs.FailsChecks, "the deployment failed"},
+		"that resolves the tag again": {breaker, ecs.Switches{
+			RollbackUnderFreshID: true, RollbackResolvesAgain: true,
+		}, ecs.FailsChecks, "the deployment failed"},
+		"a breaker with no rollback": {sample.Options{Breaker: ecs.Breaker{Enable: true}},
+			ecs.Switches{}, ecs.FailsChecks, "the deployment failed"},
 		"a crash loop that trips nothing": {breaker, ecs.Switches{}, ecs.CrashLoops, "Essential container in task exited; worker exited 1"},
-		"the same by CodeDeploy":          {sample.Options{Controller: sample.CodeDeploy, Wait: time.Second}, ecs.Switches{}, ecs.CrashLoops, "worker exited 1"},
+		"the same by CodeDeploy": {sample.Options{
+			Controller: sample.CodeDeploy, Wait: time.Second,
+		}, ecs.Switches{}, ecs.CrashLoops, "worker exited 1"},
 	} {
 		for _, pointed := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, pointed), func(t *testing.T) {
@@ -171,7 +179,8 @@ func TestCopyDiffersOnlyInTheImage(t *testing.T) {
 			d := s.Service.Definition
 			d.Tags = []ecs.Tag{{Key: "team", Value: "a"}}
 			d.Document["futureSetting"] = json.RawMessage(`{"depth":[{"n":12345678901234567}]}`)
-			d.Document["containerDefinitions"] = json.RawMessage(strings.Replace(string(d.Document["containerDefinitions"]), "{", `{"futureFlag":true,`, 1))
+			d.Document["containerDefinitions"] = json.RawMessage(strings.Replace(string(d.Document["containerDefinitions"]),
+				"{", `{"futureFlag":true,`, 1))
 		})
 		digest := s.push("next", 0)
 		s.Run(s.deploying, rollout.Succeeded)
@@ -181,7 +190,8 @@ func TestCopyDiffersOnlyInTheImage(t *testing.T) {
 				var document any
 				raw, _ := json.Marshal(d.Document)
 				decoder := json.NewDecoder(strings.NewReader(string(raw)))
-				if decoder.UseNumber(); decoder.Decode(&document) != nil {
+				decoder.UseNumber()
+				if decoder.Decode(&document) != nil {
 					s.t.Fatalf("not JSON: %s", raw)
 				}
 				texts = append(texts, fmt.Sprint(document, d.Tags))

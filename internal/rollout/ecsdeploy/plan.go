@@ -68,7 +68,9 @@ func newPlanner(s *rollout.Session, o Options) planner {
 }
 
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
-	intent := rollout.Intent{Kind: kind, Target: p.Service.String(), Resources: []rollout.Resource{rollout.Service(p.Service.Cluster, p.Service.Service)}}
+	intent := rollout.Intent{
+		Kind: kind, Target: p.Service.String(), Resources: []rollout.Resource{rollout.Service(p.Service.Cluster, p.Service.Service)},
+	}
 	for _, parameter := range slices.Sorted(slices.Values(p.Parameters)) {
 		name, err := ssmparam.Name(ecssteps.Assigned(parameter))
 		if err != nil {
@@ -167,7 +169,8 @@ func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, ch
 		if c.Pointer != nil {
 			plan.Resources = append(plan.Resources, rollout.Parameter(c.Pointer.Name))
 		}
-		from, to = append(from, c.Container+" "+cmp.Or(images.Short(digestOf(c.Before)), "unknown")), append(to, c.Container+" "+images.Short(digestOf(c.After)))
+		from, to = append(from, c.Container+" "+cmp.Or(images.Short(digestOf(c.Before)),
+			"unknown")), append(to, c.Container+" "+images.Short(digestOf(c.After)))
 		plan.Notes = append(plan.Notes, p.wayBack(ctx, c)...)
 	}
 	plan.From = fmt.Sprintf("%s (%s)", p.blue.Name(), strings.Join(from, ", "))
@@ -183,9 +186,11 @@ func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, ch
 	}
 	switch {
 	case w.Copy != nil && latest > max(source.Revision, p.blue.Revision):
-		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it", aws.ToString(source.Family), latest))
+		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it",
+			aws.ToString(source.Family), latest))
 	case w.Copy == nil && slices.ContainsFunc(changes, func(c change) bool { return c.Floats }):
-		plan.Notes = append(plan.Notes, "no revision is registered, so once this has ended the only way back is a pinned one, which Terraform would revert")
+		plan.Notes = append(plan.Notes,
+			"no revision is registered, so once this has ended the only way back is a pinned one, which Terraform would revert")
 	}
 	if !w.pointed() && (w.Copy != nil || source.ARN != p.blue.ARN) {
 		plan.Notes = append(plan.Notes, "this moves the service off "+cloud.LastPart(p.blue.ARN)+" to another revision. "+applyWarning)

@@ -84,7 +84,8 @@ func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 		changes = append(changes, c)
 	}
 	if len(changes) == 0 {
-		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with %s", back.from.id, usage.DeployImage)
+		return rollout.Plan{}, fmt.Errorf("rollout %s did not learn which digests ran before it; ship one with %s",
+			back.from.id, usage.DeployImage)
 	}
 	return q.assemble(ctx, source, changes)
 }

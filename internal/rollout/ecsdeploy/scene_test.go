@@ -78,11 +78,13 @@ func (s *scene) runs(t *testing.T, digest string) {
 	s.Do(func() {
 		tasks := s.Service.Tasks()
 		if len(tasks) != 1 || tasks[0].Digests[sample.Worker] != digest || !tasks[0].Healthy || len(s.Service.Outages) > 0 {
-			t.Fatalf("want one healthy task of %s, with no outage: %d tasks, the first of %v; %v", digest, len(tasks), tasks[0].Digests, s.Service.Outages)
+			t.Fatalf("want one healthy task of %s, with no outage: %d tasks, the first of %v; %v",
+				digest, len(tasks), tasks[0].Digests, s.Service.Outages)
 		}
 		held, _ := s.SSM.Get(pointer)
 		if latest := s.ECS.Definition(sample.Worker); s.ask.Parameters != nil && (latest != s.Service.Definition || latest.Image != held) {
-			t.Errorf("the service runs %s, the latest is %s of %s, and the pointer holds %s", s.Service.Definition.ARN, latest.ARN, latest.Image, held)
+			t.Errorf("the service runs %s, the latest is %s of %s, and the pointer holds %s",
+				s.Service.Definition.ARN, latest.ARN, latest.Image, held)
 		}
 	})
 }

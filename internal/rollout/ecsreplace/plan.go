@@ -100,7 +100,8 @@ func (s *survey) refuse(o Request) error {
 	case s.weighted():
 		return fmt.Errorf("%s weights its instance types, so its capacity is not a count of hosts: remove the weights", g.Name)
 	case (s.service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
-		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): set the minimum to 100%% and the maximum to 200%%", limits)
+		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): "+
+			"set the minimum to 100%% and the maximum to 200%%", limits)
 	case surge > g.Max && !o.RaiseMax:
 		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
 			g.Name, surge, g.Max, usage.RaiseMax)
@@ -139,7 +140,8 @@ func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 	needs, room := s.requested.Needs(), o.Minus(s.daemons)
 	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
-		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template", s.requested.Name(), needs.Architecture, o.Type)
+		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template",
+			s.requested.Name(), needs.Architecture, o.Type)
 	case seats == 0:
 		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see %s",
 			s.requested.Name(), needs.Resources, o.Type, room, usage.Rightsize)
@@ -231,9 +233,11 @@ func (s *survey) summary(w *work) rollout.Summary {
 	note(newType != s.oldType(), "the instance type changes from %s to %s", s.oldType(), newType)
 	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
 	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d during the rollout", w.Original.Max, w.surge())
-	note(w.Subnet != "", "the group has zones that the service cannot use, so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
+	note(w.Subnet != "", "the group has zones that the service cannot use, "+
+		"so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
-	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative), "the revision stays, so ECS may move a task to any other host with room, not only a new one")
+	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative),
+		"the revision stays, so ECS may move a task to any other host with room, not only a new one")
 	note(!s.same && s.group.Min == 0 && len(s.service.Strategy()) > 0,
 		"the group's minimum is 0, and managed scaling may not launch a first host for a revision with a placement constraint, as green has")
 	return summary

@@ -27,7 +27,8 @@ func TestCrashAtEveryWrite(t *testing.T) {
 			return rollouttest.Scene{Request: s.request, Finished: s.finished, Original: s.original}
 		}}
 	}
-	rollouttest.Crash(t, replacing("codedeploy", sample.CodeDeploy, "api:2"), replacing("rolling", sample.Rolling, "api:2"), replacing("move", sample.CodeDeploy, ""))
+	rollouttest.Crash(t, replacing("codedeploy", sample.CodeDeploy, "api:2"),
+		replacing("rolling", sample.Rolling, "api:2"), replacing("move", sample.CodeDeploy, ""))
 }
 
 func (s *scene) otherwise() {
@@ -113,7 +114,9 @@ func TestFailureLeavesBlueServing(t *testing.T) {
 		"unhealthy green, native":     {sample.Options{Controller: sample.BlueGreen}, unhealthy, "health check"},
 		"no capacity in the zone":     {sample.Options{}, func(s *scene) { s.Group.LimitLaunches(0) }, "apacity"},
 		"capacity for only some":      {sample.Options{Tasks: 2}, func(s *scene) { s.Group.LimitLaunches(1) }, "1 host not launched yet: "},
-		"a host that never joins":     {sample.Options{}, func(s *scene) { s.ECS.NeverJoins = func(*ec2.Instance) bool { return true } }, "has not joined"},
+		"a host that never joins": {sample.Options{}, func(s *scene) {
+			s.ECS.NeverJoins = func(*ec2.Instance) bool { return true }
+		}, "has not joined"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.options.Wait = time.Minute
@@ -163,7 +166,8 @@ func (s *scene) addNeighbour(limits ecs.Limits) {
 	if err == nil {
 		_, err = s.Cluster.CreateService(ecs.ServiceSpec{Name: "side", Definition: d, Desired: 1, Limits: limits})
 	}
-	if s.Cluster.Settle(); err != nil {
+	s.Cluster.Settle()
+	if err != nil {
 		s.t.Error(err)
 	}
 }
@@ -208,25 +212,28 @@ func TestRefusals(t *testing.T) {
 		"Fargate":                 {spoil: func(s *scene) { s.Service.Providers, s.Service.Fargate = nil, true }},
 		"DAEMON":                  {rolling, func(s *scene) { s.Service.Strategy = ecs.Daemon }},
 		"EXTERNAL":                {spoil: func(s *scene) { s.Service.Controller = "EXTERNAL" }},
-		"several capacity":        {rolling, func(s *scene) { s.Service.Deployments[0].Providers = []ecs.Share{{Provider: "a"}, {Provider: "b"}} }},
-		"not steady":              {spoil: func(s *scene) { s.Service.ScaleTo(2) }},
-		"instance refresh":        {spoil: func(s *scene) { s.Group.Refreshes = []autoscaling.Refresh{{Status: "InProgress"}} }},
-		"is scaling":              {spoil: func(s *scene) { s.Group.ScaleTo(2) }},
-		"Launch process":          {spoil: func(s *scene) { s.Group.SetSuspended(true, "Launch") }},
-		"minimum to 100%":         {rolling, func(s *scene) { s.Service.Limits = ecs.Limits{MinimumHealthy: 0, Maximum: 200} }},
-		"maximum to 200%":         {rolling, func(s *scene) { s.Service.Limits = ecs.Limits{MinimumHealthy: 100, Maximum: 150} }},
-		"--raise-max":             {sample.Options{MaxHosts: 1}, func(*scene) {}},
-		"ecs rightsize":           {spoil: func(s *scene) { s.Template.AddVersion(ec2.Spec{Type: "t3.medium"}) }},
-		"would seat 1 tasks":      {sample.Options{Tasks: 2, Hosts: 1}, func(s *scene) { s.Template.AddVersion(ec2.Spec{Type: "t3.large"}) }},
-		"--move-others":           {spoil: func(s *scene) { s.addNeighbour(ecs.Limits{}) }},
-		"cannot move":             {spoil: func(s *scene) { s.ask.MoveOthers = true; s.addNeighbour(ecs.Limits{MinimumHealthy: 100, Maximum: 100}) }},
+		"several capacity": {rolling, func(s *scene) {
+			s.Service.Deployments[0].Providers = []ecs.Share{{Provider: "a"}, {Provider: "b"}}
+		}},
+		"not steady":         {spoil: func(s *scene) { s.Service.ScaleTo(2) }},
+		"instance refresh":   {spoil: func(s *scene) { s.Group.Refreshes = []autoscaling.Refresh{{Status: "InProgress"}} }},
+		"is scaling":         {spoil: func(s *scene) { s.Group.ScaleTo(2) }},
+		"Launch process":     {spoil: func(s *scene) { s.Group.SetSuspended(true, "Launch") }},
+		"minimum to 100%":    {rolling, func(s *scene) { s.Service.Limits = ecs.Limits{MinimumHealthy: 0, Maximum: 200} }},
+		"maximum to 200%":    {rolling, func(s *scene) { s.Service.Limits = ecs.Limits{MinimumHealthy: 100, Maximum: 150} }},
+		"--raise-max":        {sample.Options{MaxHosts: 1}, func(*scene) {}},
+		"ecs rightsize":      {spoil: func(s *scene) { s.Template.AddVersion(ec2.Spec{Type: "t3.medium"}) }},
+		"would seat 1 tasks": {sample.Options{Tasks: 2, Hosts: 1}, func(s *scene) { s.Template.AddVersion(ec2.Spec{Type: "t3.large"}) }},
+		"--move-others":      {spoil: func(s *scene) { s.addNeighbour(ecs.Limits{}) }},
+		"cannot move":        {spoil: func(s *scene) { s.ask.MoveOthers = true; s.addNeighbour(ecs.Limits{MinimumHealthy: 100, Maximum: 100}) }},
 	} {
 		t.Run(says, func(t *testing.T) {
 			play(t, c.options, func(s *scene) {
 				s.Do(func() { c.spoil(s) })
 				e := s.engine("first")
 				j, err := e.Start(s.t.Context(), s.request())
-				if s.wantWords(err, says); j != nil {
+				s.wantWords(err, says)
+				if j != nil {
 					s.t.Errorf("it began: %+v", j)
 				}
 				rollouttest.WroteNothing(s.t, s.Sandbox)

@@ -91,7 +91,8 @@ func (q *planner) Plan(ctx context.Context) (rollout.Plan, error) {
 			return rollout.Plan{}, err
 		}
 		if !q.IfNeeded {
-			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does", q.Service, unsettled, usage.IfNeeded)
+			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does",
+				q.Service, unsettled, usage.IfNeeded)
 		}
 		if time.Now().After(deadline) {
 			return rollout.Plan{}, fmt.Errorf("%s did not settle in %s: %s", q.Service, q.Timeout, unsettled)
@@ -108,7 +109,9 @@ func (q *planner) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	case q.IfNeeded && s.service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
 	case q.IfNeeded && s.same && s.upToDate():
-		return rollout.Plan{Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name())}, nil
+		return rollout.Plan{
+			Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name()),
+		}, nil
 	}
 	if err := q.surveyCapacity(ctx, s); err != nil {
 		return rollout.Plan{}, err

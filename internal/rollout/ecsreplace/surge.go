@@ -182,7 +182,8 @@ func (w *work) judgeFresh(fresh []asg.Member, joined []ecscluster.Host) (waiting
 		case needs.Seats(joined[i].Registered) == 0:
 			err = fmt.Errorf("the new host %s registered %s, and a task needs %s", m.ID, joined[i].Registered, needs.Resources)
 		case needs.Seats(joined[i].Remaining) == 0 && w.Green != nil:
-			coming, waiting = coming+1, fmt.Sprintf("other tasks leave only %s on %s, and green needs %s", joined[i].Remaining, m.ID, needs.Resources)
+			coming, waiting = coming+1, fmt.Sprintf("other tasks leave only %s on %s, and green needs %s",
+				joined[i].Remaining, m.ID, needs.Resources)
 		default:
 			ready++
 		}

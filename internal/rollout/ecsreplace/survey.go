@@ -67,10 +67,12 @@ func (q *planner) survey(ctx context.Context) (s *survey, err error) {
 		return s, err
 	}
 	if groups[0] == "" {
-		return nil, errors.New("a host of the service is in no Auto Scaling group, so nothing could replace it: run the service on a group's instances")
+		return nil, errors.New("a host of the service is in no Auto Scaling group, " +
+			"so nothing could replace it: run the service on a group's instances")
 	}
 	if len(groups) > 1 {
-		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, with a capacity provider or a placement constraint", strings.Join(groups, ", "))
+		return nil, fmt.Errorf("the service runs in several Auto Scaling groups (%s): confine it to one, "+
+			"with a capacity provider or a placement constraint", strings.Join(groups, ", "))
 	}
 	api := q.asg
 	if s.group, err = api.Group(ctx, groups[0]); err != nil {

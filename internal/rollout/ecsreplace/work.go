@@ -122,8 +122,10 @@ func fenceName(r *rollout.Run) string { return ecstaskdef.FencePrefix + r.ID() }
 func (w *work) Steps() []rollout.Step {
 	old, fresh := text.Some(instances(w.Old), 3), text.Count(len(w.Old), "new host")
 	var (
-		fence    = rollout.Step{Name: "fence", Says: "mark the present hosts, to keep green off them", Do: w.fence, Undo: w.unfence}
-		surge    = rollout.Step{Name: "surge", Says: fmt.Sprintf("raise %s from %d to %d", w.Group, w.Original.Desired, w.surge()), Do: w.raise, Undo: w.shrinkBack}
+		fence = rollout.Step{Name: "fence", Says: "mark the present hosts, to keep green off them", Do: w.fence, Undo: w.unfence}
+		surge = rollout.Step{
+			Name: "surge", Says: fmt.Sprintf("raise %s from %d to %d", w.Group, w.Original.Desired, w.surge()), Do: w.raise, Undo: w.shrinkBack,
+		}
 		await    = rollout.Step{Name: "await", Says: "wait for " + fresh + " to join the cluster", Do: w.await}
 		register = rollout.Step{Name: "register", Says: "register green: a copy that avoids the marked hosts", Do: w.register, Undo: w.deregister}
 		deploy   = rollout.Step{Name: "deploy", Says: "deploy green", Do: w.deploy, Undo: w.revert}

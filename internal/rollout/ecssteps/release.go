@@ -77,7 +77,9 @@ func (s *Deployer) controller(rel *Release) controller {
 
 // Prepare plans a release. Each wait gets the time-out, plus the waits that the
 // service itself is set up to make. The notes are for the operator.
-func (s *Deployer) Prepare(ctx context.Context, service ecsservice.Service, timeout time.Duration) (rel Release, notes []string, err error) {
+func (s *Deployer) Prepare(
+	ctx context.Context, service ecsservice.Service, timeout time.Duration,
+) (rel Release, notes []string, err error) {
 	primary := service.Primary()
 	rel = Release{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
 	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
@@ -158,7 +160,9 @@ func (s *Deployer) call(r *rollout.Run, rel *Release, dep *deployment, name stri
 	}
 }
 
-func (s *Deployer) deployAndWait(ctx context.Context, r *rollout.Run, rel *Release, dep *deployment, call rollout.Call, guard func(context.Context) error) error {
+func (s *Deployer) deployAndWait(
+	ctx context.Context, r *rollout.Run, rel *Release, dep *deployment, call rollout.Call, guard func(context.Context) error,
+) error {
 	if dep.Before == nil {
 		if err := s.noteBefore(ctx, rel, dep); err != nil {
 			return err

@@ -31,7 +31,9 @@ func (s *Deployer) Revert(ctx context.Context, r *rollout.Run, rel *Release) err
 }
 
 // stop asks for a rollback if that is still possible, and returns what must follow.
-func (s *Deployer) stop(ctx context.Context, r *rollout.Run, rel *Release) (next func(context.Context, *rollout.Run, *Release) error, waiting string, err error) {
+func (s *Deployer) stop(
+	ctx context.Context, r *rollout.Run, rel *Release,
+) (next func(context.Context, *rollout.Run, *Release) error, waiting string, err error) {
 	service, err := s.Service.Get(ctx)
 	if err != nil {
 		return nil, "", err
@@ -61,7 +63,9 @@ func (s *Deployer) stop(ctx context.Context, r *rollout.Run, rel *Release) (next
 	switch primary := service.Primary(); {
 	case err != nil:
 		return nil, "", err
-	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t ecscluster.Task) bool { return primary.Started(t) && runsOtherDigest(t, rel.Pins) }):
+	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t ecscluster.Task) bool {
+		return primary.Started(t) && runsOtherDigest(t, rel.Pins)
+	}):
 		return s.redeploy, "", nil
 	case green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled:
 		return nil, "rolling back: " + primary.String(), nil

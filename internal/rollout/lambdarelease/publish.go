@@ -41,7 +41,8 @@ func (q *publishPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 		return rollout.Plan{}, err
 	}
 	if q.pointer == "" {
-		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s", q.Function, usage.Parameter)
+		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s",
+			q.Function, usage.Parameter)
 	}
 	code, err := q.s3.Inspect(ctx, q.pointed)
 	if err != nil {
@@ -49,7 +50,8 @@ func (q *publishPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	}
 	// An apply can upload the key that its state remembers, which is an old one.
 	if code.SHA256 != q.latest.SHA256 {
-		return rollout.Plan{}, fmt.Errorf("$LATEST holds the code %s, but %s names %s: publishing would ship code that was not released; release again first",
+		return rollout.Plan{}, fmt.Errorf("$LATEST holds the code %s, but %s names %s: "+
+			"publishing would ship code that was not released; release again first",
 			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(code.SHA256))
 	}
 	changed := q.latest.SettingsThatDiffer(q.served)

@@ -62,7 +62,8 @@ func (q *releasePlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	case labelled >= 0 && q.history[labelled].After.Code.SHA256 != q.code.SHA256:
 		return rollout.Plan{}, fmt.Errorf("the label %s already names other code, of rollout %s", q.opts.Label, q.history[labelled].id)
 	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
-		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
+		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped",
+			q.opts.Source, bundle.MaxUnzipped>>20)
 	}
 	stored, err := q.s3.Verify(ctx, q.code)
 	missing := errors.Is(err, s3artifact.ErrMissing)

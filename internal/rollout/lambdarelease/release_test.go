@@ -63,7 +63,9 @@ func bothWays(t *testing.T, story func(*scene)) {
 		t.Run(fmt.Sprint(other), func(t *testing.T) {
 			play(t, func(s *scene) {
 				s.Do(func() {
-					s.Lambda.Switches = lambda.Switches{SameBytesSameVersion: other, OmittedRoutingClears: other, FailedUpdateShowsNewHash: other, VersionsStartPending: other}
+					s.Lambda.Switches = lambda.Switches{
+						SameBytesSameVersion: other, OmittedRoutingClears: other, FailedUpdateShowsNewHash: other, VersionsStartPending: other,
+					}
 				})
 				story(s)
 			})
@@ -104,7 +106,9 @@ func TestReleasesAndRollbacks(t *testing.T) {
 
 func TestFailuresAreUndone(t *testing.T) {
 	for _, alias := range []string{sample.Alias, ""} {
-		for flaw, says := range map[string]string{sample.FailsToDeploy: "the update failed: InvalidZip", sample.FailsWhenInvoked: "Unable to import"} {
+		for flaw, says := range map[string]string{
+			sample.FailsToDeploy: "the update failed: InvalidZip", sample.FailsWhenInvoked: "Unable to import",
+		} {
 			t.Run(alias+" "+flaw, func(t *testing.T) {
 				bothWays(t, func(s *scene) {
 					s.write(flaw)

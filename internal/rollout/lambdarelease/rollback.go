@@ -94,7 +94,8 @@ func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	}
 	if q.opts.To == "" {
 		w.Undoes = by.id
-	} else if q.pointsAt(to.Code) && (q.PointerOnly || q.latest.SHA256 == to.Code.SHA256 && q.served.SHA256 == to.Code.SHA256 && w.Before.Version == to.Version) {
+	} else if q.pointsAt(to.Code) && (q.PointerOnly || q.latest.SHA256 == to.Code.SHA256 &&
+		q.served.SHA256 == to.Code.SHA256 && w.Before.Version == to.Version) {
 		return rollout.Plan{Unneeded: q.Function + " is already at " + q.describe(to)}, nil
 	}
 	w.add(len(w.Unsaved) > 0, adopt)

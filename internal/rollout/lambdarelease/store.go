@@ -18,7 +18,8 @@ import (
 // bar draws progress in tenths, so that a pipeline's log gets few lines.
 func bar(doing string, done, total int64) string {
 	tenths := int(min(10*done/max(total, 1), 10))
-	return fmt.Sprintf("%s [%s%s] %3d%% of %.1f MiB", doing, strings.Repeat("##", tenths), strings.Repeat("--", 10-tenths), 10*tenths, float64(total)/(1<<20))
+	return fmt.Sprintf("%s [%s%s] %3d%% of %.1f MiB",
+		doing, strings.Repeat("##", tenths), strings.Repeat("--", 10-tenths), 10*tenths, float64(total)/(1<<20))
 }
 
 // openBundle shows progress only for a source that takes a while.
@@ -81,7 +82,9 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 }
 
 // store makes sure that the artifact exists, and asks for its content only if it does not.
-func (w *work) store(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func() (*os.File, error)) (s3artifact.Artifact, error) {
+func (w *work) store(
+	ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func() (*os.File, error),
+) (s3artifact.Artifact, error) {
 	var file *os.File
 	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (string, error) {
 		stored, err := w.s3.Verify(ctx, a)

@@ -190,16 +190,6 @@ func (s *Service) CreateGroup(spec GroupSpec) *Group {
 	return g
 }
 
-// DeleteGroup removes a group by force: its instances end, and no hook fires.
-func (s *Service) DeleteGroup(name string) {
-	g := s.Group(name)
-	g.Min, g.Desired, g.WarmPool, g.policies = 0, 0, WarmPool{}, nil
-	for _, id := range g.InstanceIDs() {
-		s.ec2.Terminate(id)
-	}
-	s.groups = slices.DeleteFunc(s.groups, func(other *Group) bool { return other == g })
-}
-
 // Group returns the group of this name, or nil.
 func (s *Service) Group(name string) *Group {
 	for _, g := range s.groups {

@@ -142,7 +142,8 @@ func (m *Member) Terminate(decrement bool) error {
 
 func (g *Group) decrement() error {
 	if g.Desired == g.Min {
-		return invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.", g.Min)
+		return invalid("Currently, desiredSize equals minSize (%d). "+
+			"Terminating instance without replacement will violate group's min size constraint.", g.Min)
 	}
 	g.Desired--
 	g.review()
@@ -162,16 +163,5 @@ func (m *Member) EnterStandby(decrement bool) error {
 	m.Target = Standby
 	m.become(Standby)
 	m.Group.review()
-	return nil
-}
-
-// ExitStandby returns the member to service and raises the desired capacity. No hook fires.
-func (m *Member) ExitStandby() error {
-	if m.State != Standby || m.Group.Desired == m.Group.Max {
-		return invalid("The instance %s is not in Standby, or its group is full", m.Instance.ID)
-	}
-	m.Group.Desired++
-	m.Target = InService
-	m.become(InService)
 	return nil
 }

@@ -24,7 +24,9 @@ type policy struct {
 // Track adds a capacity provider's policy, which asks for this many instances. Call
 // Steer whenever its answer may have changed.
 func (g *Group) Track(wants func() int) {
-	g.policies = append(g.policies, policy{"ECSManagedAutoScalingPolicy-" + g.Name, "CapacityProviderReservation", wants, func() time.Duration { return ScaleInTime }})
+	g.policies = append(g.policies, policy{
+		"ECSManagedAutoScalingPolicy-" + g.Name, "CapacityProviderReservation", wants, func() time.Duration { return ScaleInTime },
+	})
 	g.Steer()
 }
 
@@ -95,7 +97,8 @@ func (g *Group) Steer() {
 
 // lopsided reports whether AZRebalance has an instance to move. Only groups with subnets are rebalanced.
 func (g *Group) lopsided() bool {
-	if len(g.Subnets) == 0 || g.Suspended(AZRebalance) || g.Suspended(Launch) || g.Suspended(Terminate) || g.launches == 0 || g.count(State.counted) != g.Desired {
+	if len(g.Subnets) == 0 || g.Suspended(AZRebalance) || g.Suspended(Launch) ||
+		g.Suspended(Terminate) || g.launches == 0 || g.count(State.counted) != g.Desired {
 		return false
 	}
 	counts := g.perZone()
@@ -110,7 +113,8 @@ func (g *Group) rebalance() {
 	}
 	g.rebalanceDue = true
 	g.s.w.Work(rebalanceTime, func() {
-		if g.rebalanceDue = false; g.lopsided() {
+		g.rebalanceDue = false
+		if g.lopsided() {
 			g.balancer = g.launch(0, g.emptiestZone(), Pending, InService)
 		}
 	})

@@ -94,7 +94,9 @@ func New(w *world.World) *Service {
 func (s *Service) Operation(r *wire.Request) string {
 	path := r.HTTP.URL.Path
 	if strings.HasPrefix(path, tagsPath) {
-		return map[string]string{http.MethodPost: "TagResource", http.MethodDelete: "UntagResource", http.MethodGet: "ListTagsForResource"}[r.HTTP.Method]
+		return map[string]string{
+			http.MethodPost: "TagResource", http.MethodDelete: "UntagResource", http.MethodGet: "ListTagsForResource",
+		}[r.HTTP.Method]
 	}
 	for name := range s.Operations {
 		if path == "/v1/"+strings.ToLower(name) {

@@ -76,17 +76,22 @@ func (s *Service) newEnvironment(request []byte) (*Environment, error) {
 	if err := cmp.Or(json.Unmarshal(request, &in), json.Unmarshal(request, &e.Document)); err != nil {
 		return nil, refuse("%v", err)
 	}
-	for _, member := range []string{"computeEnvironmentArn", "status", "statusReason", "ecsClusterArn", "uuid", "containerOrchestrationType", "updatePolicy"} {
+	for _, member := range []string{
+		"computeEnvironmentArn", "status", "statusReason", "ecsClusterArn", "uuid", "containerOrchestrationType", "updatePolicy",
+	} {
 		if e.Document[member] != nil {
 			return nil, refuse("%s is not a member of the request", member)
 		}
 	}
 	name, resources := in.ComputeEnvironmentName, in.ComputeResources
-	e.Resource = Resource{Name: name, ARN: world.ARN("batch", "compute-environment/"+name), State: cmp.Or(in.State, Enabled), Tags: map[string]string{}}
+	e.Resource = Resource{
+		Name: name, ARN: world.ARN("batch", "compute-environment/"+name), State: cmp.Or(in.State, Enabled), Tags: map[string]string{},
+	}
 	maps.Copy(e.Tags, in.Tags)
 	e.Cluster, e.AMI, e.InstanceTags = "AWSBatch-"+name+"-"+e.UUID, resources.ImageID, resources.Tags
 	for _, c := range slices.Backward(resources.Ec2Configuration) {
-		if e.AMI = cmp.Or(c.ImageIDOverride, e.AMI); c.ImageType == "" {
+		e.AMI = cmp.Or(c.ImageIDOverride, e.AMI)
+		if c.ImageType == "" {
 			return nil, refuse("imageType is required")
 		}
 	}
@@ -173,7 +178,8 @@ func (s *Service) updateEnvironment(in struct {
 	if e.State == Enabled && in.State == Disabled && !s.Switches.NoLatePlacement {
 		e.placesTill = s.w.Now().Add(s.w.Scaled(lateWindow))
 	}
-	if e.State = cmp.Or(in.State, e.State); in.UpdatePolicy != nil {
+	e.State = cmp.Or(in.State, e.State)
+	if in.UpdatePolicy != nil {
 		e.Document["updatePolicy"] = in.UpdatePolicy
 	}
 	s.change(&e.Resource, Updating, e.settled())

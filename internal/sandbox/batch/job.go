@@ -179,7 +179,9 @@ func (s *Service) describeDefinitions(in struct {
 	var all []document
 	name := in.JobDefinitionName
 	if _, ok := s.Definitions[name]; ok && in.Status != "INACTIVE" {
-		all = append(all, document{"jobDefinitionName": name, "jobDefinitionArn": definitionARN(name), "revision": 1, "status": "ACTIVE", "type": "container"})
+		all = append(all, document{
+			"jobDefinitionName": name, "jobDefinitionArn": definitionARN(name), "revision": 1, "status": "ACTIVE", "type": "container",
+		})
 	} else if name == "" {
 		return nil, refuse("The sandbox describes job definitions only by jobDefinitionName")
 	}

@@ -157,7 +157,8 @@ func (s *Service) updateQueue(in struct {
 			return nil, err
 		}
 	}
-	if q.State = cmp.Or(in.State, q.State); s.Switches.StaleFirstRead {
+	q.State = cmp.Or(in.State, q.State)
+	if s.Switches.StaleFirstRead {
 		q.stale = before
 	}
 	s.change(&q.Resource, Updating, Valid)

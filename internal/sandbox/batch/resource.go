@@ -78,7 +78,8 @@ func (s *Service) change(r *Resource, through, to string) {
 		if r.changes != mine {
 			return
 		}
-		if r.Status = to; to == Deleted {
+		r.Status = to
+		if to == Deleted {
 			s.w.Work(lingerTime, func() { r.unlisted = true })
 		}
 		s.w.Notef("batch: %s is %s and %s", r.Name, r.State, r.Status)

@@ -16,9 +16,13 @@ const (
 
 // An in-place install's steps, in order, without and with a load balancer.
 var (
-	installEvents  = []string{"ApplicationStop", "DownloadBundle", "BeforeInstall", "Install", "AfterInstall", "ApplicationStart", "ValidateService"}
+	installEvents = []string{
+		"ApplicationStop", "DownloadBundle", "BeforeInstall", "Install", "AfterInstall", "ApplicationStart", "ValidateService",
+	}
 	balancedEvents = slices.Concat(
-		[]string{"BeforeBlockTraffic", "BlockTraffic", "AfterBlockTraffic"}, installEvents, []string{"BeforeAllowTraffic", "AllowTraffic", "AfterAllowTraffic"})
+		[]string{
+			"BeforeBlockTraffic", "BlockTraffic", "AfterBlockTraffic",
+		}, installEvents, []string{"BeforeAllowTraffic", "AllowTraffic", "AfterAllowTraffic"})
 )
 
 func (g *Group) events() []string {
@@ -172,7 +176,9 @@ func (t *Target) work() {
 func (t *Target) failure() *Failure {
 	g, event := t.d.Group, t.eventName()
 	if event == "Install" && g.FilesInImage && t.d.FileExists == disallow && g.Installed(t.InstanceID) == "" {
-		return &Failure{Event: event, Code: "UnknownError", Message: "The deployment failed because a specified file already exists at this location"}
+		return &Failure{
+			Event: event, Code: "UnknownError", Message: "The deployment failed because a specified file already exists at this location",
+		}
 	}
 	if g.Fails == nil || t.d.IgnoreStopFailures && slices.Contains(ignorable, event) {
 		return nil

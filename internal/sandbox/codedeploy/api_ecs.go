@@ -39,8 +39,10 @@ func (g *Group) describeECS(info object, revision, revisionMember string) {
 	}
 	info["computePlatform"] = "ECS"
 	info["blueGreenDeploymentConfiguration"] = object{
-		"deploymentReadyOption":                     ready,
-		"terminateBlueInstancesOnDeploymentSuccess": object{"action": "TERMINATE", "terminationWaitTimeInMinutes": int(g.ECS.TerminationWait.Minutes())},
+		"deploymentReadyOption": ready,
+		"terminateBlueInstancesOnDeploymentSuccess": object{
+			"action": "TERMINATE", "terminationWaitTimeInMinutes": int(g.ECS.TerminationWait.Minutes()),
+		},
 	}
 	if revision != "" {
 		info[revisionMember] = object{"revisionType": "AppSpecContent", "appSpecContent": object{"sha256": revision}}

@@ -80,7 +80,8 @@ func (d *Deployment) describeTarget(id string) (object, error) {
 	for i, name := range d.Group.events() {
 		status := t.eventStatus(i)
 		step := object{"lifecycleEventName": name, "status": status}
-		if f := t.Failure; status == Failed {
+		f := t.Failure
+		if status == Failed {
 			step["diagnostics"] = object{"errorCode": f.Code, "scriptName": f.Script, "message": f.Message, "logTail": f.LogTail}
 		}
 		steps = append(steps, step)

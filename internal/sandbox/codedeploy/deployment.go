@@ -113,7 +113,8 @@ func (d *Deployment) submit() error {
 	g := d.Group
 	for _, other := range g.deployments {
 		if other.Active() && (other.Creator != ByLaunch || g.s.Switches.LaunchBlocksCreate) {
-			return wire.Errorf("DeploymentLimitExceededException", "The Deployment Group '%s' already has an active Deployment '%s'", g.Name, other.ID)
+			return wire.Errorf("DeploymentLimitExceededException", "The Deployment Group '%s' already has an active Deployment '%s'",
+				g.Name, other.ID)
 		}
 	}
 	for _, name := range g.AutoScalingGroups {

@@ -19,7 +19,10 @@ const (
 )
 
 // ecsEvents are an ECS deployment's steps, in order.
-var ecsEvents = []string{"BeforeInstall", "Install", "AfterInstall", "AllowTestTraffic", "AfterAllowTestTraffic", "BeforeAllowTraffic", "AllowTraffic", "AfterAllowTraffic"}
+var ecsEvents = []string{
+	"BeforeInstall", "Install", "AfterInstall", "AllowTestTraffic",
+	"AfterAllowTestTraffic", "BeforeAllowTraffic", "AllowTraffic", "AfterAllowTraffic",
+}
 
 // ECSSpec makes a group deploy an ECS service, blue/green.
 type ECSSpec struct {
@@ -65,7 +68,8 @@ func (d *Deployment) startSwap() {
 		d.swap.event = slices.Index(ecsEvents, "Install")
 		d.swap.green = l.CreateTaskSet(d.ID, def, spec.CapacityProviderStrategy, d.installed)
 		d.then(installLimit, func() {
-			d.endSwap(Failed, "TIMEOUT", "The deployment timed out while waiting for the replacement task set to become healthy. This time out period is 60 minutes.", d.AutoRollback)
+			d.endSwap(Failed, "TIMEOUT", "The deployment timed out while waiting for the replacement task set to become healthy. "+
+				"This time out period is 60 minutes.", d.AutoRollback)
 		})
 	})
 }

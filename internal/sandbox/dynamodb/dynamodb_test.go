@@ -93,7 +93,8 @@ func TestConditions(t *testing.T) {
 		}
 		a.want("DeleteItem", theKey+`,"ExpressionAttributeNames":{"#a":"a"}`, "unused in expressions: #a")
 		a.want("DeleteItem", theKey+`,"ExpressionAttributeValues":{":a":{"S":""}}`, "unused in expressions: :a")
-		a.want("DeleteItem", theKey+expression("ConditionExpression", "n = :two")+`,"ReturnValuesOnConditionCheckFailure":"ALL_OLD"`, `"Item":{"n":{"N":"10"}`)
+		a.want("DeleteItem", theKey+expression("ConditionExpression", "n = :two")+
+			`,"ReturnValuesOnConditionCheckFailure":"ALL_OLD"`, `"Item":{"n":{"N":"10"}`)
 	})
 }
 

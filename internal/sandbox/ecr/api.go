@@ -28,7 +28,8 @@ func (s *Service) named(request *wire.Request, in repositoryInput) (*Repository,
 		r = s.find(account, world.Region, in.RepositoryName)
 	}
 	if r == nil {
-		return nil, wire.Errorf("RepositoryNotFoundException", "The repository with name '%s' does not exist in the registry with id '%s'", in.RepositoryName, account)
+		return nil, wire.Errorf("RepositoryNotFoundException",
+			"The repository with name '%s' does not exist in the registry with id '%s'", in.RepositoryName, account)
 	}
 	return r, nil
 }
@@ -57,8 +58,10 @@ func (s *Service) describeImages(request *wire.Request, in imagesInput) (out det
 		images = nil
 	}
 	for _, id := range in.ImageIDs {
-		if images = append(images, r.image(id)); r.image(id) == nil {
-			return out, wire.Errorf("ImageNotFoundException", "The image with imageId %+v does not exist within the repository with name '%s'", id, r.Name)
+		images = append(images, r.image(id))
+		if r.image(id) == nil {
+			return out, wire.Errorf("ImageNotFoundException",
+				"The image with imageId %+v does not exist within the repository with name '%s'", id, r.Name)
 		}
 	}
 	for _, i := range images {
@@ -153,7 +156,9 @@ func (s *Service) describeRepositories(request *wire.Request, in repositoriesInp
 		if err != nil {
 			return out, err
 		}
-		out.Repositories = append(out.Repositories, repositoryInfo{r.Account, r.Name, r.Account + ".dkr.ecr." + r.Region + ".amazonaws.com/" + r.Name})
+		out.Repositories = append(out.Repositories, repositoryInfo{
+			r.Account, r.Name, r.Account + ".dkr.ecr." + r.Region + ".amazonaws.com/" + r.Name,
+		})
 	}
 	return out, nil
 }

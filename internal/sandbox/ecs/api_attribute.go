@@ -55,7 +55,8 @@ func (s *Service) editAttributes(in attributesInput, edit func(map[string]string
 		case edited[h] == nil:
 			edited[h] = maps.Clone(h.Attributes)
 		}
-		if edit(edited[h], a.attribute); len(edited[h]) > maxAttributes {
+		edit(edited[h], a.attribute)
+		if len(edited[h]) > maxAttributes {
 			return out, wire.Errorf("AttributeLimitExceededException", "A container instance may have at most %d custom attributes.", maxAttributes)
 		}
 	}

@@ -44,7 +44,8 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 	case def == nil:
 		return out, clientError("TaskDefinition not found.")
 	case deploys && l.Controller == CodeDeploy:
-		return out, invalid("Unable to update task definition on services with a CODE_DEPLOY deployment controller. Use AWS CodeDeploy to trigger a new deployment.")
+		return out, invalid("Unable to update task definition on services with a CODE_DEPLOY deployment controller. " +
+			"Use AWS CodeDeploy to trigger a new deployment.")
 	case !def.Active() && (deploys || in.TaskDefinition != ""):
 		return out, clientError("TaskDefinition is inactive")
 	case in.DesiredCount != nil && *in.DesiredCount < 0:
@@ -96,7 +97,9 @@ func (s *Service) listReleases(in releasesInput) (out releasesOutput, err error)
 	for _, arn := range arns {
 		r := s.release(arn)
 		target, created := l.Cluster.arn("service-revision", l.Name+strings.TrimPrefix(r.to.ID, "ecs-svc")), wire.Epoch{Time: r.created}
-		out.Releases = append(out.Releases, releaseInfo{arn, l.ARN, l.Cluster.ARN, target, r.status, created, created, wire.Epoch{Time: r.finished}})
+		out.Releases = append(out.Releases, releaseInfo{
+			arn, l.ARN, l.Cluster.ARN, target, r.status, created, created, wire.Epoch{Time: r.finished},
+		})
 	}
 	return out, err
 }

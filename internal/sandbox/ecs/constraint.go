@@ -13,7 +13,8 @@ import (
 type constraint func(*Host) bool
 
 // clause is one comparison: a subject, an operator, and a value or a list.
-var clause = regexp.MustCompile(`^(ec2InstanceId|attribute:[\w./\\-]+)\s+(?:(!?exists)|(==|!=)\s+([\w.:/@-]+)|(in|not_in)\s+\[([\w.:/@, -]+)\])$`)
+var clause = regexp.MustCompile(`^(ec2InstanceId|attribute:[\w./\\-]+)\s+` +
+	`(?:(!?exists)|(==|!=)\s+([\w.:/@-]+)|(in|not_in)\s+\[([\w.:/@, -]+)\])$`)
 
 func parseConstraints(expressions []string) (constraints []constraint, err error) {
 	for _, expression := range expressions {

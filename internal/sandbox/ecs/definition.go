@@ -91,7 +91,9 @@ const Port = 80
 // RegisterDefinition adds the family's next revision.
 func (s *Service) RegisterDefinition(spec DefinitionSpec) (*Definition, error) {
 	spec.Image = cmp.Or(spec.Image, spec.Family)
-	c := container{Name: spec.Family, Image: spec.Image, Essential: true, StopTimeout: int(spec.StopTimeout.Seconds()), Ports: []portMapping{{Port}}}
+	c := container{
+		Name: spec.Family, Image: spec.Image, Essential: true, StopTimeout: int(spec.StopTimeout.Seconds()), Ports: []portMapping{{Port}},
+	}
 	if spec.HealthCheck {
 		c.HealthCheck = &healthCheck{[]string{"CMD", "/healthy"}}
 	}

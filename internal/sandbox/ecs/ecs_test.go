@@ -118,7 +118,9 @@ func TestDrain(t *testing.T) {
 			for _, c := range a.task.History {
 				states = append(states, c.To.Last)
 			}
-			want := []ecs.TaskStatus{ecs.Provisioning, ecs.Pending, ecs.Activating, ecs.Running, ecs.Deactivating, ecs.Stopping, ecs.Deprovisioning, ecs.Stopped}
+			want := []ecs.TaskStatus{
+				ecs.Provisioning, ecs.Pending, ecs.Activating, ecs.Running, ecs.Deactivating, ecs.Stopping, ecs.Deprovisioning, ecs.Stopped,
+			}
 			a.check(slices.Equal(states, want), "states: %v", states)
 			a.check(a.host.Tasks()[0].ExitedAt.After(a.task.StoppedAt), "the daemon did not stop last")
 			a.check(len(a.web.Outages) == 0, "outages: %v", a.web.Outages)
@@ -151,8 +153,12 @@ func TestBlockedDrain(t *testing.T) {
 			}
 			must(a.drain())
 			time.Sleep(24 * time.Hour)
-			events := must(a.api.DescribeServices(a.t.Context(), &sdk.DescribeServicesInput{Cluster: cluster, Services: []string{"web"}})).Services[0].Events
-			a.check(slices.ContainsFunc(events, func(e types.ServiceEvent) bool { return strings.Contains(*e.Message, event) }), "last event: %s", *events[0].Message)
+			events := must(a.api.DescribeServices(a.t.Context(), &sdk.DescribeServicesInput{
+				Cluster: cluster, Services: []string{"web"},
+			})).Services[0].Events
+			a.check(slices.ContainsFunc(events, func(e types.ServiceEvent) bool {
+				return strings.Contains(*e.Message, event)
+			}), "last event: %s", *events[0].Message)
 			a.check(a.status() == ecs.Running, "task is %s", a.status())
 		})
 	}
@@ -184,7 +190,8 @@ func TestHost(t *testing.T) {
 		a.Do(func() {
 			ends := a.AutoScaling.EndedActions()
 			a.check(len(ends) == 1 && ends[0].Expired, "actions: %v", ends)
-			a.check(len(a.host.Killed) == 2 && len(a.host.Cluster.Hosts()) == 3, "%d killed, %d hosts", len(a.host.Killed), len(a.host.Cluster.Hosts()))
+			a.check(len(a.host.Killed) == 2 && len(a.host.Cluster.Hosts()) == 3, "%d killed, %d hosts",
+				len(a.host.Killed), len(a.host.Cluster.Hosts()))
 		})
 	})
 }
@@ -205,7 +212,9 @@ func TestAPI(t *testing.T) {
 		ctx := a.t.Context()
 		page := must(a.api.ListTasks(ctx, &sdk.ListTasksInput{Cluster: cluster, MaxResults: aws.Int32(2)}))
 		a.check(len(page.TaskArns) == 2 && page.NextToken != nil, "page: %v", page.TaskArns)
-		hosts := must(a.api.ListContainerInstances(ctx, &sdk.ListContainerInstancesInput{Cluster: cluster, Filter: aws.String("ec2InstanceId == " + a.host.Instance.ID)}))
+		hosts := must(a.api.ListContainerInstances(ctx, &sdk.ListContainerInstancesInput{
+			Cluster: cluster, Filter: aws.String("ec2InstanceId == " + a.host.Instance.ID),
+		}))
 		a.check(slices.Equal(hosts.ContainerInstanceArns, []string{a.host.ARN}), "hosts: %v", hosts.ContainerInstanceArns)
 		protection := must(a.api.GetTaskProtection(ctx, &sdk.GetTaskProtectionInput{Cluster: cluster, Tasks: []string{a.task.ID, "gone"}}))
 		a.check(len(protection.ProtectedTasks) == 1 && *protection.Failures[0].Reason == "MISSING", "protection: %v", protection)

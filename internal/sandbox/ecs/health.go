@@ -21,15 +21,6 @@ type health struct {
 	next    *world.Timer
 }
 
-// SetFailing makes the task fail, or pass, its health checks from now on. A
-// failing task that has no check crashes instead.
-func (t *Task) SetFailing(failing bool) {
-	t.health.failing = failing
-	if t.TaskState == (TaskState{Running, Running}) {
-		t.beginChecks()
-	}
-}
-
 func (t *Task) beginChecks() {
 	g, wait := t.targetGroup(), uncheckedTime
 	switch {

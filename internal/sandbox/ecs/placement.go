@@ -54,7 +54,8 @@ var misfitWords = map[misfit]string{
 
 var misfitCodes = map[misfit]string{
 	unavailable: "EMPTY CAPACITY PROVIDER", wrongZone: "ATTRIBUTE", notMember: "MemberOf placement constraint unsatisfied.",
-	notDistinct: "DistinctInstance placement constraint unsatisfied.", noInterface: "RESOURCE:ENI", noCPU: "RESOURCE:CPU", noMemory: "RESOURCE:MEMORY",
+	notDistinct: "DistinctInstance placement constraint unsatisfied.",
+	noInterface: "RESOURCE:ENI", noCPU: "RESOURCE:CPU", noMemory: "RESOURCE:MEMORY",
 }
 
 func (h *Host) satisfies(constraints []constraint) bool {

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	cannotPlace = "was unable to place a task because no container instance met all of its requirements. %s For more information, see the Troubleshooting section of the Amazon ECS Developer Guide."
-	cannotMove  = "was unable to stop or start tasks during a deployment because of the service deployment configuration. Update the minimumHealthyPercent or maximumPercent value and try again."
+	cannotPlace = "was unable to place a task because no container instance met all of its requirements. " +
+		"%s For more information, see the Troubleshooting section of the Amazon ECS Developer Guide."
+	cannotMove = "was unable to stop or start tasks during a deployment because of the service deployment configuration. " +
+		"Update the minimumHealthyPercent or maximumPercent value and try again."
 	cannotScale = "was unable to scale in due to (reason %d tasks under protection)"
 )
 

@@ -42,7 +42,10 @@ func (l *Workload) sideBySide() bool { return l.Controller != Rolling || l.BlueG
 
 func (l *Workload) newDeployment(def *Definition) *Deployment {
 	w := l.Cluster.s.w
-	d := &Deployment{ID: "ecs-svc/" + w.Chars(19, "0123456789"), Workload: l, Definition: def, TargetGroup: l.TargetGroup, Providers: l.Providers, CreatedAt: w.Now()}
+	d := &Deployment{
+		ID: "ecs-svc/" + w.Chars(19, "0123456789"), Workload: l, Definition: def,
+		TargetGroup: l.TargetGroup, Providers: l.Providers, CreatedAt: w.Now(),
+	}
 	if l.serving != nil && l.sideBySide() && l.serving.TargetGroup == l.TargetGroup {
 		d.TargetGroup = cmp.Or(l.AlternateGroup, l.TargetGroup)
 	}

@@ -95,7 +95,8 @@ func (c *Cluster) newTask(d *Definition, by *Deployment) *Task {
 }
 
 func (t *Task) place(h *Host) {
-	if l := t.Workload(); l != nil && slices.ContainsFunc(h.live, func(other *Task) bool { return other.Workload() == l && other.Deployment != t.Deployment }) {
+	l := t.Workload()
+	if l != nil && slices.ContainsFunc(h.live, func(other *Task) bool { return other.Workload() == l && other.Deployment != t.Deployment }) {
 		l.SharedHosts = append(l.SharedHosts, h)
 	}
 	t.Host, h.tasks, h.live = h, append(h.tasks, t), append(h.live, t)

@@ -63,7 +63,8 @@ func (g *Gateway) strike(c Call) Fault {
 			continue
 		}
 		if f.Times > 0 {
-			if f.Times--; f.Times == 0 {
+			f.Times--
+			if f.Times == 0 {
 				g.lift(f)
 			}
 		}

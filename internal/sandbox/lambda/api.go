@@ -103,7 +103,8 @@ func invalid(format string, args ...any) error {
 }
 
 func stale() error {
-	return wire.Refusal(http.StatusPreconditionFailed, "PreconditionFailedException", "The Revision Id provided does not match the latest Revision Id.")
+	return wire.Refusal(http.StatusPreconditionFailed, "PreconditionFailedException",
+		"The Revision Id provided does not match the latest Revision Id.")
 }
 
 func (c call) describe(v *Version) object {
@@ -119,7 +120,8 @@ func (c call) describe(v *Version) object {
 		info["State"] = "Pending"
 	}
 	if v.Number == Latest {
-		if info["RevisionId"], info["LastUpdateStatus"] = c.revision, c.status; c.status == "Failed" {
+		info["RevisionId"], info["LastUpdateStatus"] = c.revision, c.status
+		if c.status == "Failed" {
 			info["LastUpdateStatusReasonCode"], info["LastUpdateStatusReason"] = "InvalidZipFileException", "The zip could not be deployed."
 		}
 	}
@@ -137,7 +139,8 @@ func (c call) location(v *Version) string {
 
 func (c call) writable(revision string) error {
 	if c.status == "InProgress" {
-		return wire.Refusal(http.StatusConflict, "ResourceConflictException", "The operation cannot be performed at this time. An update is in progress.")
+		return wire.Refusal(http.StatusConflict, "ResourceConflictException",
+			"The operation cannot be performed at this time. An update is in progress.")
 	}
 	if revision != "" && revision != c.revision {
 		return stale()

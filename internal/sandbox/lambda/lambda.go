@@ -139,7 +139,8 @@ func (f *Function) Update(next Version) {
 	w.Work(updateTime, func() {
 		f.status, f.revision = "Successful", w.UUID()
 		if next.flaw == FailsToDeploy {
-			if f.status = "Failed"; !f.s.Switches.FailedUpdateShowsNewHash {
+			f.status = "Failed"
+			if !f.s.Switches.FailedUpdateShowsNewHash {
 				f.Latest = before
 			}
 			return

@@ -108,9 +108,11 @@ func (s *Service) putObject(r *wire.Request, bucket, key string) (wire.Response,
 	case r.HTTP.Header.Get("X-Amz-Copy-Source") != "" || strings.Contains(r.HTTP.Header.Get("Content-Encoding"), "aws-chunked"):
 		return wire.Response{}, wire.NotModelled("copies and chunked uploads")
 	case checksum != "" && checksum != Hash(r.Body):
-		return wire.Response{}, wire.Refusal(http.StatusBadRequest, "BadDigest", "The SHA256 you specified did not match the calculated checksum.")
+		return wire.Response{}, wire.Refusal(http.StatusBadRequest, "BadDigest",
+			"The SHA256 you specified did not match the calculated checksum.")
 	case r.HTTP.Header.Get("If-None-Match") == "*" && s.Get(bucket, key) != nil:
-		return wire.Response{}, wire.Refusal(http.StatusPreconditionFailed, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
+		return wire.Response{}, wire.Refusal(http.StatusPreconditionFailed,
+			"PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
 	}
 	s.Put(bucket, key, r.Body).checksum = checksum
 	s.w.Notef("stored s3://%s/%s", bucket, key)
@@ -148,7 +150,8 @@ func (s *Service) list(bucket, prefix string) (wire.Response, error) {
 		Contents []entry
 	}
 	for _, key := range s.Keys(bucket) {
-		if o := s.Get(bucket, key); strings.HasPrefix(key, prefix) {
+		o := s.Get(bucket, key)
+		if strings.HasPrefix(key, prefix) {
 			result.Contents = append(result.Contents, entry{key, len(o.Content), o.modified.UTC()})
 		}
 	}

@@ -100,7 +100,8 @@ func (s *Service) putParameter(in putInput) (putOutput, error) {
 	case number == 0 && in.Type == "":
 		return putOutput{}, wire.Errorf("ValidationException", "A parameter type is required when you create a parameter.")
 	case number > 0 && !in.Overwrite:
-		return putOutput{}, wire.Errorf("ParameterAlreadyExists", "The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
+		return putOutput{}, wire.Errorf("ParameterAlreadyExists",
+			"The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
 	}
 	s.put(in.Name, in.Value, cmp.Or(in.Type, "String"))
 	return putOutput{number + 1, "Standard"}, nil

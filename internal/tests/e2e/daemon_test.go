@@ -122,13 +122,15 @@ func TestMetadataIsVersion2AndNeverProxied(t *testing.T) {
 	}))
 	defer proxy.Close()
 	// Go exempts loopback from proxies, but not under this spelling.
-	h.env = append(h.env, "HTTP_PROXY="+proxy.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+strings.Replace(metadata.URL, "127.0.0.1", "LOCALHOST", 1))
+	h.env = append(h.env, "HTTP_PROXY="+proxy.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+
+		strings.Replace(metadata.URL, "127.0.0.1", "LOCALHOST", 1))
 
 	h.start()
 	h.await("a signed call", func() bool { return h.record(h.id).Presence != nil })
 	// One token is refused and the next serves all, so credentials use the same client.
 	if tokens.Load() != 2 || tokenless.Load() != 0 || proxied.Load() != 0 {
-		t.Errorf("got %d token requests, %d reads with no token and %d through the proxy; want 2, 0 and 0", tokens.Load(), tokenless.Load(), proxied.Load())
+		t.Errorf("got %d token requests, %d reads with no token and %d through the proxy; want 2, 0 and 0",
+			tokens.Load(), tokenless.Load(), proxied.Load())
 	}
 }
 

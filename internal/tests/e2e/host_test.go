@@ -81,7 +81,9 @@ func (h *host) spawn(args ...string) {
 	h.must(err)
 	log, err := os.CreateTemp(h.dir, "log")
 	h.must(err)
-	process, exited := exec.Command(program, append([]string{"--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws}, args...)...), make(chan struct{})
+	process, exited := exec.Command(program, append([]string{
+		"--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws,
+	}, args...)...), make(chan struct{})
 	process.Dir, process.Env, process.Stderr = h.dir, h.env, log
 	h.must(process.Start())
 	h.process, h.exited, h.logFile = process, exited, log.Name()

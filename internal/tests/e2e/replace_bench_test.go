@@ -56,7 +56,8 @@ func (a *account) ownWaits(api *sample.Setup, blue *ecs.Task) time.Duration {
 func (a *account) waitFrom(actions []string, over func() bool) time.Duration {
 	a.t.Helper()
 	for deadline, ended := time.Now().Add(time.Hour), false; !ended; a.Do(func() { ended = over() }) {
-		if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
+		time.Sleep(10 * time.Millisecond)
+		if time.Now().After(deadline) {
 			a.t.Fatalf("the wait after %v did not end", actions)
 		}
 	}

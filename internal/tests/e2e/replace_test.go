@@ -91,7 +91,8 @@ func TestAReplaceWithDaemonsAndManagedDraining(t *testing.T) {
 			t.Errorf("want rollcall's hook and ECS's to end, got %+v", ended)
 		}
 		for _, end := range ended {
-			if end.Instance != old.id || end.Expired || end.Result != autoscaling.Continue || blue.StoppedAt.IsZero() || end.At.Before(blue.StoppedAt) {
+			if end.Instance != old.id || end.Expired || end.Result != autoscaling.Continue ||
+				blue.StoppedAt.IsZero() || end.At.Before(blue.StoppedAt) {
 				t.Errorf("blue stopped at %s, and a hook ended as %+v", blue.StoppedAt, end)
 			}
 		}

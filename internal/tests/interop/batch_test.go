@@ -19,10 +19,12 @@ func TestInteropBatchLeavesThePlanEmpty(t *testing.T) {
 	// A drain reads the environment's cluster, and a plan the AMI, so ECS and EC2 go with Batch.
 	endpoint := Route(t, Moto(t), sb.API(), "batch", "ssm", "ecs", "ec2", "dynamodb")
 	tf := NewTofu(t, "packaging/terraform/examples/batch", endpoint)
-	tf.Env = append(tf.Env, `TF_VAR_subnet_ids=["subnet-0a"]`, `TF_VAR_security_group_ids=["sg-0a"]`, "TF_VAR_instance_profile_arn="+sample.InstanceRole)
+	tf.Env = append(tf.Env, `TF_VAR_subnet_ids=["subnet-0a"]`, `TF_VAR_security_group_ids=["sg-0a"]`,
+		"TF_VAR_instance_profile_arn="+sample.InstanceRole)
 	tf.Must("apply", "-auto-approve")
 
-	tf.rollcall(buildRollcall(t), 0, "batch", "replace", "--environment=crunch", "--ami="+sample.NewAMI, "--instance-tag=team=data", "--parameter="+pointer)
+	tf.rollcall(buildRollcall(t), 0, "batch", "replace", "--environment=crunch",
+		"--ami="+sample.NewAMI, "--instance-tag=team=data", "--parameter="+pointer)
 	sb.Do(func() {
 		if e := sb.Batch.Environment("crunch"); e == nil || e.AMI != sample.NewAMI {
 			t.Errorf("the environment is %+v", e)

@@ -102,7 +102,9 @@ func TestInteropTheServiceExampleAppliesAndDestroysInOrder(t *testing.T) {
 		"aws_ecs_service.this: Creating", "aws_codedeploy_deployment_group.this: Creation complete", "ran ecs replace --if-needed")
 
 	out := tf.Must("destroy", "-auto-approve")
-	for _, needed := range []string{"aws_iam_role_policy.host", `aws_iam_role_policy_attachment.this["host"]`, `aws_vpc_security_group_egress_rule.all["hosts"]`} {
+	for _, needed := range []string{
+		"aws_iam_role_policy.host", `aws_iam_role_policy_attachment.this["host"]`, `aws_vpc_security_group_egress_rule.all["hosts"]`,
+	} {
 		inOrder(t, out, "aws_ecs_service.this: Destruction complete", "aws_autoscaling_group.this: Destroying",
 			"aws_autoscaling_group.this: Destruction complete", needed+": Destroying")
 	}

@@ -43,7 +43,8 @@ func TestInteropLambdaLeavesThePlanEmpty(t *testing.T) {
 		served, err := api.Get(t.Context(), route.Version)
 		check(t, err)
 		latest, err := api.Get(t.Context(), awslambda.Latest)
-		if check(t, err); route.Version == awslambda.Latest || latest.SHA256 != served.SHA256 {
+		check(t, err)
+		if route.Version == awslambda.Latest || latest.SHA256 != served.SHA256 {
 			t.Fatalf("the alias is at %s with %s, and $LATEST has %s", route.Version, served.SHA256, latest.SHA256)
 		}
 		return served.SHA256

@@ -126,7 +126,9 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 		fleet := fleets[name]
 		var got, want policy.Document
 		check(t, json.Unmarshal([]byte(fleet.Policy), &got))
-		check(t, json.Unmarshal(rollcall(append([]string{"iam-policy", "host", "--region=us-east-1", "--account=123456789012"}, c.scope...)...), &want))
+		check(t, json.Unmarshal(rollcall(append([]string{
+			"iam-policy", "host", "--region=us-east-1", "--account=123456789012",
+		}, c.scope...)...), &want))
 		want.Statement = append(want.Statement, policy.Statement{
 			Sid: "ReadPackage", Effect: "Allow", Action: []string{"s3:GetObject"},
 			Resource: []string{"arn:aws:s3:::artifacts/rollcall/" + pkg.SHA256 + "/rollcall.rpm"},

@@ -65,7 +65,9 @@ func (t *Tally) Check(tb testing.TB, p policy.Policy) {
 func (t *Tally) Main(m *testing.M, p policy.Policy) {
 	status := m.Run()
 	missing, unused := t.Compare(p)
-	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" }) {
+	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool {
+		return flag.Lookup(name).Value.String() != ""
+	}) {
 		unused = nil
 	}
 	if status == 0 && len(missing)+len(unused) > 0 {
@@ -76,5 +78,6 @@ func (t *Tally) Main(m *testing.M, p policy.Policy) {
 }
 
 func complaint(p policy.Policy, missing, unused []string) string {
-	return fmt.Sprintf("the %s policy lacks [%s], and grants [%s] that no scenario uses", p.Name, strings.Join(missing, " "), strings.Join(unused, " "))
+	return fmt.Sprintf("the %s policy lacks [%s], and grants [%s] that no scenario uses",
+		p.Name, strings.Join(missing, " "), strings.Join(unused, " "))
 }

@@ -39,7 +39,8 @@ func (o Operator) Run(request func() rollout.Request, want rollout.Status, says 
 	if j == nil {
 		j = &rollout.Journal{}
 	}
-	if said = append(append(said, j.Reason), j.Notes...); err != nil {
+	said = append(append(said, j.Reason), j.Notes...)
+	if err != nil {
 		said = append(said, cloud.Explain(err))
 	}
 	all := strings.Join(said, "\n")

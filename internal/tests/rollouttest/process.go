@@ -44,7 +44,9 @@ func (p *process) config(cfg aws.Config) aws.Config {
 	return cfg
 }
 
-func (p *process) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
+func (p *process) call(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
 	send, reply := p.admit(writeName(ctx, in))
 	if send {
 		out, meta, err = next.HandleInitialize(ctx, in)

@@ -181,7 +181,8 @@ func (tr trial) resume(left *rollout.Journal, byID bool) {
 	} else {
 		_, err = tr.start("rescuer", point{})
 	}
-	if tr.ranToItsEnd(err); left != nil && !left.Status.Finished() {
+	tr.ranToItsEnd(err)
+	if left != nil && !left.Status.Finished() {
 		tr.leasesFree()
 	}
 }
@@ -193,14 +194,16 @@ func (tr trial) abort(left *rollout.Journal) {
 	}
 	_, err := tr.engine(tr.aws, "rescuer").Abort(tr.ctx, left.ID)
 	switch {
-	case left.Status == rollout.Succeeded && err == nil, left.Status == rollout.Running && left.Committed && !errors.Is(err, rollout.ErrCommitted):
+	case left.Status == rollout.Succeeded && err == nil,
+		left.Status == rollout.Running && left.Committed && !errors.Is(err, rollout.ErrCommitted):
 		tr.t.Fatalf("an abort past the commit point was not refused: %v", err)
 	case left.Status == rollout.Succeeded || left.Committed:
 		tr.resume(left, true)
 	case err != nil:
 		tr.t.Fatalf("abort: %v", err)
 	default:
-		if tr.endedAs(cmp.Or(left.Undoing, rollout.Aborted), nil); !left.Status.Finished() {
+		tr.endedAs(cmp.Or(left.Undoing, rollout.Aborted), nil)
+		if !left.Status.Finished() {
 			tr.leasesFree()
 		}
 	}
@@ -212,7 +215,8 @@ func (tr trial) ranToItsEnd(err error) {
 	if tr.Fails {
 		want = rollout.Failed
 	}
-	if tr.endedAs(want, err); (err != nil) != tr.Fails {
+	tr.endedAs(want, err)
+	if (err != nil) != tr.Fails {
 		tr.t.Errorf("the rollout %s, but its error is %v", want, err)
 	}
 	tr.leasesFree(victim)

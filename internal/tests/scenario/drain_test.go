@@ -231,7 +231,9 @@ func TestHostWithNoECSAgent(t *testing.T) {
 	play(t, config.Default(), func(s *scene) {
 		c := &cluster{scene: s}
 		s.Do(func() {
-			s.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "plain", Desired: 1, Hooks: []autoscaling.Hook{{Name: drainHook, Transition: autoscaling.Ending}}})
+			s.AutoScaling.CreateGroup(autoscaling.GroupSpec{
+				Name: "plain", Desired: 1, Hooks: []autoscaling.Hook{{Name: drainHook, Transition: autoscaling.Ending}},
+			})
 		})
 		s.until(time.Minute, "a daemon", func() bool { return len(s.fleet.IDs()) == 1 })
 		c.id = s.fleet.IDs()[0]

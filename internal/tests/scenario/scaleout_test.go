@@ -246,7 +246,9 @@ func TestInstanceDiesInMidDeployment(t *testing.T) {
 func TestWarmPool(t *testing.T) {
 	playShop(t, allAtOnce, func(s shop) {
 		s.Do(func() {
-			s.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "warm", Max: 1, WarmPool: autoscaling.WarmPool{Size: 1, Running: true, Reuse: true}})
+			s.AutoScaling.CreateGroup(autoscaling.GroupSpec{
+				Name: "warm", Max: 1, WarmPool: autoscaling.WarmPool{Size: 1, Running: true, Reuse: true},
+			})
 			s.web.Attach("warm")
 			s.web.LoseHook("warm")
 		})

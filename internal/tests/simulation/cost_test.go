@@ -37,9 +37,13 @@ func TestMeasureDeadRecords(t *testing.T) {
 			records := &roster.Roster{Fleet: roster.Fleet{Application: "shop", Group: "web"}, Table: store.Open(s.Config(), "rollcall")}
 			for age := range dead {
 				at := time.Now().Add(-time.Duration(age) * time.Minute)
-				n, err := records.WritePresence(t.Context(), roster.Node{ID: fmt.Sprintf("i-%017x", age)}, roster.Presence{Incarnation: "boot", Heartbeat: at, Answered: true})
+				n, err := records.WritePresence(t.Context(), roster.Node{ID: fmt.Sprintf("i-%017x", age)}, roster.Presence{
+					Incarnation: "boot", Heartbeat: at, Answered: true,
+				})
 				must(t, err)
-				proof := roster.Verdict{State: roster.Ready, Reason: "its own target succeeded in deployment d-ABCDEFGHI", Incarnation: "boot", GroupID: s.web.ID}
+				proof := roster.Verdict{
+					State: roster.Ready, Reason: "its own target succeeded in deployment d-ABCDEFGHI", Incarnation: "boot", GroupID: s.web.ID,
+				}
 				must(t, records.WriteVerdict(t.Context(), n, proof, at))
 			}
 			fleet := s.startDaemons()

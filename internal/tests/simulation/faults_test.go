@@ -137,7 +137,9 @@ func slowCalls(r *run) (string, func(), func()) {
 
 // troubledCreate aims at the one call that matters most, whenever that comes.
 func troubledCreate(r *run) (string, func(), func()) {
-	f := gateway.Fault{Operation: "CreateDeployment", Times: 1, Failure: pick(r, gateway.HangUp, gateway.ErrorAfter, gateway.ErrorBefore, gateway.Drop, "")}
+	f := gateway.Fault{
+		Operation: "CreateDeployment", Times: 1, Failure: pick(r, gateway.HangUp, gateway.ErrorAfter, gateway.ErrorBefore, gateway.Drop, ""),
+	}
 	if f.Failure == "" {
 		f.Delay = r.upTo(pick(r, 30*time.Second, 100*time.Second))
 	}

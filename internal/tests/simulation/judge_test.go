@@ -100,7 +100,8 @@ func (r *run) redundant() (extra int) {
 	r.Do(func() {
 		rounds := map[string]bool{}
 		for _, d := range r.deployment.Deployments() {
-			if round := roundOf(d.Description); isOurs(d) {
+			round := roundOf(d.Description)
+			if isOurs(d) {
 				if rounds[round] {
 					extra++
 				}
@@ -180,7 +181,8 @@ func (r *run) auditPace(calls []gateway.Call) (violations []string) {
 				return other.Creator != codedeploy.ByLaunch && other.CreateTime.After(sent.Add(-surveyAge)) && other.EndTime.After(sent)
 			})
 			if !slippedIn {
-				violations = append(violations, fmt.Sprintf("%s served, and %s took it at another pace than its group's", d.Targets[serving].InstanceID, d.ID))
+				violations = append(violations, fmt.Sprintf("%s served, and %s took it at another pace than its group's",
+					d.Targets[serving].InstanceID, d.ID))
 			}
 		}
 	})
@@ -262,11 +264,14 @@ func auditLeaders(calls []gateway.Call) (violations []string) {
 		}
 	}
 	for _, c := range calls {
-		leaders := c.Service == "codedeploy" && c.Caller != sandbox.Operator || strings.Contains(string(c.Body), `"note"`) && updateOf(c).ExpressionAttributeNames["#part"] == "note"
+		leaders := c.Service == "codedeploy" && c.Caller != sandbox.Operator ||
+			strings.Contains(string(c.Body), `"note"`) && updateOf(c).ExpressionAttributeNames["#part"] == "note"
 		if leaders && !slices.ContainsFunc(spells, func(s spell) bool {
 			return s.holder == c.Caller && !c.Sent.Before(s.from) && (s.until.IsZero() || !c.Sent.After(s.until))
 		}) {
-			return []string{fmt.Sprintf("two leaders: %s sent %s at %s, when the lease was not its own", c.Caller, c.Action(), c.Sent.Format(daemons.ClockFormat))}
+			return []string{
+				fmt.Sprintf("two leaders: %s sent %s at %s, when the lease was not its own", c.Caller, c.Action(), c.Sent.Format(daemons.ClockFormat)),
+			}
 		}
 	}
 	return nil

@@ -149,7 +149,8 @@ func (r *run) addGroups() {
 	}
 	lost := r.chance(50)
 	r.After(r.upTo(8*time.Second), func() {
-		if r.deployment.Attach(groupName); lost {
+		r.deployment.Attach(groupName)
+		if lost {
 			r.deployment.LoseHook(groupName)
 		}
 	})

@@ -79,7 +79,8 @@ func (s *scaleOut) startRecipe() (wait func()) {
 				scripts.Go(func() {
 					// User-data ignores the outcome, and the record has it.
 					_, _ = sdk.NewFromConfig(s.HostConfig(i.ID)).CreateDeployment(context.Background(), &sdk.CreateDeploymentInput{
-						ApplicationName: aws.String(sample.Application), DeploymentGroupName: aws.String(sample.DeploymentGroup), UpdateOutdatedInstancesOnly: true,
+						ApplicationName:     aws.String(sample.Application),
+						DeploymentGroupName: aws.String(sample.DeploymentGroup), UpdateOutdatedInstancesOnly: true,
 					})
 				})
 			}
@@ -171,7 +172,8 @@ func measureRollCall(t *testing.T, of shape) {
 			}
 			reads, writes = max(reads, r/10), max(writes, w/10)
 		}
-		t.Logf("rollcall: %.2f CodeDeploy and Auto Scaling calls a second, %.1f calls per node per minute, busiest 10 s of DynamoDB %.0f read and %.0f write units a second",
+		t.Logf("rollcall: %.2f CodeDeploy and Auto Scaling calls a second, %.1f calls per node per minute, "+
+			"busiest 10 s of DynamoDB %.0f read and %.0f write units a second",
 			float64(scarce)/took.Seconds(), float64(len(calls))/nodeMinutes, reads, writes)
 	})
 }
@@ -184,7 +186,9 @@ func measureRecipe(t *testing.T, of shape) {
 	wait()
 	s.Do(func() {
 		ours := s.web.Deployments()[1:]
-		early := len(ours[0].Targets) - len(slices.DeleteFunc(slices.Clone(s.booted), func(at time.Time) bool { return at.After(ours[0].StartTime) }))
+		early := len(ours[0].Targets) - len(slices.DeleteFunc(slices.Clone(s.booted), func(at time.Time) bool {
+			return at.After(ours[0].StartTime)
+		}))
 		bare := slices.DeleteFunc(slices.Clone(s.ids), func(id string) bool { return s.web.Installed(id) != "" })
 		calls := len(s.Calls("codedeploy:CreateDeployment"))
 		end := ours[len(ours)-1].EndTime

@@ -154,7 +154,8 @@ type meter struct {
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	if m.done += int64(len(p)); m.progress != nil {
+	m.done += int64(len(p))
+	if m.progress != nil {
 		m.progress(m.done, m.total)
 	}
 	return len(p), m.ctx.Err()

@@ -80,7 +80,8 @@ func zipOf(t *testing.T, headers ...*zip.FileHeader) []byte {
 }
 
 func TestPrebuiltIsUntouched(t *testing.T) {
-	path, content := filepath.Join(t.TempDir(), "f.ZIP"), zipOf(t, &zip.FileHeader{Name: "z", Modified: time.Now()}, &zip.FileHeader{Name: "a"})
+	path, content := filepath.Join(t.TempDir(), "f.ZIP"), zipOf(t,
+		&zip.FileHeader{Name: "z", Modified: time.Now()}, &zip.FileHeader{Name: "a"})
 	must(t, os.WriteFile(path, content, 0o600))
 	if b, _ := open(t, path); b.SHA256 != sha256.Sum256(content) {
 		t.Error("the bytes differ")
