@@ -55,7 +55,7 @@ func checkPlainHCL(source []byte, path string) error {
 		switch {
 		case t.Type == hclsyntax.TokenQuotedLit, t.Type == hclsyntax.TokenStringLit:
 		case slices.Contains(computing, t.Type), word == "for", t.Type == hclsyntax.TokenNumberLit && !plainNumber.MatchString(word):
-			return fmt.Errorf("%s: %s", position(t.Range), notPlain)
+			return fmt.Errorf("%s: %s (found %.40q)", position(t.Range), notPlain, word)
 		case !depth.take(word):
 			return fmt.Errorf("%s: %s", position(t.Range), tooDeep)
 		}

@@ -56,7 +56,7 @@ type planner struct {
 func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	intent := rollout.Intent{
 		Kind: Kind, Target: q.Service.String(), Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
-		Arguments: q.Revision.Arguments(),
+		Arguments: q.Arguments(),
 	}
 	service, err := q.deployer.Service.Get(ctx)
 	if err == nil {
