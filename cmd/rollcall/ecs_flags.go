@@ -28,3 +28,8 @@ func addImagePointerFlag(cmd *cobra.Command, into *[]string) {
 func addECSTimeoutFlag(cmd *cobra.Command, into *time.Duration) {
 	addTimeoutFlag(cmd, into, "how long each wait may take, beyond the service's own bake or termination wait")
 }
+
+func addFreshHostsFlags(cmd *cobra.Command, raiseMax, moveOthers *bool) {
+	cmd.Flags().BoolVar(raiseMax, usage.RaiseMax.Name(), false, "raise the group's maximum during the rollout, if the new hosts need it")
+	cmd.Flags().BoolVar(moveOthers, usage.MoveOthers.Name(), false, "also drain other tasks from the old hosts")
+}

@@ -24,10 +24,8 @@ the running one, as after a change of AMI.`,
 	addServiceFlags(cmd, &req.Service)
 	addRevisionFlags(cmd, &req.Revision)
 	addECSTimeoutFlag(cmd, &req.Timeout)
-	flags := cmd.Flags()
-	flags.BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false,
+	cmd.Flags().BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false,
 		"wait for the service to settle, and do nothing if the revision runs on current hosts")
-	flags.BoolVar(&req.RaiseMax, usage.RaiseMax.Name(), false, "raise the group's maximum during the rollout, if the new hosts need it")
-	flags.BoolVar(&req.MoveOthers, usage.MoveOthers.Name(), false, "also drain other tasks from the old hosts")
+	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers)
 	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,9 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	if err != nil {
 		return err
 	}
+	if a.outlivePipes != nil {
+		a.outlivePipes()
+	}
 	tell, stop := a.watchRollout()
 	j, err := act(ctx, a.newEngine(rollout.Options{
 		AWS: cfg, Table: a.table, Operator: a.operator(), Poll: a.poll, SettleScale: scale, Tell: tell,
@@ -58,7 +62,11 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	if j == nil {
 		return err
 	}
-	return errors.Join(err, report(a, j.Public(), resultLines(j)...))
+	// The exit status tells of the rollout, even if nobody reads the result any more.
+	if unprinted := report(a, j.Public(), resultLines(j)...); !errors.Is(unprinted, syscall.EPIPE) {
+		return errors.Join(err, unprinted)
+	}
+	return err
 }
 
 // operator names the user, for history and for anyone who finds a lease held.

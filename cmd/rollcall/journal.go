@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 const stampLayout = "2006-01-02 15:04:05Z"
@@ -22,7 +23,22 @@ func resultLines(j *rollout.Journal) []string {
 	if !j.Ended.IsZero() {
 		line += " after " + elapsed(j.Started, j.Ended)
 	}
-	return []string{line + "."}
+	return append([]string{line + "."}, leftoverLines(j)...)
+}
+
+// leftoverLines lists what is, or would be, for a person to tidy.
+func leftoverLines(j *rollout.Journal) []string {
+	if len(j.Leftovers) == 0 || j.Status == rollout.Interrupted {
+		return nil
+	}
+	lines := []string{"Left to tidy:"}
+	if j.Status == rollout.Paused {
+		lines = []string{usage.Leave(j.ID) + " would leave this to tidy:"}
+	}
+	for _, left := range j.Leftovers {
+		lines = append(lines, "  - "+left)
+	}
+	return lines
 }
 
 func planLines(j *rollout.Journal) []string {
@@ -56,6 +72,7 @@ func journalLines(j *rollout.Journal) []string {
 	}
 	add("status", string(j.Status))
 	add("reason", j.Reason)
+	add("serving", j.Serves)
 	if !j.Status.Finished() {
 		add("undoing", j.Cause)
 		for _, r := range j.Resources {
@@ -65,7 +82,7 @@ func journalLines(j *rollout.Journal) []string {
 	if !j.Status.Finished() && j.Status != rollout.Running {
 		add("next", j.NextMoves())
 	}
-	lines = append(lines, "")
+	lines = append(append(lines, leftoverLines(j)...), "")
 	for _, s := range j.Steps {
 		lines = append(lines, recordLine(s))
 	}

@@ -28,13 +28,16 @@ type environment struct {
 	// loadAWS follows the SDK's usual chain. Either argument may be empty.
 	loadAWS   func(ctx context.Context, region, profile string) (aws.Config, error)
 	newEngine func(rollout.Options) *rollout.Engine
+	// outlivePipes, which may be nil, keeps the process alive when a reader of its output goes away.
+	outlivePipes func()
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
-	os.Exit(run(ctx, os.Args[1:], environment{
-		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
+	os.Exit(run(untilHangUp(ctx), os.Args[1:], environment{
+		outlivePipes: func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) },
+		stdout:       os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
 		screen: func() (int, int, error) { return term.GetSize(int(os.Stdout.Fd())) },
 		progressScreen: func() (int, int, error) {
 			if os.Getenv("TERM") == "dumb" {
@@ -43,6 +46,14 @@ func main() {
 			return term.GetSize(int(os.Stderr.Fd()))
 		},
 	}))
+}
+
+// untilHangUp ends when the terminal goes, unless nohup has been used. A closing terminal may send the signal twice, so it never kills.
+func untilHangUp(ctx context.Context) context.Context {
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) //nolint:govet // it listens for as long as the process lives
+	}
+	return ctx
 }
 
 func loadAWS(ctx context.Context, region, profile string) (aws.Config, error) {

@@ -71,15 +71,15 @@ func listRollouts(ctx context.Context, history rollout.History, target string, l
 	if limit > 0 && len(journals) > limit {
 		journals, list.More = journals[:limit], len(journals)-limit
 	}
+	for _, bad := range unreadable {
+		list.Unreadable = append(list.Unreadable, bad.Error())
+	}
 	err = history.ShowInterrupted(ctx, journals...)
-	if _, damaged := errors.AsType[*store.UnreadableError](err); damaged {
-		unreadable, err = append(unreadable, err), nil
+	if is[*store.UnreadableError](err) {
+		list.Unreadable, err = append(list.Unreadable, err.Error()), nil
 	}
 	for _, j := range journals {
 		list.Rollouts = append(list.Rollouts, j.Public())
-	}
-	for _, bad := range unreadable {
-		list.Unreadable = append(list.Unreadable, bad.Error())
 	}
 	return list, err
 }

@@ -30,11 +30,11 @@ func (n *nap) Check() (rollout.Checked, error) {
 
 // napEngine also resumes that kind.
 func napEngine(opts rollout.Options) *rollout.Engine {
-	opts.Blank = func(s *rollout.Session, kind string) rollout.Work {
-		if kind == "nap" {
-			return &nap{}
+	opts.Restore = func(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+		if j.Kind == "nap" {
+			return rollout.ReadState[nap](j)
 		}
-		return kinds.Blank(s, kind)
+		return kinds.Restore(s, j)
 	}
 	return rollout.New(opts)
 }
@@ -47,13 +47,15 @@ func (n *nap) Plan(context.Context) (rollout.Plan, error) {
 	return rollout.Plan{Summary: rollout.Summary{From: "api:1", To: "api:2\x1b[2J"}, Work: n}, nil
 }
 
+func (*nap) Inspect(context.Context) (rollout.Inspection, error) { return rollout.Inspection{}, nil }
+
 func (n *nap) Steps() []rollout.Step {
 	return []rollout.Step{{Name: "sleep", Says: "take a nap", Commit: true, Do: func(ctx context.Context, r *rollout.Run) error {
-		return r.Wait(ctx, "morning", time.Hour, func(context.Context) (string, error) {
+		return r.Wait(ctx, "morning", time.Hour, func(context.Context) (rollout.Move, error) {
 			if time.Now().Before(n.Until) {
-				return "waiting for morning", nil
+				return rollout.Await("waiting for morning"), nil
 			}
-			return "", nil
+			return rollout.Move{}, nil
 		})
 	}}}
 }

@@ -52,3 +52,18 @@ func Around(cfg aws.Config, name string, wrap func(ctx context.Context, action s
 	})
 	return cfg
 }
+
+// AfterEachAttempt returns a copy of cfg that reports how each request ended, the SDK's own retries included.
+func AfterEachAttempt(cfg aws.Config, name string, report func(action string, err error)) aws.Config {
+	step := middleware.FinalizeMiddlewareFunc(name, func(
+		ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+	) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		out, meta, err := next.HandleFinalize(ctx, in)
+		report(Action(awsmiddleware.GetServiceID(ctx), middleware.GetOperationName(ctx)), err)
+		return out, meta, err
+	})
+	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), func(stack *middleware.Stack) error {
+		return stack.Finalize.Add(step, middleware.After)
+	})
+	return cfg
+}

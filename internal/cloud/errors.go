@@ -12,8 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"rollcall/internal/text"
 )
@@ -52,15 +54,30 @@ func Classify(err error) Outcome {
 
 // Transient reports whether err is an AWS call's, and may pass by itself.
 func Transient(err error) bool {
-	_, call := errors.AsType[*smithy.OperationError](err)
-	_, invalid := errors.AsType[smithy.InvalidParamsError](err)
+	if is[passing](err) {
+		return true
+	}
 	outcome := Classify(err)
-	return call && !invalid && !errors.Is(err, context.Canceled) && (outcome == Throttled || outcome == Unknown)
+	return is[*smithy.OperationError](err) && !Local(err) && !errors.Is(err, context.Canceled) && (outcome == Throttled || outcome == Unknown)
 }
 
-// Expired reports whether the caller's credentials have run out.
-func Expired(err error) bool {
-	return Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired")
+// Passing marks an error from outside the SDK as Transient.
+func Passing(err error) error { return passing{err} }
+
+type passing struct{ error }
+
+func (e passing) Unwrap() error { return e.error }
+
+// Local reports whether a call failed on this machine, before anything was sent.
+func Local(err error) bool {
+	sent := is[*smithyhttp.RequestSendError](err) || is[*smithyhttp.ResponseError](err) || Code(err) != ""
+	cutShort := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || is[ratelimit.QuotaExceededError](err)
+	return err != nil && !sent && !cutShort
+}
+
+func is[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
 }
 
 // IsRead reports whether an IAM action changes nothing.
@@ -112,6 +129,9 @@ func Explain(err error) string {
 	action := Action(call.ServiceID, call.OperationName)
 	var words string
 	switch api, answered := errors.AsType[smithy.APIError](call); {
+	case is[credentialsError](call):
+		cause, _ := errors.AsType[credentialsError](call)
+		words = "no AWS credentials: " + Explain(cause.error)
 	case !answered:
 		words = fmt.Sprintf("%s: %v", action, innermost(call))
 	case forbidden(api.ErrorCode()):
@@ -119,6 +139,8 @@ func Explain(err error) string {
 			action = named[1]
 		}
 		words = fmt.Sprintf("access denied: allow the IAM action %s (%s)", action, api.ErrorMessage())
+	case BadCredentials(call):
+		words = fmt.Sprintf("the AWS credentials have expired or are not valid (%s: %s)", api.ErrorCode(), api.ErrorMessage())
 	default:
 		words = fmt.Sprintf("%s: %s: %s", action, api.ErrorCode(), api.ErrorMessage())
 	}

@@ -47,7 +47,7 @@ func ecsReplace(s Scope) []Statement {
 		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit(),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
 		allow("ReadHealth", "elasticloadbalancing", "DescribeTargetHealth", "*"),
-		allow("FindImages", "ecr", "DescribeImages", "*"),
+		readImages(), s.pointer(),
 	})
 }
 

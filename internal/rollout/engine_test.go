@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox"
@@ -19,7 +21,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	toy := func(name string, proof rollout.Look, fails bool) rollouttest.Case {
 		return rollouttest.Case{
 			Name: name, Fails: fails,
-			Blank: func(e *rollout.Session) rollout.Work { return (&grow{proof: proof}).connect(e) },
+			Restore: restoreWith(proof),
 			SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 				a := newAccount(t, sb)
 				return rollouttest.Scene{
@@ -51,9 +53,9 @@ func TestFailureIsUndone(t *testing.T) {
 
 func TestFailurePastTheCommitPointPauses(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
-		a.proof = func(context.Context) (string, error) {
+		a.proof = func(context.Context) (rollout.Move, error) {
 			a.Inject(gateway.Fault{Operation: "UpdateAutoScalingGroup", Failure: gateway.Deny, Times: 1})
-			return "", nil
+			return rollout.Move{}, nil
 		}
 		j, err := a.start(t.Context(), "first")
 		says(t, err, "autoscaling:UpdateAutoScalingGroup", "rollouts resume")
@@ -70,9 +72,9 @@ func TestFailurePastTheCommitPointPauses(t *testing.T) {
 func TestPauseKeepsResourcesAndRenewsDeadlines(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		pauseAt := time.Now().Add(time.Minute)
-		a.proof = func(ctx context.Context) (string, error) {
+		a.proof = func(ctx context.Context) (rollout.Move, error) {
 			if time.Now().After(pauseAt) {
-				return "", rollout.Pause("someone reset the group")
+				return rollout.Move{}, rollout.Pause("someone reset the group")
 			}
 			return never(ctx)
 		}
@@ -155,12 +157,12 @@ func TestLostLeaseStopsWrites(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		e := a.engine("first")
 		g := &grow{}
-		g.proof = func(ctx context.Context) (string, error) {
+		g.proof = func(context.Context) (rollout.Move, error) {
 			a.Inject(gateway.Fault{Failure: gateway.Drop, When: func(c gateway.Call) bool {
 				return bytes.Contains(c.Body, []byte(store.LeasePartition))
 			}})
 			time.Sleep(time.Minute) // frozen, and then heedless of its context
-			return "", g.setDesired(context.WithoutCancel(ctx), 4)
+			return rollout.Move{}, g.setDesired(context.Background(), 4)
 		}
 		j, err := e.Start(t.Context(), g)
 		says(t, err, "leases could not be renewed")
@@ -234,5 +236,82 @@ func TestDryRunWritesNothing(t *testing.T) {
 		if reads := a.Calls("dynamodb:GetItem", "autoscaling:DescribeAutoScalingGroups"); len(reads) != len(a.Calls()) {
 			t.Errorf("it made the calls %+v", a.Calls())
 		}
+	})
+}
+
+func TestExpiredCredentialsPauseAndAreNamed(t *testing.T) {
+	// The table may be out of reach too, and then nothing can be stored.
+	for name, service := range map[string]string{"for one service": "autoscaling", "for all": ""} {
+		t.Run(name, func(t *testing.T) {
+			inAccount(t, func(t *testing.T, a *account) {
+				g := &grow{}
+				g.proof = func(ctx context.Context) (rollout.Move, error) {
+					_, err := g.desired(ctx)
+					return rollout.Await("the proof"), err
+				}
+				began := time.Now()
+				renew := a.Inject(gateway.Fault{Service: service, Failure: gateway.Expire, When: func(c gateway.Call) bool {
+					return c.At.Sub(began) > time.Minute
+				}})
+				j, err := a.engine("first").Start(t.Context(), g)
+				says(t, err, "is paused", "credentials have expired", "rollouts resume")
+				renew()
+
+				time.Sleep(2 * waitLimit)
+				a.proof = until(time.Now().Add(time.Minute))
+				_, err = a.engine("second").Resume(t.Context(), j.ID)
+				must(t, err)
+				a.finished()
+			})
+		})
+	}
+}
+
+func TestALocalFailureIsNamedAtOnce(t *testing.T) {
+	inAccount(t, func(t *testing.T, a *account) {
+		cfg, failsAt := a.Config(), time.Now().Add(time.Minute)
+		source := cfg.Credentials
+		cfg.Credentials = aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
+			if time.Now().After(failsAt) {
+				return aws.Credentials{}, errors.New("credential_process: exit status 1")
+			}
+			return source.Retrieve(ctx)
+		})
+		_, err := rollout.New(rollout.Options{AWS: cfg, Table: rollouttest.Table}).Start(t.Context(), &grow{proof: never})
+		says(t, err, "is paused: ", "no AWS credentials: credential_process: exit status 1")
+		if waited := time.Since(failsAt); waited > 30*time.Second {
+			t.Errorf("it went on for %s, as if through an outage", waited)
+		}
+		a.sized(2, 6)
+	})
+}
+
+func TestAWaitOutlastsAnOutageOfThreeMinutesAndNoLonger(t *testing.T) {
+	for outage, want := range map[time.Duration]rollout.Status{2 * time.Minute: rollout.Succeeded, 5 * time.Minute: rollout.Paused} {
+		t.Run(outage.String(), func(t *testing.T) {
+			inAccount(t, func(t *testing.T, a *account) {
+				g := &grow{}
+				g.proof = func(ctx context.Context) (rollout.Move, error) {
+					_, err := g.desired(ctx)
+					return rollout.Move{}, err
+				}
+				a.Inject(gateway.Fault{Operation: "SetDesiredCapacity", After: func(gateway.Call) {
+					time.AfterFunc(outage, a.Inject(gateway.Fault{Service: "autoscaling", Failure: gateway.ErrorBefore}))
+				}})
+				j, _ := a.engine("first").Start(t.Context(), g)
+				a.stored(j, want)
+				time.Sleep(outage)
+			})
+		})
+	}
+}
+
+func TestALookCannotWrite(t *testing.T) {
+	inAccount(t, func(t *testing.T, a *account) {
+		g := &grow{}
+		g.proof = func(ctx context.Context) (rollout.Move, error) { return rollout.Move{}, g.setDesired(ctx, 4) }
+		_, err := a.engine("first").Start(t.Context(), g)
+		says(t, err, "while checking a condition")
+		a.original()
 	})
 }

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"rollcall/internal/usage"
@@ -10,19 +12,54 @@ import (
 // stopError is an error that chooses how the rollout stops.
 type stopError struct {
 	status Status
+	// subject is set for a pause that comes only once.
+	subject string
 	error
 }
 
 func (e stopError) Unwrap() error { return e.error }
 
 // Pause stops the rollout as it stands, for a person to resume or abort.
-func Pause(format string, args ...any) error { return stopError{Paused, fmt.Errorf(format, args...)} }
+func Pause(format string, args ...any) error {
+	return stopError{status: Paused, error: fmt.Errorf(format, args...)}
+}
+
+const toldPrefix = "told/"
+
+// PauseOnce is Pause for someone else's change that the step would override. Once the rollout
+// has paused for it, a resume is taken for consent, and until the step ends this returns nil.
+func (r *Run) PauseOnce(subject, format string, args ...any) error {
+	if _, told := r.journal.mark(toldPrefix + subject); told {
+		return nil
+	}
+	return stopError{Paused, subject, fmt.Errorf(format, args...)}
+}
 
 // Abandon ends the rollout with nothing undone, as when someone else has taken
 // its target somewhere else.
 func Abandon(format string, args ...any) error {
-	return stopError{Abandoned, fmt.Errorf(format, args...)}
+	return stopError{status: Abandoned, error: fmt.Errorf(format, args...)}
 }
+
+// Blame marks a step's failure as evidence that what the rollout ships is itself bad.
+func Blame(err error) error { return blameError{err} }
+
+type blameError struct{ error }
+
+func (e blameError) Unwrap() error { return e.error }
+
+// KeepRollback is for the Undo of a rollback's commit step, when callers are already on the good
+// version. Its error ends the undo and commits the rollout. It is nil only for the abort of a
+// rollback that the first release planned, which could be aborted up to its last step.
+func (r *Run) KeepRollback() error {
+	if r.journal.Undoing == Aborted && r.journal.FromFirstRelease() {
+		return nil
+	}
+	return ErrCommitted
+}
+
+// ErrCommitted refuses to abort a rollout that is past its commit point.
+var ErrCommitted = errors.New("it is past its commit point, and cannot be undone")
 
 // Decline is a plan's refusal of a request that is sound, but that a check says no to.
 type Decline string
@@ -63,10 +100,14 @@ func (e *HeldError) Error() string {
 
 // NextMoves gives the commands that finish an unfinished rollout.
 func (j *Journal) NextMoves() string {
+	moves := "carry on with " + usage.Resume(j.ID) + ", or undo it with " + usage.Abort(j.ID)
 	if j.Committed || j.Undoing != "" {
-		return "finish it with " + usage.Resume(j.ID)
+		moves = "finish it with " + usage.Resume(j.ID)
 	}
-	return "carry on with " + usage.Resume(j.ID) + ", or undo it with " + usage.Abort(j.ID)
+	if j.Status == Paused {
+		moves += "; if that cannot work, " + usage.Leave(j.ID) + " closes it as it stands"
+	}
+	return moves
 }
 
 // Error means that a rollout began and did not succeed. Its journal says how it stands.
@@ -80,6 +121,16 @@ type Error struct {
 func (e *Error) Error() string { return e.words }
 func (e *Error) Unwrap() error { return e.cause }
 
-func (j *Journal) errorf(cause error, format string, args ...any) error {
-	return &Error{Journal: j, words: "rollout " + j.ID + " " + fmt.Sprintf(format, args...), cause: cause}
+// failure words how a rollout stands, what serves, and what to do next.
+func (j *Journal) failure(cause error, how, why, next string) error {
+	sentences := []string{fmt.Sprintf("rollout %s %s: %s", j.ID, how, strings.TrimRight(why, ". "))}
+	if j.Serves != "" {
+		sentences = append(sentences, "Serving now: "+j.Serves)
+	}
+	return &Error{Journal: j, words: strings.Join(append(sentences, "Next: "+next), ". "), cause: cause}
+}
+
+func is[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
 }

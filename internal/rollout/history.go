@@ -37,6 +37,11 @@ func newID(target string, now time.Time, after []string) string {
 	return now.Format(idTime) + "-" + targetHash(target)
 }
 
+// follows reports whether a is a later rollout of the same target as b.
+func follows(a, b string) bool {
+	return IsID(a) && IsID(b) && a[len(idTime):] == b[len(idTime):] && a > b
+}
+
 // IsID reports whether s has the form of a rollout's id.
 func IsID(s string) bool { return idForm.MatchString(s) }
 
@@ -85,9 +90,15 @@ func decodeJournal(record store.Record) (*Journal, error) {
 	return j, nil
 }
 
+// Damaged is a journal that cannot be read.
+type Damaged struct {
+	ID string
+	error
+}
+
 // List returns a target's rollouts, or everyone's if target is "", newest first.
 // Records that cannot be read come back apart, so that none hides the rest.
-func (h History) List(ctx context.Context, target string) (journals []*Journal, unreadable []error, err error) {
+func (h History) List(ctx context.Context, target string) (journals []*Journal, unreadable []Damaged, err error) {
 	prefix := ""
 	if target != "" {
 		prefix = targetHash(target) + "#"
@@ -95,17 +106,12 @@ func (h History) List(ctx context.Context, target string) (journals []*Journal, 
 	records, err := h.Table.Records(ctx, store.JournalPartition, prefix)
 	for _, record := range records {
 		if j, bad := decodeJournal(record); bad != nil {
-			unreadable = append(unreadable, bad)
+			hash, at, _ := strings.Cut(record.Key.Name, "#")
+			unreadable = append(unreadable, Damaged{at + "-" + hash, bad})
 		} else if target == "" || j.Target == target {
 			journals = append(journals, j)
 		}
 	}
 	slices.SortFunc(journals, func(a, b *Journal) int { return strings.Compare(b.ID, a.ID) })
 	return journals, unreadable, err
-}
-
-// Of is List for a kind that decides by history, and so must see all of it.
-func (h History) Of(ctx context.Context, target string) ([]*Journal, error) {
-	journals, unreadable, err := h.List(ctx, target)
-	return journals, errors.Join(append(unreadable, err)...)
 }

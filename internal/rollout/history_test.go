@@ -98,7 +98,7 @@ func TestShowInterrupted(t *testing.T) {
 			ended <- err
 		}()
 		time.Sleep(time.Second)
-		journals, err := history.Of(t.Context(), group)
+		journals, _, err := history.List(t.Context(), group)
 		must(t, err)
 		running := *journals[0]
 		shows(running, rollout.Running)

@@ -2,9 +2,10 @@ package rollout
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
+
+	"rollcall/internal/fleet/store"
 )
 
 // Status is where a rollout stands.
@@ -39,6 +40,11 @@ const (
 	Undone  StepState = "undone"
 )
 
+func (s StepState) hadEffect() bool { return s == Begun || s == Done }
+
+// edition numbers the rules by which a rollout is planned and judged. The first release wrote none.
+const edition = 2
+
 // Journal is one rollout's record, and afterwards its entry in history.
 type Journal struct {
 	ID string `json:"id,omitempty"`
@@ -53,12 +59,21 @@ type Journal struct {
 	Committed bool `json:"committed"`
 	// Undoing is the status that it will end in once its steps are undone, and
 	// Cause is why.
-	Undoing Status       `json:"undoing,omitempty"`
-	Cause   string       `json:"cause,omitempty"`
-	Steps   []StepRecord `json:"steps"`
-	Log     []Entry      `json:"log,omitempty"`
+	Undoing Status `json:"undoing,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	// Blame is the evidence, if there is any, that what it shipped is itself bad.
+	Blame string `json:"blame,omitempty"`
+	// Serves is what callers got when it last stopped or ended.
+	Serves string `json:"serves,omitempty"`
+	// Leftovers are what it leaves to tidy, if it is closed as it stands.
+	Leftovers []string     `json:"leftovers,omitempty"`
+	Steps     []StepRecord `json:"steps"`
+	Log       []Entry      `json:"log,omitempty"`
 
-	// Marks holds the stored deadlines, and the calls that may have been sent.
+	Edition int `json:"edition,omitempty"`
+	// Answered says that it stopped with no write of unknown outcome still on its way.
+	Answered bool `json:"answered,omitempty"`
+	// Marks holds the stored deadlines, the calls that may have been sent, and the pauses that a person has seen.
 	Marks []Mark `json:"marks,omitempty"`
 	// State belongs to the rollout's kind.
 	State json.RawMessage `json:"state,omitempty"`
@@ -118,20 +133,28 @@ func (j *Journal) mark(name string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-func (j *Journal) unmark(match func(name string) bool) {
-	j.Marks = slices.DeleteFunc(j.Marks, func(m Mark) bool { return match(m.Name) })
+func (j *Journal) setMark(name string, at time.Time) {
+	j.unmark(func(m Mark) bool { return m.Name == name })
+	j.Marks = append(j.Marks, Mark{name, at})
 }
 
-// ReadState decodes the kind's own state, for a plan that goes by history.
-func (j *Journal) ReadState(into Work) error {
-	if err := json.Unmarshal(j.State, into); err != nil {
-		return fmt.Errorf("the record of rollout %s is damaged: %w", j.ID, err)
-	}
-	return nil
+func (j *Journal) unmark(match func(Mark) bool) { j.Marks = slices.DeleteFunc(j.Marks, match) }
+
+// FromFirstRelease reports whether the first release wrote it, which kept no Blame.
+func (j *Journal) FromFirstRelease() bool { return j.Edition == 0 }
+
+// Reached reports whether a step has at least begun, and has not been undone.
+func (j *Journal) Reached(step string) bool {
+	return slices.ContainsFunc(j.Steps, func(r StepRecord) bool { return r.Name == step && r.State.hadEffect() })
+}
+
+// ReadState decodes the kind's own state.
+func ReadState[S any](j *Journal) (*S, error) {
+	return store.Decode[S](journalKey(j.ID), string(j.State))
 }
 
 // Public returns the journal without the parts that are only for resuming it.
 func (j Journal) Public() Journal {
-	j.Marks, j.State, j.Writes = nil, nil, 0
+	j.Marks, j.State, j.Writes, j.Edition, j.Answered = nil, nil, 0, 0, false
 	return j
 }

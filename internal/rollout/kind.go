@@ -62,6 +62,12 @@ type Planner interface {
 	Plan(ctx context.Context) (Plan, error)
 }
 
+// Replanner is a Planner whose request can name something else than it did an hour ago, as a tag can.
+type Replanner interface {
+	// Replan is Plan for a request whose unfinished rollout has just succeeded. It plans only what is still missing.
+	Replan(ctx context.Context) (Plan, error)
+}
+
 // Plan is what a request comes to.
 type Plan struct {
 	Summary
@@ -70,6 +76,10 @@ type Plan struct {
 	// Work is nil if there is nothing to do, and Unneeded then says why.
 	Work     Work
 	Unneeded string
+	// Skips says that what was asked for is not in place, but is known to be bad.
+	Skips bool
+	// Growth is how many bytes the work's stored state may gain as it runs.
+	Growth int
 }
 
 // Work is a rollout's steps and their state. It is a pointer to a struct whose
@@ -77,7 +87,14 @@ type Plan struct {
 type Work interface {
 	// Steps must give the same names whenever it is called on a stored state.
 	Steps() []Step
+	// Inspect reads how the target stands. The engine asks before it reports success, and after a failure.
+	Inspect(ctx context.Context) (Inspection, error)
 }
 
-// Restorer is a Work that has more to set up once its stored state has been read.
-type Restorer interface{ Restored() }
+// Inspection is a target as it stands.
+type Inspection struct {
+	// Serves is what callers get, as in "api:1".
+	Serves string
+	// Missing says which of the rollout's effects is not in place, or is "" if all are.
+	Missing string
+}

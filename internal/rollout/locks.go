@@ -19,8 +19,7 @@ func leaseKey(r Resource) store.Key {
 	return store.Key{Partition: store.LeasePartition, Name: string(r)}
 }
 
-// lock is one leased resource. Its payload is its claim: the id of the last
-// rollout on it, which keeps the resource for as long as it is unfinished.
+// lock is one leased resource. The lease's payload is the id in its claim.
 type lock struct {
 	resource  Resource
 	contender *lease.Contender
@@ -127,6 +126,13 @@ func (e *Engine) unfinishedRollout(ctx context.Context, claim string) (*Journal,
 		return nil, nil
 	}
 	return j, err
+}
+
+func (ls *locks) claims() (all []claim) {
+	for _, l := range ls.all {
+		all = append(all, claim{l.resource, l.claim})
+	}
+	return all
 }
 
 func (ls *locks) check() error {

@@ -2,12 +2,12 @@ package rollout
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
-	"rollcall/internal/fleet/store"
+	"rollcall/internal/usage"
 )
 
 // direction is what is asked of an unfinished rollout.
@@ -33,9 +33,6 @@ func (e *Engine) Abort(ctx context.Context, id string) (*Journal, error) {
 func (e *Engine) Abandon(ctx context.Context, id string) (*Journal, error) {
 	return e.takeUp(ctx, id, abandon)
 }
-
-// ErrCommitted refuses to abort a rollout that is past its commit point.
-var ErrCommitted = errors.New("it is past its commit point, and cannot be undone")
 
 func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*Journal, error) {
 	j, err := e.History().Get(ctx, id)
@@ -80,20 +77,28 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	r := s.newRun(ls, j, nil)
 	r.stored = stored
 	if j.Status == Paused {
-		// A person has looked, so waits start afresh. A crash earns no such time.
-		j.unmark(isDeadline)
+		// A person has looked, so waits start afresh.
+		j.unmark(func(m Mark) bool { return strings.HasPrefix(m.Name, deadlinePrefix) })
 	}
-	j.Status, j.Reason = Running, ""
+	s.writes.mayLandUntil(time.Now())
+	if !j.Answered {
+		s.writes.mayLandUntil(time.Now().Add(s.scaled(landWithin)))
+	}
+	j.Status, j.Reason, j.Answered = Running, "", false
 	r.log(string(to) + " by " + e.opts.Operator)
-	if to == abandon {
+	work, err := s.restore(j)
+	if err == nil {
+		r.work = work
+	}
+	switch {
+	case to == abandon:
 		return j, r.end(Abandoned, "abandoned by "+e.opts.Operator+", with nothing undone")
-	}
-	if r.work, err = s.restore(j); err != nil {
-		return nil, err
-	}
-	if to == abort && j.Undoing == "" {
+	case err != nil:
+		return nil, fmt.Errorf("%w, or close it with %s", err, usage.Leave(id))
+	case to == abort && j.Undoing == "":
 		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
 	}
+	j.Serves, j.Leftovers = "", nil
 	err = r.run(ctx)
 	if to == abort && j.Status.Finished() && j.Status != Abandoned {
 		err = nil
@@ -101,18 +106,14 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	return j, err
 }
 
-func (s *Session) restore(j *Journal) (work Work, _ error) {
-	if blank := s.engine.opts.Blank; blank != nil {
-		work = blank(s, j.Kind)
+func (s *Session) restore(j *Journal) (work Work, err error) {
+	if restore := s.engine.opts.Restore; restore != nil {
+		if work, err = restore(s, j); err != nil {
+			return nil, fmt.Errorf("%w: mend the record", err)
+		}
 	}
 	if work == nil {
-		return nil, fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall", j.ID, j.Kind)
-	}
-	if err := json.Unmarshal(j.State, work); err != nil {
-		return nil, &store.UnreadableError{Key: journalKey(j.ID), Cause: err}
-	}
-	if restorer, ok := work.(Restorer); ok {
-		restorer.Restored()
+		return nil, fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall: use that", j.ID, j.Kind)
 	}
 	if _, known := stepsOf(j, work.Steps(), s.engine.shared); !known {
 		return nil, fmt.Errorf("rollout %s has other steps than this rollcall gives it: use the version that began it", j.ID)

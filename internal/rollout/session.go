@@ -21,17 +21,21 @@ type Session struct {
 	// running is set only while steps run.
 	running atomic.Pointer[locks]
 	closers []io.Closer
+	writes  writes
 }
 
-var errNotRunning = errors.New("a write was attempted outside a rollout's steps")
+var errMayNotWrite = errors.New("a write was attempted outside a rollout's steps, or while checking a condition")
+
+// looking is the key that marks the context of a look.
+type looking struct{}
 
 func (e *Engine) newSession() *Session {
 	s := &Session{engine: e}
 	s.aws = cloud.Around(e.opts.AWS, "rollcall.leases", func(ctx context.Context, action string, call func(context.Context) error) error {
 		if !cloud.IsRead(action) {
 			ls := s.running.Load()
-			if ls == nil {
-				return errNotRunning
+			if ls == nil || ctx.Value(looking{}) != nil {
+				return errMayNotWrite
 			}
 			if err := ls.check(); err != nil {
 				return err
@@ -39,15 +43,13 @@ func (e *Engine) newSession() *Session {
 		}
 		return call(ctx)
 	})
+	s.aws = cloud.AfterEachAttempt(s.aws, "rollcall.writes", s.noteAttempt)
 	return s
 }
 
 // AWS is the configuration that kinds must use. It bounds each call, checks the leases
-// before every write, and refuses writes outside a step, so a plan cannot make one.
+// before every write, and refuses writes from a plan or a look.
 func (s *Session) AWS() aws.Config { return s.aws }
-
-// History reads the engine's table.
-func (s *Session) History() History { return s.engine.History() }
 
 // Poll is how often to look at AWS.
 func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }

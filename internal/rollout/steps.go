@@ -18,6 +18,20 @@ type Step struct {
 	Do, Undo func(context.Context, *Run) error
 	// Commit says that once this step is done, nothing is undone any more.
 	Commit bool
+	// Leaves is what a person would have to tidy, if the rollout were closed after this
+	// step had begun and before the step named Until was done.
+	Leaves, Until string
+}
+
+// leftovers lists what closing a rollout as it stands would leave.
+func leftovers(steps []Step, records []StepRecord) (left []string) {
+	for i, s := range steps {
+		tidied := slices.ContainsFunc(records, func(r StepRecord) bool { return r.Name == s.Until && r.State == Done })
+		if s.Leaves != "" && records[i].State.hadEffect() && !tidied {
+			left = append(left, s.Leaves)
+		}
+	}
+	return left
 }
 
 // withShared puts the engine's own steps after the kind's last step that can be

@@ -17,6 +17,7 @@ import (
 	"rollcall/internal/sandbox"
 	simulated "rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/tests/rollouttest"
+	"rollcall/internal/text"
 )
 
 const (
@@ -115,15 +116,37 @@ func (g *grow) remove(ctx context.Context, r *rollout.Run) error {
 	return g.setDesired(ctx, g.From)
 }
 
-func never(context.Context) (string, error)  { return "the proof", nil }
-func broken(context.Context) (string, error) { return "", errors.New("it is broken") }
+func (g *grow) Inspect(ctx context.Context) (seen rollout.Inspection, err error) {
+	n, err := g.desired(ctx)
+	if err != nil {
+		return seen, err
+	}
+	if seen.Serves = text.Count(int(n), "instance"); n <= g.From {
+		seen.Missing = "the instance is gone"
+	}
+	return seen, err
+}
+
+func restoreWith(proof rollout.Look) func(*rollout.Session, *rollout.Journal) (rollout.Work, error) {
+	return func(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+		g, err := rollout.ReadState[grow](j)
+		if err != nil {
+			return nil, err
+		}
+		g.proof = proof
+		return g.connect(s), nil
+	}
+}
+
+func never(context.Context) (rollout.Move, error)  { return rollout.Await("the proof"), nil }
+func broken(context.Context) (rollout.Move, error) { return rollout.Move{}, errors.New("it is broken") }
 
 func until(at time.Time) rollout.Look {
-	return func(ctx context.Context) (string, error) {
+	return func(ctx context.Context) (rollout.Move, error) {
 		if time.Now().Before(at) {
 			return never(ctx)
 		}
-		return "", nil
+		return rollout.Move{}, nil
 	}
 }
 
@@ -149,7 +172,7 @@ func inAccount(t *testing.T, test func(*testing.T, *account)) {
 func (a *account) engine(operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
 		AWS: a.Config(), Table: rollouttest.Table, Operator: operator, Poll: poll,
-		Blank: func(e *rollout.Session, _ string) rollout.Work { return (&grow{proof: a.proof}).connect(e) },
+		Restore: restoreWith(a.proof),
 	})
 }
 

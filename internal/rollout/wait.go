@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -10,112 +11,187 @@ import (
 	"rollcall/internal/pace"
 )
 
-const (
-	// landWithin is how long a request with no reply is looked for.
-	landWithin = 30 * time.Second
-
-	deadlinePrefix = "deadline/"
-)
-
-func isDeadline(mark string) bool { return strings.HasPrefix(mark, deadlinePrefix) }
-
-// Scaled returns a time that AWS needs to settle, as the engine's SettleScale has it.
-func (r *Run) Scaled(d time.Duration) time.Duration {
-	return time.Duration(float64(d) * r.session.engine.opts.SettleScale)
+// Move is what a look at AWS calls for. The zero Move means that the goal is reached.
+type Move struct {
+	// Says is what is awaited or, with a Write, what that does. It also tells one write from another.
+	Says string
+	// Write must be safe to repeat. Only a later look counts as proof of its effect.
+	Write func(context.Context) error
+	// Confirm makes the move wait until a second look, this much later, calls for it too.
+	// A write that cannot be undone must have at least StaleFor.
+	Confirm time.Duration
 }
 
-// Look checks a condition once. It returns "" if it holds, and otherwise says
-// what is awaited.
-type Look func(context.Context) (waiting string, err error)
+// Await is the move of waiting.
+func Await(format string, args ...any) Move { return Move{Says: fmt.Sprintf(format, args...)} }
 
-// Wait polls until the condition holds, through errors that may pass. The
-// deadline is stored under the name, which must be unique in the step, so a crash
-// grants no more time. At the deadline it returns a *DeadlineError. A limit of
-// zero waits for ever.
+// Reached reports whether nothing is left to wait for or to write.
+func (m Move) Reached() bool { return m.Says == "" }
+
+// Look reads AWS once, and says what is called for. It cannot write.
+type Look func(context.Context) (Move, error)
+
+var errBusy = errors.New("busy")
+
+// BusyIf is for a Write's error, if AWS may have turned it down only for now. It is then tried again after another look.
+func BusyIf(err error, busy bool) error {
+	if busy {
+		return errBusy
+	}
+	return err
+}
+
+// Suspect marks a look's finding that someone else has changed something. It may be only a stale
+// read, so the wait returns the error only once looks have kept finding it for StaleFor.
+func Suspect(err error) error {
+	if err == nil {
+		return nil
+	}
+	return suspicion{err}
+}
+
+type suspicion struct{ error }
+
+func (e suspicion) Unwrap() error { return e.error }
+
+const (
+	deadlinePrefix = "deadline/"
+	renewedPrefix  = "renewed/"
+)
+
+// Wait looks, and makes the moves that are called for, until the goal is reached. It outlasts errors
+// that may pass. At the deadline it returns a *DeadlineError, and a limit of zero sets none.
+//
+// The deadline is stored under the name, which must be unique in the step, so a crash grants no more
+// time. It starts again with each new write, since AWS cannot be late with what it was never asked.
 func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look Look) error {
-	name = deadlinePrefix + r.journal.Steps[r.step].Name + "/" + string(r.journal.Undoing) + "/" + name
+	name = r.journal.Steps[r.step].Name + "/" + string(r.journal.Undoing) + "/" + name
+	w := &wait{Run: r, name: name, limit: limit, written: map[string]time.Time{}}
+	w.renewIfLate()
 	for {
-		// It looks first, so that a resume finds what was finished meanwhile.
-		waiting, err := look(ctx)
-		if _, chosen := errors.AsType[stopError](err); chosen || ctx.Err() != nil || !cloud.Transient(err) && (err != nil || waiting == "") {
-			return errors.Join(err, context.Cause(ctx))
-		}
-		deadline, stored := r.journal.mark(name)
-		if !stored && limit > 0 {
-			deadline = now().Add(limit)
-			r.journal.Marks = append(r.journal.Marks, Mark{name, deadline})
-			if err := r.Save(); err != nil {
-				return err
-			}
-		}
-		switch overdue := limit > 0 && !now().Before(deadline); {
-		case overdue && err != nil:
-			return Pause("AWS could not be read by the deadline: %w", err) // unknown is not failed
-		case overdue:
-			return &DeadlineError{limit, waiting}
+		done, nap, err := w.turn(ctx, look)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case done:
+			r.journal.unmark(func(m Mark) bool { return m.Name == deadlinePrefix+name || m.Name == renewedPrefix+name })
+			return nil
 		case err != nil:
-			waiting = "retrying: " + cloud.Explain(err)
+			return err
 		}
-		r.ShowWaiting(waiting)
-		if err := pace.Sleep(ctx, r.session.engine.opts.Poll); err != nil {
+		if err := pace.Sleep(ctx, nap); err != nil {
 			return err
 		}
 	}
 }
 
-// Call is a request that has no idempotency token.
-type Call struct {
-	// Name must be unique in the rollout.
-	Name string
-	// Find reports whether the call has had its effect.
-	Find func(context.Context) (bool, error)
-	// Send must use cloud.SendOnce.
-	Send func(context.Context) error
+// wait is one call of Wait.
+type wait struct {
+	*Run
+	name  string
+	limit time.Duration
+	// written has each write that was tried, and when AWS accepted it.
+	written map[string]time.Time
+	// finding is what looks have called for since a time, and is yet to be confirmed.
+	finding      string
+	since        time.Time
+	failingSince time.Time
 }
 
-// Once makes a call have its effect one time. It journals that the call may have
-// been sent before sending it, and sends again only after a search has found nothing.
-func (r *Run) Once(ctx context.Context, c Call) error {
-	if landed, err := r.Landed(ctx, c); landed || err != nil {
-		return err
-	}
-	r.journal.Marks = append(r.journal.Marks, Mark{"sent/" + c.Name, now()})
-	if err := r.Save(); err != nil {
-		return err
-	}
-	err := c.Send(ctx)
-	if outcome := cloud.Classify(err); outcome != cloud.OK && outcome != cloud.Unknown {
-		r.forget(c)
-	}
-	if err != nil {
-		return err
-	}
-	return r.Save()
-}
-
-// Landed reports whether a call that may have been sent had its effect. An undo
-// asks this before it concludes that there is nothing to undo.
-func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
-	if _, sent := r.journal.mark("sent/" + c.Name); !sent {
-		return false, nil
-	}
-	// The search is timed from now, since the sender's clock may not have been ours.
-	for end := time.Now().Add(r.Scaled(landWithin)); ; {
-		last := !time.Now().Before(end)
-		if found, err := c.Find(ctx); found || err != nil {
-			return found, err
-		}
-		if last {
-			r.forget(c)
-			return false, nil
-		}
-		r.ShowWaiting("looking for the effect of an unanswered request: " + c.Name)
-		if err := pace.Sleep(ctx, r.session.engine.opts.Poll); err != nil {
-			return false, err
-		}
+// renewIfLate gives a fresh deadline to a wait whose own ran out while nobody was watching.
+// It does so once, so that a job which is killed each time cannot keep a rollout going for ever.
+func (w *wait) renewIfLate() {
+	deadline, stored := w.journal.mark(deadlinePrefix + w.name)
+	if _, renewed := w.journal.mark(renewedPrefix + w.name); stored && !renewed && deadline.Before(w.opened) {
+		w.journal.setMark(renewedPrefix+w.name, now())
+		w.dropDeadline()
 	}
 }
 
-func (r *Run) forget(c Call) {
-	r.journal.unmark(func(name string) bool { return name == "sent/"+c.Name })
+func (w *wait) dropDeadline() {
+	w.journal.unmark(func(m Mark) bool { return m.Name == deadlinePrefix+w.name })
+}
+
+// turn makes one look and its move, and says how long to sleep before the next.
+func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duration, err error) {
+	poll := w.session.engine.opts.Poll
+	move, err := look(context.WithValue(ctx, looking{}, true))
+	repeats := move.Write != nil && time.Since(w.written[move.Says]) < w.Scaled(StaleFor)
+	switch suspected, isSuspicion := errors.AsType[suspicion](err); {
+	case isSuspicion:
+		if w.unconfirmed("a suspicion", StaleFor) > 0 {
+			w.ShowWaiting("looking again: " + cloud.Explain(err))
+			return false, poll, nil
+		}
+		return false, 0, suspected.error
+	case err != nil, repeats: // AWS has accepted that write, and reads may not show it yet
+	case move.Confirm > 0 && w.unconfirmed(move.Says, move.Confirm) > 0:
+		w.ShowWaiting(strings.TrimSuffix("looking a second time, before "+move.Says, ", before "))
+		return false, w.unconfirmed(move.Says, move.Confirm), nil
+	case move.Write != nil:
+		err = w.write(ctx, move)
+	case move.Reached():
+		return true, 0, nil
+	}
+	w.finding, w.since = "", time.Time{}
+	return false, poll, w.goOn(ctx, move.Says, err)
+}
+
+// unconfirmed returns how much longer a finding must last.
+func (w *wait) unconfirmed(finding string, window time.Duration) time.Duration {
+	if finding != w.finding || w.since.IsZero() {
+		w.finding, w.since = finding, time.Now()
+	}
+	return w.Scaled(window) - time.Since(w.since)
+}
+
+func (w *wait) write(ctx context.Context, move Move) error {
+	w.ShowWaiting(move.Says)
+	if _, tried := w.written[move.Says]; !tried {
+		w.written[move.Says] = time.Time{}
+		w.dropDeadline()
+	}
+	err := move.Write(ctx)
+	if err == nil {
+		w.written[move.Says] = time.Now()
+	}
+	if errors.Is(err, errBusy) {
+		return nil
+	}
+	return err
+}
+
+// goOn returns nil if the wait may continue after a turn that ended so.
+func (w *wait) goOn(ctx context.Context, waiting string, err error) error {
+	if ctx.Err() != nil || err != nil && !mayPass(err) {
+		return err
+	}
+	deadline, stored := w.journal.mark(deadlinePrefix + w.name)
+	if !stored && w.limit > 0 {
+		deadline = now().Add(w.limit)
+		w.journal.setMark(deadlinePrefix+w.name, deadline)
+		if err := w.Save(); err != nil {
+			return err
+		}
+	}
+	if err == nil {
+		w.failingSince = time.Time{}
+	} else if w.failingSince.IsZero() {
+		w.failingSince = time.Now()
+	}
+	switch overdue := w.limit > 0 && !now().Before(deadline); {
+	case err != nil && (overdue || time.Since(w.failingSince) > outagePatience):
+		return Pause("AWS has not answered for %s: %w", time.Since(w.failingSince).Round(time.Second), err) // unknown is not failed
+	case err != nil:
+		waiting = "retrying: " + cloud.Explain(err)
+	case overdue:
+		return &DeadlineError{w.limit, waiting}
+	}
+	w.ShowWaiting(waiting)
+	return nil
+}
+
+// mayPass reports whether an error is one to try again after.
+func mayPass(err error) bool {
+	return cloud.Transient(err) && !is[stopError](err) && !is[journalError](err)
 }

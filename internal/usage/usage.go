@@ -70,6 +70,14 @@ func Resume(id string) string { return "`rollcall rollouts resume " + id + "`" }
 // Abort is the command that undoes a rollout.
 func Abort(id string) string { return "`rollcall rollouts abort " + id + "`" }
 
+// Leave is the command that closes a rollout as it stands.
+func Leave(id string) string { return "`rollcall rollouts abort --leave " + id + "`" }
+
+// ActivateHost is the AWS CLI's command that lets a draining host take tasks again.
+func ActivateHost(cluster, arn string) string {
+	return "`aws ecs update-container-instances-state --status ACTIVE --cluster " + cluster + " --container-instances " + arn + "`"
+}
+
 // ContinueDeployment is the AWS CLI's command that approves a CodeDeploy deployment.
 func ContinueDeployment(id string) string {
 	return "`aws deploy continue-deployment --deployment-id " + id + "`"

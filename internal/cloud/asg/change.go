@@ -84,14 +84,15 @@ func (c *Client) Launch(ctx context.Context, group, subnet string, count int, to
 	return errors.Join(failures...)
 }
 
-// Terminate ends one instance through the group's hooks. It is sent once, because
-// a repeat might lower the desired capacity again.
-func (c *Client) Terminate(ctx context.Context, instance string, decrement bool) error {
+// Terminate ends one instance through the group's hooks. It leaves the desired capacity alone, so it is safe to repeat.
+func (c *Client) Terminate(ctx context.Context, instance string) error {
 	_, err := c.api.TerminateInstanceInAutoScalingGroup(ctx,
-		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: &decrement},
-		autoscaling.WithAPIOptions(cloud.SendOnce))
+		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: aws.Bool(false)})
 	return err
 }
+
+// Busy reports whether a write was refused only because the group is doing something else.
+func Busy(err error) bool { return cloud.Is(err, "ScalingActivityInProgress", "ResourceContention") }
 
 // LaunchFailure returns the newest complaint among the group's activities since a
 // time, or "". Failed launches show nowhere else.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"time"
@@ -82,6 +83,9 @@ func (c *Client) SetAlias(ctx context.Context, name, revision string, to Route) 
 // longestRun is a little over the longest that a function may run.
 const longestRun = 16 * time.Minute
 
+// ErrFunction means that the function's own code failed.
+var ErrFunction = errors.New("failed its smoke test")
+
 // Invoke calls a version once. A function that fails still gives HTTP 200.
 func (c *Client) Invoke(ctx context.Context, version, payload string) error {
 	ctx, cancel := cloud.Patient(ctx, longestRun)
@@ -89,7 +93,7 @@ func (c *Client) Invoke(ctx context.Context, version, payload string) error {
 	out, err := c.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: c.name, Qualifier: &version, Payload: []byte(payload)},
 		lambda.WithAPIOptions(cloud.SendOnce))
 	if err == nil && out.FunctionError != nil {
-		return fmt.Errorf("version %s failed its smoke test: %s", version, text.Head(string(out.Payload), 1000))
+		return fmt.Errorf("version %s %w: %s", version, ErrFunction, text.Head(string(out.Payload), 1000))
 	}
 	return err
 }
@@ -107,12 +111,16 @@ func (c *Client) Download(ctx context.Context, f Function, into io.Writer, limit
 		err = failed.Err // the address is signed, and must not reach a log
 	}
 	if err != nil {
-		return err
+		return cloud.Passing(err)
 	}
 	if response.StatusCode == http.StatusOK {
 		_, err = io.Copy(into, io.LimitReader(response.Body, limit))
 	} else {
 		err = fmt.Errorf("HTTP %d", response.StatusCode)
+	}
+	_, local := errors.AsType[*fs.PathError](err)
+	if err != nil && !local && (response.StatusCode/100 != 4 || response.StatusCode == http.StatusTooManyRequests) {
+		err = cloud.Passing(err)
 	}
 	return errors.Join(err, response.Body.Close())
 }

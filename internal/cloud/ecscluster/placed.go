@@ -22,6 +22,11 @@ func (c *Cluster) Running(ctx context.Context, ec2 *ec2instance.Client, service 
 	if err != nil {
 		return nil, err
 	}
+	return c.Place(ctx, ec2, tasks)
+}
+
+// Place returns the hosts of some tasks.
+func (c *Cluster) Place(ctx context.Context, ec2 *ec2instance.Client, tasks []Task) ([]Placed, error) {
 	found, err := c.HostsOf(ctx, tasks)
 	if err != nil {
 		return nil, err

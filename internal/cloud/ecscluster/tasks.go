@@ -31,6 +31,7 @@ type Task struct {
 	StartedBy string
 	// Ending is ECS's reason for stopping it, with its containers' exit codes.
 	Ending     string
+	StopCode   types.TaskStopCode
 	Containers []Container
 }
 
@@ -43,6 +44,17 @@ type Container struct {
 
 // Running reports whether the task runs and is meant to.
 func (t Task) Running() bool { return t.Status == "RUNNING" && !t.Stopping }
+
+// FailedItself reports whether the task exited or failed its health checks. A lost host or a failed pull says nothing of its image.
+func (t Task) FailedItself() bool {
+	return t.Unhealthy || t.StopCode == types.TaskStopCodeEssentialContainerExited ||
+		strings.HasPrefix(t.Ending, "Task failed") && strings.Contains(t.Ending, "health checks")
+}
+
+// Failed reports whether the task failed by itself, or could not be started.
+func (t Task) Failed() bool {
+	return t.FailedItself() || t.StopCode == types.TaskStopCodeTaskFailedToStart
+}
 
 // Missing is the status of a task that ECS does not describe: it is too new to
 // show, or long gone.
@@ -59,7 +71,7 @@ func newTask(in types.Task) Task {
 		ARN: aws.ToString(in.TaskArn), Host: aws.ToString(in.ContainerInstanceArn), Status: aws.ToString(in.LastStatus),
 		Stopping: aws.ToString(in.DesiredStatus) == "STOPPED", Unhealthy: in.HealthStatus == types.HealthStatusUnhealthy,
 		Created: aws.ToTime(in.CreatedAt), Definition: aws.ToString(in.TaskDefinitionArn), StartedBy: aws.ToString(in.StartedBy),
-		Ending: aws.ToString(in.StoppedReason),
+		Ending: aws.ToString(in.StoppedReason), StopCode: in.StopCode,
 	}
 	for _, c := range in.Containers {
 		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest)})

@@ -28,12 +28,45 @@ var injected = []string{"ecs-service-connect-", "aws-guardduty-agent"}
 
 // Containers gathers what the service's current tasks run, by container.
 func (s Service) Containers(tasks []ecscluster.Task) []Container {
-	primary := s.Primary()
+	current := s.Primary().Definition
+	return gather(slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return !t.Running() || t.Definition != current }))
+}
+
+// ContainersOf is Containers for one set alone, since two sets of one definition may run different digests.
+func (s Service) ContainersOf(set Set, tasks []ecscluster.Task) Containers {
+	return gather(slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool {
+		other := s.Set(func(other Set) bool { return other.ID != set.ID && other.Started(t) })
+		return !t.Running() || t.Definition != set.Definition || other.ID != ""
+	}))
+}
+
+// Tried gathers what a set's tasks have run, whether or not they still do.
+func (s Set) Tried(tasks []ecscluster.Task) Containers {
+	return gather(slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return !s.Started(t) }))
+}
+
+// Containers is what some tasks run.
+type Containers []Container
+
+// Named returns a container, which has no digests if no task runs it.
+func (all Containers) Named(name string) Container {
+	if i := slices.IndexFunc(all, func(c Container) bool { return c.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return Container{Name: name}
+}
+
+// Digest is the one that most tasks run, or "".
+func (c Container) Digest() string {
+	if len(c.Running) == 0 {
+		return ""
+	}
+	return c.Running[0]
+}
+
+func gather(tasks []ecscluster.Task) []Container {
 	containers, tally := []Container{}, map[string]int{}
 	for _, task := range tasks {
-		if !task.Running() || task.Definition != primary.Definition {
-			continue
-		}
 		for _, c := range task.Containers {
 			if c.Image == "" || slices.ContainsFunc(injected, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) }) {
 				continue
@@ -59,6 +92,9 @@ func (s Service) Containers(tasks []ecscluster.Task) []Container {
 	return containers
 }
 
+// ErrUnreported means that ECS gives no digest for a container.
+var ErrUnreported = errors.New("ECS does not report the digest that it runs")
+
 // Runs reports whether every task runs this digest of ref's repository. An error means that it cannot tell.
 func (c Container) Runs(ctx context.Context, resolver *images.Resolver, ref images.Reference, digest string) (bool, error) {
 	for _, running := range c.Running {
@@ -67,7 +103,7 @@ func (c Container) Runs(ctx context.Context, resolver *images.Resolver, ref imag
 		}
 	}
 	if c.unreported || len(c.Running) == 0 {
-		return false, errors.New("ECS does not report the digest that it runs")
+		return false, ErrUnreported
 	}
 	return true, nil
 }

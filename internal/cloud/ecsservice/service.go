@@ -191,6 +191,29 @@ func (s Service) Primary() Set {
 	return primary
 }
 
+// Serving is the set that callers get. While ECS's own controller deploys, or after it has
+// failed to, that is the earlier set with the most tasks.
+func (s Service) Serving() Set {
+	serving := s.Primary()
+	if serving.Settled || s.Controller() != types.DeploymentControllerTypeEcs {
+		return serving
+	}
+	most := 0
+	for _, set := range s.Sets() {
+		if !set.Primary && !set.Failed && set.Running > most {
+			serving, most = set, set.Running
+		}
+	}
+	return serving
+}
+
+// HasBreaker reports whether ECS itself gives up on a deployment whose tasks keep failing.
+func (s Service) HasBreaker() bool {
+	c := s.DeploymentConfiguration
+	return s.Controller() == types.DeploymentControllerTypeEcs && c != nil && c.DeploymentCircuitBreaker != nil &&
+		c.DeploymentCircuitBreaker.Enable
+}
+
 // Deploying reports whether ECS's own controller has a deployment under way. Only
 // CodeDeploy can say that of its own, since a failed one leaves its task set behind.
 func (s Service) Deploying() bool {

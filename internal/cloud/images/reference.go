@@ -113,3 +113,15 @@ func (r Reference) inECR() (account, region string) {
 	}
 	return "", ""
 }
+
+// DigestOf returns the digest in a written reference, or "".
+func DigestOf(written string) string {
+	_, digest, _ := strings.Cut(written, "@")
+	return digest
+}
+
+// Unpinned returns a written reference without its digest.
+func Unpinned(written string) string {
+	name, _, _ := strings.Cut(written, "@")
+	return name
+}

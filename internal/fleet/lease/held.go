@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -20,13 +21,15 @@ type Held struct {
 	// TookOver says that the last holder never released the lease.
 	TookOver bool
 
-	table   Table
-	key     store.Key
-	ttl     time.Duration
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	expiry  *time.Timer
-	until   atomic.Pointer[time.Time]
+	table  Table
+	key    store.Key
+	ttl    time.Duration
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	expiry *time.Timer
+	until  atomic.Pointer[time.Time]
+	// failure is why the last renewal failed, if it did.
+	failure atomic.Pointer[error]
 	stopped chan struct{}
 	// record holds the latest record, and taking it is the turn to write. It is
 	// no mutex, because waiting for a turn must end with the caller's context.
@@ -36,7 +39,7 @@ type Held struct {
 func hold(ctx context.Context, table Table, key store.Key, record store.Lease, sent time.Time) *Held {
 	h := &Held{Epoch: record.Epoch, table: table, key: key, ttl: record.TTL, stopped: make(chan struct{}), record: make(chan store.Lease, 1)}
 	h.ctx, h.cancel = context.WithCancelCause(ctx)
-	h.expiry = time.AfterFunc(record.TTL, func() { h.cancel(ErrLost) })
+	h.expiry = time.AfterFunc(record.TTL, h.expire)
 	h.extend(sent)
 	h.record <- record
 	go h.renew()
@@ -51,6 +54,13 @@ func (h *Held) extend(sent time.Time) {
 	h.expiry.Reset(time.Until(until))
 }
 
+func (h *Held) expire() {
+	if failure := h.failure.Load(); failure != nil && *failure != nil {
+		h.cancel(fmt.Errorf("%w: %w", ErrLost, *failure))
+	}
+	h.cancel(ErrLost)
+}
+
 // Context ends when the lease does. Do all leased work under it.
 func (h *Held) Context() context.Context { return h.ctx }
 
@@ -58,7 +68,7 @@ func (h *Held) Context() context.Context { return h.ctx }
 // a process that wakes from a freeze runs before its timers fire.
 func (h *Held) Check() error {
 	if !time.Now().Before(*h.until.Load()) {
-		h.cancel(ErrLost)
+		h.expire()
 	}
 	return context.Cause(h.ctx)
 }
@@ -93,6 +103,7 @@ func (h *Held) write(change func(*store.Lease)) error {
 	if lost := h.Check(); lost != nil {
 		return lost
 	}
+	h.failure.Store(&err)
 	if err == nil {
 		h.extend(sent)
 	}

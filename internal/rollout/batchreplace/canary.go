@@ -25,8 +25,8 @@ func (w *work) canarySteps() []rollout.Step {
 	}
 	return []rollout.Step{
 		{
-			Name: "canary", Says: fmt.Sprintf("run a job of %s on %s, through a queue of its own",
-				w.Canary, w.Green), Do: w.runCanary, Undo: twice(w.endCanary),
+			Name: "canary", Says: fmt.Sprintf("run a job of %s on %s, through a queue of its own", w.Canary, w.Green),
+			Do: w.runCanary, Undo: w.endCanary, Leaves: "the job queue " + w.canaryQueue() + " may exist", Until: "tidy",
 		},
 		{Name: "tidy", Says: "delete the queue " + w.canaryQueue(), Do: w.deleteCanaryQueue},
 	}
@@ -40,14 +40,16 @@ func (w *work) findCanaryQueue(v view) (awsbatch.Queue, bool) {
 }
 
 func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
-	err := w.reach(ctx, r, "queue", func(ctx context.Context, v view) (string, error) {
+	err := w.reach(ctx, r, "queue", func(_ context.Context, v view) (rollout.Move, error) {
 		switch q, found := w.findCanaryQueue(v); {
 		case !found:
-			return "creating its queue", w.batch.CreateQueue(ctx, w.canaryQueue(), v.environments[w.Green].ARN)
+			return write("creating its queue", func(ctx context.Context) error {
+				return w.batch.CreateQueue(ctx, w.canaryQueue(), v.environments[w.Green].ARN)
+			}), nil
 		case q.Status != awsbatch.Valid:
-			return "its queue is " + string(q.Status), nil
+			return rollout.Await("its queue is %s", q.Status), nil
 		}
-		return "", nil
+		return reached, nil
 	})
 	if err == nil && w.CanaryJob == "" {
 		err = r.Once(ctx, w.submission(r))
@@ -55,20 +57,20 @@ func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
 	if err != nil {
 		return err
 	}
-	return r.Wait(ctx, "job", cmp.Or(w.Timeout, canaryLimit), func(ctx context.Context) (string, error) {
+	return r.Wait(ctx, "job", cmp.Or(w.Timeout, canaryLimit), func(ctx context.Context) (rollout.Move, error) {
 		jobs, err := w.batch.Describe(ctx, w.CanaryJob)
 		if err != nil || len(jobs) == 0 {
-			return "the canary job does not show yet", err
+			return rollout.Await("the canary job does not show yet"), err
 		}
 		switch j := jobs[0]; j.Status {
 		case types.JobStatusSucceeded:
-			return "", nil
+			return reached, nil
 		case types.JobStatusFailed:
-			return "", fmt.Errorf("the canary job %s failed: %s", j.ID, j.Reason)
+			return reached, rollout.Blame(fmt.Errorf("the canary job %s failed: %s", j.ID, j.Reason))
 		case types.JobStatusRunnable:
-			return "the canary job is RUNNABLE: no instance that fits it has joined " + w.Green, nil
+			return rollout.Await("the canary job is RUNNABLE: no instance that fits it has joined %s", w.Green), nil
 		default:
-			return "the canary job is " + string(j.Status), nil
+			return rollout.Await("the canary job is %s", j.Status), nil
 		}
 	})
 }
@@ -103,16 +105,16 @@ func (w *work) endCanary(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) deleteCanaryQueue(ctx context.Context, r *rollout.Run) error {
-	return w.reach(ctx, r, "delete queue", func(ctx context.Context, v view) (string, error) {
+	return w.reach(ctx, r, "delete queue", func(_ context.Context, v view) (rollout.Move, error) {
 		switch q, found := w.findCanaryQueue(v); {
 		case !found:
-			return "", nil
+			return reached, nil
 		case !q.Status.Settled():
-			return fmt.Sprintf("the queue %s is %s", q.Name, q.Status), nil
+			return rollout.Await("the queue %s is %s", q.Name, q.Status), nil
 		case q.State == awsbatch.Enabled:
-			return "disabling the queue " + q.Name, w.batch.DisableQueue(ctx, q.Name)
+			return write("disabling the queue "+q.Name, func(ctx context.Context) error { return w.batch.DisableQueue(ctx, q.Name) }), nil
 		default:
-			return "deleting the queue " + q.Name, w.batch.DeleteQueue(ctx, q.Name)
+			return write("deleting the queue "+q.Name, func(ctx context.Context) error { return w.batch.DeleteQueue(ctx, q.Name) }), nil
 		}
 	})
 }

@@ -13,7 +13,6 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ecscluster"
-	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/text"
 )
@@ -30,33 +29,41 @@ const (
 func (s swap) drain(ctx context.Context, r *rollout.Run) error {
 	var live []ecscluster.Task
 	var queues []awsbatch.Queue
-	empty := func(ctx context.Context, v view) (waiting string, err error) {
+	empty := func(ctx context.Context, v view) (_ rollout.Move, err error) {
 		queues = v.queuesOf(s.from)
 		if live, err = s.liveTasks(ctx, v.environments[s.from]); len(live) > 0 {
-			waiting = fmt.Sprintf("jobs still on %s: %d", s.from, len(live))
+			return rollout.Await("jobs still on %s: %d", s.from, len(live)), err
 		}
-		return waiting, err
+		return rollout.Move{Confirm: quietFor}, err
 	}
-	disabled := []goal{s.ifThere(s.covered), s.ifThere(s.attached), s.ifThere(s.inState(s.from, awsbatch.Disabled))}
-	if err := s.reach(ctx, r, "disable", disabled...); err != nil {
+	disabled := inOrder(s.covered, s.attached, s.disabled(r))
+	if err := s.reach(ctx, r, "disable", s.ifThere(disabled)); err != nil {
 		return err
 	}
-	drained := s.look(append(disabled, s.ifThere(empty))...)
-	for {
-		err := r.Wait(ctx, "drain", s.Timeout, drained)
-		if late, ok := errors.AsType[*rollout.DeadlineError](err); ok {
-			return rollout.Pause("%w; no job was stopped. Still running: %s", late, s.list(ctx, live, queues))
+	err := r.Wait(ctx, "drain", s.Timeout, s.look(s.ifThere(func(ctx context.Context, v view) (rollout.Move, error) {
+		if move, err := disabled(ctx, v); !move.Reached() || err != nil {
+			return move, err
 		}
-		if err != nil {
-			return err
+		return empty(ctx, v)
+	})))
+	if late, ok := errors.AsType[*rollout.DeadlineError](err); ok {
+		return rollout.Pause("%w; no job was stopped. Still running: %s", late, s.list(ctx, live, queues))
+	}
+	return err
+}
+
+// disabled is the goal that the old environment takes no more jobs.
+func (s swap) disabled(r *rollout.Run) goal {
+	return func(ctx context.Context, v view) (rollout.Move, error) {
+		e := v.environments[s.from]
+		move, err := s.inState(s.from, awsbatch.Disabled)(ctx, v)
+		switch {
+		case move.Reached():
+			s.Disabled = e.UUID
+		case move.Write != nil && s.Disabled != "" && s.Disabled == e.UUID:
+			err = rollout.Suspect(r.PauseOnce(s.from, "someone else has enabled %s again; a resume disables and drains it", s.from))
 		}
-		r.ShowWaiting(s.from + " is empty; making sure that it stays so")
-		if err := pace.Sleep(ctx, r.Scaled(quietFor)); err != nil {
-			return err
-		}
-		if waiting, err := drained(ctx); waiting == "" || err != nil {
-			return err
-		}
+		return move, err
 	}
 }
 

@@ -50,7 +50,7 @@ func (q planner) Identify(context.Context) (rollout.Intent, error) {
 }
 
 func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
-	w := newWork(q.session)
+	w := new(work).connect(q.session)
 	v, err := w.observe(ctx)
 	if err != nil {
 		return plan, err
@@ -61,6 +61,11 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	}
 	if err := q.suits(blue); err != nil {
 		return plan, err
+	}
+	if q.Parameter == "" && q.AMI != "" {
+		if q.Parameter, err = q.rememberedParameter(ctx); err != nil {
+			return plan, err
+		}
 	}
 	w.Request, w.BlueARN, w.BlueUUID, w.OldTags = q.Request, blue.ARN, blue.UUID, blue.Tags
 	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
@@ -73,6 +78,9 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	}
 	if len(w.Steps()) == 0 {
 		return rollout.Plan{Unneeded: blue.Name + " already has what was asked for"}, nil
+	}
+	if w.Pointer != nil {
+		plan.Resources = append(plan.Resources, rollout.Parameter(w.Pointer.Name))
 	}
 	plan.Work, plan.Summary = w, w.summary(v, blue)
 	return plan, nil
@@ -98,6 +106,16 @@ func (q planner) suits(e awsbatch.Environment) error {
 	return nil
 }
 
+// rememberedParameter returns the pointer that the environment's rollouts have been keeping, or "".
+func (q planner) rememberedParameter(ctx context.Context) (string, error) {
+	past, err := rollout.ReadPast[work](ctx, q.session, q.Environment, Kind)
+	i := slices.IndexFunc(past.Rollouts, func(p rollout.Finished[work]) bool { return p.Served() && p.Work.Parameter != "" })
+	if err != nil || i < 0 {
+		return "", err
+	}
+	return q.session.StillKept(ctx, past.Rollouts[i].Work.Parameter)
+}
+
 // pointer is nil if no parameter needs writing.
 func (q planner) pointer(ctx context.Context, blue awsbatch.Environment) (*rollout.Pointer, error) {
 	if q.Parameter == "" {
@@ -114,7 +132,7 @@ func (q planner) pointer(ctx context.Context, blue awsbatch.Environment) (*rollo
 	case held.Version > 0 && !isAMI(held.Value):
 		return nil, fmt.Errorf("the parameter %s holds something other than an AMI's id", q.Parameter)
 	}
-	return &rollout.Pointer{Name: q.Parameter, Old: held.Value, New: ami}, nil
+	return &rollout.Pointer{Name: q.Parameter, Old: cmp.Or(held.Value, blue.Resources.AMIs()[0]), New: ami}, nil
 }
 
 func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {

@@ -10,7 +10,6 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/batchreplace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/ec2"
@@ -25,7 +24,7 @@ var contrary = batch.Switches{
 
 func TestCrash(t *testing.T) {
 	rollouttest.Crash(t, rollouttest.Case{
-		Name: "canary and both swaps", Blank: batchreplace.Blank, Poll: time.Second,
+		Name: "canary and both swaps", Poll: time.Second,
 		SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb)
 			s.ask.Canary = "short"
@@ -33,7 +32,7 @@ func TestCrash(t *testing.T) {
 			return rollouttest.Scene{Request: s.replacing, Finished: s.finished, Original: s.original}
 		},
 	}, rollouttest.Case{
-		Name: "tags", Blank: batchreplace.Blank,
+		Name: "tags",
 		SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb)
 			s.ask.AMI, s.ask.Tags = "", map[string]string{"team": "ml", "cost": "7"}

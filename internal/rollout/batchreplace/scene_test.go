@@ -40,7 +40,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox) *scene {
-	s := &scene{Sandbox: sb, t: t, every: 30 * time.Second, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: batchreplace.Blank}}
+	s := &scene{Sandbox: sb, t: t, every: 30 * time.Second, Operator: rollouttest.Operator{T: t, AWS: sb.Config()}}
 	s.ask.Environment, s.ask.AMI, s.ask.Parameter = sample.Environment, sample.NewAMI, pointer
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
@@ -167,7 +167,7 @@ func (s *scene) original(t *testing.T) {
 
 func (s *scene) last() string {
 	s.t.Helper()
-	journals, err := s.Engine().History().Of(s.t.Context(), "")
+	journals, _, err := s.Engine().History().List(s.t.Context(), "")
 	if err != nil || len(journals) == 0 {
 		s.t.Fatalf("no rollout: %v", err)
 	}

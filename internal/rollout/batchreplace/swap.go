@@ -16,6 +16,8 @@ type swap struct {
 	from, to string
 	// uuid, if set, says which environment named from is meant.
 	uuid string
+	// undo says that from is the rollout's own environment, whose loss would cost nothing.
+	undo bool
 }
 
 // leaving returns the environment to be retired, if it is still there.
@@ -26,9 +28,9 @@ func (s swap) leaving(v view) (awsbatch.Environment, bool) {
 
 // ifThere keeps a goal off an environment that only has the same name.
 func (s swap) ifThere(g goal) goal {
-	return func(ctx context.Context, v view) (string, error) {
+	return func(ctx context.Context, v view) (rollout.Move, error) {
 		if _, there := s.leaving(v); !there {
-			return "", nil
+			return reached, nil
 		}
 		return g(ctx, v)
 	}
@@ -38,22 +40,24 @@ func (s swap) create(ctx context.Context, r *rollout.Run) error {
 	return s.reach(ctx, r, "create", s.created)
 }
 
-func (s swap) created(ctx context.Context, v view) (string, error) {
+func (s swap) created(_ context.Context, v view) (rollout.Move, error) {
 	switch e, found := v.environments[s.to]; {
 	case !found:
-		return "creating " + s.to, s.batch.Create(ctx, s.to, s.Spec)
+		return write("creating "+s.to, func(ctx context.Context) error { return s.batch.Create(ctx, s.to, s.Spec) }), nil
 	case !e.Status.Settled():
-		return fmt.Sprintf("%s is %s", s.to, e.Status), nil
+		return rollout.Await("%s is %s", s.to, e.Status), nil
 	case !e.Launches(s.Change):
-		return "", nameTaken{e}
+		return reached, rollout.Suspect(nameTaken{e})
 	case e.Status == awsbatch.Invalid:
-		return "", fmt.Errorf("%s is INVALID: %s", s.to, e.Reason)
+		return reached, fmt.Errorf("%s is INVALID: %s", s.to, e.Reason)
 	case !awsbatch.HasTags(e.Tags, s.Tags):
-		return "tagging " + s.to, s.batch.Tag(ctx, e.ARN, s.Tags, nil)
+		return write("tagging "+s.to, func(ctx context.Context) error { return s.batch.Tag(ctx, e.ARN, s.Tags, nil) }), nil
 	case len(s.UpdatePolicy) > 0 && !s.UpdatePolicy.Equal(e.UpdatePolicy):
-		return "copying the update policy", s.batch.SetUpdatePolicy(ctx, s.to, s.UpdatePolicy)
+		return write("copying the update policy", func(ctx context.Context) error {
+			return s.batch.SetUpdatePolicy(ctx, s.to, s.UpdatePolicy)
+		}), nil
 	}
-	return "", nil
+	return reached, nil
 }
 
 // nameTaken is an environment that has the wanted name, but not the change.
@@ -80,95 +84,49 @@ func (s swap) reclaim(ctx context.Context, r *rollout.Run) error {
 }
 
 func (s swap) attach(ctx context.Context, r *rollout.Run) error {
-	return s.reach(ctx, r, "attach", s.covered, s.attached)
+	return s.reach(ctx, r, "attach", inOrder(s.covered, s.attached))
 }
 
 // covered is the goal that the queues can rely on the new environment. If they
 // cannot, the old one gets its work back before the failure is reported.
-func (s swap) covered(ctx context.Context, v view) (string, error) {
+func (s swap) covered(ctx context.Context, v view) (rollout.Move, error) {
 	switch e, found := v.environments[s.to]; {
 	case len(v.queuesOf(s.from)) == 0:
-		return "", nil
+		return reached, nil
 	case found && !e.Status.Settled():
-		return fmt.Sprintf("%s is %s", s.to, e.Status), nil
+		return rollout.Await("%s is %s", s.to, e.Status), nil
 	case e.Working():
-		return "", nil
+		return reached, nil
 	}
-	if waiting, err := s.inState(s.from, awsbatch.Enabled)(ctx, v); waiting != "" || err != nil {
-		return waiting, err
+	if move, err := s.inState(s.from, awsbatch.Enabled)(ctx, v); !move.Reached() || err != nil {
+		return move, err
 	}
-	if e, found := v.environments[s.to]; found {
-		return "", fmt.Errorf("%s cannot take jobs: it is %s and %s (%s)", s.to, e.State, e.Status, e.Reason)
+	return reached, rollout.Suspect(v.whyNotWorking(s.to))
+}
+
+func (v view) whyNotWorking(name string) error {
+	if e, found := v.environments[name]; found {
+		return fmt.Errorf("%s cannot take jobs: it is %s and %s (%s)", name, e.State, e.Status, e.Reason)
 	}
-	return "", fmt.Errorf("%s has been deleted", s.to)
+	return fmt.Errorf("%s has been deleted", name)
 }
 
 // attached finds the queues afresh, so it also covers one that is new or was put back.
-func (s swap) attached(ctx context.Context, v view) (string, error) {
+func (s swap) attached(_ context.Context, v view) (rollout.Move, error) {
 	for _, q := range v.queuesOf(s.from) {
 		switch {
 		case q.Status != awsbatch.Valid:
-			return fmt.Sprintf("the queue %s is %s", q.Name, q.Status), nil
+			return rollout.Await("the queue %s is %s", q.Name, q.Status), nil
 		case q.Order.Has(s.to):
 		case q.Order.Full():
 			if err := s.canSpare(v, q, s.from); err != nil {
-				return "", err
+				return reached, rollout.Suspect(err)
 			}
 		default:
-			return "updating the queue " + q.Name, s.batch.SetOrder(ctx, q.Name, q.Order.Ahead(s.from, v.environments[s.to].ARN))
+			return s.setOrder(q, q.Order.Ahead(s.from, v.environments[s.to].ARN)), nil
 		}
 	}
-	return "", nil
-}
-
-func (s swap) detach(ctx context.Context, r *rollout.Run) error {
-	for {
-		// Someone may have enabled it since the drain, however long ago that was.
-		revived := false
-		err := s.reach(ctx, r, "detach", s.ifThere(func(ctx context.Context, v view) (string, error) {
-			revived = v.environments[s.from].State == awsbatch.Enabled
-			if revived {
-				return "", nil
-			}
-			if waiting, err := s.covered(ctx, v); waiting != "" || err != nil {
-				return waiting, err
-			}
-			return s.detached(ctx, v)
-		}))
-		if err != nil || !revived {
-			return err
-		}
-		if err := s.drain(ctx, r); err != nil {
-			return err
-		}
-	}
-}
-
-func (s swap) detached(ctx context.Context, v view) (string, error) {
-	for _, q := range v.queues {
-		switch mine := q.Order.Has(s.from); {
-		case (mine || q.Order.Has(s.to)) && !q.Status.Settled():
-			return fmt.Sprintf("the queue %s is %s", q.Name, q.Status), nil
-		case mine && q.Order.Has(s.to):
-			return "updating the queue " + q.Name, s.batch.SetOrder(ctx, q.Name, q.Order.Without(s.from))
-		case mine:
-			return "updating the queue " + q.Name, s.batch.SetOrder(ctx, q.Name, q.Order.Instead(s.from, v.environments[s.to].ARN))
-		}
-	}
-	return "", nil
-}
-
-// remove deletes the old environment, after whatever is left of draining and detaching it.
-func (s swap) remove(ctx context.Context, r *rollout.Run) error {
-	if err := s.detach(ctx, r); err != nil {
-		return err
-	}
-	return s.reach(ctx, r, "delete", s.ifThere(func(ctx context.Context, v view) (string, error) {
-		if e := v.environments[s.from]; !e.Status.Settled() {
-			return fmt.Sprintf("%s is %s", s.from, e.Status), nil
-		}
-		return "deleting " + s.from, s.batch.Delete(ctx, s.from)
-	}))
+	return reached, nil
 }
 
 // takeBack returns the queues to an environment that may have been disabled.
@@ -176,11 +134,12 @@ func (s swap) takeBack(ctx context.Context, r *rollout.Run) error {
 	enable := func(ctx context.Context, r *rollout.Run) error {
 		return s.reach(ctx, r, "enable", s.inState(s.to, awsbatch.Enabled))
 	}
-	if err := twice(enable)(ctx, r); err != nil {
-		return err
+	// A write that disables or detaches it may still be on its way, and the queues need the other until that is known.
+	settle := func(ctx context.Context, r *rollout.Run) error { return r.AwaitSettled(ctx) }
+	for _, act := range []func(context.Context, *rollout.Run) error{enable, settle, enable, s.drain, s.detach} {
+		if err := act(ctx, r); err != nil {
+			return err
+		}
 	}
-	if err := s.drain(ctx, r); err != nil {
-		return err
-	}
-	return s.detach(ctx, r)
+	return nil
 }

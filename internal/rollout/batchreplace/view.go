@@ -31,48 +31,67 @@ func (v view) queuesOf(environment string) []awsbatch.Queue {
 	return slices.DeleteFunc(slices.Clone(v.queues), func(q awsbatch.Queue) bool { return !q.Order.Has(environment) })
 }
 
-// goal returns "" if a view shows it reached. Otherwise it makes the next write
-// towards it, if there is one, and says what is awaited. Batch's writes have no
-// tokens and its reads can trail them, so only a later view counts as proof.
-type goal func(context.Context, view) (waiting string, err error)
+// goal says what a view calls for. Batch's writes have no tokens and its reads can
+// trail them, so only a later view counts as proof.
+type goal func(context.Context, view) (rollout.Move, error)
 
-// look pursues goals in order, each only while all before it hold.
-func (w *work) look(goals ...goal) rollout.Look {
-	return func(ctx context.Context) (string, error) {
-		v, err := w.observe(ctx)
-		if err != nil {
-			return "", err
-		}
+// reached is a goal's answer when nothing is called for.
+var reached rollout.Move
+
+// write is a move that Batch may turn down while it is busy with an earlier one.
+func write(says string, call func(context.Context) error) rollout.Move {
+	return rollout.Move{Says: says, Write: func(ctx context.Context) error {
+		err := call(ctx)
+		return rollout.BusyIf(err, awsbatch.Busy(err))
+	}}
+}
+
+// inOrder pursues goals, each only while all before it hold.
+func inOrder(goals ...goal) goal {
+	return func(ctx context.Context, v view) (rollout.Move, error) {
 		for _, g := range goals {
-			waiting, err := g(ctx, v)
-			if awsbatch.Busy(err) {
-				return waiting, nil
-			}
-			if waiting != "" || err != nil {
-				return waiting, err
+			if move, err := g(ctx, v); !move.Reached() || err != nil {
+				return move, err
 			}
 		}
-		return "", nil
+		return reached, nil
 	}
 }
 
-func (w *work) reach(ctx context.Context, r *rollout.Run, name string, goals ...goal) error {
-	return r.Wait(ctx, name, changeLimit, w.look(goals...))
+func (w *work) look(g goal) rollout.Look {
+	return func(ctx context.Context) (rollout.Move, error) {
+		v, err := w.observe(ctx)
+		if err != nil {
+			return reached, err
+		}
+		return g(ctx, v)
+	}
+}
+
+func (w *work) reach(ctx context.Context, r *rollout.Run, name string, g goal) error {
+	return r.Wait(ctx, name, changeLimit, w.look(g))
 }
 
 // inState is the goal that an environment, if it exists, has settled in a state.
 func (w *work) inState(name string, state awsbatch.State) goal {
-	return func(ctx context.Context, v view) (string, error) {
+	return func(_ context.Context, v view) (rollout.Move, error) {
 		switch e, found := v.environments[name]; {
 		case !found:
-			return "", nil
+			return reached, nil
 		case !e.Status.Settled():
-			return fmt.Sprintf("%s is %s", name, e.Status), nil
+			return rollout.Await("%s is %s", name, e.Status), nil
 		case e.State != state:
-			return fmt.Sprintf("%s is not yet %s", name, state), w.batch.SetState(ctx, name, state)
+			return write(fmt.Sprintf("setting %s %s", name, state), func(ctx context.Context) error {
+				w.Disabled = ""
+				return w.batch.SetState(ctx, name, state)
+			}), nil
 		}
-		return "", nil
+		return reached, nil
 	}
+}
+
+func (w *work) setOrder(q awsbatch.Queue, order awsbatch.Order) rollout.Move {
+	return write("updating the queue "+q.Name, func(ctx context.Context) error { return w.batch.SetOrder(ctx, q.Name, order) })
 }
 
 // canSpare says why a full queue cannot do without one of its environments, if it cannot.

@@ -1,16 +1,16 @@
 package batchreplace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ecscluster"
-	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 )
 
@@ -29,19 +29,27 @@ type work struct {
 	// Intruder is the UUID of an environment that took blue's name between the
 	// swaps. It is set when the operator is told.
 	Intruder string `json:"intruder,omitempty"`
+	// Disabled is the UUID of the environment that is being drained, once it has been seen disabled.
+	Disabled string `json:"disabled,omitempty"`
 
-	batch *awsbatch.Client
-	ecs   *ecs.Client
+	session *rollout.Session
+	batch   *awsbatch.Client
+	ecs     *ecs.Client
 }
 
-func newWork(s *rollout.Session) *work {
-	return &work{batch: awsbatch.New(s.AWS()), ecs: ecscluster.NewAPI(s.AWS())}
+func (w *work) connect(s *rollout.Session) *work {
+	w.session, w.batch, w.ecs = s, awsbatch.New(s.AWS()), ecscluster.NewAPI(s.AWS())
+	return w
 }
 
-// Blank returns an empty Work, for a stored one to be read into.
-func Blank(s *rollout.Session) rollout.Work { return newWork(s) }
-
-type action = func(context.Context, *rollout.Run) error
+// Restore returns a stored rollout's work.
+func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	w, err := rollout.ReadState[work](j)
+	if err != nil {
+		return nil, err
+	}
+	return w.connect(s), nil
+}
 
 func (w *work) Steps() []rollout.Step {
 	if w.Green == "" {
@@ -49,13 +57,16 @@ func (w *work) Steps() []rollout.Step {
 	}
 	out := swap{work: w, from: w.Environment, uuid: w.BlueUUID, to: w.Green}
 	back := swap{work: w, from: w.Green, to: w.Environment}
+	undo := back
+	undo.undo = true
 
-	steps := []rollout.Step{
-		{Name: "create", Says: "create " + w.Green + ", a changed copy of " + w.Environment, Do: out.create, Undo: twice(back.remove)},
-	}
+	steps := []rollout.Step{{
+		Name: "create", Says: "create " + w.Green + ", a changed copy of " + w.Environment, Do: out.create, Undo: undo.remove,
+		Leaves: "the compute environment " + w.Green + " may exist, and be in the queues", Until: "delete-again",
+	}}
 	steps = append(steps, w.canarySteps()...)
 	handOver := out.handOverSteps("")
-	handOver[0].Undo = back.takeBack
+	handOver[0].Undo = undo.takeBack
 	// The pointer moves before blue goes, so that an apply which re-creates blue gives it the new AMI.
 	steps = append(append(steps, handOver...), w.pointerSteps()...)
 	steps[len(steps)-1].Commit = true
@@ -72,7 +83,10 @@ func (w *work) Steps() []rollout.Step {
 func (s swap) handOverSteps(suffix string) []rollout.Step {
 	return []rollout.Step{
 		{Name: "attach" + suffix, Says: fmt.Sprintf("put %s ahead of %s in its queues", s.to, s.from), Do: s.attach},
-		{Name: "drain" + suffix, Says: fmt.Sprintf("disable %s, and wait for its jobs", s.from), Do: s.drain},
+		{
+			Name: "drain" + suffix, Says: fmt.Sprintf("disable %s, and wait for its jobs", s.from), Do: s.drain,
+			Leaves: s.from + " may be disabled, and out of its queues", Until: "delete" + suffix,
+		},
 		{Name: "detach" + suffix, Says: fmt.Sprintf("take %s out of its queues", s.from), Do: s.detach},
 	}
 }
@@ -81,11 +95,7 @@ func (w *work) pointerSteps() []rollout.Step {
 	if w.Pointer == nil {
 		return nil
 	}
-	return []rollout.Step{{
-		Name: "point", Says: fmt.Sprintf("write %s to %s", w.Pointer.New, w.Pointer.Name),
-		Do:   func(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *w.Pointer) },
-		Undo: func(ctx context.Context, r *rollout.Run) error { return r.RestorePointer(ctx, *w.Pointer) },
-	}}
+	return []rollout.Step{w.Pointer.Step("point", fmt.Sprintf("write %s to %s", w.Pointer.New, w.Pointer.Name))}
 }
 
 func (w *work) tagSteps() []rollout.Step {
@@ -109,15 +119,34 @@ func (w *work) tagSteps() []rollout.Step {
 	}}
 }
 
-// twice repeats an undo after a pause, in case the write that it undoes was still on its way.
-func twice(undo action) action {
-	return func(ctx context.Context, r *rollout.Run) error {
-		if err := undo(ctx, r); err != nil {
-			return err
-		}
-		if err := pace.Sleep(ctx, r.Scaled(30*time.Second)); err != nil {
-			return err
-		}
-		return undo(ctx, r)
+// Inspect implements rollout.Work.
+func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, err error) {
+	environments, err := w.batch.Environments(ctx)
+	if err != nil {
+		return seen, err
 	}
+	var working []string
+	for _, name := range []string{w.Environment, w.Green} {
+		if e := environments[name]; e.Working() {
+			working = append(working, fmt.Sprintf("%s (%s)", name, cmp.Or(e.Resources.AMIs()[0], "no AMI of its own")))
+		}
+	}
+	seen.Serves = strings.Join(working, " and ")
+
+	name, pointer := w.Environment, w.Pointer
+	if w.KeepNewName {
+		name = cmp.Or(w.Green, name)
+	}
+	if w.Parameter != "" && w.AMI != "" { // it has no step if it was right already
+		pointer = &rollout.Pointer{Name: w.Parameter, New: w.AMI}
+	}
+	switch e, found := environments[name]; {
+	case !found || w.Green != "" && e.State != awsbatch.Enabled:
+		seen.Missing = view{environments: environments}.whyNotWorking(name).Error()
+	case !e.Launches(w.Change) || !awsbatch.HasTags(e.Tags, w.Tags):
+		seen.Missing = name + " does not have the change"
+	default:
+		seen.Missing, err = pointer.Missing(ctx, w.session)
+	}
+	return seen, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
@@ -20,7 +19,7 @@ var breaker = sample.Options{Breaker: ecs.Breaker{Enable: true, Rollback: true}}
 
 func TestCrashAtEveryWrite(t *testing.T) {
 	deploy := func(name string, o sample.Options, pointed bool, revisions int) rollouttest.Case {
-		return rollouttest.Case{Name: name, Blank: ecsdeploy.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
+		return rollouttest.Case{Name: name, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, o, pointed)
 			next := s.push("next", 0)
 			return rollouttest.Scene{
@@ -33,7 +32,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	rollouttest.Crash(t,
 		deploy("with a pointer", sample.Options{}, true, 2),
 		deploy("without one, by CodeDeploy", sample.Options{Controller: sample.CodeDeploy}, false, 1),
-		rollouttest.Case{Name: "of a bad image", Fails: true, Blank: ecsdeploy.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
+		rollouttest.Case{Name: "of a bad image", Fails: true, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, breaker, false)
 			s.push("bad", ecs.FailsChecks)
 			return rollouttest.Scene{Request: s.deploying, Original: func(t *testing.T) {
@@ -43,7 +42,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 				}
 			}}
 		}},
-		rollouttest.Case{Name: "rollback", Blank: ecsdeploy.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
+		rollouttest.Case{Name: "rollback", Rollback: true, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, sample.Options{}, true)
 			next := s.push("next", 0)
 			s.Run(s.deploying, rollout.Succeeded)

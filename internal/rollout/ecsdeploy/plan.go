@@ -1,9 +1,7 @@
 package ecsdeploy
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +12,6 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
-	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
@@ -51,27 +48,22 @@ func (o *Options) check() (names []cloud.Name, err error) {
 
 // planner is what both commands' plans share.
 type planner struct {
-	Options
-	session  *rollout.Session
-	ssm      *ssmparam.Client
-	deployer *ecssteps.Deployer
-	resolver *images.Resolver
-
-	service ecsservice.Service
-	blue    ecstaskdef.Definition
-	running []ecsservice.Container
-	history history
+	name       ecsservice.Name
+	parameters []string
+	timeout    time.Duration
+	deployer   *ecssteps.Deployer
+	*ecssteps.Standing
 }
 
 func newPlanner(s *rollout.Session, o Options) planner {
-	return planner{Options: o, session: s, deployer: ecssteps.New(s.AWS(), o.Service), ssm: ssmparam.New(s.AWS())}
+	return planner{name: o.Service, parameters: o.Parameters, timeout: o.Timeout, deployer: ecssteps.New(s, o.Service)}
 }
 
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
 	intent := rollout.Intent{
-		Kind: kind, Target: p.Service.String(), Resources: []rollout.Resource{rollout.Service(p.Service.Cluster, p.Service.Service)},
+		Kind: kind, Target: p.name.String(), Resources: []rollout.Resource{rollout.Service(p.name.Cluster, p.name.Service)},
 	}
-	for _, parameter := range slices.Sorted(slices.Values(p.Parameters)) {
+	for _, parameter := range slices.Sorted(slices.Values(p.parameters)) {
 		name, err := ssmparam.Name(ecssteps.Assigned(parameter))
 		if err != nil {
 			return intent, err
@@ -84,131 +76,48 @@ func (p *planner) identify(ctx context.Context, kind string, arguments ...string
 	return intent, err
 }
 
-// observe reads the service, what it runs, and its history.
-func (p *planner) observe(ctx context.Context) (err error) {
-	p.resolver = images.NewResolver(p.deployer.AWS)
-	if p.service, err = p.deployer.Service.Get(ctx); err != nil {
-		return err
+// point attaches a container's pointer, if it has one, and reports whether that is stale.
+func (p *planner) point(ctx context.Context, c *ecssteps.Change, given string) (stale bool, _ error) {
+	name, err := p.Parameter(ctx, c.Container, given)
+	if name == "" || err != nil {
+		return false, err
 	}
-	if err := ecssteps.Deployable(p.service); err != nil {
-		return err
-	}
-	if p.service.Deploying() {
-		return fmt.Errorf("%s cannot be deployed now: %s", p.Service, p.service.Unsteady())
-	}
-	if p.blue, err = p.deployer.Definitions.Get(ctx, p.service.Primary().Definition); err != nil {
-		return err
-	}
-	tasks, err := p.deployer.Cluster.OfService(ctx, p.Service.Service, false)
-	if err != nil {
-		return err
-	}
-	p.running = p.service.Containers(tasks)
-	// With no task to ask, a digest in the revision is still what would run.
-	for _, image := range p.blue.Images() {
-		if digest := digestOf(image.Reference); digest != "" && len(find(p.running, image.Container).Running) == 0 {
-			p.running = slices.Insert(p.running, 0, ecsservice.Container{Name: image.Container, Running: []string{digest}})
-		}
-	}
-	p.history, err = readHistory(ctx, p.session.History(), p.Service.String())
-	return err
-}
-
-func imageOf(all []ecstaskdef.Image, container string) string {
-	if i := slices.IndexFunc(all, func(image ecstaskdef.Image) bool { return image.Container == container }); i >= 0 {
-		return all[i].Reference
-	}
-	return ""
-}
-
-// present returns what a container runs now, pinned, or "" if that is not known.
-func (p *planner) present(container string) string {
-	ref, err := images.Parse(imageOf(p.blue.Images(), container))
-	if running := find(p.running, container).Running; err == nil && len(running) > 0 {
-		return ref.Pinned(running[0]).String()
-	}
-	return ""
-}
-
-// point attaches a pointer to a change. It will not write over anything but an image.
-func (p *planner) point(ctx context.Context, c *change, parameter string) error {
-	name, err := ssmparam.Name(parameter)
-	if err != nil {
-		return err
-	}
-	found, err := p.ssm.Get(ctx, name)
-	if err != nil {
-		return err
-	}
-	if _, err := images.Parse(strings.TrimSpace(found.Value)); found.Version > 0 && err != nil {
-		return fmt.Errorf("parameter %s does not hold an image, and is left alone: %w", name, err)
-	}
-	c.Pointer = &rollout.Pointer{Name: name, Old: cmp.Or(found.Value, imageOf(p.blue.Images(), c.Container)), New: c.After}
-	return nil
+	agrees, err := p.Point(ctx, c, name)
+	return !agrees, err
 }
 
 // assemble plans the shipping of source with the changes' images.
-func (p *planner) assemble(ctx context.Context, source ecstaskdef.Definition, changes []change) (rollout.Plan, error) {
-	w := &work{Service: p.Service, Changes: changes, Definition: source.ARN, session: p.session, deployer: p.deployer}
+func (p *planner) assemble(
+	ctx context.Context, rel ecssteps.Release, source ecstaskdef.Definition, changes []ecssteps.Change,
+) (*work, rollout.Plan, error) {
+	w := &work{Service: p.name, Definition: source.ARN, deployer: p.deployer}
 	plan := rollout.Plan{Work: w}
-	var err error
-	if w.Release, plan.Notes, err = p.deployer.Prepare(ctx, p.service, p.Timeout); err != nil {
-		return plan, err
+	w.Shipment, plan.Notes = p.Ship(ctx, rel, changes)
+	from, to := w.Digests()
+	plan.From, plan.To, plan.Resources = p.Blue.Name()+" ("+from+")", source.Name()+" ("+to+")", w.Parameters()
+	if theirs := rel.UnderWay(p.Service); theirs != "" {
+		plan.Notes = append(plan.Notes, theirs+", and this one takes its place")
 	}
-	var (
-		edit     ecstaskdef.Edit
-		from, to []string
-	)
-	for _, c := range changes {
-		if !c.Floats {
-			edit.Images = append(edit.Images, ecstaskdef.Image{Container: c.Container, Reference: c.After})
-		}
-		if c.Before != "" {
-			w.Release.Pins = append(w.Release.Pins, ecstaskdef.Image{Container: c.Container, Reference: c.Before})
-		}
-		if c.Pointer != nil {
-			plan.Resources = append(plan.Resources, rollout.Parameter(c.Pointer.Name))
-		}
-		from, to = append(from, c.Container+" "+cmp.Or(images.Short(digestOf(c.Before)),
-			"unknown")), append(to, c.Container+" "+images.Short(digestOf(c.After)))
-		plan.Notes = append(plan.Notes, p.wayBack(ctx, c)...)
-	}
-	plan.From = fmt.Sprintf("%s (%s)", p.blue.Name(), strings.Join(from, ", "))
-	plan.To = fmt.Sprintf("%s (%s)", source.Name(), strings.Join(to, ", "))
 
+	edit := ecstaskdef.Edit{Images: ecssteps.Pins(changes)}
 	draft, err := source.Edited(edit)
 	if err != nil {
-		return plan, err
+		return w, plan, err
 	}
 	latest, err := p.deployer.Definitions.Latest(ctx, aws.ToString(source.Family))
 	if !draft.Matches(source) || !source.Active() || w.pointed() && latest != source.Revision {
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}
 	switch {
-	case w.Copy != nil && latest > max(source.Revision, p.blue.Revision):
+	case w.Copy != nil && latest > max(source.Revision, p.Blue.Revision):
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it",
 			aws.ToString(source.Family), latest))
-	case w.Copy == nil && slices.ContainsFunc(changes, func(c change) bool { return c.Floats }):
+	case w.Copy == nil && len(edit.Images) < len(changes):
 		plan.Notes = append(plan.Notes,
 			"no revision is registered, so once this has ended the only way back is a pinned one, which Terraform would revert")
 	}
-	if !w.pointed() && (w.Copy != nil || source.ARN != p.blue.ARN) {
-		plan.Notes = append(plan.Notes, "this moves the service off "+cloud.LastPart(p.blue.ARN)+" to another revision. "+applyWarning)
+	if !w.pointed() && (w.Copy != nil || source.ARN != p.Blue.ARN) {
+		plan.Notes = append(plan.Notes, "this moves the service off "+p.Blue.Name()+" to another revision. "+applyWarning)
 	}
-	return plan, err
-}
-
-// wayBack warns if an undo or a rollback would have nothing to go to.
-func (p *planner) wayBack(ctx context.Context, c change) []string {
-	before, err := images.Parse(c.Before)
-	if err != nil {
-		return []string{"the digest that " + c.Container + " runs is not known, so it cannot be rolled back to"}
-	}
-	if c.Before == c.After {
-		return nil
-	}
-	if _, err := p.resolver.Digest(ctx, before); errors.Is(err, images.ErrMissing) {
-		return []string{before.String() + " can no longer be pulled, so there is no way back to it"}
-	}
-	return nil
+	return w, plan, err
 }

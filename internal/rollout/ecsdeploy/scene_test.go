@@ -34,7 +34,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options, pointed bool) *scene {
-	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: ecsdeploy.Blank}}
+	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config()}}
 	s.ask.Options = ecsdeploy.Options{Service: ecsservice.Name{Cluster: sample.Cluster, Service: sample.Worker}, Timeout: 30 * time.Second}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
@@ -50,50 +51,48 @@ func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 	// After a pause the new hosts may be gone, and green must not start without them.
-	if !w.surged && w.Release.ID() == "" && w.Release.Out.Definition == "" {
+	if !w.held && w.Release.Out.Definition == "" {
 		if err := w.await(ctx, r); err != nil {
 			return err
 		}
 	}
-	return w.deployer.Deploy(ctx, r, &w.Release, w.Green.ARN, w.guard(r))
+	return w.deployer.Deploy(ctx, r, &w.Shipment, w.Green.ARN, w.whileHeld(r, nil))
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
-	return w.deployer.Revert(ctx, r, &w.Release)
+	return w.deployer.Revert(ctx, r, &w.Shipment)
 }
 
 // verify is the commit point. It trusts no summary, and looks at each task.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 	s := w.deployer
-	return r.Wait(ctx, "tasks", w.Release.Limit, func(ctx context.Context) (string, error) {
-		if _, err := w.watchGroup(ctx, r); err != nil {
-			return "", err
-		}
+	err := r.Wait(ctx, "tasks", w.Release.Limit, w.whileHeld(r, func(ctx context.Context, _ asg.Group) (move rollout.Move, _ error) {
 		service, err := s.Service.Get(ctx)
 		if err != nil {
-			return "", err
+			return move, err
 		}
 		tasks, err := s.Cluster.OfService(ctx, w.Service.Service, true)
 		if err != nil {
-			return "", err
+			return move, err
 		}
-		if waiting, err := w.judgeTasks(service, tasks); waiting != "" || err != nil {
-			return waiting, err
+		if move.Says, err = w.judgeTasks(service, tasks); !move.Reached() || err != nil {
+			return move, rollout.Suspect(err)
 		}
 		groups := service.TargetGroups()
 		healthy, err := ecsservice.HealthyTargets(ctx, s.AWS, groups)
-		if len(groups) > 0 && healthy < int(service.DesiredCount) {
-			return fmt.Sprintf("the load balancer has %d of %d healthy targets", healthy, service.DesiredCount), err
+		if err != nil || len(groups) > 0 && healthy < int(service.DesiredCount) {
+			return rollout.Await("the load balancer has %d of %d healthy targets", healthy, service.DesiredCount), err
 		}
-		return "", err
-	})
+		return move, s.CheckDigests(ctx, r, &w.Shipment, service.Containers(tasks))
+	}))
+	if err != nil {
+		return err
+	}
+	return w.FinishPointers(ctx, r)
 }
 
 func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
-	want, avoid := w.Release.Blue, arns(w.Old)
-	if w.Green != nil {
-		want, avoid = w.Green.ARN, arns(slices.Concat(w.Old, w.Others))
-	}
+	want, avoid := w.shipped(), arns(slices.Concat(w.Old, w.Others))
 	if running := service.Primary().Definition; running != want {
 		return "", fmt.Errorf("the service now runs %s, not %s", cloud.LastPart(running), cloud.LastPart(want))
 	}

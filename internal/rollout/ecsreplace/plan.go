@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/text"
@@ -34,7 +35,7 @@ func refuseService(s ecsservice.Service) error {
 
 // unsettled says what is still moving, or returns "".
 func (s *survey) unsettled() string {
-	if unsteady := s.service.Unsteady(); unsteady != "" || s.service.DesiredCount == 0 {
+	if unsteady := s.unsteady(); unsteady != "" || s.Service.DesiredCount == 0 {
 		return unsteady
 	}
 	if len(s.old) == 0 {
@@ -89,7 +90,7 @@ func (s *survey) usable() (subnet string, mustChoose bool) {
 // refuse names the first thing that would keep the replacement from ending well.
 func (s *survey) refuse(o Request) error {
 	g, surge := s.group, s.group.Desired+len(s.old)
-	limits := ecscluster.LimitsOf(s.service.Service)
+	limits := ecscluster.LimitsOf(s.Service.Service)
 	subnet, mustChoose := s.usable()
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(g.Suspended, process) {
@@ -99,7 +100,7 @@ func (s *survey) refuse(o Request) error {
 	switch {
 	case s.weighted():
 		return fmt.Errorf("%s weights its instance types, so its capacity is not a count of hosts: remove the weights", g.Name)
-	case (s.service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
+	case (s.Service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
 		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): "+
 			"set the minimum to 100%% and the maximum to 200%%", limits)
 	case surge > g.Max && !o.RaiseMax:
@@ -138,7 +139,7 @@ func (s *survey) refuseOtherTasks(o Request) error {
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
 func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 	needs, room := s.requested.Needs(), o.Minus(s.daemons)
-	switch seats, want := needs.Seats(room), int(s.service.DesiredCount); {
+	switch seats, want := needs.Seats(room), int(s.Service.DesiredCount); {
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
 		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template",
 			s.requested.Name(), needs.Architecture, o.Type)
@@ -151,7 +152,7 @@ func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.requested.Name(), want)
 	}
 	rooms := slices.Repeat([]ecscluster.Resources{room}, len(s.old))
-	for i := range int(s.service.DesiredCount) {
+	for i := range int(s.Service.DesiredCount) {
 		rooms[i%len(rooms)] = rooms[i%len(rooms)].Minus(needs.Resources)
 	}
 	for _, h := range s.cluster {
@@ -181,14 +182,14 @@ func (s *survey) isOld(h ecscluster.Host) bool {
 // isAlternative reports whether the service could use a host besides its old ones.
 // One with a capacity provider uses no other provider's.
 func (s *survey) isAlternative(h ecscluster.Host) bool {
-	return !s.isOld(h) && (len(s.service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
+	return !s.isOld(h) && (len(s.Service.Strategy()) == 0 || h.Provider == s.old[0].Provider)
 }
 
 func (s *survey) work(o Request) *work {
 	g := s.group
 	w := &work{
 		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
-		Original: sizes{g.Min, g.Max, g.Desired},
+		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet,
 	}
 	if subnet, mustChoose := s.usable(); mustChoose {
 		w.Subnet = subnet
@@ -219,10 +220,10 @@ func (s *survey) summary(w *work) rollout.Summary {
 	}
 	newType, to := strings.Join(newTypes, " or "), s.requested.Name()
 	for _, image := range s.edit.Images {
-		to += fmt.Sprintf(" with %s=%s", image.Container, image.Reference)
+		to += fmt.Sprintf(" with %s=%s", image.Container, images.Unpinned(image.Reference))
 	}
 	summary := rollout.Summary{
-		From: fmt.Sprintf("%s on %s (%s)", s.blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),
+		From: fmt.Sprintf("%s on %s (%s)", s.Blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),
 		To:   fmt.Sprintf("%s on %s (%s)", to, text.Count(len(w.Old), "new host"), newType),
 	}
 	note := func(when bool, format string, args ...any) {
@@ -238,7 +239,7 @@ func (s *survey) summary(w *work) rollout.Summary {
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
 	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative),
 		"the revision stays, so ECS may move a task to any other host with room, not only a new one")
-	note(!s.same && s.group.Min == 0 && len(s.service.Strategy()) > 0,
+	note(!s.same && s.group.Min == 0 && len(s.Service.Strategy()) > 0,
 		"the group's minimum is 0, and managed scaling may not launch a first host for a revision with a placement constraint, as green has")
 	return summary
 }

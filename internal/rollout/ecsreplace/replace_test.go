@@ -10,7 +10,6 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
@@ -21,7 +20,7 @@ import (
 
 func TestCrashAtEveryWrite(t *testing.T) {
 	replacing := func(name string, c sample.Controller, definition string) rollouttest.Case {
-		return rollouttest.Case{Name: name, Blank: ecsreplace.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
+		return rollouttest.Case{Name: name, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, sample.Options{Controller: c, Wait: time.Minute})
 			s.ask.Definition = definition
 			return rollouttest.Scene{Request: s.request, Finished: s.finished, Original: s.original}

@@ -8,7 +8,6 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/cloud/images"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
@@ -42,21 +41,30 @@ func (r Request) Check() (c rollout.Checked, err error) {
 	}
 	definition, err := r.Revision.Check()
 	c.Names = append(c.Names, definition)
-	c.Planner = func(s *rollout.Session) rollout.Planner { return &planner{r, s, newClients(s, r.Service)} }
+	c.Planner = func(s *rollout.Session) rollout.Planner {
+		return &planner{Request: r, clients: newClients(s, r.Service)}
+	}
 	return c, err
 }
 
 type planner struct {
 	Request
-	session *rollout.Session
 	clients
+	// back is set for a rollback.
+	back *ecssteps.Back
+}
+
+// PlanRollback plans to take a release back the way that it came, onto fresh hosts.
+func PlanRollback(ctx context.Context, s *rollout.Session, back ecssteps.Back) (rollout.Plan, error) {
+	r := Request{Service: back.Service, RaiseMax: back.RaiseMax, MoveOthers: back.MoveOthers, Timeout: back.Timeout}
+	return (&planner{r, newClients(s, r.Service), &back}).plan(ctx, true)
 }
 
 // Identify implements rollout.Planner.
 func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	intent := rollout.Intent{
-		Kind: Kind, Target: q.Service.String(), Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
-		Arguments: q.Arguments(),
+		Kind: ecssteps.ReplaceKind, Target: q.Service.String(), Arguments: q.Arguments(),
+		Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
 	}
 	service, err := q.deployer.Service.Get(ctx)
 	if err == nil {
@@ -65,7 +73,7 @@ func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	if err != nil {
 		return intent, err
 	}
-	_, groups, err := q.locate(ctx)
+	_, groups, err := q.locate(ctx, service.Serving())
 	for _, name := range groups {
 		if name != "" {
 			intent.Resources = append(intent.Resources, rollout.ScalingGroup(name))
@@ -75,43 +83,54 @@ func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 }
 
 // Plan implements rollout.Planner.
-func (q *planner) Plan(ctx context.Context) (rollout.Plan, error) {
-	deadline := time.Now().Add(q.Timeout)
+func (q *planner) Plan(ctx context.Context) (rollout.Plan, error) { return q.plan(ctx, q.IfNeeded) }
+
+// Replan implements rollout.Replanner. The hosts have just been replaced, so only a newer revision or template calls for more.
+func (q *planner) Replan(ctx context.Context) (rollout.Plan, error) { return q.plan(ctx, true) }
+
+func (q *planner) plan(ctx context.Context, ifNeeded bool) (rollout.Plan, error) {
+	deadline, session := time.Now().Add(q.Timeout), q.deployer.Session
 	for {
 		s, err := q.survey(ctx)
 		var unsettled string
 		switch {
+		case err == nil && s.back && len(s.old) == 0:
+			return rollout.Plan{}, ecssteps.ErrNoHosts
 		case err == nil:
 			if unsettled = s.unsettled(); unsettled == "" {
-				return q.decide(ctx, s)
+				return q.decide(ctx, s, ifNeeded)
 			}
-		case q.IfNeeded && cloud.Transient(err):
+		case ifNeeded && cloud.Transient(err):
 			unsettled = cloud.Explain(err)
 		default:
 			return rollout.Plan{}, err
 		}
-		if !q.IfNeeded {
+		if !ifNeeded {
 			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does",
 				q.Service, unsettled, usage.IfNeeded)
 		}
 		if time.Now().After(deadline) {
 			return rollout.Plan{}, fmt.Errorf("%s did not settle in %s: %s", q.Service, q.Timeout, unsettled)
 		}
-		q.session.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
-		if err := pace.Sleep(ctx, q.session.Poll()); err != nil {
+		session.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
+		if err := pace.Sleep(ctx, session.Poll()); err != nil {
 			return rollout.Plan{}, err
 		}
 	}
 }
 
-func (q *planner) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
+func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout.Plan, error) {
 	switch {
-	case q.IfNeeded && s.service.DesiredCount == 0:
+	case ifNeeded && s.Service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
-	case q.IfNeeded && s.same && s.upToDate():
+	case ifNeeded && s.same && s.upToDate():
 		return rollout.Plan{
 			Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name()),
 		}, nil
+	case q.IfNeeded:
+		if err := s.refuseRolledBack(); err != nil {
+			return rollout.Plan{}, err
+		}
 	}
 	if err := q.surveyCapacity(ctx, s); err != nil {
 		return rollout.Plan{}, err
@@ -119,19 +138,25 @@ func (q *planner) decide(ctx context.Context, s *survey) (rollout.Plan, error) {
 	if err := s.refuse(q.Request); err != nil {
 		return rollout.Plan{}, err
 	}
-	unchecked, err := checkImages(ctx, images.NewResolver(q.deployer.AWS), s.edit.Images)
+	rel, notes, err := q.deployer.Prepare(ctx, s.Service, q.Timeout)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
-	w := s.work(q.Request)
-	w.session, w.clients = q.session, q.clients
-	var notes []string
-	if w.Release, notes, err = q.deployer.Prepare(ctx, s.service, q.Timeout); err != nil {
-		return rollout.Plan{}, err
+	if theirs := rel.UnderWay(s.Service); theirs != "" {
+		return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to end", q.Service, theirs)
 	}
+	w := s.work(q.Request)
+	w.clients, w.Release = q.clients, rel
 	summary := s.summary(w)
 	if w.Green != nil {
-		summary.Notes = slices.Concat(summary.Notes, unchecked, notes)
+		var warnings []string
+		w.Shipment, warnings = s.Ship(ctx, rel, s.changes)
+		summary.Notes = slices.Concat(summary.Notes, s.notes, notes, warnings)
+		from, to := w.Digests()
+		summary.From, summary.To = summary.From+", "+from, summary.To+", "+to
 	}
-	return rollout.Plan{Summary: summary, Resources: []rollout.Resource{rollout.ScalingGroup(w.Group)}, Work: w}, nil
+	if q.back != nil {
+		w.Rollback, w.Undoes = true, q.back.Undoes
+	}
+	return rollout.Plan{Summary: summary, Resources: append(w.Parameters(), rollout.ScalingGroup(w.Group)), Work: w, Growth: w.growth()}, nil
 }

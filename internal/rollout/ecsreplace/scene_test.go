@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -32,6 +33,7 @@ var controllers = []sample.Controller{sample.CodeDeploy, sample.Rolling, sample.
 type scene struct {
 	*sandbox.Sandbox
 	*sample.Setup
+	rollouttest.Operator
 	t *testing.T
 	// ask is the request, which by default ships api:2.
 	ask      ecsreplace.Request
@@ -40,7 +42,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.Options) *scene {
-	s := &scene{Sandbox: sb, t: t}
+	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config()}}
 	sb.ForgetCalls() // those that made the table
 	t.Cleanup(func() { calls.Add(sb.Calls()) })
 	s.ask = ecsreplace.Request{Service: ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
@@ -72,9 +74,8 @@ func play(t *testing.T, o sample.Options, story func(*scene)) {
 }
 
 func (s *scene) engine(operator string) *rollout.Engine {
-	return rollout.New(rollout.Options{
+	return kinds.NewEngine(rollout.Options{
 		AWS: s.Config(), Table: rollouttest.Table, Operator: operator, Poll: 250 * time.Millisecond, SettleScale: 0.125,
-		Blank: func(e *rollout.Session, _ string) rollout.Work { return ecsreplace.Blank(e) },
 	})
 }
 

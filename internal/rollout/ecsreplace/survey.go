@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,16 +15,21 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/usage"
 )
 
 // survey is everything that a plan depends on.
 type survey struct {
-	service         ecsservice.Service
-	blue, requested ecstaskdef.Definition
-	edit            ecstaskdef.Edit
-	// same says that the requested revision is the running one, apart from any fence constraint.
+	*ecssteps.Standing
+	requested ecstaskdef.Definition
+	edit      ecstaskdef.Edit
+	changes   []ecssteps.Change
+	// same says that the service runs what is requested, so that it is only to be moved.
 	same bool
+	// back says that it is for a rollback, which cannot wait for a failing service to be steady.
+	back  bool
+	notes []string
 
 	old        []ecscluster.Placed
 	group      asg.Group
@@ -48,22 +54,30 @@ type otherTask struct {
 	limits ecscluster.DeploymentLimits
 }
 
-// locate finds the hosts that run the service, and their Auto Scaling groups.
-func (q *planner) locate(ctx context.Context) (running []ecscluster.Placed, groups []string, err error) {
-	running, err = q.deployer.Cluster.Running(ctx, q.ec2, q.Service.Service)
-	return running, ecscluster.GroupsOf(running), err
+// locate finds the hosts that run the service, and their Auto Scaling groups. A release that is
+// being rolled back may be crashing, so then the hosts where its tasks have lately run count too.
+func (q *planner) locate(ctx context.Context, serving ecsservice.Set) (hosts []ecscluster.Placed, groups []string, _ error) {
+	crashing := q.back != nil && serving.Running < serving.Desired
+	tasks, err := q.cluster.OfService(ctx, q.Service.Service, crashing)
+	if err != nil {
+		return nil, nil, err
+	}
+	tasks = slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return t.Stopping && !serving.Started(t) })
+	hosts, err = q.cluster.Place(ctx, q.ec2, tasks)
+	hosts = slices.DeleteFunc(hosts, func(h ecscluster.Placed) bool { return crashing && h.Status != ecscluster.Active })
+	return hosts, ecscluster.GroupsOf(hosts), err
 }
 
 func (q *planner) survey(ctx context.Context) (s *survey, err error) {
-	s = &survey{}
-	if s.service, err = q.deployer.Service.Get(ctx); err != nil {
+	s = &survey{back: q.back != nil}
+	if s.Standing, err = q.deployer.Observe(ctx); err != nil {
 		return nil, err
 	}
-	if err := q.surveyRevisions(ctx, s); err != nil || s.service.Unsteady() != "" || s.service.DesiredCount == 0 {
+	if err := q.surveyRevisions(ctx, s); err != nil || s.unsteady() != "" || s.Service.DesiredCount == 0 {
 		return s, err
 	}
 	var groups []string
-	if s.old, groups, err = q.locate(ctx); err != nil || len(groups) == 0 {
+	if s.old, groups, err = q.locate(ctx, s.Service.Serving()); err != nil || len(groups) == 0 {
 		return s, err
 	}
 	if groups[0] == "" {
@@ -86,26 +100,36 @@ func (q *planner) survey(ctx context.Context) (s *survey, err error) {
 }
 
 func (q *planner) surveyRevisions(ctx context.Context, s *survey) (err error) {
-	if s.blue, err = q.deployer.Definitions.Get(ctx, s.service.Primary().Definition); err != nil {
-		return err
-	}
-	s.requested = s.blue
-	if q.Definition != "" {
-		if s.requested, err = q.deployer.Definitions.Get(ctx, q.Definition); err != nil {
+	s.requested, s.edit.Unfence = s.Blue, true
+	switch {
+	case q.back != nil:
+		s.requested, s.changes, s.edit.Images = q.back.Source, q.back.Changes, ecssteps.Pins(q.back.Changes)
+		return nil
+	case q.Definition == "" && len(q.Images) == 0:
+		s.same = true
+		return nil
+	case q.Definition != "":
+		if s.requested, err = s.Requested(ctx, q.Definition); err != nil {
 			return err
 		}
 	}
-	s.edit.Unfence = true
 	if s.edit.Images, err = s.requested.Assign(usage.Image, q.Images); err != nil {
 		return err
 	}
-	wanted, err := s.requested.Edited(s.edit)
-	if err != nil {
+	if err := s.resolve(ctx, s.edit.Images); err != nil {
 		return err
 	}
-	running, err := s.blue.Edited(ecstaskdef.Edit{Unfence: true})
-	s.same = wanted.Equal(running)
-	return err
+	if s.same, err = s.runsAlready(ctx); s.same || err != nil {
+		return err
+	}
+	return s.point(ctx)
+}
+
+func (s *survey) unsteady() string {
+	if s.back {
+		return ""
+	}
+	return s.Service.Unsteady()
 }
 
 // surveyCapacity reads what decides whether green will have room.
@@ -120,7 +144,7 @@ func (q *planner) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	if s.subnets, err = ec2.Subnets(ctx, s.group.Subnets); err != nil {
 		return err
 	}
-	if s.zones, err = ec2.Zones(ctx, s.service.Subnets()); err != nil {
+	if s.zones, err = ec2.Zones(ctx, s.Service.Subnets()); err != nil {
 		return err
 	}
 	if s.offers, err = ecscluster.Offers(ctx, ec2, s.group, s.launch, s.old); err != nil {

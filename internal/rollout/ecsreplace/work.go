@@ -7,7 +7,10 @@
 package ecsreplace
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/cloud/asg"
@@ -19,9 +22,6 @@ import (
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/text"
 )
-
-// Kind names these rollouts in the journal.
-const Kind = "ecs-replace"
 
 // host is an instance and its place in the cluster.
 type host struct {
@@ -53,6 +53,16 @@ type sizes struct {
 	Desired int `json:"desired"`
 }
 
+// progress is how far a change has got that someone else could make too. The first
+// release stored none, so the zero value must mean that the change may have been made.
+type progress string
+
+const (
+	notYet   progress = "not yet"
+	asked    progress = ""
+	finished progress = "finished"
+)
+
 // work is the rollout's stored state.
 type work struct {
 	Service ecsservice.Name  `json:"service"`
@@ -64,9 +74,15 @@ type work struct {
 	Zones  []string `json:"zones,omitempty"`
 	Subnet string   `json:"subnet,omitempty"`
 
-	// Original and Members are the group as it was found.
-	Original sizes    `json:"original"`
-	Members  []string `json:"members"`
+	// Tasks is how many the service wanted.
+	Tasks int `json:"tasks,omitempty"`
+
+	// Original is what the group's sizes go back to: as they were found, with any changes that others have made since.
+	Original sizes `json:"original"`
+	// Surge is set once Original.Desired no longer gives the size that the group is raised to.
+	Surge int `json:"surge,omitempty"`
+	// Members are the instances that the group had before it was raised.
+	Members []string `json:"members"`
 	// Old are the hosts to replace, and Others the rest that green could land on.
 	Old    []host `json:"old"`
 	Others []host `json:"others,omitempty"`
@@ -76,22 +92,34 @@ type work struct {
 	OldProtected bool `json:"old_protected,omitempty"`
 
 	// Green is nil if the running revision is only being moved.
-	Green   *ecssteps.Copy   `json:"green,omitempty"`
-	Release ecssteps.Release `json:"shipment"`
+	Green *ecssteps.Copy `json:"green,omitempty"`
+	ecssteps.Shipment
 
 	// What follows is stored before it is done, so that it is undone and no more.
 	Suspended bool     `json:"suspended,omitempty"`
 	Protected []string `json:"protected,omitempty"`
 	// Launches numbers the launches in that subnet, for their tokens.
 	Launches int `json:"launches,omitempty"`
-	// Surplus are the new hosts that an undo removes.
+	// Surplus are the new hosts that are not needed: all of them in an undo, and one for each old host that has died.
 	Surplus []host `json:"surplus,omitempty"`
+	// Raised is finished once the sizes have been put back, and Drained once every old host has been seen DRAINING.
+	Raised  progress `json:"raised,omitempty"`
+	Drained progress `json:"drained,omitempty"`
+	// DrainedByOthers are the old hosts that were DRAINING before the rollout asked.
+	DrainedByOthers []string `json:"drained_by_others,omitempty"`
 
-	session *rollout.Session
 	clients `json:"-"`
-	// surged says that this process has raised the group, so that a lower floor
-	// from now on is someone else's doing.
-	surged bool
+	process `json:"-"`
+}
+
+// process is what only the running process knows.
+type process struct {
+	// held says that it has raised the group, or seen it raised, so that a lower minimum from now on is someone else's doing.
+	held bool
+	// protected are the instances that it has protected. If ECS or a person lifts that, it is left so.
+	protected []string
+	// launched counts the launches in a subnet that AWS has accepted.
+	launched int
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.
@@ -103,36 +131,60 @@ type clients struct {
 }
 
 func newClients(s *rollout.Session, service ecsservice.Name) clients {
-	deployer := ecssteps.New(s.AWS(), service)
+	deployer := ecssteps.New(s, service)
 	return clients{deployer, deployer.Cluster, asg.New(s.AWS()), ec2instance.New(s.AWS())}
 }
 
-// Blank returns the work for a stored state to be read into.
-func Blank(s *rollout.Session) rollout.Work { return &work{session: s} }
+// Carries reports whether a stored rollout is carried out on fresh hosts, as a rollback may or may not be.
+func Carries(j *rollout.Journal) bool {
+	return slices.ContainsFunc(j.Steps, func(s rollout.StepRecord) bool { return s.Name == "surge" })
+}
 
-// Restored implements rollout.Restorer.
-func (w *work) Restored() { w.clients = newClients(w.session, w.Service) }
+// Restore returns the work of a stored replacement, or of a rollback onto fresh hosts.
+func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	w, err := rollout.ReadState[work](j)
+	if err != nil {
+		return nil, err
+	}
+	w.clients, w.Rollback = newClients(s, w.Service), j.Kind == ecssteps.RollbackKind
+	return w, nil
+}
 
 // surge is the group's size while old and new hosts run together.
-func (w *work) surge() int { return w.Original.Desired + len(w.Old) }
+func (w *work) surge() int { return cmp.Or(w.Surge, w.Original.Desired+len(w.Old)) }
+
+// growth is the most that the stored state gains: an id for each protected instance, and an id and an ARN for each surplus host.
+func (w *work) growth() int {
+	const id = len(`"i-0123456789abcdef0",`)
+	return id*(len(w.Members)+3*len(w.Old)) + len(w.Old)*(len(`{"instance":"arn":""},`)+len(w.Old[0].ARN))
+}
+
+// shipped is the revision that is to run.
+func (w *work) shipped() string {
+	if w.Green != nil {
+		return w.Green.ARN
+	}
+	return w.Release.Blue
+}
 
 func fenceName(r *rollout.Run) string { return ecstaskdef.FencePrefix + r.ID() }
 
 // Steps implements rollout.Work.
 func (w *work) Steps() []rollout.Step {
-	old, fresh := text.Some(instances(w.Old), 3), text.Count(len(w.Old), "new host")
+	old, fresh, o := text.Some(instances(w.Old), 3), text.Count(len(w.Old), "new host"), w.Original
 	var (
-		fence = rollout.Step{Name: "fence", Says: "mark the present hosts, to keep green off them", Do: w.fence, Undo: w.unfence}
 		surge = rollout.Step{
-			Name: "surge", Says: fmt.Sprintf("raise %s from %d to %d", w.Group, w.Original.Desired, w.surge()), Do: w.raise, Undo: w.shrinkBack,
+			Name: "surge", Says: fmt.Sprintf("raise %s from %d to %d", w.Group, o.Desired, w.surge()), Do: w.raise, Undo: w.shrinkBack,
+			Leaves: fmt.Sprintf("%s may still be raised from min %d, desired %d, max %d, with %s suspended and instances protected from scale-in",
+				w.Group, o.Min, o.Desired, o.Max, rebalancing), Until: "restore",
 		}
-		await    = rollout.Step{Name: "await", Says: "wait for " + fresh + " to join the cluster", Do: w.await}
-		register = rollout.Step{Name: "register", Says: "register green: a copy that avoids the marked hosts", Do: w.register, Undo: w.deregister}
-		deploy   = rollout.Step{Name: "deploy", Says: "deploy green", Do: w.deploy, Undo: w.revert}
-		verify   = rollout.Step{Name: "verify", Says: "check that every task is healthy and off the old hosts", Do: w.verify, Commit: true}
-		drain    = rollout.Step{Name: "drain", Says: "drain " + old, Do: w.drainOld}
-		retire   = rollout.Step{Name: "retire", Says: "terminate " + old, Do: w.retireOld}
-		restore  = rollout.Step{Name: "restore", Says: "put the settings of " + w.Group + " back", Do: w.restoreAfterOld}
+		await  = rollout.Step{Name: "await", Says: "wait for " + fresh + " to join the cluster", Do: w.await}
+		verify = rollout.Step{Name: "verify", Says: "check that every task is healthy and off the old hosts", Do: w.verify, Commit: !w.Rollback}
+		drain  = rollout.Step{
+			Name: "drain", Says: "drain " + old, Do: w.drainOld, Leaves: old + " may be DRAINING, and still in the group", Until: "retire",
+		}
+		retire  = rollout.Step{Name: "retire", Says: "terminate " + old, Do: w.retireOld}
+		restore = rollout.Step{Name: "restore", Says: "put the settings of " + w.Group + " back", Do: w.restoreAfterOld}
 	)
 	if w.Green == nil {
 		// With no new revision, draining is the deployment: ECS moves each task,
@@ -140,5 +192,24 @@ func (w *work) Steps() []rollout.Step {
 		drain.Do, drain.Undo = w.move, w.undrainOld
 		return []rollout.Step{surge, await, drain, verify, retire, restore}
 	}
-	return []rollout.Step{fence, surge, await, register, deploy, verify, drain, retire, restore}
+	var (
+		fence = rollout.Step{
+			Name: "fence", Says: "mark the present hosts, to keep green off them", Do: w.fence, Undo: w.unfence,
+			Leaves: "hosts may have an attribute named " + ecstaskdef.FencePrefix + "ID, which keeps green's tasks off them", Until: "drain",
+		}
+		register = rollout.Step{
+			Name: "register", Says: "register green: a copy that avoids the marked hosts", Do: w.register, Undo: w.deregister,
+			Leaves: w.Green.Leftover(), Until: "deploy",
+		}
+		deploy = rollout.Step{
+			Name: "deploy", Says: "deploy green", Do: w.deploy, Undo: w.revert, Commit: w.Rollback, Leaves: w.Release.Leftover(), Until: "deploy",
+		}
+	)
+	steps := append([]rollout.Step{fence, surge, await, register}, w.PointerSteps()...)
+	return append(steps, deploy, verify, drain, retire, restore)
+}
+
+// Inspect implements rollout.Work.
+func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
+	return w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
 }

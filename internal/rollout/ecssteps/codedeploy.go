@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
 
@@ -23,25 +24,25 @@ type viaCodeDeploy struct {
 	Hooks []map[string]string `json:"hooks,omitempty"`
 }
 
-func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Service) (via *viaCodeDeploy, notes []string, err error) {
+func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Service, rel *Release) (notes []string, err error) {
 	if len(service.LoadBalancers) == 0 {
-		return nil, nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
+		return nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
 	}
 	group, err := awscodedeploy.FindServiceGroup(ctx, s.AWS, s.Service.Cluster, s.Service.Service, service.Primary().External)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	client := awscodedeploy.New(s.AWS, group.Application, group.Name)
 	history := client.History()
 	if err := history.Refresh(ctx, time.Now()); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if d := history.Running(); d != nil {
-		return nil, nil, fmt.Errorf("CodeDeploy deployment %s is under way: wait for it to end", d.ID)
+		rel.Displaces = d.ID
 	}
 	last, elsewhere, err := client.LastAppSpec(ctx, group)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if elsewhere != "" {
 		notes = append(notes, "the last AppSpec is "+elsewhere+", which rollcall does not read: any Lambda hooks in it will not run")
@@ -51,10 +52,12 @@ func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Ser
 	}
 	if json.Unmarshal([]byte(last), &spec) != nil {
 		if err := yaml.Unmarshal([]byte(last), &spec); err != nil {
-			return nil, nil, fmt.Errorf("read the hooks of the group's last AppSpec: %w", err)
+			return nil, fmt.Errorf("read the hooks of the group's last AppSpec: %w", err)
 		}
 	}
-	return &viaCodeDeploy{group, spec.Hooks}, notes, nil
+	rel.CodeDeploy = &viaCodeDeploy{group, spec.Hooks}
+	rel.Limit += group.Waits
+	return notes, nil
 }
 
 // codeDeploy is the CODE_DEPLOY controller.
@@ -139,17 +142,33 @@ func (c codeDeploy) judge(ctx context.Context, service ecsservice.Service, dep *
 	return underWay, "CodeDeploy is starting green", nil
 }
 
-func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, dep *deployment) (bool, error) {
+func (c codeDeploy) stop(ctx context.Context, service ecsservice.Service, dep *deployment) (rollout.Move, error) {
 	history := c.client.History()
 	d, err := history.Reread(ctx, dep.ID)
 	switch {
 	case err != nil || d == nil || d.Succeeded():
-		return false, err
+		return rollout.Move{}, err
 	case !d.Ended():
-		return true, c.client.StopAndRollBack(ctx, dep.ID)
+		return rollout.Move{Says: "stopping " + dep.ID, Write: func(ctx context.Context) error {
+			return c.client.StopAndRollBack(ctx, dep.ID)
+		}}, nil
 	}
 	// The rollback is a deployment of its own, which may not have started yet. Blue
 	// is still there if it is to come.
-	err = history.Refresh(ctx, d.Created)
-	return history.Running() != nil || dep.set(service).Primary && len(service.Sets()) > 1, err
+	if err = history.Refresh(ctx, d.Created); history.Running() != nil || dep.set(service).Primary && len(service.Sets()) > 1 {
+		return rollout.Await("CodeDeploy is rolling %s back", dep.ID), err
+	}
+	return rollout.Move{}, err
+}
+
+// makeWay stops the other deployment, since a group runs only one at a time.
+func (c codeDeploy) makeWay(ctx context.Context, service ecsservice.Service, rel *Release) (rollout.Move, error) {
+	if move, err := c.stop(ctx, service, &deployment{ID: rel.Displaces}); !move.Reached() || err != nil {
+		return move, err
+	}
+	// If it had moved the traffic, or has just done so, something else serves than the plan saw.
+	if primary := service.Primary(); primary.ID != rel.BlueSet {
+		rel.Blue, rel.BlueSet, rel.Pins = primary.Definition, primary.ID, nil
+	}
+	return rollout.Move{Confirm: rollout.StaleFor}, nil // its rollback may be about to begin
 }

@@ -1,13 +1,16 @@
-// Package ecssteps has the steps that put a task definition into service, under
-// ECS's own controller or CodeDeploy's. The ECS kinds of rollout share them.
+// Package ecssteps is what the ECS kinds of rollout share: the steps that put a task definition
+// into service, under ECS's own controller or CodeDeploy's, and a service's one history.
 package ecssteps
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
@@ -16,6 +19,7 @@ import (
 
 // Deployer holds the clients for one service.
 type Deployer struct {
+	Session     *rollout.Session
 	AWS         aws.Config
 	Service     *ecsservice.Client
 	Cluster     *ecscluster.Cluster
@@ -23,9 +27,9 @@ type Deployer struct {
 }
 
 // New makes no call.
-func New(cfg aws.Config, name ecsservice.Name) *Deployer {
-	api := ecscluster.NewAPI(cfg)
-	return &Deployer{AWS: cfg, Service: ecsservice.New(api, name), Cluster: ecscluster.In(api, name.Cluster), Definitions: ecstaskdef.New(api)}
+func New(s *rollout.Session, name ecsservice.Name) *Deployer {
+	api := ecscluster.NewAPI(s.AWS())
+	return &Deployer{s, s.AWS(), ecsservice.New(api, name), ecscluster.In(api, name.Cluster), ecstaskdef.New(api)}
 }
 
 // Copy is a revision that a rollout registers. Only the recipe is stored, since a
@@ -36,6 +40,11 @@ type Copy struct {
 	// After is the family's latest revision before the copy was sent.
 	After int32  `json:"after,omitempty"`
 	ARN   string `json:"arn,omitempty"`
+}
+
+// Leftover is what a rollout leaves of the copy, if it is closed before the copy serves.
+func (c *Copy) Leftover() string {
+	return "the unused revision " + cloud.LastPart(cmp.Or(c.ARN, "that copies "+cloud.LastPart(c.Source))) + " may be the family's latest"
 }
 
 // Register makes the copy, once, and checks that it is faithful.
@@ -65,7 +74,7 @@ func (s *Deployer) Register(ctx context.Context, r *rollout.Run, name string, c 
 }
 
 // Deregister withdraws the copy if it was made, so that nothing that follows the
-// family's latest revision picks it up.
+// family's latest revision picks it up. It leaves a copy that the service runs.
 func (s *Deployer) Deregister(ctx context.Context, r *rollout.Run, name string, c *Copy) error {
 	source, draft, err := s.draft(ctx, c)
 	if err != nil {
@@ -74,7 +83,23 @@ func (s *Deployer) Deregister(ctx context.Context, r *rollout.Run, name string, 
 	if landed, err := r.Landed(ctx, s.registration(name, c, source, draft)); !landed {
 		return err
 	}
-	return s.Definitions.Deregister(ctx, c.ARN)
+	withdrawn := false
+	return r.Wait(ctx, "deregister", 0, func(ctx context.Context) (rollout.Move, error) {
+		service, err := s.Service.Get(ctx)
+		switch {
+		case withdrawn:
+			return rollout.Move{}, nil
+		case err != nil && !errors.Is(err, ecsservice.ErrUnknown):
+			return rollout.Move{}, err
+		case service.Primary().Definition == c.ARN: // someone else, such as an apply, has deployed it
+			return rollout.Move{Confirm: rollout.StaleFor}, nil
+		}
+		return rollout.Move{Says: "deregistering " + cloud.LastPart(c.ARN), Write: func(ctx context.Context) error {
+			err := s.Definitions.Deregister(ctx, c.ARN)
+			withdrawn = err == nil
+			return err
+		}}, nil
+	})
 }
 
 func (s *Deployer) draft(ctx context.Context, c *Copy) (ecstaskdef.Definition, ecstaskdef.Draft, error) {

@@ -1,21 +1,17 @@
 package ecssteps
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
 // Release is a deployment's stored state, and the way back from it.
@@ -35,6 +31,10 @@ type Release struct {
 	// takes a revision of its own.
 	Back     *deployment `json:"back,omitempty"`
 	BackCopy *Copy       `json:"back_copy,omitempty"`
+	// Displaces is someone else's deployment that had not ended, or had failed, when this one was planned.
+	Displaces string `json:"displaces,omitempty"`
+	// Failed says that the deployment failed, or that its tasks did.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // deployment is one deployment.
@@ -42,6 +42,8 @@ type deployment struct {
 	Definition string `json:"definition,omitempty"`
 	// ID is ECS's id for it, or CodeDeploy's.
 	ID string `json:"id,omitempty"`
+	// Set is the id of its set of tasks, once that has been seen.
+	Set string `json:"set,omitempty"`
 	// Before lists the deployments that there were before it, and LastRecord is
 	// ECS's newest record then. Whatever comes next is this one.
 	Before     []string `json:"before,omitempty"`
@@ -64,8 +66,10 @@ type controller interface {
 	// find fills in the deployment's id if the deployment exists.
 	find(ctx context.Context, dep *deployment, token string, since time.Time) error
 	judge(ctx context.Context, service ecsservice.Service, dep *deployment) (phase, string, error)
-	// stop asks for a rollback. It reports false if it is too late for one.
-	stop(ctx context.Context, service ecsservice.Service, dep *deployment) (bool, error)
+	// stop is the goal that no rollback can be asked for any more, and that none is under way.
+	stop(ctx context.Context, service ecsservice.Service, dep *deployment) (rollout.Move, error)
+	// makeWay is the goal that the deployment which a release displaces is no obstacle.
+	makeWay(ctx context.Context, service ecsservice.Service, rel *Release) (rollout.Move, error)
 }
 
 func (s *Deployer) controller(rel *Release) controller {
@@ -80,14 +84,29 @@ func (s *Deployer) controller(rel *Release) controller {
 func (s *Deployer) Prepare(
 	ctx context.Context, service ecsservice.Service, timeout time.Duration,
 ) (rel Release, notes []string, err error) {
-	primary := service.Primary()
-	rel = Release{Blue: primary.Definition, BlueSet: primary.ID, Limit: timeout + service.BakeTime()}
+	serving := service.Serving()
+	rel = Release{Blue: serving.Definition, BlueSet: serving.ID, Limit: timeout + service.BakeTime()}
+	if primary := service.Primary(); service.Deploying() || primary.Failed {
+		rel.Displaces = primary.ID
+	}
 	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
-		if rel.CodeDeploy, notes, err = s.prepareCodeDeploy(ctx, service); err == nil {
-			rel.Limit += rel.CodeDeploy.Waits
-		}
+		notes, err = s.prepareCodeDeploy(ctx, service, &rel)
 	}
 	return rel, notes, err
+}
+
+// UnderWay says which deployment of someone else's has yet to end, or returns "".
+func (rel *Release) UnderWay(service ecsservice.Service) string {
+	if rel.Displaces == "" || service.Primary().Failed {
+		return ""
+	}
+	return "the deployment " + rel.Displaces + " is under way"
+}
+
+// Displaced returns the set of the deployment that it displaces, unless that is what serves.
+func (rel *Release) Displaced(service ecsservice.Service) (_ ecsservice.Set, found bool) {
+	theirs := (&deployment{ID: rel.Displaces}).set(service)
+	return theirs, rel.Displaces != "" && theirs.ID != rel.BlueSet
 }
 
 // Deployable refuses a service whose controller rollcall cannot drive.
@@ -101,142 +120,16 @@ func Deployable(service ecsservice.Service) error {
 // ID is the deployment's id, once it is known.
 func (rel *Release) ID() string { return rel.Out.ID }
 
+// Leftover is what a rollout leaves, if it is closed before its deployment has ended.
+func (rel *Release) Leftover() string {
+	return "the deployment " + cmp.Or(rel.Out.ID, "that it asked for") + " may still be under way, with nobody watching it"
+}
+
 // Green returns the release's own set, or the zero Set if the service has none.
 func (rel *Release) Green(service ecsservice.Service) ecsservice.Set { return rel.Out.set(service) }
 
 func (dep *deployment) set(service ecsservice.Service) ecsservice.Set {
 	return service.Set(func(s ecsservice.Set) bool { return dep.ID != "" && (s.ID == dep.ID || s.External == dep.ID) })
-}
-
-// Deploy ships a definition, and waits for that very deployment to succeed. The
-// guard, if not nil, runs before each look and can stop the wait.
-func (s *Deployer) Deploy(ctx context.Context, r *rollout.Run, rel *Release, definition string, guard func(context.Context) error) error {
-	rel.Out.Definition = definition
-	call := s.call(r, rel, &rel.Out, "deploy")
-	sent, err := r.Landed(ctx, call)
-	if err != nil {
-		return err
-	}
-	if !sent {
-		// ECS has no check of its own: the last writer wins.
-		service, err := s.Service.Get(ctx)
-		if err != nil {
-			return err
-		}
-		if primary := service.Primary(); primary.ID != rel.BlueSet || service.Deploying() {
-			return fmt.Errorf("someone else has deployed %s since this rollout was planned", cloud.LastPart(primary.Definition))
-		}
-	}
-	err = s.deployAndWait(ctx, r, rel, &rel.Out, call, guard)
-	_, late := errors.AsType[*rollout.DeadlineError](err)
-	if late || errors.Is(err, errFailed) {
-		return fmt.Errorf("%w%s", err, s.explainFailure(ctx, r, rel))
-	}
-	return err
-}
-
-var errFailed = errors.New("the deployment failed")
-
-// ErrDisplaced means that someone else's deployment has taken the place of ours.
-var ErrDisplaced = errors.New("someone else's deployment has displaced this one")
-
-func (s *Deployer) call(r *rollout.Run, rel *Release, dep *deployment, name string) rollout.Call {
-	c, token := s.controller(rel), "rollcall "+name+" "+r.ID()
-	return rollout.Call{
-		Name: name,
-		Find: func(ctx context.Context) (found bool, err error) {
-			if dep.ID == "" {
-				err = c.find(ctx, dep, token, r.Started())
-			}
-			return dep.ID != "", err
-		},
-		Send: func(ctx context.Context) error {
-			service, err := s.Service.Get(ctx)
-			if err != nil {
-				return err
-			}
-			return c.send(ctx, service, dep, token)
-		},
-	}
-}
-
-func (s *Deployer) deployAndWait(
-	ctx context.Context, r *rollout.Run, rel *Release, dep *deployment, call rollout.Call, guard func(context.Context) error,
-) error {
-	if dep.Before == nil {
-		if err := s.noteBefore(ctx, rel, dep); err != nil {
-			return err
-		}
-	}
-	if err := r.Once(ctx, call); err != nil {
-		return err
-	}
-	r.Record("deployment %s ships %s", dep.ID, cloud.LastPart(dep.Definition))
-	shown := r.Started()
-	return r.Wait(ctx, call.Name, rel.Limit, func(ctx context.Context) (string, error) {
-		if guard != nil {
-			if err := guard(ctx); err != nil {
-				return "", err
-			}
-		}
-		service, err := s.Service.Get(ctx)
-		if err != nil {
-			return "", err
-		}
-		for _, e := range service.EventsSince(shown) {
-			shown = aws.ToTime(e.CreatedAt)
-			r.Show(aws.ToString(e.Message))
-		}
-		switch state, words, err := s.controller(rel).judge(ctx, service, dep); {
-		case err != nil || state == succeeded:
-			return "", err
-		case state == failed:
-			return "", fmt.Errorf("%w: %s", errFailed, words)
-		case state == displaced:
-			return "", fmt.Errorf("%w: %s", ErrDisplaced, words)
-		default:
-			return words, nil
-		}
-	})
-}
-
-func (s *Deployer) noteBefore(ctx context.Context, rel *Release, dep *deployment) error {
-	service, err := s.Service.Get(ctx)
-	if err != nil {
-		return err
-	}
-	if rel.CodeDeploy == nil {
-		records, err := s.Service.Records(ctx)
-		if err != nil {
-			return err
-		}
-		if len(records) > 0 {
-			dep.LastRecord = records[0].ARN
-		}
-	}
-	for _, set := range service.Sets() {
-		dep.Before = append(dep.Before, set.ID)
-	}
-	return nil
-}
-
-// explainFailure says why green's tasks stopped. It gives what it can read, or nothing.
-func (s *Deployer) explainFailure(ctx context.Context, r *rollout.Run, rel *Release) string {
-	var findings []string
-	tasks, _ := s.Cluster.OfService(ctx, s.Service.Service, true)
-	for _, t := range tasks {
-		green := t.Definition == rel.Out.Definition && t.StartedBy != rel.BlueSet && !t.Created.Before(r.Started().Add(-time.Minute))
-		if ending := strings.TrimPrefix(t.Ending, "; "); green && ending != "" && len(findings) < 3 {
-			findings = append(findings, "task "+t.ID()+" stopped: "+text.Head(ending, 400))
-		}
-	}
-	if service, err := s.Service.Get(ctx); err == nil {
-		events := service.EventsSince(r.Started())
-		for _, e := range events[max(len(events)-2, 0):] {
-			findings = append(findings, "ECS said: "+text.Head(aws.ToString(e.Message), 400))
-		}
-	}
-	return strings.Join(slices.Insert(findings, 0, ""), "; ")
 }
 
 func (dep *deployment) precededBy(set ecsservice.Set) bool {

@@ -3,85 +3,88 @@ package ecssteps
 import (
 	"context"
 	"slices"
-	"strings"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 )
 
 // Revert undoes Deploy, and waits until the service is at rest without green. It
 // leaves the service alone if someone else has deployed to it since.
-func (s *Deployer) Revert(ctx context.Context, r *rollout.Run, rel *Release) error {
+func (s *Deployer) Revert(ctx context.Context, r *rollout.Run, sh *Shipment) error {
+	rel := &sh.Release
 	if landed, err := r.Landed(ctx, s.call(r, rel, &rel.Out, "deploy")); !landed {
 		return err
 	}
-	if rel.Back == nil {
-		var next func(context.Context, *rollout.Run, *Release) error
-		err := r.Wait(ctx, "stop", rel.Limit, func(ctx context.Context) (waiting string, err error) {
-			next, waiting, err = s.stop(ctx, r, rel)
-			return waiting, err
+	tooLate := rel.Back != nil
+	if !tooLate {
+		err := r.Wait(ctx, "stop", rel.Limit, func(ctx context.Context) (move rollout.Move, err error) {
+			move, tooLate, err = s.stop(ctx, r, sh)
+			return move, err
 		})
-		if err != nil || next == nil {
+		if err != nil || !tooLate {
 			return err
 		}
-		return next(ctx, r, rel)
 	}
 	return s.redeploy(ctx, r, rel)
 }
 
-// stop asks for a rollback if that is still possible, and returns what must follow.
-func (s *Deployer) stop(
-	ctx context.Context, r *rollout.Run, rel *Release,
-) (next func(context.Context, *rollout.Run, *Release) error, waiting string, err error) {
+// stop asks for a rollback if that is still possible. It reports if going back takes a deployment of its own instead.
+func (s *Deployer) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (move rollout.Move, tooLate bool, _ error) {
 	service, err := s.Service.Get(ctx)
 	if err != nil {
-		return nil, "", err
+		return move, false, err
 	}
-	c := s.controller(rel)
+	rel, c := &sh.Release, s.controller(&sh.Release)
 	state, words, err := c.judge(ctx, service, &rel.Out)
-	if err != nil {
-		return nil, "", err
-	}
-	if state == displaced {
-		r.Record("left the service alone: %s", words)
-		return nil, "", nil
-	}
-	rollingBack, err := c.stop(ctx, service, &rel.Out)
-	green := rel.Green(service)
 	switch {
 	case err != nil:
-		return nil, "", err
-	case rollingBack:
-		return nil, "the deployment is being stopped", nil
-	case green.Primary && state != underWay:
-		return s.redeploy, "", nil // it finished, or failed with no rollback
+	case state == displaced:
+		r.Record("left the service alone: %s", words)
+		return rollout.Move{Confirm: rollout.StaleFor}, false, nil
+	case sh.Rollback && state != failed && !rel.Failed:
+		err = r.KeepRollback()
+	}
+	if err == nil {
+		move, err = c.stop(ctx, service, &rel.Out)
+	}
+	switch {
+	case err != nil || !move.Reached():
+		return move, false, err
 	case state == underWay:
-		return nil, words, nil
+		return rollout.Move{Says: words}, false, nil
+	case rel.Green(service).Primary: // it finished, or failed with no rollback
+		return rollout.Move{Confirm: rollout.StaleFor}, true, nil
 	}
 	tasks, err := s.Cluster.OfService(ctx, s.Service.Service, false)
-	switch primary := service.Primary(); {
-	case err != nil:
-		return nil, "", err
-	case primary.ID != green.ID && slices.ContainsFunc(tasks, func(t ecscluster.Task) bool {
-		return primary.Started(t) && runsOtherDigest(t, rel.Pins)
+	move, tooLate = rel.awaitBlue(service, tasks)
+	return move, tooLate, err
+}
+
+// awaitBlue is the goal that a rollback by ECS or CodeDeploy has ended.
+func (rel *Release) awaitBlue(service ecsservice.Service, tasks []ecscluster.Task) (_ rollout.Move, failed bool) {
+	switch green, primary := rel.Green(service), service.Primary(); {
+	case slices.ContainsFunc(tasks, func(t ecscluster.Task) bool {
+		return primary.Definition == rel.Blue && primary.Started(t) && runsOtherDigest(t, rel.Pins)
 	}):
-		return s.redeploy, "", nil
+		return rollout.Move{}, true
 	case green.Running+green.Pending > 0 || primary.Running < primary.Desired || !primary.Settled:
-		return nil, "rolling back: " + primary.String(), nil
+		return rollout.Await("rolling back: %s", primary), false
 	case slices.ContainsFunc(tasks, func(t ecscluster.Task) bool { return !primary.Started(t) && t.Definition != primary.Definition }):
-		return nil, "rolling back: green's tasks are stopping", nil
+		return rollout.Await("rolling back: green's tasks are stopping"), false
 	}
-	return nil, "", nil
+	return rollout.Move{}, false
 }
 
 // runsOtherDigest reports whether a task runs another digest than it is pinned to. ECS's own
 // rollback may resolve a tag again, and so bring the bad image straight back.
 func runsOtherDigest(t ecscluster.Task, pins []ecstaskdef.Image) bool {
 	return slices.ContainsFunc(t.Containers, func(c ecscluster.Container) bool {
-		return c.Digest != "" && !strings.Contains(c.Image, "@") && slices.ContainsFunc(pins, func(pin ecstaskdef.Image) bool {
-			return pin.Container == c.Name && !strings.HasSuffix(pin.Reference, "@"+c.Digest)
-		})
+		pin := ecstaskdef.ImageOf(pins, c.Name)
+		return c.Digest != "" && images.DigestOf(c.Image) == "" && pin != "" && images.DigestOf(pin) != c.Digest
 	})
 }
 
@@ -93,14 +96,13 @@ func (s *Deployer) redeploy(ctx context.Context, r *rollout.Run, rel *Release) e
 		if err != nil {
 			return err
 		}
-		edit := ecstaskdef.Edit{Images: rel.Pins}
-		pinned, err := blue.Edited(edit)
+		moved, err := s.movedTags(ctx, blue, rel.Pins)
 		if err != nil {
 			return err
 		}
 		rel.Back = &deployment{Definition: rel.Blue}
-		if !blue.Active() || !pinned.Matches(blue) {
-			rel.BackCopy = &Copy{Source: rel.Blue, Edit: edit}
+		if !blue.Active() || len(moved) > 0 {
+			rel.BackCopy = &Copy{Source: rel.Blue, Edit: ecstaskdef.Edit{Images: moved}}
 		}
 	}
 	if rel.BackCopy != nil {
@@ -110,4 +112,23 @@ func (s *Deployer) redeploy(ctx context.Context, r *rollout.Run, rel *Release) e
 		rel.Back.Definition = rel.BackCopy.ARN
 	}
 	return s.deployAndWait(ctx, r, rel, rel.Back, s.call(r, rel, rel.Back, "revert"), nil)
+}
+
+// movedTags returns the pins of those of blue's images that may no longer name what ran.
+func (s *Deployer) movedTags(ctx context.Context, blue ecstaskdef.Definition, pins []ecstaskdef.Image) (moved []ecstaskdef.Image, _ error) {
+	resolver := images.NewResolver(s.AWS)
+	for _, pin := range pins {
+		ref, err := images.Parse(blue.Image(pin.Container))
+		digest := ref.Digest
+		if err == nil && digest == "" {
+			digest, err = resolver.Digest(ctx, ref)
+		}
+		if cloud.Transient(err) || cloud.BadCredentials(err) {
+			return nil, err
+		}
+		if digest != images.DigestOf(pin.Reference) {
+			moved = append(moved, pin)
+		}
+	}
+	return moved, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/rollout"
 )
 
 // rolling is ECS's own controller, under any of its strategies.
@@ -77,14 +78,24 @@ func (c rolling) judge(ctx context.Context, service ecsservice.Service, dep *dep
 	return displaced, fmt.Sprintf("%s now ships %s", primary.ID, cloud.LastPart(primary.Definition)), nil
 }
 
-func (c rolling) stop(ctx context.Context, _ ecsservice.Service, dep *deployment) (bool, error) {
-	record, err := c.record(ctx, dep)
-	switch {
-	case err != nil:
-		return false, err
+func (c rolling) stop(ctx context.Context, _ ecsservice.Service, dep *deployment) (rollout.Move, error) {
+	switch record, err := c.record(ctx, dep); {
 	case record.Stoppable():
-		return true, c.service.RollBack(ctx, record)
+		return rollout.Move{Says: "stopping the deployment", Write: func(ctx context.Context) error {
+			err := c.service.RollBack(ctx, record)
+			return rollout.BusyIf(err, cloud.Is(err, "ConflictException")) // it has just ended
+		}}, nil
+	case record.Status == types.ServiceDeploymentStatusRollbackRequested, record.Status == types.ServiceDeploymentStatusStopRequested:
+		return rollout.Await("the deployment is being stopped"), nil // until ECS has acted, green still looks primary
+	default:
+		return rollout.Move{}, err
 	}
-	// Until ECS has acted on a request to roll back, green still looks primary.
-	return record.Status == types.ServiceDeploymentStatusRollbackRequested || record.Status == types.ServiceDeploymentStatusStopRequested, nil
+}
+
+// makeWay has nothing to stop, since a new deployment takes the place of any other.
+func (c rolling) makeWay(_ context.Context, service ecsservice.Service, rel *Release) (rollout.Move, error) {
+	if primary := service.Primary(); primary.ID != rel.Displaces && primary.Definition != rel.Blue {
+		return rollout.Move{}, deployedSince(primary)
+	}
+	return rollout.Move{}, nil
 }

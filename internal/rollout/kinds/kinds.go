@@ -10,36 +10,50 @@ import (
 	"rollcall/internal/rollout/batchreplace"
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/lambdarelease"
 )
 
 // kind is a package of rollouts that share a stored state and a policy.
 type kind struct {
 	// names are those that its journals carry.
-	names  []string
-	blank  func(*rollout.Session) rollout.Work
-	policy policy.Policy
+	names   []string
+	restore func(*rollout.Session, *rollout.Journal) (rollout.Work, error)
+	policy  policy.Policy
 }
 
 var all = []kind{
-	{[]string{ecsreplace.Kind}, ecsreplace.Blank, policy.ECSReplace},
-	{[]string{ecsdeploy.DeployKind, ecsdeploy.RollbackKind}, ecsdeploy.Blank, policy.ECSDeploy},
-	{[]string{batchreplace.Kind}, batchreplace.Blank, policy.BatchReplace},
-	{[]string{lambdarelease.ReleaseKind, lambdarelease.PublishKind, lambdarelease.RollbackKind}, lambdarelease.Blank, policy.LambdaRelease},
+	{[]string{ecssteps.ReplaceKind}, ecsreplace.Restore, policy.ECSReplace},
+	{[]string{ecssteps.DeployKind, ecssteps.RollbackKind}, restoreECS, policy.ECSDeploy},
+	{[]string{batchreplace.Kind}, batchreplace.Restore, policy.BatchReplace},
+	{[]string{lambdarelease.ReleaseKind, lambdarelease.PublishKind, lambdarelease.RollbackKind}, lambdarelease.Restore, policy.LambdaRelease},
 }
 
 // NewEngine returns an engine that can resume every kind.
 func NewEngine(opts rollout.Options) *rollout.Engine {
-	opts.Blank = Blank
+	opts.Restore = Restore
 	return rollout.New(opts)
 }
 
-// Blank returns an empty Work for the kind that a journal names, or nil if there is no such kind.
-func Blank(s *rollout.Session, name string) rollout.Work {
-	if i := slices.IndexFunc(all, func(k kind) bool { return slices.Contains(k.names, name) }); i >= 0 {
-		return all[i].blank(s)
+// Restore returns a stored rollout's work, or nil if there is no such kind.
+func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	if i := slices.IndexFunc(all, func(k kind) bool { return slices.Contains(k.names, j.Kind) }); i >= 0 {
+		return all[i].restore(s, j)
 	}
-	return nil
+	return nil, nil
+}
+
+// ECSRollback completes a rollback, so that a release which came onto fresh hosts goes back onto fresh hosts.
+func ECSRollback(r ecsdeploy.Rollback) rollout.Request {
+	r.OnFreshHosts = ecsreplace.PlanRollback
+	return r
+}
+
+func restoreECS(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	if ecsreplace.Carries(j) {
+		return ecsreplace.Restore(s, j)
+	}
+	return ecsdeploy.Restore(s, j)
 }
 
 // Policies lists every policy: those of the daemon and the read-only commands, and then each kind's.

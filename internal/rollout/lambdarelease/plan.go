@@ -3,7 +3,6 @@ package lambdarelease
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,24 +13,13 @@ import (
 	"rollcall/internal/usage"
 )
 
-// past is a rollout that succeeded.
-type past struct {
-	id string
-	work
-}
-
 // planner is what the three plans share.
 type planner struct {
 	Options
 	clients
 
-	history []past // newest first
-	// latest is zero if the function does not exist, and served is what its callers get.
-	latest, served awslambda.Function
-	route          awslambda.Route
-	// pointed is zero if the parameter does not exist.
-	pointed s3artifact.Artifact
-	pointer string
+	standing
+	history history
 }
 
 // argument is a flag and its value, which is "" if it was not given.
@@ -61,63 +49,9 @@ func (p *planner) intent(kind string, arguments ...argument) rollout.Intent {
 	return intent
 }
 
-func (p *planner) readHistory(ctx context.Context) error {
-	journals, err := p.session.History().Of(ctx, p.Function)
-	p.history = nil
-	for _, j := range journals {
-		if j.Status != rollout.Succeeded || !slices.Contains([]string{ReleaseKind, PublishKind, RollbackKind}, j.Kind) {
-			continue
-		}
-		entry := past{id: j.ID}
-		if err := j.ReadState(&entry.work); err != nil {
-			return err
-		}
-		p.history = append(p.history, entry)
-	}
-	return err
-}
-
-// lastParameter is the pointer that the function's rollouts have been keeping.
-func (p *planner) lastParameter() string {
-	for _, entry := range p.history {
-		if entry.Pointer != nil {
-			return entry.Pointer.Name
-		}
-	}
-	return ""
-}
-
 // observe reads the function, its alias and its pointer.
 func (p *planner) observe(ctx context.Context, alias, parameter string) (err error) {
-	if parameter != "" {
-		found, err := p.ssm.Get(ctx, parameter)
-		if err != nil {
-			return err
-		}
-		p.pointer = found.Value
-		if found.Version > 0 {
-			if p.pointed, err = s3artifact.ParsePointer(found.Value); err != nil {
-				return fmt.Errorf("parameter %s is left alone: %w", parameter, err)
-			}
-		}
-	}
-	p.latest, err = p.lambda.Get(ctx, awslambda.Latest)
-	p.served = p.latest
-	switch {
-	case errors.Is(err, awslambda.ErrUnknown) && p.PointerOnly:
-		return nil
-	case errors.Is(err, awslambda.ErrUnknown):
-		return fmt.Errorf("%w; before the first apply, release with %s", err, usage.PointerOnly)
-	case err != nil:
-		return err
-	case p.latest.Image:
-		return fmt.Errorf("%s is a container-image function, and rollcall releases zips", p.Function)
-	case alias == "":
-		return nil
-	}
-	if p.route, _, err = p.lambda.Alias(ctx, alias); err == nil {
-		p.served, err = p.lambda.Get(ctx, p.route.Version)
-	}
+	p.standing, err = p.read(ctx, alias, parameter, p.PointerOnly)
 	return err
 }
 
@@ -173,11 +107,6 @@ func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, buc
 	return own, nil
 }
 
-// pointsAt reports whether the pointer already names the artifact.
-func (p *planner) pointsAt(a s3artifact.Artifact) bool {
-	return p.pointed.Bucket == a.Bucket && p.pointed.Key == a.Key
-}
-
 // ship adds the moves that take new code from $LATEST to its callers.
 func (p *planner) ship(w *work) {
 	w.add(p.route.Version == awslambda.Latest, pin)
@@ -188,8 +117,9 @@ func (p *planner) ship(w *work) {
 
 func (p *planner) describe(r release) string {
 	words := "code " + s3artifact.Short(r.Code.SHA256)
-	if i := slices.IndexFunc(p.history, func(e past) bool { return e.Label != "" && e.After.Code.SHA256 == r.Code.SHA256 }); i >= 0 {
-		words = p.history[i].Label + ", " + words
+	labels := func(e past) bool { return e.Work.Label != "" && e.Work.After.Code.SHA256 == r.Code.SHA256 }
+	if i := slices.IndexFunc(p.history.served, labels); i >= 0 {
+		words = p.history.served[i].Work.Label + ", " + words
 	}
 	if r.Version != "" {
 		words += ", version " + r.Version
@@ -198,6 +128,9 @@ func (p *planner) describe(r release) string {
 }
 
 func (p *planner) plan(w *work, notes ...string) rollout.Plan {
+	if zip := w.After.Code.SHA256; zip != w.Before.Code.SHA256 {
+		notes = append(notes, p.history.warnings("the code "+s3artifact.Short(zip), zip)...)
+	}
 	plan := rollout.Plan{Work: w, Summary: rollout.Summary{From: p.describe(w.Before), To: p.describe(w.After), Notes: notes}}
 	if w.Label != "" && !strings.HasPrefix(plan.To, w.Label+",") {
 		plan.To = w.Label + ", " + plan.To

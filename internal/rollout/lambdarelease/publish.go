@@ -31,12 +31,15 @@ func (q *publishPlanner) Identify(context.Context) (rollout.Intent, error) {
 	return q.intent(PublishKind), nil
 }
 
+// Replan implements rollout.Replanner.
+func (q *publishPlanner) Replan(ctx context.Context) (rollout.Plan, error) { return q.Plan(ctx) }
+
 // Plan implements rollout.Planner.
-func (q *publishPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
-	if err := q.readHistory(ctx); err != nil {
+func (q *publishPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
+	if q.history, err = q.readHistory(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
-	parameter := cmp.Or(q.Parameter, q.lastParameter())
+	parameter := cmp.Or(q.Parameter, q.history.lastParameter())
 	if err := q.observe(ctx, q.Alias, parameter); err != nil {
 		return rollout.Plan{}, err
 	}
@@ -55,7 +58,7 @@ func (q *publishPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(code.SHA256))
 	}
 	changed := q.latest.SettingsThatDiffer(q.served)
-	if len(changed) == 0 && q.served.SHA256 == code.SHA256 && q.route.Version != awslambda.Latest {
+	if len(changed) == 0 && q.runs(code) && q.route.Version != awslambda.Latest {
 		return rollout.Plan{Unneeded: fmt.Sprintf("%s is at version %s, which has the present code and settings", q.Alias, q.route.Version)}, nil
 	}
 	w, err := q.begin(ctx, release{Code: code}, q.Alias, parameter, code.Bucket)

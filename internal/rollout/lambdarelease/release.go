@@ -52,15 +52,20 @@ func (q *releasePlanner) Identify(ctx context.Context) (_ rollout.Intent, err er
 	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), nil
 }
 
+// Replan implements rollout.Replanner.
+func (q *releasePlanner) Replan(ctx context.Context) (rollout.Plan, error) { return q.Plan(ctx) }
+
 // Plan implements rollout.Planner.
-func (q *releasePlanner) Plan(ctx context.Context) (rollout.Plan, error) {
-	if err := errors.Join(q.readHistory(ctx), q.observe(ctx, q.Alias, q.Parameter)); err != nil {
+func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
+	q.history, err = q.readHistory(ctx)
+	if err = errors.Join(err, q.observe(ctx, q.Alias, q.Parameter)); err != nil {
 		return rollout.Plan{}, err
 	}
-	labelled := slices.IndexFunc(q.history, func(e past) bool { return e.Label != "" && e.Label == q.opts.Label })
+	served := q.history.served
+	labelled := slices.IndexFunc(served, func(e past) bool { return e.Work.Label != "" && e.Work.Label == q.opts.Label })
 	switch {
-	case labelled >= 0 && q.history[labelled].After.Code.SHA256 != q.code.SHA256:
-		return rollout.Plan{}, fmt.Errorf("the label %s already names other code, of rollout %s", q.opts.Label, q.history[labelled].id)
+	case labelled >= 0 && served[labelled].Work.After.Code.SHA256 != q.code.SHA256:
+		return rollout.Plan{}, fmt.Errorf("the label %s already names other code, of rollout %s", q.opts.Label, served[labelled].ID)
 	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
 		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped",
 			q.opts.Source, bundle.MaxUnzipped>>20)
@@ -79,7 +84,16 @@ func (q *releasePlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 		return rollout.Plan{}, err
 	}
 
-	live := q.latest.SHA256 == q.code.SHA256 && q.served.SHA256 == q.code.SHA256 && q.latest.Failure == ""
+	q.addMoves(w, missing)
+	// With no moves, a new label is still worth its entry in history.
+	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled >= 0) {
+		return rollout.Plan{Unneeded: q.describe(w.After) + " is already released"}, nil
+	}
+	return q.plan(w), nil
+}
+
+func (q *releasePlanner) addMoves(w *work, missing bool) {
+	live := q.runs(q.code)
 	if live {
 		w.After.Version = w.Before.Version
 	}
@@ -91,9 +105,4 @@ func (q *releasePlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 		q.ship(w)
 	}
 	w.add(!q.pointsAt(q.code), point)
-	// With no moves, a new label is still worth its entry in history.
-	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled >= 0) {
-		return rollout.Plan{Unneeded: q.describe(w.After) + " is already released"}, nil
-	}
-	return q.plan(w), nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/lambda"
@@ -17,7 +16,7 @@ import (
 
 func TestCrashAtEveryWrite(t *testing.T) {
 	crashing := func(name string, setUp func(*scene) rollouttest.Scene) rollouttest.Case {
-		return rollouttest.Case{Name: name, Blank: lambdarelease.Blank, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
+		return rollouttest.Case{Name: name, Rollback: name == "rollback", Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			return setUp(newScene(t, sb))
 		}}
 	}

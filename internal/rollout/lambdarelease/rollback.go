@@ -45,38 +45,39 @@ func (q *rollbackPlanner) Identify(context.Context) (rollout.Intent, error) {
 // choose returns the target, and the rollout that tells of it. Changes are taken
 // back one at a time, so a second rollback goes further.
 func (q *rollbackPlanner) choose() (to release, by past, _ error) {
-	var undone []string
-	for _, entry := range q.history {
-		changed := entry.Before.Code.SHA256 != entry.After.Code.SHA256 || entry.has(alias) && entry.Before.Version != ""
-		switch {
-		case q.opts.To != "" && (entry.id == q.opts.To || entry.Label == q.opts.To):
-			return entry.After, entry, nil
-		case q.opts.To != "":
-		case entry.Undoes != "":
-			undone = append(undone, entry.Undoes)
-		case changed && entry.Before.Code.Key != "" && !slices.Contains(undone, entry.id):
-			return entry.Before, entry, nil
+	h := q.history
+	if q.opts.To == "" {
+		if by, found := h.lastChange(); found {
+			return by.Work.Before, by, advise(h.WholeSince(by.ID))
 		}
+		return to, by, advise(cmp.Or(h.WholeSince(""), fmt.Errorf("history has nothing that %s ran before", q.Function)))
 	}
-	if q.opts.To != "" {
-		return to, by, fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
+	if i := slices.IndexFunc(h.served, func(p past) bool { return p.ID == q.opts.To || p.Work.Label == q.opts.To }); i >= 0 {
+		return h.served[i].Work.After, h.served[i], nil
 	}
-	return to, by, fmt.Errorf("history has nothing that %s ran before", q.Function)
+	return to, by, fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
+}
+
+func advise(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; name a release with %s, or release the good source again", err, usage.To)
 }
 
 // Plan implements rollout.Planner.
-func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
-	if err := q.readHistory(ctx); err != nil {
+func (q *rollbackPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
+	if q.history, err = q.readHistory(ctx); err != nil {
 		return rollout.Plan{}, err
 	}
 	to, by, err := q.choose()
 	if err != nil {
 		return rollout.Plan{}, err
 	}
-	name, parameter := q.Alias, cmp.Or(q.Parameter, q.lastParameter())
+	name, parameter := q.Alias, cmp.Or(q.Parameter, q.history.lastParameter())
 	if !q.PointerOnly {
 		// A release from before the alias existed must still move it now.
-		name = cmp.Or(name, by.Alias, q.history[0].Alias)
+		name = cmp.Or(name, by.Work.Alias, q.history.served[0].Work.Alias)
 	}
 	if err := q.observe(ctx, name, parameter); err != nil {
 		return rollout.Plan{}, err
@@ -92,10 +93,10 @@ func (q *rollbackPlanner) Plan(ctx context.Context) (rollout.Plan, error) {
 	if err != nil {
 		return rollout.Plan{}, err
 	}
+	w.rollback = true
 	if q.opts.To == "" {
-		w.Undoes = by.id
-	} else if q.pointsAt(to.Code) && (q.PointerOnly || q.latest.SHA256 == to.Code.SHA256 &&
-		q.served.SHA256 == to.Code.SHA256 && w.Before.Version == to.Version) {
+		w.Undoes = by.ID
+	} else if q.pointsAt(to.Code) && (q.PointerOnly || q.runs(to.Code) && w.Before.Version == to.Version) {
 		return rollout.Plan{Unneeded: q.Function + " is already at " + q.describe(to)}, nil
 	}
 	w.add(len(w.Unsaved) > 0, adopt)

@@ -42,7 +42,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, sb *sandbox.Sandbox) *scene {
-	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config(), Blank: lambdarelease.Blank}}
+	s := &scene{Sandbox: sb, t: t, Operator: rollouttest.Operator{T: t, AWS: sb.Config()}}
 	s.back.Options = lambdarelease.Options{Function: sample.Function, Timeout: time.Minute}
 	s.ask.Options, s.ask.Bucket = s.back.Options, sample.Bucket
 	s.ask.Alias, s.ask.Parameter = sample.Alias, pointer

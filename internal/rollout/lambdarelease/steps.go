@@ -2,89 +2,116 @@ package lambdarelease
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 )
 
-// whenIdle calls act with $LATEST whenever that will take a write, until act is
-// content. A write that finds the function changed only makes for another look.
-func (w *work) whenIdle(ctx context.Context, r *rollout.Run, act func(context.Context, awslambda.Function) (string, error)) error {
-	return r.Wait(ctx, "idle", w.Timeout, func(ctx context.Context) (string, error) {
+// whenIdle asks decide about $LATEST, whenever that will take a write.
+func (w *work) whenIdle(ctx context.Context, r *rollout.Run, decide func(awslambda.Function) (rollout.Move, error)) error {
+	return r.Wait(ctx, "idle", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
 		f, err := w.lambda.Get(ctx, awslambda.Latest)
 		if err != nil || f.Busy != "" {
-			return f.Busy, err
+			return rollout.Move{Says: f.Busy}, err
 		}
-		waiting, err := act(ctx, f)
-		if awslambda.IsStale(err) {
-			return "the function has just changed", nil
-		}
-		return waiting, err
+		return decide(f)
 	})
 }
 
+// ifUnchanged is a write that Lambda refuses if its subject has changed since the look. That only makes for another look.
+func ifUnchanged(says string, write func(context.Context) error) rollout.Move {
+	return rollout.Move{Says: says, Write: func(ctx context.Context) error {
+		err := write(ctx)
+		return rollout.BusyIf(err, awslambda.IsStale(err))
+	}}
+}
+
+func othersCode(f awslambda.Function) error {
+	return rollout.Suspect(fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256)))
+}
+
 func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
-	return w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (string, error) {
+	return w.whenIdle(ctx, r, func(f awslambda.Function) (rollout.Move, error) {
 		sent := w.SentAt != "" && w.SentAt != f.Revision
 		switch {
 		case sent && f.Failure != "":
-			return "", fmt.Errorf("the update failed: %s", f.Failure)
+			w.SentAt = "" // so that a resume sends it again
+			return rollout.Move{}, fmt.Errorf("the update failed: %s", f.Failure)
 		case f.SHA256 == w.After.Code.SHA256 && f.Failure == "":
-			return "", nil
+			return rollout.Move{}, nil
 		case f.SHA256 != w.Latest.SHA256 && f.SHA256 != w.After.Code.SHA256:
-			return "", fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256))
+			return rollout.Move{}, othersCode(f)
 		}
-		w.SentAt = f.Revision
-		if err := r.Save(); err != nil {
-			return "", err
-		}
-		return "an update is in progress", w.lambda.SetCode(ctx, f, w.After.Code)
+		return ifUnchanged("updating $LATEST", func(ctx context.Context) error {
+			w.SentAt = f.Revision
+			if err := r.Save(); err != nil {
+				return err
+			}
+			return w.lambda.SetCode(ctx, f, w.After.Code)
+		}), nil
 	})
 }
 
 // restoreCode matters even behind an alias: the next change of settings would
 // publish whatever $LATEST holds.
 func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
-	sent := false
-	return w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (string, error) {
+	sentAt := ""
+	return w.whenIdle(ctx, r, func(f awslambda.Function) (rollout.Move, error) {
 		switch {
 		case f.SHA256 == w.Latest.SHA256:
-			return "", nil
+			return rollout.Move{}, nil
 		case f.SHA256 != w.After.Code.SHA256:
 			r.Record("left $LATEST alone: it holds someone else's code")
-			return "", nil
-		case sent && f.Failure != "":
-			return "", fmt.Errorf("the old code could not be put back: %s", f.Failure)
+			return rollout.Move{}, nil
+		case sentAt != "" && sentAt != f.Revision && f.Failure != "":
+			return rollout.Move{}, fmt.Errorf("the old code could not be put back: %s", f.Failure)
 		}
-		err := w.lambda.SetCode(ctx, f, w.Latest)
-		sent = err == nil
-		return "the old code is being put back", err
+		return ifUnchanged("putting the old code back", func(ctx context.Context) error {
+			sentAt = f.Revision
+			return w.lambda.SetCode(ctx, f, w.Latest)
+		}), w.keepRollback(r, code, f.Failure == "")
 	})
+}
+
+// keepRollback refuses to undo the move by which a rollback has put callers on the good code.
+func (w *work) keepRollback(r *rollout.Run, m move, done bool) error {
+	if w.rollback && m == w.commitsAt() && done {
+		return r.KeepRollback()
+	}
+	return nil
 }
 
 // publishVersion publishes the given code as a version, and waits until that can be called.
 func (w *work) publishVersion(ctx context.Context, r *rollout.Run, into *release) error {
-	if into.Version == "" {
-		err := w.whenIdle(ctx, r, func(ctx context.Context, f awslambda.Function) (_ string, err error) {
-			if f.SHA256 != into.Code.SHA256 {
-				return "", fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256))
-			}
-			into.Version, err = w.lambda.Publish(ctx, f)
-			return "", err
-		})
-		if err != nil {
-			return err
+	err := w.whenIdle(ctx, r, func(f awslambda.Function) (rollout.Move, error) {
+		switch {
+		case into.Version != "":
+			return rollout.Move{}, nil
+		case f.SHA256 != into.Code.SHA256:
+			return rollout.Move{}, othersCode(f)
 		}
+		return ifUnchanged("publishing", func(ctx context.Context) (err error) {
+			into.Version, err = w.lambda.Publish(ctx, f)
+			return err
+		}), nil
+	})
+	if err != nil {
+		return err
 	}
-	return r.Wait(ctx, "version", w.Timeout, func(ctx context.Context) (string, error) {
+	return r.Wait(ctx, "version", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
 		f, err := w.lambda.Get(ctx, into.Version)
-		if f.Failure != "" {
+		switch {
+		case errors.Is(err, awslambda.ErrUnknown):
+			err = rollout.Suspect(err)
+		case f.Failure != "":
 			err = fmt.Errorf("version %s failed: %s", into.Version, f.Failure)
 		}
-		return f.Busy, err
+		return rollout.Move{Says: f.Busy}, err
 	})
 }
 
@@ -97,7 +124,15 @@ func (w *work) publish(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) smoke(ctx context.Context, _ *rollout.Run) error {
-	return w.lambda.Invoke(ctx, w.After.Version, w.Payload)
+	switch err := w.lambda.Invoke(ctx, w.After.Version, w.Payload); {
+	case errors.Is(err, awslambda.ErrFunction):
+		return rollout.Blame(err)
+	case cloud.Transient(err) && cloud.Classify(err) == cloud.Unknown:
+		// Only the words are kept, or the engine would try again. The function may have run, and may do real work.
+		return fmt.Errorf("the smoke test had no reply, and is not invoked twice: %s", cloud.Explain(err))
+	default:
+		return err
+	}
 }
 
 // pin is for an alias that follows $LATEST, through which new code would go live unchecked.
@@ -109,11 +144,11 @@ func (w *work) pin(ctx context.Context, r *rollout.Run) error {
 	if err != nil {
 		return err
 	}
-	return w.route(ctx, r, awslambda.Latest, awslambda.Route{Version: w.Before.Version}, false)
+	return w.route(ctx, r, awslambda.Latest, awslambda.Route{Version: w.Before.Version}, "")
 }
 
 func (w *work) unpin(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.Before.Version, w.Route, true)
+	return w.route(ctx, r, w.Before.Version, w.Route, pin)
 }
 
 // routeBeforeMove is where the alias points just before it is moved.
@@ -125,39 +160,47 @@ func (w *work) routeBeforeMove() awslambda.Route {
 }
 
 func (w *work) moveAlias(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.routeBeforeMove().Version, awslambda.Route{Version: w.After.Version}, false)
+	return w.route(ctx, r, w.routeBeforeMove().Version, awslambda.Route{Version: w.After.Version}, "")
 }
 
 func (w *work) restoreAlias(ctx context.Context, r *rollout.Run) error {
-	return w.route(ctx, r, w.After.Version, w.routeBeforeMove(), true)
+	return w.route(ctx, r, w.After.Version, w.routeBeforeMove(), alias)
 }
 
 // route moves the alias if it is at from. If someone else has moved it, a release
-// fails and an undo leaves it.
-func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslambda.Route, undoing bool) error {
-	moved := false
-	return r.Wait(ctx, "alias", w.Timeout, func(ctx context.Context) (string, error) {
+// fails, and the undo of a move leaves it.
+func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslambda.Route, undoes move) error {
+	movedAt := ""
+	return r.Wait(ctx, "alias", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
 		now, revision, err := w.lambda.Alias(ctx, w.Alias)
 		switch there := now.Version == to.Version; {
 		case err != nil || there && maps.Equal(now.Weights, to.Weights):
-			return "", err
-		case there && (moved || from != to.Version):
-			return "Lambda is shifting provisioned concurrency to version " + to.Version, nil
-		case now.Version != from && undoing:
+			return rollout.Move{}, err
+		case there && (movedAt != "" && movedAt != revision || from != to.Version):
+			return rollout.Await("Lambda is shifting provisioned concurrency to version %s", to.Version), nil
+		case now.Version != from && undoes != "":
 			r.Record("left %s alone: it points at version %s", w.Alias, now.Version)
-			return "", nil
+			return rollout.Move{}, nil
 		case now.Version != from:
-			return "", fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version)
+			return rollout.Move{}, rollout.Suspect(fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version))
 		}
-		if err = w.lambda.SetAlias(ctx, w.Alias, revision, to); awslambda.IsStale(err) {
-			return "the alias has just changed", nil
-		}
-		moved = err == nil
-		return "checking the alias", err
+		return ifUnchanged("moving "+w.Alias+" to version "+to.Version, func(ctx context.Context) error {
+			err := w.lambda.SetAlias(ctx, w.Alias, revision, to)
+			if err == nil {
+				movedAt = revision
+			}
+			return err
+		}), w.keepRollback(r, undoes, true)
 	})
 }
 
 func (w *work) point(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *w.Pointer) }
+
+// unpoint cannot delete a parameter that the rollout made, so it makes that name the earlier code.
 func (w *work) unpoint(ctx context.Context, r *rollout.Run) error {
-	return r.RestorePointer(ctx, *w.Pointer)
+	pointer := *w.Pointer
+	if pointer.Old == "" && w.Before.Code.Key != "" {
+		pointer.Old = w.Before.Code.Pointer()
+	}
+	return r.RestorePointer(ctx, pointer)
 }

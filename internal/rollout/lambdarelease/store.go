@@ -38,7 +38,7 @@ func (c clients) openBundle(ctx context.Context, source string, show func(string
 }
 
 func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
-	w.After.Code, err = w.store(ctx, r, w.After.Code, func() (*os.File, error) {
+	w.After.Code, err = w.store(ctx, r, w.After.Code, func(ctx context.Context) (*os.File, error) {
 		if w.bundle == nil {
 			if w.bundle, err = w.openBundle(ctx, w.Source, r.ShowWaiting); err != nil {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
@@ -59,10 +59,11 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return err
 		}
-		saved, err := w.store(ctx, r, live.Code, func() (*os.File, error) {
+		saved, err := w.store(ctx, r, live.Code, func(ctx context.Context) (*os.File, error) {
 			f, err := w.lambda.Get(ctx, live.Version)
 			if err == nil {
-				err = w.lambda.Download(ctx, f, scratch, 2*bundle.MaxUnzipped)
+				// A second try writes the same bytes over those of the first.
+				err = w.lambda.Download(ctx, f, io.NewOffsetWriter(scratch, 0), 2*bundle.MaxUnzipped)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("download the zip of %s: %w", live.Version, err)
@@ -83,48 +84,54 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 
 // store makes sure that the artifact exists, and asks for its content only if it does not.
 func (w *work) store(
-	ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func() (*os.File, error),
+	ctx context.Context, r *rollout.Run, a s3artifact.Artifact, content func(context.Context) (*os.File, error),
 ) (s3artifact.Artifact, error) {
 	var file *os.File
-	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (string, error) {
+	transfer := func(ctx context.Context) (err error) {
+		late := &rollout.DeadlineError{Limit: w.Timeout, Waiting: "the transfer of " + a.String()}
+		ctx, cancel := context.WithTimeoutCause(ctx, w.Timeout, late)
+		defer cancel()
+		if file == nil {
+			file, err = content(ctx)
+		}
+		if err == nil {
+			err = w.send(ctx, r, a, file)
+		}
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return rollout.BusyIf(err, s3artifact.IsRace(err))
+	}
+	err := r.Wait(ctx, "store "+a.Key, w.Timeout, func(ctx context.Context) (rollout.Move, error) {
 		stored, err := w.s3.Verify(ctx, a)
 		if errors.Is(err, s3artifact.ErrMissing) {
-			err = nil
-			if file == nil {
-				file, err = content()
-			}
-			if err == nil {
-				stored, err = w.send(ctx, r, a, file)
-			}
-		}
-		if s3artifact.IsRace(err) {
-			return "someone else is uploading the same zip", nil
+			return rollout.Move{Says: "uploading", Write: transfer}, nil
 		}
 		if err == nil {
 			a = stored
 		}
-		return "", err
+		return rollout.Move{}, err
 	})
 	return a, err
 }
 
 // send uploads in the background, since the transport reads on a goroutine of its own.
-func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, file *os.File) (s3artifact.Artifact, error) {
+func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, file *os.File) error {
 	info, err := file.Stat()
 	if err != nil {
-		return a, err
+		return err
 	}
 	read, done := &position{ReaderAt: file}, make(chan struct{})
 	go func() {
 		defer close(done)
-		a, err = w.s3.Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
+		_, err = w.s3.Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
 	}()
 	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-tick:
 			r.ShowWaiting(bar("uploading", read.offset.Load(), info.Size()))
 		case <-done:
-			return a, err
+			return err
 		}
 	}
 }

@@ -7,6 +7,8 @@
 package lambdarelease
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -70,27 +72,33 @@ type work struct {
 	// SentAt is the function's revision when its code was last sent for.
 	SentAt string `json:"sent_at,omitempty"`
 
-	clients `json:"-"`
-	bundle  *bundle.Bundle
+	clients  `json:"-"`
+	bundle   *bundle.Bundle
+	rollback bool
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.
 type clients struct {
-	session *rollout.Session
-	lambda  *awslambda.Client
-	s3      *s3artifact.Client
-	ssm     *ssmparam.Client
+	session  *rollout.Session
+	function string
+	lambda   *awslambda.Client
+	s3       *s3artifact.Client
+	ssm      *ssmparam.Client
 }
 
 func newClients(s *rollout.Session, function string) clients {
-	return clients{s, awslambda.New(s.AWS(), function), s3artifact.New(s.AWS()), ssmparam.New(s.AWS())}
+	return clients{s, function, awslambda.New(s.AWS(), function), s3artifact.New(s.AWS()), ssmparam.New(s.AWS())}
 }
 
-// Blank returns the work for a stored state of any of the kinds to be read into.
-func Blank(s *rollout.Session) rollout.Work { return &work{clients: clients{session: s}} }
-
-// Restored implements rollout.Restorer.
-func (w *work) Restored() { w.clients = newClients(w.session, w.Function) }
+// Restore returns a stored rollout's work, of any of the kinds.
+func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	w, err := rollout.ReadState[work](j)
+	if err != nil {
+		return nil, err
+	}
+	w.clients, w.rollback = newClients(s, w.Function), j.Kind == RollbackKind
+	return w, nil
+}
 
 func (w *work) add(when bool, moves ...move) {
 	if when {
@@ -100,29 +108,75 @@ func (w *work) add(when bool, moves ...move) {
 
 func (w *work) has(m move) bool { return slices.Contains(w.Moves, m) }
 
-// Steps implements rollout.Work. Every one can be undone, or leaves only an
-// artifact or a version that serves nobody, so the commit point is the end.
+// commitsAt is the last move of a release: every one can be undone, or leaves only an artifact
+// or a version that serves nobody. A rollback commits as soon as callers are on the good code.
+func (w *work) commitsAt() move {
+	switch {
+	case w.rollback && w.has(alias):
+		return alias
+	case w.rollback && w.has(code):
+		return code
+	}
+	return w.Moves[len(w.Moves)-1]
+}
+
+// Steps implements rollout.Work.
 func (w *work) Steps() []rollout.Step {
-	parameter := ""
+	parameter, zip := "", s3artifact.Short(w.After.Code.SHA256)
 	if w.Pointer != nil {
 		parameter = w.Pointer.Name
 	}
 	all := map[move]rollout.Step{
-		upload:  {Says: "store the zip as " + w.After.Code.String(), Do: w.upload},
-		adopt:   {Says: "save the live zip, to have a way back", Do: w.adopt},
-		pin:     {Says: "pin " + w.Alias + " to a version of the present code", Do: w.pin, Undo: w.unpin},
-		code:    {Says: "put " + s3artifact.Short(w.After.Code.SHA256) + " in $LATEST", Do: w.setCode, Undo: w.restoreCode},
+		upload: {Says: "store the zip as " + w.After.Code.String(), Do: w.upload},
+		adopt:  {Says: "save the live zip, to have a way back", Do: w.adopt},
+		pin: {
+			Says: "pin " + w.Alias + " to a version of the present code", Do: w.pin, Undo: w.unpin,
+			Leaves: w.Alias + " may no longer follow $LATEST", Until: string(alias),
+		},
+		code: {
+			Says: "put " + zip + " in $LATEST", Do: w.setCode, Undo: w.restoreCode,
+			Leaves: "$LATEST may hold the code " + zip,
+		},
 		publish: {Says: "publish a version", Do: w.publish},
 		smoke:   {Says: "invoke that version", Do: w.smoke},
-		alias:   {Says: "move " + w.Alias, Do: w.moveAlias, Undo: w.restoreAlias},
-		point:   {Says: "write the artifact to " + parameter, Do: w.point, Undo: w.unpoint},
+		alias: {
+			Says: "move " + w.Alias, Do: w.moveAlias, Undo: w.restoreAlias,
+			Leaves: w.Alias + " may point at version " + w.After.Version + "; it was at " + w.Route.Version,
+		},
+		point: {
+			Says: "write the artifact to " + parameter, Do: w.point, Undo: w.unpoint,
+			Leaves: parameter + " may name other code than serves, which Terraform's next apply would ship",
+		},
 	}
 	steps := make([]rollout.Step, len(w.Moves))
 	for i, m := range w.Moves {
 		steps[i] = all[m]
 		if steps[i].Do != nil { // a newer build's step gets no name, and so is refused
-			steps[i].Name, steps[i].Commit = string(m), i == len(steps)-1
+			steps[i].Name, steps[i].Commit = string(m), m == w.commitsAt()
 		}
 	}
 	return steps
+}
+
+// Inspect implements rollout.Work.
+func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
+	parameter := ""
+	if w.Pointer != nil {
+		parameter = w.Pointer.Name
+	}
+	// The function need not exist, if only its pointer is kept.
+	now, err := w.read(ctx, w.Alias, parameter, !w.has(code) && !w.has(alias))
+	if now.served.SHA256 != "" {
+		seen.Serves = fmt.Sprintf("code %s, version %s", s3artifact.Short(now.served.SHA256), now.served.Version)
+	}
+	switch {
+	case err != nil:
+	case w.has(alias) && now.route.Version != w.After.Version:
+		seen.Missing = w.Alias + " points at version " + now.route.Version
+	case w.has(code) && now.latest.SHA256 != w.After.Code.SHA256:
+		seen.Missing = "$LATEST holds the code " + s3artifact.Short(now.latest.SHA256)
+	case parameter != "" && !now.pointsAt(w.After.Code):
+		seen.Missing = parameter + " names " + now.pointed.String()
+	}
+	return seen, err
 }

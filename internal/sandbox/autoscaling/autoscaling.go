@@ -190,6 +190,15 @@ func (s *Service) CreateGroup(spec GroupSpec) *Group {
 	return g
 }
 
+// Delete removes the group by force: its instances end, and no hook fires.
+func (g *Group) Delete() {
+	g.Min, g.Desired, g.WarmPool, g.policies = 0, 0, WarmPool{}, nil
+	for _, id := range g.InstanceIDs() {
+		g.s.ec2.Terminate(id)
+	}
+	g.s.groups = slices.DeleteFunc(g.s.groups, func(other *Group) bool { return other == g })
+}
+
 // Group returns the group of this name, or nil.
 func (s *Service) Group(name string) *Group {
 	for _, g := range s.groups {

@@ -12,6 +12,7 @@ type Failure string
 const (
 	Throttle    Failure = "throttle"     // refused, with the service's own code
 	Deny        Failure = "deny"         // refused by IAM
+	Expire      Failure = "expire"       // refused, because the credentials have run out
 	ErrorBefore Failure = "error-before" // HTTP 500, and no effect
 	ErrorAfter  Failure = "error-after"  // HTTP 500, after the effect
 	Drop        Failure = "drop"         // the connection breaks, and no effect
@@ -32,6 +33,9 @@ type Fault struct {
 	// Delay holds the request on its way in. It lands even if the caller has
 	// given up by then.
 	Delay time.Duration
+	// Stale answers a read with the oldest reply that the same request has had within
+	// this time, as an eventually consistent API may. It needs RememberReads.
+	Stale time.Duration
 	// Before and After run on either side of the effect, with nothing held, while
 	// the caller still waits for its reply.
 	Before, After func(Call)

@@ -43,9 +43,10 @@ type Gateway struct {
 	delayed  sync.WaitGroup
 	closing  chan struct{}
 
-	mu     sync.Mutex
-	faults []*Fault
-	calls  []Call
+	mu      sync.Mutex
+	faults  []*Fault
+	calls   []Call
+	replies map[string][]reply
 }
 
 // New returns a gateway to services, which are keyed by their signing names.
@@ -161,6 +162,8 @@ func (g *Gateway) deliver(to route, r *wire.Request, call Call, fault Fault) (re
 			err = to.service.Throttled()
 		case Deny:
 			err = denied(call)
+		case Expire:
+			err = wire.Refusal(http.StatusForbidden, "ExpiredTokenException", "The security token included in the request is expired")
 		case ErrorBefore, Drop:
 			err = internal
 		default:
@@ -173,6 +176,7 @@ func (g *Gateway) deliver(to route, r *wire.Request, call Call, fault Fault) (re
 		}
 		if !to.local {
 			g.record(call)
+			response = g.lagging(call, r, response, fault.Stale)
 		}
 	})
 	if fault.After != nil {

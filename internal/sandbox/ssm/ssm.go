@@ -47,6 +47,9 @@ func (s *Service) put(name, value, kind string) {
 	s.w.Notef("parameter %s is now %s", name, value)
 }
 
+// Delete removes a parameter, with all its versions.
+func (s *Service) Delete(name string) { delete(s.versions, name) }
+
 // Get returns a parameter's value and version, which is 0 if it does not exist.
 func (s *Service) Get(name string) (value string, number int) {
 	if all := s.versions[name]; len(all) > 0 {

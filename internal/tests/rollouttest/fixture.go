@@ -29,11 +29,12 @@ func (tr trial) keepsOpening() {
 	}
 	var (
 		old           rollout.Journal
+		work          rollout.Work
 		before, after cloud.Document
 	)
-	work := tr.Blank(tr.session())
 	if err = errors.Join(err, json.Unmarshal(stored, &old)); err == nil {
-		err = errors.Join(json.Unmarshal(old.State, &before), json.Unmarshal(old.State, work))
+		work, err = tr.restore(tr.session(), &old)
+		err = errors.Join(err, json.Unmarshal(old.State, &before))
 	}
 	again, unwritten := json.Marshal(work)
 	if err = errors.Join(err, unwritten, json.Unmarshal(again, &after)); err != nil {

@@ -1,20 +1,24 @@
 package rollouttest
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/sandbox"
 )
 
 // Operator runs requests in a test.
 type Operator struct {
-	T     *testing.T
-	AWS   aws.Config
-	Blank func(*rollout.Session) rollout.Work
+	T   *testing.T
+	AWS aws.Config
 }
 
 // Refused is the status of a request that began nothing.
@@ -24,27 +28,78 @@ const Refused rollout.Status = ""
 func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
 func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
-	return rollout.New(rollout.Options{
+	return kinds.NewEngine(rollout.Options{
 		AWS: o.AWS, Table: Table, Operator: "operator", Poll: defaultPoll, SettleScale: settleScale, Tell: tell,
-		Blank: func(e *rollout.Session, _ string) rollout.Work { return o.Blank(e) },
 	})
 }
 
 // Run checks how a request ends, and what is said on the way.
-func (o Operator) Run(request func() rollout.Request, want rollout.Status, says ...string) {
+func (o Operator) Run(request func() rollout.Request, want rollout.Status, says ...string) *rollout.Journal {
+	o.T.Helper()
+	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Start(o.T.Context(), request()) })
+}
+
+// Resume is Run for an unfinished rollout, by its id.
+func (o Operator) Resume(j *rollout.Journal, want rollout.Status, says ...string) *rollout.Journal {
+	o.T.Helper()
+	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Resume(o.T.Context(), j.ID) })
+}
+
+// Abort is Resume for an undo.
+func (o Operator) Abort(j *rollout.Journal, want rollout.Status, says ...string) *rollout.Journal {
+	o.T.Helper()
+	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Abort(o.T.Context(), j.ID) })
+}
+
+// Leave closes an unfinished rollout as it stands.
+func (o Operator) Leave(j *rollout.Journal, says ...string) {
+	o.T.Helper()
+	o.check(rollout.Abandoned, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Abandon(o.T.Context(), j.ID) })
+}
+
+// Cancel starts a request and stops it, as SIGTERM would, when the named step begins.
+func (o Operator) Cancel(request func() rollout.Request, step string) *rollout.Journal {
+	o.T.Helper()
+	ctx, cancel := context.WithCancel(o.T.Context())
+	defer cancel()
+	return o.interrupted(ctx, request, func(event rollout.Event) {
+		if event.Kind == rollout.StepBegan && event.Journal.Steps[event.Step].Name == step {
+			cancel()
+		}
+	})
+}
+
+// CancelAfter is Cancel, a while after the first call of an operation.
+func (o Operator) CancelAfter(request func() rollout.Request, sb *sandbox.Sandbox, operation string, wait time.Duration) *rollout.Journal {
+	o.T.Helper()
+	ctx, cancel := context.WithCancel(o.T.Context())
+	defer cancel()
+	After(sb, operation, func() { time.AfterFunc(wait, cancel) })
+	return o.interrupted(ctx, request, nil)
+}
+
+func (o Operator) interrupted(ctx context.Context, request func() rollout.Request, tell func(rollout.Event)) *rollout.Journal {
+	o.T.Helper()
+	j, err := o.engine(tell).Start(ctx, request())
+	if j == nil || j.Status != rollout.Interrupted {
+		o.T.Fatalf("it was not interrupted: %v", err)
+	}
+	return j
+}
+
+func (o Operator) check(want rollout.Status, says []string, act func(*rollout.Engine) (*rollout.Journal, error)) *rollout.Journal {
 	o.T.Helper()
 	var said []string
-	e := o.engine(func(event rollout.Event) { said = append(said, event.Text) })
-	j, err := e.Start(o.T.Context(), request())
+	j, err := act(o.engine(func(event rollout.Event) { said = append(said, event.Text) }))
 	if j == nil {
 		j = &rollout.Journal{}
 	}
-	said = append(append(said, j.Reason), j.Notes...)
+	said = slices.Concat(said, []string{j.Reason}, j.Notes, j.Leftovers)
 	if err != nil {
 		said = append(said, cloud.Explain(err))
 	}
 	all := strings.Join(said, "\n")
-	if j.Status != want {
+	if j.Status != want || err != nil && (want == rollout.Succeeded || want == rollout.Unneeded || want == rollout.Aborted) {
 		o.T.Fatalf("it is %q, want %q:\n%s", j.Status, want, all)
 	}
 	for _, words := range says {
@@ -52,4 +107,5 @@ func (o Operator) Run(request func() rollout.Request, want rollout.Status, says 
 			o.T.Errorf("want %q in:\n%s", words, all)
 		}
 	}
+	return j
 }

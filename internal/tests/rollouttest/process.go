@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -15,13 +16,20 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/gateway"
 )
 
 // point is a moment to crash at. Writes count from 1, so the zero point never comes.
 type point struct {
 	write int
 	after bool
+	// late makes it a SIGTERM while the write is on its way, and not a kill.
+	late bool
 }
+
+// lateBy is how long after the SIGTERM such a write lands.
+const lateBy = 1500 * time.Millisecond
 
 var errKilled = errors.New("the process was killed")
 
@@ -30,7 +38,8 @@ var errKilled = errors.New("the process was killed")
 type process struct {
 	dieAt point
 	// stop ends its goroutines, which a real kill would not need.
-	stop context.CancelFunc
+	stop    context.CancelFunc
+	sandbox *sandbox.Sandbox
 
 	mu     sync.Mutex
 	writes []string
@@ -63,10 +72,16 @@ func (p *process) admit(write string) (send, reply bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.dead || write == "" {
-		return !p.dead, !p.dead
+		return !p.dead || p.dieAt.late, !p.dead || p.dieAt.late
 	}
 	p.writes = append(p.writes, write)
 	p.dead = len(p.writes) == p.dieAt.write
+	if p.dead && p.dieAt.late {
+		service, operation, _ := strings.Cut(write, ":")
+		p.sandbox.Inject(gateway.Fault{Service: service, Operation: operation, Times: 1, Delay: lateBy + time.Millisecond})
+		time.AfterFunc(time.Millisecond, p.stop)
+		return true, true
+	}
 	return !p.dead || p.dieAt.after, !p.dead
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/tests/testmode"
 )
@@ -37,8 +38,10 @@ type Case struct {
 	// SetUp fills a fresh sandbox, which has only the table. It runs in virtual
 	// time, once for each crash, and must do the same each time.
 	SetUp func(*testing.T, *sandbox.Sandbox) Scene
-	// Blank returns the kind's empty Work.
-	Blank func(*rollout.Session) rollout.Work
+	// Restore is for a kind that is not the product's.
+	Restore func(*rollout.Session, *rollout.Journal) (rollout.Work, error)
+	// Rollback says that an abort may find callers on the good version, and so be refused.
+	Rollback bool
 	// Fails says that the rollout, left alone, fails and is undone.
 	Fails bool
 	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
@@ -54,8 +57,8 @@ type Scene struct {
 }
 
 // Crash runs each case once to list its writes. Then it kills the rollout before
-// and after each of them, and has another operator resume it in one pass and
-// abort it in another.
+// and after each of them, and stops it while each is on its way. Another operator
+// resumes it in one pass, and aborts it in another.
 func Crash(t *testing.T, cases ...Case) {
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
@@ -69,8 +72,11 @@ func Crash(t *testing.T, cases ...Case) {
 				if !testmode.Sample(i+1, 8) {
 					continue
 				}
-				c.crashAt(t, point{i + 1, false}, fmt.Sprintf("%02d before %s", i+1, write))
-				c.crashAt(t, point{i + 1, true}, fmt.Sprintf("%02d after %s", i+1, write))
+				c.crashAt(t, point{write: i + 1}, fmt.Sprintf("%02d before %s", i+1, write))
+				c.crashAt(t, point{write: i + 1, after: true}, fmt.Sprintf("%02d after %s", i+1, write))
+				if write != "journal" {
+					c.crashAt(t, point{write: i + 1, late: true}, fmt.Sprintf("%02d during %s", i+1, write))
+				}
 			}
 		})
 	}
@@ -103,10 +109,11 @@ func Sandbox(t *testing.T) *sandbox.Sandbox {
 type trial struct {
 	Case
 	Scene
-	t     *testing.T
-	ctx   context.Context
-	aws   aws.Config
-	table *store.Table
+	t       *testing.T
+	ctx     context.Context
+	aws     aws.Config
+	sandbox *sandbox.Sandbox
+	table   *store.Table
 	// earlier counts the rollouts that the set-up made.
 	earlier int
 }
@@ -117,7 +124,7 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 		scene := c.SetUp(t, sb)
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		tr := trial{Case: c, Scene: scene, t: t, ctx: ctx, aws: sb.Config(), table: store.Open(sb.Config(), Table)}
+		tr := trial{Case: c, Scene: scene, t: t, ctx: ctx, aws: sb.Config(), sandbox: sb, table: store.Open(sb.Config(), Table)}
 		tr.earlier = len(tr.history())
 		test(tr)
 	})
@@ -126,14 +133,21 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
 		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll), SettleScale: settleScale,
-		Blank: func(e *rollout.Session, _ string) rollout.Work { return tr.Blank(e) },
+		Restore: tr.restore,
 	})
+}
+
+func (c Case) restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	if c.Restore != nil {
+		return c.Restore(s, j)
+	}
+	return kinds.Restore(s, j)
 }
 
 func (tr trial) start(operator string, dieAt point) (*process, error) {
 	ctx, stop := context.WithCancel(tr.ctx)
 	defer stop()
-	p := &process{dieAt: dieAt, stop: stop}
+	p := &process{dieAt: dieAt, stop: stop, sandbox: tr.sandbox}
 	e := tr.engine(p.config(tr.aws), operator)
 	_, err := e.Start(ctx, tr.Request())
 	return p, err
@@ -155,9 +169,9 @@ func (tr trial) crash(at point) *rollout.Journal {
 }
 
 func (tr trial) history() []*rollout.Journal {
-	journals, err := rollout.History{Table: tr.table}.Of(tr.ctx, "")
-	if err != nil {
-		tr.t.Fatal(err)
+	journals, damaged, err := rollout.History{Table: tr.table}.List(tr.ctx, "")
+	if err != nil || damaged != nil {
+		tr.t.Fatal(err, damaged)
 	}
 	return journals[:len(journals)-tr.earlier]
 }
@@ -195,9 +209,9 @@ func (tr trial) abort(left *rollout.Journal) {
 	_, err := tr.engine(tr.aws, "rescuer").Abort(tr.ctx, left.ID)
 	switch {
 	case left.Status == rollout.Succeeded && err == nil,
-		left.Status == rollout.Running && left.Committed && !errors.Is(err, rollout.ErrCommitted):
+		!left.Status.Finished() && left.Committed && !errors.Is(err, rollout.ErrCommitted):
 		tr.t.Fatalf("an abort past the commit point was not refused: %v", err)
-	case left.Status == rollout.Succeeded || left.Committed:
+	case left.Status == rollout.Succeeded || left.Committed || tr.Rollback && errors.Is(err, rollout.ErrCommitted):
 		tr.resume(left, true)
 	case err != nil:
 		tr.t.Fatalf("abort: %v", err)
@@ -223,6 +237,7 @@ func (tr trial) ranToItsEnd(err error) {
 }
 
 func (tr trial) endedAs(want rollout.Status, err error) {
+	time.Sleep(2 * lateBy)
 	switch j := tr.journal(); {
 	case j == nil:
 		tr.t.Fatalf("no rollout was begun: %v", err)

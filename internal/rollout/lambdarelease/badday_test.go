@@ -1,0 +1,140 @@
+package lambdarelease_test
+
+import (
+	"testing"
+	"time"
+
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/rollout"
+	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/rollouttest"
+)
+
+func TestARollbackPausesOnTheGoodCode(t *testing.T) {
+	for _, denied := range []string{"PutParameter", "UpdateFunctionCode"} {
+		t.Run(denied, func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.write("bad")
+				s.Run(s.releasing, rollout.Succeeded)
+				allow := s.Inject(gateway.Fault{Operation: denied, Failure: gateway.Deny})
+				j := s.Run(s.rollingBack, rollout.Paused, denied, "Serving now: code ", "version 1")
+				s.Abort(j, rollouttest.Refused, "past its commit point")
+				s.at(s.t, "1", 128)
+				allow()
+				s.Resume(j, rollout.Succeeded)
+				s.live(s.t, s.first)
+			})
+		})
+	}
+}
+
+func TestAPlainRollbackDoesNotTakeBackARollbackToALabel(t *testing.T) {
+	play(t, func(s *scene) {
+		for _, label := range []string{"v2", "v3", "v4"} {
+			s.write(label)
+			s.ask.Label = label
+			s.Run(s.releasing, rollout.Succeeded)
+		}
+		s.back.To = "v2"
+		s.Run(s.rollingBack, rollout.Succeeded)
+		s.back.To = ""
+		s.Run(s.rollingBack, rollout.Succeeded)
+		s.live(s.t, s.first)
+	})
+}
+
+func TestReleasingAZipThatIsKnownToBeBadWarns(t *testing.T) {
+	play(t, func(s *scene) {
+		s.write("bad")
+		s.Run(s.releasing, rollout.Succeeded)
+		back := s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.releasing, rollout.Succeeded, "warning: ", "was rolled back by rollout "+back.ID)
+
+		s.write(sample.FailsWhenInvoked)
+		s.ask.Smoke = "{}"
+		failed := s.Run(s.releasing, rollout.Failed)
+		s.Run(s.releasing, rollout.Failed, "warning: ", "failed its smoke test in rollout "+failed.ID)
+	})
+}
+
+func TestADamagedJournalBlocksOnlyARollbackThatNeedsIt(t *testing.T) {
+	play(t, func(s *scene) {
+		second := s.write("second")
+		old := s.Run(s.releasing, rollout.Succeeded)
+		s.write("third")
+		s.Run(s.releasing, rollout.Succeeded)
+		s.Damage(old)
+		s.Run(s.rollingBack, rollout.Succeeded)
+		s.live(s.t, second)
+		s.Run(s.rollingBack, rollouttest.Refused, "rollout "+old.ID+" cannot be read")
+	})
+}
+
+func TestARerunMovesAnAliasThatSomeoneHasPutBack(t *testing.T) {
+	play(t, func(s *scene) {
+		next := s.write("next")
+		s.Cancel(s.releasing, "point")
+		s.Do(func() { s.thumbs.Point(sample.Alias, "1") })
+		s.Run(s.releasing, rollout.Abandoned, "live points at version 1", "run it again")
+		s.Run(s.releasing, rollout.Succeeded)
+		s.live(s.t, next)
+	})
+}
+
+func TestASplitAliasIsNotAlreadyReleased(t *testing.T) {
+	play(t, func(s *scene) {
+		s.write("next")
+		s.Run(s.releasing, rollout.Succeeded)
+		s.Do(func() { s.thumbs.Aliases[sample.Alias].Weights = map[string]float64{"1": 0.5} })
+		s.Run(s.releasing, rollout.Succeeded)
+		s.Do(func() {
+			if weights := s.thumbs.Aliases[sample.Alias].Weights; len(weights) > 0 {
+				s.t.Errorf("callers are still split: %v", weights)
+			}
+		})
+	})
+}
+
+func TestASmokeTestWithNoReplyIsNotInvokedAgain(t *testing.T) {
+	play(t, func(s *scene) {
+		s.write("next")
+		s.ask.Smoke = "{}"
+		s.Inject(gateway.Fault{Service: "lambda", Operation: "InvokeFunction", Failure: gateway.HangUp})
+		j := s.Run(s.releasing, rollout.Failed, "is not invoked twice")
+		s.live(s.t, s.first)
+		s.Do(func() {
+			if len(s.thumbs.Invoked) != 1 || j.Blame != "" {
+				s.t.Errorf("it was invoked %d times, and blamed for %q", len(s.thumbs.Invoked), j.Blame)
+			}
+		})
+	})
+}
+
+func TestAHungUploadEndsAtTheTimeOut(t *testing.T) {
+	play(t, func(s *scene) {
+		s.write("next")
+		s.Inject(gateway.Fault{Operation: "PutObject", Delay: 24 * time.Hour})
+		j := s.Run(s.releasing, rollout.Failed, "still waiting after 1m0s: the transfer of")
+		if took := j.Ended.Sub(j.Started); took > s.ask.Timeout+10*time.Second {
+			s.t.Errorf("it took %s of virtual time", took)
+		}
+	})
+}
+
+func TestTheDownloadOfTheLiveZipIsRetried(t *testing.T) {
+	for _, failure := range []gateway.Failure{gateway.Drop, gateway.ErrorBefore} {
+		t.Run(string(failure), func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.Do(func() { s.S3.Put(sample.Bucket, sample.FirstKey, []byte("replaced")) })
+				s.write("next")
+				s.Inject(gateway.Fault{Service: "s3", Times: 2, Failure: failure, When: func(c gateway.Call) bool {
+					return c.Caller != sandbox.Operator
+				}})
+				s.Run(s.releasing, rollout.Succeeded, "retrying: download the zip")
+				s.Run(s.rollingBack, rollout.Succeeded)
+				s.live(s.t, s.first)
+			})
+		})
+	}
+}

@@ -1,0 +1,64 @@
+package lambdarelease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/usage"
+)
+
+// standing is a function, its alias and its pointer, as they were read.
+type standing struct {
+	// latest is zero if the function does not exist, and served is what its callers get.
+	latest, served awslambda.Function
+	route          awslambda.Route
+	// pointed is zero if the parameter does not exist.
+	pointed s3artifact.Artifact
+	pointer string
+}
+
+// read takes "" for no alias and for no parameter.
+func (c clients) read(ctx context.Context, alias, parameter string, mayBeUnborn bool) (now standing, err error) {
+	now.latest, err = c.lambda.Get(ctx, awslambda.Latest)
+	switch {
+	case errors.Is(err, awslambda.ErrUnknown) && mayBeUnborn:
+		err = nil
+	case errors.Is(err, awslambda.ErrUnknown):
+		err = fmt.Errorf("%w; before the first apply, release with %s", err, usage.PointerOnly)
+	case err != nil:
+	case now.latest.Image:
+		err = fmt.Errorf("%s is a container-image function, and rollcall releases zips", c.function)
+	case alias == "":
+		now.served = now.latest
+	default:
+		if now.route, _, err = c.lambda.Alias(ctx, alias); err == nil {
+			now.served, err = c.lambda.Get(ctx, now.route.Version)
+		}
+	}
+	if err != nil || parameter == "" {
+		return now, err
+	}
+	found, err := c.ssm.Get(ctx, parameter)
+	if err != nil || found.Version == 0 {
+		return now, err
+	}
+	now.pointer = found.Value
+	if now.pointed, err = s3artifact.ParsePointer(found.Value); err != nil {
+		return now, fmt.Errorf("parameter %s is left alone: %w", parameter, err)
+	}
+	return now, nil
+}
+
+// pointsAt reports whether the pointer already names the artifact.
+func (s standing) pointsAt(a s3artifact.Artifact) bool {
+	return s.pointed.Bucket == a.Bucket && s.pointed.Key == a.Key
+}
+
+// runs reports whether every caller gets the code, and no update to it is still under way or has failed.
+func (s standing) runs(a s3artifact.Artifact) bool {
+	return s.latest.SHA256 == a.SHA256 && s.served.SHA256 == a.SHA256 && len(s.route.Weights) == 0 &&
+		s.latest.Busy == "" && s.latest.Failure == ""
+}

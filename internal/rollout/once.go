@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"context"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/pace"
+)
+
+// Call is a request that has no idempotency token.
+type Call struct {
+	// Name must be unique in the rollout.
+	Name string
+	// Find reports whether the call has had its effect.
+	Find func(context.Context) (bool, error)
+	// Send must use cloud.SendOnce.
+	Send func(context.Context) error
+}
+
+// Once makes a call have its effect one time. It journals that the call may have
+// been sent before sending it, and sends again only after a search has found nothing.
+func (r *Run) Once(ctx context.Context, c Call) error {
+	if landed, err := r.Landed(ctx, c); landed || err != nil {
+		return err
+	}
+	r.journal.setMark("sent/"+c.Name, now())
+	if err := r.Save(); err != nil {
+		return err
+	}
+	err := c.Send(ctx)
+	if outcome := cloud.Classify(err); outcome != cloud.OK && outcome != cloud.Unknown {
+		r.forget(c)
+	}
+	if err != nil {
+		return err
+	}
+	return r.Save()
+}
+
+// Landed reports whether a call that may have been sent had its effect. An undo
+// asks this before it concludes that there is nothing to undo.
+func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
+	if _, sent := r.journal.mark("sent/" + c.Name); !sent {
+		return false, nil
+	}
+	// The search is timed from now, since the sender's clock may not have been ours.
+	for end := time.Now().Add(r.Scaled(landWithin)); ; {
+		last := !time.Now().Before(end)
+		if found, err := c.Find(ctx); found || err != nil {
+			return found, err
+		}
+		if last {
+			r.forget(c)
+			return false, nil
+		}
+		r.ShowWaiting("looking for the effect of an unanswered request: " + c.Name)
+		if err := pace.Sleep(ctx, r.session.engine.opts.Poll); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (r *Run) forget(c Call) {
+	r.journal.unmark(func(m Mark) bool { return m.Name == "sent/"+c.Name })
+}

@@ -1,0 +1,64 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"rollcall/internal/text"
+)
+
+// Past is a target's finished rollouts, for a plan that goes by them.
+type Past[S any] struct {
+	// Rollouts has the newest first.
+	Rollouts []Finished[S]
+	damaged  []Damaged
+}
+
+// Finished is a rollout with its kind's stored state.
+type Finished[S any] struct {
+	*Journal
+	Work *S
+}
+
+// Served reports whether what it shipped came to serve, whatever happened afterwards.
+func (f Finished[S]) Served() bool {
+	return f.Status == Succeeded || f.Status == Abandoned && f.Committed
+}
+
+// ReadPast reads the rollouts of some kinds. A damaged one is no error, until a plan needs it.
+func ReadPast[S any](ctx context.Context, s *Session, target string, kinds ...string) (Past[S], error) {
+	journals, damaged, err := s.engine.History().List(ctx, target)
+	past := Past[S]{damaged: damaged}
+	for _, j := range journals {
+		if !j.Status.Finished() || !slices.Contains(kinds, j.Kind) {
+			continue
+		}
+		if state, err := ReadState[S](j); err != nil {
+			past.damaged = append(past.damaged, Damaged{j.ID, err})
+		} else {
+			past.Rollouts = append(past.Rollouts, Finished[S]{j, state})
+		}
+	}
+	return past, err
+}
+
+// WholeSince fails if a rollout that is newer than the given one cannot be read. The id "" is older than all.
+func (p Past[S]) WholeSince(id string) error {
+	if i := slices.IndexFunc(p.damaged, func(d Damaged) bool { return d.ID > id }); i >= 0 {
+		return fmt.Errorf("cannot tell what ran before, because rollout %s cannot be read (%w)", p.damaged[i].ID, p.damaged[i].error)
+	}
+	return nil
+}
+
+// Notes warns of the rollouts that a plan could not take into account.
+func (p Past[S]) Notes() []string {
+	if len(p.damaged) == 0 {
+		return nil
+	}
+	var ids []string
+	for _, d := range p.damaged {
+		ids = append(ids, d.ID)
+	}
+	return []string{"left out of history, because the record cannot be read: rollout " + text.Some(ids, 3)}
+}

@@ -1,0 +1,213 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud/caller"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/pace"
+)
+
+// identify checks a request, its ARNs included, and says what it is about.
+func (s *Session) identify(ctx context.Context, req Request) (Planner, Intent, error) {
+	checked, err := req.Check()
+	if err == nil {
+		err = caller.Check(ctx, s.aws, checked.Names...)
+	}
+	if err != nil {
+		return nil, Intent{}, err
+	}
+	planner := checked.Planner(s)
+	intent, err := planner.Identify(ctx)
+	s.target = intent.Target
+	return planner, intent, err
+}
+
+// DryRun plans, and writes nothing anywhere.
+func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
+	s := e.newSession()
+	defer s.close()
+	planner, intent, err := s.identify(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	var claims []claim
+	for _, r := range intent.Resources {
+		seen, err := e.table.Lease(ctx, leaseKey(r))
+		if err != nil {
+			return nil, err
+		}
+		claims = append(claims, claim{r, seen.Payload})
+	}
+	switch other, err := e.toResume(ctx, intent, claims); {
+	case err != nil:
+		return nil, err
+	case other != nil:
+		other.Status, other.Reason = Planned, "this would resume the unfinished rollout "+other.ID+", and then plan again"
+		return other, nil
+	}
+	plan, err := planner.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.draft(intent, plan)
+}
+
+// claim is the id of the last rollout on a resource, which keeps the resource for as long as it is unfinished.
+type claim struct {
+	resource Resource
+	id       string
+}
+
+// toResume returns the unfinished rollout that the same request began, if there is one. Any other is a HeldError.
+func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (*Journal, error) {
+	for _, c := range claims {
+		// A later rollout of the same target could not have begun before this one had ended.
+		ended := slices.ContainsFunc(claims, func(later claim) bool { return follows(later.id, c.id) })
+		switch other, err := e.unfinishedRollout(ctx, c.id); {
+		case ended && is[*store.UnreadableError](err):
+		case err != nil:
+			return nil, err
+		case other == nil:
+		case other.same(intent):
+			return other, nil
+		default:
+			return nil, &HeldError{Resource: c.resource, Rollout: other}
+		}
+	}
+	return nil, nil
+}
+
+func (e *Engine) draft(intent Intent, plan Plan) (*Journal, error) {
+	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
+	j := &Journal{Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Status: Planned, Steps: []StepRecord{}, Edition: edition}
+	if plan.Work == nil {
+		j.Status, j.Reason = Unneeded, plan.Unneeded
+		return j, nil
+	}
+	j.Steps = recordsOf(withShared(plan.Work.Steps(), e.shared))
+	var err error
+	if j.State, err = json.Marshal(plan.Work); err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(j)
+	if size := len(body) + plan.Growth; size > maxJournal-reserve {
+		return nil, fmt.Errorf("its journal would take %d KiB, and DynamoDB has room for %d: split %s, or what it runs on, into smaller parts",
+			size>>10, (maxJournal-reserve)>>10, intent.Target)
+	}
+	return j, err
+}
+
+// Start runs a request. If the same request left a rollout unfinished, it finishes that one first,
+// and then plans again, because a tag or a family may name something else by now.
+//
+// The journal is that of the last rollout, or nil if none was begun. The error is nil only if what
+// was asked for is in place, or was skipped as known to be bad.
+func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
+	s := e.newSession()
+	defer s.close()
+	planner, intent, err := s.identify(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	j, resumed, err := s.resumeOrBegin(ctx, intent, planner.Plan)
+	plan := planner.Plan
+	switch replanner, replans := planner.(Replanner); {
+	case !resumed || j == nil || !j.Status.Finished() || j.Status == Abandoned, j.Status == Succeeded && !replans:
+		return j, err
+	case j.Status == Succeeded:
+		plan = replanner.Replan
+	}
+	next, _, nextErr := s.resumeOrBegin(ctx, intent, s.planAfter(j, plan))
+	switch {
+	case errors.Is(nextErr, errNothingNew):
+		return j, err
+	case next == nil:
+		return j, fmt.Errorf("rollout %s has ended as %s, but planning again failed: %w", j.ID, j.Status, nextErr)
+	}
+	return next, nextErr
+}
+
+var errNothingNew = errors.New("the request comes to the same as before")
+
+// planAfter returns a plan that fails with errNothingNew if the last rollout's outcome is the answer.
+func (s *Session) planAfter(last *Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
+	return func(ctx context.Context) (Plan, error) {
+		if err := pace.Sleep(ctx, time.Until(s.readableAt())); err != nil {
+			return Plan{}, err
+		}
+		next, err := plan(ctx)
+		failsAgain := is[Decline](err) || err == nil && (next.Skips || next.Work != nil && next.To == last.To)
+		if last.Status == Failed && failsAgain || last.Status == Succeeded && err == nil && next.Work == nil && !next.Skips {
+			return next, errNothingNew
+		}
+		return next, err
+	}
+}
+
+func (s *Session) resumeOrBegin(ctx context.Context, intent Intent, plan func(context.Context) (Plan, error)) (*Journal, bool, error) {
+	// Planning, or an unfinished rollout, can bring more resources to light.
+	for {
+		j, resumed, err := s.withLeases(ctx, intent, plan)
+		more, short := errors.AsType[needsLeases](err)
+		if !short {
+			return j, resumed, err
+		}
+		intent.Resources = slices.Concat(intent.Resources, more)
+	}
+}
+
+type needsLeases []Resource
+
+func (needsLeases) Error() string { return "more leases are needed" }
+
+func (s *Session) withLeases(
+	ctx context.Context, intent Intent, plan func(context.Context) (Plan, error),
+) (_ *Journal, resumed bool, _ error) {
+	ls, err := s.acquire(ctx, intent.Resources)
+	if err != nil {
+		return nil, false, err
+	}
+	defer ls.release()
+	switch other, err := s.engine.toResume(ctx, intent, ls.claims()); {
+	case err != nil:
+		return nil, false, err
+	case other != nil && !ls.covers(other.Resources):
+		return nil, false, needsLeases(other.Resources)
+	case other != nil:
+		j, err := s.reopen(ctx, ls, other.ID, resume)
+		return j, true, err
+	}
+	planned, err := plan(ls.ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	j, err := s.begin(ctx, ls, intent, planned)
+	return j, false, err
+}
+
+func (s *Session) begin(ctx context.Context, ls *locks, intent Intent, plan Plan) (*Journal, error) {
+	j, err := s.engine.draft(intent, plan)
+	if err != nil || plan.Work == nil {
+		return j, err
+	}
+	if !ls.covers(plan.Resources) {
+		return nil, needsLeases(plan.Resources)
+	}
+	var earlier []string
+	for _, c := range ls.claims() {
+		earlier = append(earlier, c.id)
+	}
+	j.ID, j.Status, j.Started = newID(intent.Target, time.Now(), earlier), Running, now()
+	for _, l := range ls.all {
+		if err := l.held.Save(j.ID); err != nil {
+			return nil, err
+		}
+	}
+	return j, s.newRun(ls, j, plan.Work).run(ctx)
+}

@@ -1,0 +1,79 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/lease"
+	"rollcall/internal/text"
+)
+
+// inspectWithin is short, because a job that is being cancelled has only seconds.
+const inspectWithin = 3 * time.Second
+
+// inspect notes what serves, if that can be read.
+func (r *Run) inspect() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.locks.ctx), inspectWithin)
+	defer cancel()
+	seen, _ := r.work.Inspect(context.WithValue(ctx, looking{}, true)) // it only improves the message
+	r.journal.Serves = seen.Serves
+}
+
+// stop records why the rollout goes no further, if it still may write.
+func (r *Run) stop(interrupt context.Context, cause error) error {
+	j := r.journal
+	r.inspect()
+	chosen, _ := errors.AsType[stopError](cause)
+	if chosen.status == Abandoned {
+		if err := r.end(Abandoned, cloud.Explain(cause)); err != nil {
+			return err
+		}
+		return j.failure(cause, "ended with nothing undone", j.Reason, "if it is still wanted, run it again")
+	}
+	if chosen.subject != "" {
+		j.setMark(toldPrefix+chosen.subject, now())
+	}
+	j.Status, j.Reason = r.whyStopped(interrupt, cause)
+	j.Reason, j.Leftovers = text.Head(j.Reason, maxReason), leftovers(r.steps(), j.Steps)
+	j.Answered = !time.Now().Before(r.session.writes.landedBy())
+	why := j.Reason
+	r.log(string(j.Status) + ": " + j.Reason)
+	// If this fails the record says Running, which resumes just the same.
+	if (is[journalError](cause) || r.Save() != nil) && j.Status == Paused {
+		why += ". That could not be stored, so history shows it as interrupted"
+	}
+	r.tell(Stopped, j.Reason)
+	return j.failure(cause, "is "+string(j.Status), why, j.NextMoves())
+}
+
+func (r *Run) whyStopped(interrupt context.Context, cause error) (Status, string) {
+	switch lost := r.locks.check(); {
+	case interrupt.Err() != nil:
+		return Interrupted, "stopped by " + r.session.engine.opts.Operator
+	case cloud.BadCredentials(cause):
+	case cloud.BadCredentials(lost):
+		cause = lost
+	case errors.Is(lost, lease.ErrLost):
+		return Interrupted, "its leases could not be renewed: " + cloud.Explain(lost)
+	}
+	return Paused, cloud.Explain(cause)
+}
+
+func (r *Run) end(status Status, reason string) error {
+	j := r.journal
+	j.Status, j.Reason, j.Ended, j.Marks = status, text.Head(reason, maxReason), now(), nil
+	if status != Abandoned {
+		j.Leftovers = nil
+	} else if r.work != nil {
+		j.Leftovers = leftovers(r.steps(), j.Steps)
+	}
+	if err := r.Save(); err != nil {
+		j.Status, j.Ended = Interrupted, time.Time{}
+		r.tell(Stopped, cloud.Explain(err))
+		return j.failure(err, "has done its work, but", cloud.Explain(err), j.NextMoves())
+	}
+	r.tell(Ended, j.Reason)
+	return nil
+}
