@@ -9,8 +9,9 @@ DIST ?= dist
 SEEDS ?= 200
 FIRST ?= 1
 FUZZTIME ?= 1m
+SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
 # Under the race detector these run only a sample of their cases.
-SWEEPS = ./internal/tests/scenario ./internal/tests/simulation ./internal/rollout/...
+SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/...
 
 .PHONY: help build dist demo test simulate mutants fuzz vet lint interop bench ci
 
@@ -30,11 +31,11 @@ test: ## Run the tests with the race detector, then the long sweeps whole
 	GOGC=400 go test -race ./...
 	GOGC=400 go test $(SWEEPS)
 
-simulate: ## Run the fault simulation (SEEDS=200 FIRST=1)
-	GOGC=400 go test -count=1 -timeout 0 ./internal/tests/simulation -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
+simulate: ## Run the simulations of the daemon and of rollouts (SEEDS=200 FIRST=1)
+	GOGC=400 go test -count=1 -timeout 0 $(SIMULATIONS) -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
 
-mutants: ## Plant bugs, and require the simulation to catch each
-	GOGC=400 go test -count=1 -timeout 30m -v ./internal/tests/simulation -run TestMutants -mutants
+mutants: ## Plant bugs, and require the simulations to catch each
+	GOGC=400 go test -count=1 -timeout 30m -v $(SIMULATIONS) -run TestMutants -mutants
 
 # Go fuzzes one target at a time.
 fuzz: ## Run each fuzz target (FUZZTIME=1m)

@@ -33,9 +33,12 @@ func (r *Run) run(interrupt context.Context) error {
 		if failure = r.forward(steps); failure == nil {
 			return r.end(Succeeded, "")
 		}
-		if j.Committed || r.halts(failure) {
+		// A rollback that is committed only by KeepRollback may yet fail or be displaced. Its undo decides again.
+		kept := steps[r.step].Commit && j.Steps[r.step].State != Done
+		if j.Committed && !kept || r.halts(failure) {
 			return r.stop(interrupt, failure)
 		}
+		j.Committed = false
 		j.Undoing, j.Cause = Failed, text.Head(steps[r.step].Name+": "+cloud.Explain(failure), maxReason)
 		if blame, ok := errors.AsType[blameError](failure); ok {
 			j.Blame = text.Head(cloud.Explain(blame), maxEntry)

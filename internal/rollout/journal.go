@@ -73,6 +73,8 @@ type Journal struct {
 	Edition int `json:"edition,omitempty"`
 	// Answered says that it stopped with no write of unknown outcome still on its way.
 	Answered bool `json:"answered,omitempty"`
+	// Settled is when AWS's reads show all that a finished rollout wrote.
+	Settled time.Time `json:"settled,omitzero"`
 	// Marks holds the stored deadlines, the calls that may have been sent, and the pauses that a person has seen.
 	Marks []Mark `json:"marks,omitempty"`
 	// State belongs to the rollout's kind.
@@ -155,6 +157,6 @@ func ReadState[S any](j *Journal) (*S, error) {
 
 // Public returns the journal without the parts that are only for resuming it.
 func (j Journal) Public() Journal {
-	j.Marks, j.State, j.Writes, j.Edition, j.Answered = nil, nil, 0, 0, false
+	j.Marks, j.State, j.Writes, j.Edition, j.Answered, j.Settled = nil, nil, 0, 0, false, time.Time{}
 	return j
 }

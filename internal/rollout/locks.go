@@ -111,18 +111,20 @@ func (e *Engine) heldBy(ctx context.Context, r Resource, seen store.Lease) error
 	if seen.Holder == "" {
 		held.Operator = "someone else"
 	}
-	held.Rollout, _ = e.unfinishedRollout(ctx, seen.Payload) // it only improves the message
+	if j, _ := e.claimant(ctx, seen.Payload); j != nil && !j.Status.Finished() { // it only improves the message
+		held.Rollout = j
+	}
 	return held
 }
 
-// unfinishedRollout returns the unfinished rollout that a claim names, or nil. Claims are
+// claimant returns the rollout that a claim names, or nil. Claims are
 // written before their journal, so one may name a rollout that never began.
-func (e *Engine) unfinishedRollout(ctx context.Context, claim string) (*Journal, error) {
+func (e *Engine) claimant(ctx context.Context, claim string) (*Journal, error) {
 	if claim == "" {
 		return nil, nil
 	}
 	j, err := e.History().Get(ctx, claim)
-	if errors.Is(err, ErrUnknown) || err == nil && j.Status.Finished() {
+	if errors.Is(err, ErrUnknown) {
 		return nil, nil
 	}
 	return j, err

@@ -58,6 +58,16 @@ func (s *Session) noteAttempt(action string, err error) {
 // readableAt is when every read will show every write that was sent so far.
 func (s *Session) readableAt() time.Time { return s.writes.landedBy().Add(s.scaled(StaleFor)) }
 
+// awaitEarlier keeps a plan from resting on a read that trails the rollout before it. The time is by another machine's clock.
+func (s *Session) awaitEarlier(ctx context.Context, settled time.Time) error {
+	wait := min(time.Until(settled), s.scaled(landWithin+StaleFor))
+	if wait <= 0 {
+		return nil
+	}
+	s.ShowWaiting("waiting for AWS to show the last rollout's writes")
+	return pace.Sleep(ctx, wait)
+}
+
 // AwaitSettled is for an undo that takes capacity away. It waits until reads show all that the rollout wrote before the undo began.
 func (r *Run) AwaitSettled(ctx context.Context) error {
 	return r.sleepUntil(ctx, r.settled, "waiting for AWS to show the last write")

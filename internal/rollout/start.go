@@ -10,7 +10,6 @@ import (
 
 	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/pace"
 )
 
 // identify checks a request, its ARNs included, and says what it is about.
@@ -44,7 +43,7 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 		}
 		claims = append(claims, claim{r, seen.Payload})
 	}
-	switch other, err := e.toResume(ctx, intent, claims); {
+	switch other, _, err := e.toResume(ctx, intent, claims); {
 	case err != nil:
 		return nil, err
 	case other != nil:
@@ -65,22 +64,29 @@ type claim struct {
 }
 
 // toResume returns the unfinished rollout that the same request began, if there is one. Any other is a HeldError.
-func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (*Journal, error) {
+// If all have finished, it says when reads will show all that they wrote.
+func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_ *Journal, settled time.Time, _ error) {
 	for _, c := range claims {
 		// A later rollout of the same target could not have begun before this one had ended.
 		ended := slices.ContainsFunc(claims, func(later claim) bool { return follows(later.id, c.id) })
-		switch other, err := e.unfinishedRollout(ctx, c.id); {
+		switch other, err := e.claimant(ctx, c.id); {
 		case ended && is[*store.UnreadableError](err):
+		case is[*store.UnreadableError](err):
+			return nil, settled, fmt.Errorf("%w; it may be unfinished, so mend the record, or delete it if nothing is left half done", err)
 		case err != nil:
-			return nil, err
+			return nil, settled, err
 		case other == nil:
+		case other.Status.Finished():
+			if other.Settled.After(settled) {
+				settled = other.Settled
+			}
 		case other.same(intent):
-			return other, nil
+			return other, settled, nil
 		default:
-			return nil, &HeldError{Resource: c.resource, Rollout: other}
+			return nil, settled, &HeldError{Resource: c.resource, Rollout: other}
 		}
 	}
-	return nil, nil
+	return nil, settled, nil
 }
 
 func (e *Engine) draft(intent Intent, plan Plan) (*Journal, error) {
@@ -123,7 +129,7 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
 	case j.Status == Succeeded:
 		plan = replanner.Replan
 	}
-	next, _, nextErr := s.resumeOrBegin(ctx, intent, s.planAfter(j, plan))
+	next, _, nextErr := s.resumeOrBegin(ctx, intent, planAfter(j, plan))
 	switch {
 	case errors.Is(nextErr, errNothingNew):
 		return j, err
@@ -136,11 +142,8 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
 var errNothingNew = errors.New("the request comes to the same as before")
 
 // planAfter returns a plan that fails with errNothingNew if the last rollout's outcome is the answer.
-func (s *Session) planAfter(last *Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
+func planAfter(last *Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
 	return func(ctx context.Context) (Plan, error) {
-		if err := pace.Sleep(ctx, time.Until(s.readableAt())); err != nil {
-			return Plan{}, err
-		}
 		next, err := plan(ctx)
 		failsAgain := is[Decline](err) || err == nil && (next.Skips || next.Work != nil && next.To == last.To)
 		if last.Status == Failed && failsAgain || last.Status == Succeeded && err == nil && next.Work == nil && !next.Skips {
@@ -174,7 +177,8 @@ func (s *Session) withLeases(
 		return nil, false, err
 	}
 	defer ls.release()
-	switch other, err := s.engine.toResume(ctx, intent, ls.claims()); {
+	other, settled, err := s.engine.toResume(ctx, intent, ls.claims())
+	switch {
 	case err != nil:
 		return nil, false, err
 	case other != nil && !ls.covers(other.Resources):
@@ -182,6 +186,9 @@ func (s *Session) withLeases(
 	case other != nil:
 		j, err := s.reopen(ctx, ls, other.ID, resume)
 		return j, true, err
+	}
+	if err := s.awaitEarlier(ls.ctx, settled); err != nil {
+		return nil, false, err
 	}
 	planned, err := plan(ls.ctx)
 	if err != nil {

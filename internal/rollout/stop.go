@@ -64,6 +64,7 @@ func (r *Run) whyStopped(interrupt context.Context, cause error) (Status, string
 func (r *Run) end(status Status, reason string) error {
 	j := r.journal
 	j.Status, j.Reason, j.Ended, j.Marks = status, text.Head(reason, maxReason), now(), nil
+	j.Settled = r.session.readableAt().UTC().Truncate(time.Millisecond)
 	if status != Abandoned {
 		j.Leftovers = nil
 	} else if r.work != nil {

@@ -42,6 +42,8 @@ func (w *work) findCanaryQueue(v view) (awsbatch.Queue, bool) {
 func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
 	err := w.reach(ctx, r, "queue", func(_ context.Context, v view) (rollout.Move, error) {
 		switch q, found := w.findCanaryQueue(v); {
+		case !v.environments[w.Green].Working():
+			return reached, rollout.Suspect(v.whyNotWorking(w.Green))
 		case !found:
 			return write("creating its queue", func(ctx context.Context) error {
 				return w.batch.CreateQueue(ctx, w.canaryQueue(), v.environments[w.Green].ARN)

@@ -71,6 +71,10 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return move, err
 		}
+		if w.Rollback && service.Primary().Definition != w.shipped() {
+			// It cannot be undone, so it tidies the hosts, and then ends as displaced.
+			return rollout.Move{Confirm: rollout.StaleFor}, nil
+		}
 		tasks, err := s.Cluster.OfService(ctx, w.Service.Service, true)
 		if err != nil {
 			return move, err

@@ -26,7 +26,7 @@ func (g *Gateway) RememberReads() {
 func (g *Gateway) lagging(c Call, r *wire.Request, fresh wire.Response, lag time.Duration) wire.Response {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.replies == nil || c.Service == "dynamodb" { // whose reads can be asked to be consistent
+	if g.replies == nil || c.Service == "dynamodb" || c.Service == "s3" { // AWS promises that their reads can be consistent
 		return fresh
 	}
 	request := c.Action() + " " + r.HTTP.URL.RequestURI() + " " + string(r.Body)

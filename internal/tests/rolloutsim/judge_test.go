@@ -1,0 +1,211 @@
+package rolloutsim
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/rollouttest"
+)
+
+// judge is what the simulation knows without taking rollcall's word. It needs the world held.
+type judge struct {
+	violations []string
+	// wanted is what a release would ask for now.
+	wanted             version
+	flawed, rolledBack map[version]bool
+	released           bool
+	meddled            []time.Time
+	// open is the rollout that has not ended.
+	open *attempt
+}
+
+// command is one run of the CLI.
+type command struct {
+	verb   verb
+	began  time.Time
+	wanted version
+	denied bool
+
+	journal *rollout.Journal
+	err     error
+}
+
+// attempt is one rollout, over however many commands.
+type attempt struct {
+	id, reason string
+	verb       verb
+	began      time.Time
+	// asked has each version that its request has named.
+	asked []version
+	// from is what served, original the state, and left says that callers have since got another version.
+	from     version
+	original string
+	left     bool
+	denied   bool
+}
+
+func (j *judge) violate(format string, args ...any) {
+	j.violations = append(j.violations, fmt.Sprintf(format, args...))
+}
+
+func (j *judge) meddledSince(t time.Time) bool {
+	return len(j.meddled) > 0 && !j.meddled[len(j.meddled)-1].Before(t)
+}
+
+// disturbed reports whether someone acted during a rollout, or so shortly before that their act may still have been under way.
+func (j *judge) disturbed(a *attempt) bool { return j.meddledSince(a.began.Add(-time.Minute)) }
+
+// witness uses the engine's events only to know when to look.
+func (r *run) witness(c *command, event rollout.Event) {
+	r.Do(func() {
+		if event.Text != "" {
+			r.Notef("     %.300s", event.Text)
+		}
+		if event.Kind == rollout.Opened && (r.open == nil || r.open.id != event.Journal.ID) {
+			r.open = &attempt{
+				id: event.Journal.ID, verb: c.verb, began: c.began, asked: []version{c.wanted, r.wanted}, from: r.serving(), original: r.original(),
+			}
+		}
+		if a := r.open; a != nil {
+			a.denied = a.denied || c.denied
+			a.left = a.left || r.serving() != a.from && r.serving() != "" && a.from != ""
+		}
+	})
+	if event.Kind == rollout.Ended {
+		r.judgeEnd(event.Journal)
+	}
+}
+
+// judgeCall looks at a write just before its effect.
+func (r *run) judgeCall(c gateway.Call) {
+	r.Do(func() {
+		r.Notef("       -> %s", c.Action())
+		// No look can see what happens after it, or while a read is stale.
+		if harm := r.harm(c); harm != "" && !r.meddledSince(c.Sent.Add(-maxStale)) {
+			r.violate("rule 2: it %s", harm)
+		}
+	})
+}
+
+// judgeCommand looks at how a command ended.
+func (r *run) judgeCommand(c *command) {
+	var stored *rollout.Journal
+	if r.open != nil {
+		var err error
+		// A kill may have kept the journal from being written, or its reply from being seen.
+		if stored, err = (rollout.History{Table: store.Open(r.Config(), rollouttest.Table)}).Get(r.t.Context(), r.open.id); err != nil {
+			r.t.Fatal(err)
+		}
+		if stored.Status.Finished() {
+			r.judgeEnd(stored)
+		}
+	}
+	r.Do(func() {
+		if a := r.open; a != nil {
+			a.reason = stored.Reason
+			r.judgeReason(a, stored.Status, stored.Reason)
+		}
+		if c.err != nil && strings.Contains(c.err.Error(), "which was undone") {
+			r.judgeSkip(c)
+		}
+		if c.verb != release || c.err != nil || r.meddledSince(c.began.Add(-time.Minute)) || c.wanted != r.wanted {
+			return
+		}
+		if words := strings.Join(append(c.journal.Notes, c.journal.Reason), " "); strings.Contains(words, "push another image") {
+			r.judgeSkip(c)
+		} else if missing := r.missing(c.wanted); missing != "" {
+			r.violate("rule 1: exit 0, but %s", missing)
+		}
+	})
+}
+
+func (r *run) judgeSkip(c *command) {
+	if !r.flawed[c.wanted] && !r.rolledBack[c.wanted] && c.wanted == r.wanted && len(r.meddled) == 0 {
+		r.violate("rule 6: %.19s is skipped, though it never failed and nobody rolled it back", c.wanted)
+	}
+}
+
+var blamesOthers = regexp.MustCompile(`(someone|something) else|probably a Terraform apply`)
+
+// judgeReason holds a good version, with which nobody has meddled, to stopping only for what really struck it.
+func (r *run) judgeReason(a *attempt, status rollout.Status, reason string) {
+	mayFail := a.verb == release && slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] })
+	switch {
+	case r.disturbed(a):
+	case blamesOthers.MatchString(reason):
+		r.violate("rule 7: nobody else did anything, yet: %s", reason)
+	case mayFail:
+	case strings.Contains(reason, "still waiting after"):
+		r.violate("rule 5: AWS was not slow, yet: %s", reason)
+	case status == rollout.Failed && !a.denied && !strings.Contains(reason, "is not invoked twice") && len(r.meddled) == 0:
+		r.violate("rule 5: a healthy rollout was undone: %s", reason)
+	}
+}
+
+// judgeEnd looks at how a rollout ended.
+func (r *run) judgeEnd(j *rollout.Journal) {
+	if j.Status != rollout.Succeeded {
+		time.Sleep(maxLate) // for any write that it did not wait for
+	}
+	r.Do(func() {
+		a := r.open
+		r.open = nil
+		if s, isService := r.target.(*service); isService && a.verb == rollback && s.byFamily && s.ECS.Definition(sample.API) == s.Service.Definition {
+			r.wanted = r.serving() // the family now names the rollback's own revision
+		}
+		r.judgeReason(a, j.Status, j.Reason)
+		if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
+			r.violate("rule 6: a good version is blamed: %s", j.Blame)
+		}
+		if j.Status == rollout.Abandoned {
+			return
+		}
+		if overridden := r.overridden(); overridden != "" {
+			r.violate("rule 7: %s", overridden)
+		}
+		if untidy := r.untidy(); untidy != "" {
+			r.violate("rule %d: it has %s, and %s", map[bool]int{true: 1, false: 4}[j.Status == rollout.Succeeded], j.Status, untidy)
+		}
+		if j.Status == rollout.Succeeded {
+			r.judgeSuccess(a)
+		} else {
+			r.judgeUndo(a)
+		}
+	})
+}
+
+func (r *run) judgeSuccess(a *attempt) {
+	now := r.serving()
+	switch {
+	case a.verb == release:
+		r.released, r.rolledBack[now] = true, false
+		if !r.disturbed(a) && !slices.Contains(a.asked, now) && now != a.from {
+			r.violate("rule 1: it has succeeded, and %.19q serves", now)
+		}
+		return
+	case len(r.meddled) > 0: // what someone deploys by hand is good for all that history knows
+	case r.rolledBack[now] || r.flawed[now]:
+		r.violate("rule 3: a rollback has returned to the bad version %.19s", now)
+	case r.missing(now) != "":
+		r.violate("rule 1: a rollback has succeeded, but %s", r.missing(now))
+	}
+	r.rolledBack[a.from] = cmp.Or(r.rolledBack[a.from], now != a.from)
+}
+
+func (r *run) judgeUndo(a *attempt) {
+	switch now := r.original(); {
+	case r.disturbed(a):
+	case a.verb == rollback && a.left:
+		r.violate("rule 3: callers were on the good version, and the rollback was undone")
+	case now != a.original:
+		r.violate("rule 4: the undo has left %s; it was %s", now, a.original)
+	}
+}

@@ -1,0 +1,49 @@
+package rolloutsim
+
+import (
+	"testing"
+
+	"rollcall/internal/tests/seeded"
+)
+
+func TestSeeds(t *testing.T) {
+	seeded.Run(t, 120, func(t *testing.T, seed uint64) ([]string, func() string) {
+		r := newRun(t, seed)
+		r.play()
+		return r.violations, r.timeline
+	})
+}
+
+// mutants has a bug for each rule.
+var mutants = []seeded.Mutant{
+	{
+		Name: "no second plan after a resume", File: "internal/rollout/start.go",
+		Old: "j.Status == Succeeded && !replans:", New: "j.Status == Succeeded && (replans || true):", Violation: "rule 1",
+	},
+	{
+		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
+		Old: "if len(tasks) > 0 {", New: "if len(tasks) > 99 {", Violation: "rule 2",
+	},
+	{
+		Name: "a rollback that is undone like a release", File: "internal/rollout/errors.go",
+		Old: "r.journal.Undoing == Aborted && r.journal.FromFirstRelease()", New: "true", Violation: "rule 3",
+	},
+	{
+		Name: "an undo that does not wait for late writes", File: "internal/rollout/drive.go",
+		Old: "r.settled = r.session.readableAt()", New: "r.settled = time.Time{}", Violation: "rule 4",
+	},
+	{
+		Name: "a deadline that is never renewed", File: "internal/rollout/wait.go",
+		Old: "return m.Name == deadlinePrefix+w.name })", New: "return false })", Violation: "rule 5",
+	},
+	{
+		Name: "blame for any failure", File: "internal/rollout/ecssteps/history.go",
+		Old: `return p.Blame != "" ||`, New: "return p.Status == rollout.Failed ||", Violation: "rule 6",
+	},
+	{
+		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
+		Old: "next.Min = g.Min", New: "", Violation: "rule 7",
+	},
+}
+
+func TestMutants(t *testing.T) { seeded.Mutants(t, mutants) }
