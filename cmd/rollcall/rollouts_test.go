@@ -85,6 +85,7 @@ func (s shell) nap(length time.Duration, args ...string) (outcome, error) {
 }
 
 func (s shell) stoppedNap() string {
+	time.Sleep(rollout.StaleFor) // or it would be stopped while it waits for the last rollout to show
 	s.interruptAfter = time.Second
 	out, err := s.nap(time.Minute, "--json")
 	j := decode[rollout.Journal](s, out.stdout)

@@ -122,6 +122,9 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
 		return nil, err
 	}
 	j, resumed, err := s.resumeOrBegin(ctx, intent, planner.Plan)
+	if j == nil && !resumed {
+		return nil, fmt.Errorf("%w. Nothing was changed, so what served before still does", err)
+	}
 	plan := planner.Plan
 	switch replanner, replans := planner.(Replanner); {
 	case !resumed || j == nil || !j.Status.Finished() || j.Status == Abandoned, j.Status == Succeeded && !replans:

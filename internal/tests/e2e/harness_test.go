@@ -1,4 +1,4 @@
-// Package e2e tests real rollcalld processes against the sandbox, over loopback.
+// Package e2e tests real rollcall and rollcalld processes against the sandbox, over loopback.
 package e2e
 
 import (
@@ -31,19 +31,22 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// rollcalld builds the daemon once. It has no race detector, which would make
+var rollcalld, rollcall = builder("rollcalld"), builder("rollcall")
+
+// builder builds a program once. It has no race detector, which would make
 // dozens of copies too heavy; the in-process tests cover races.
-var rollcalld = sync.OnceValues(func() (string, error) {
-	const source = "../../../cmd/rollcalld"
-	if _, err := os.ReadDir(source); err != nil { // the test cache notes this read
-		return "", err
-	}
-	path := filepath.Join(binDir, "rollcalld")
-	if out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, source).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build rollcalld: %w\n%s", err, out)
-	}
-	return path, nil
-})
+func builder(program string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		source, path := "../../../cmd/"+program, filepath.Join(binDir, program)
+		if _, err := os.ReadDir(source); err != nil { // the test cache notes this read
+			return "", err
+		}
+		if out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, source).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build %s: %w\n%s", program, err, out)
+		}
+		return path, nil
+	})
+}
 
 const (
 	// patience bounds every wait. It is far above what any should take.

@@ -16,20 +16,30 @@ import (
 // released is the commit of the oldest daemon that a fleet may still run.
 const released = "d761bad"
 
-var releasedDaemon = sync.OnceValues(func() (string, error) {
-	const script = `mkdir "$1" && git -C ../../.. archive "$2" | tar -x -C "$1" && cd "$1" && go build -buildvcs=false ./cmd/rollcalld`
-	dir := filepath.Join(binDir, released)
-	if out, err := exec.Command("sh", "-c", script, "sh", dir, released).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the released rollcalld: %w\n%s", err, out)
+var buildReleased = sync.OnceValue(func() error {
+	const script = `mkdir "$1" && git -C ../../.. archive "$2" | tar -x -C "$1" && cd "$1" && go build -buildvcs=false -o . ./cmd/...`
+	if out, err := exec.Command("sh", "-c", script, "sh", filepath.Join(binDir, released), released).CombinedOutput(); err != nil {
+		return fmt.Errorf("build the released programs: %w\n%s", err, out)
 	}
-	return filepath.Join(dir, "rollcalld"), nil
+	return nil
 })
+
+func releasedDaemon() (string, error) {
+	return filepath.Join(binDir, released, "rollcalld"), buildReleased()
+}
+func releasedCLI() (string, error) {
+	return filepath.Join(binDir, released, "rollcall"), buildReleased()
+}
+
+func needReleased(t *testing.T) {
+	if exec.Command("git", "cat-file", "-e", released+"^{commit}").Run() != nil {
+		t.Skip("this copy of the source lacks the history to build the released programs from")
+	}
+}
 
 // The leader is killed as its call lands, so each version must finish the other's round.
 func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
-	if exec.Command("git", "cat-file", "-e", released+"^{commit}").Run() != nil {
-		t.Skip("this copy of the source lacks the history to build the released daemon from")
-	}
+	needReleased(t)
 	for name, oldLeads := range map[string]bool{"the released daemon leads": true, "this one leads": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

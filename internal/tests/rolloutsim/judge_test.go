@@ -165,11 +165,11 @@ func (r *run) judgeEnd(j *rollout.Journal) {
 		if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
 			r.violate("rule 6: a good version is blamed: %s", j.Blame)
 		}
+		if overridden := r.overridden(); overridden != "" && j.Status != rollout.Abandoned {
+			r.violate("rule 7: %s", overridden)
+		}
 		if j.Status == rollout.Abandoned {
 			return
-		}
-		if overridden := r.overridden(); overridden != "" {
-			r.violate("rule 7: %s", overridden)
 		}
 		if untidy := r.untidy(); untidy != "" {
 			r.violate("rule %d: it has %s, and %s", map[bool]int{true: 1, false: 4}[j.Status == rollout.Succeeded], j.Status, untidy)

@@ -42,7 +42,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
-		Old: "next.Min = g.Min", New: "", Violation: "rule 7",
+		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply",
 	},
 }
 
