@@ -62,7 +62,7 @@ func (a *app) loadAccount(ctx context.Context) (aws.Config, error) {
 		return cfg, usage.Errorf("no AWS region: pass --region, or set AWS_REGION")
 	}
 	// Met in a call, missing credentials would look like an outage and be retried.
-	limited, cancel := context.WithTimeout(ctx, cloud.CallTimeout)
+	limited, cancel := context.WithTimeout(ctx, signInWithin)
 	defer cancel()
 	if _, err := cfg.Credentials.Retrieve(limited); err != nil {
 		return cfg, fmt.Errorf("no AWS credentials (pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID): %w", err)

@@ -26,7 +26,7 @@ func addImagePointerFlag(cmd *cobra.Command, into *[]string) {
 }
 
 func addECSTimeoutFlag(cmd *cobra.Command, into *time.Duration) {
-	addTimeoutFlag(cmd, into, "how long each wait may take, beyond the service's own bake or termination wait")
+	addTimeoutFlag(cmd, into, "how long each wait may take, beyond what the service is set up to wait")
 }
 
 func addFreshHostsFlags(cmd *cobra.Command, raiseMax, moveOthers *bool) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/kinds"
@@ -79,4 +80,43 @@ func TestRightsizePolicyMatchesItsCalls(t *testing.T) {
 		s.expect(exitDone, "ecs rightsize --cluster prod --service api")
 		matchesPolicy(t, sb, policy.ECSRightsize)
 	})
+}
+
+func TestAStrictPolicyGrantsOnlyWhatIsNamed(t *testing.T) {
+	s := shell{T: t}
+	const line = "iam-policy ecs-replace --cluster prod --service api --asg api-hosts"
+	wide := s.expect(exitDone, line, "codedeploy:CreateDeployment", "iam:PassRole")
+	s.has(wide.stderr, "wide: iam:PassRole on every resource; narrow it with --role", "--codedeploy-group")
+
+	strict := s.expect(exitDone, line+" --strict", "task-definition/api:*", "service/prod/api")
+	s.has(strict.stderr, "not granted: iam:PassRole; if you need that, give --role")
+	for _, unnamed := range []string{"codedeploy:", "iam:", "ssm:PutParameter", "s3:"} {
+		if strings.Contains(strict.stdout, `"`+unnamed) {
+			t.Errorf("it grants %s", unnamed)
+		}
+	}
+	s.expect(exitDone, line+" --strict --role arn:aws:iam::123456789012:role/team/api", `"arn:aws:iam::123456789012:role/team/api"`)
+
+	// With nothing named, what is left can only read, but for rollcall's own table and the one action that IAM cannot narrow.
+	for _, kind := range kinds.Policies() {
+		for _, statement := range decode[policy.Document](t, s.expect(exitDone, "iam-policy --strict "+kind.Name).stdout).Statement {
+			for _, action := range statement.Action {
+				if !cloud.IsRead(action) && !strings.HasPrefix(action, "dynamodb:") && action != "ecs:DeregisterTaskDefinition" {
+					t.Errorf("%s grants %s on %v", kind.Name, action, statement.Resource)
+				}
+			}
+		}
+	}
+}
+
+func TestAPolicyTakesARNsAndKnowsItsPartition(t *testing.T) {
+	s := shell{T: t}
+	s.expect(exitDone, "iam-policy lambda-release --strict --function arn:aws-cn:lambda:cn-north-1:123456789012:function:thumbs:live "+
+		"--bucket s3://zips/ --parameter arn:aws-cn:ssm:cn-north-1:123456789012:parameter/a/b",
+		`"arn:aws-cn:lambda:cn-north-1:123456789012:function:thumbs"`, `"arn:aws-cn:s3:::zips/thumbs/*"`, `123456789012:parameter/a/b"`)
+	s.expect(exitDone, "iam-policy host --region us-gov-west-1 --cluster prod --asg "+
+		"arn:aws-us-gov:autoscaling:us-gov-west-1:1:autoScalingGroup:8f:autoScalingGroupName/web", `"arn:aws-us-gov:dynamodb:`, `*:autoScalingGroupName/web"`)
+	s.expect(exitDone, "iam-policy batch-replace --region cn-north-1", `"arn:aws-cn:batch:`)
+	s.expect(exitUsage, "iam-policy lambda-release --region us-east-1 --bucket arn:aws-cn:s3:::zips", "partition")
+	s.expect(exitUsage, "iam-policy host --codedeploy-application shop --codedeploy-group web --stop-standalone", "needs --cluster")
 }

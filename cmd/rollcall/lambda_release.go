@@ -22,7 +22,11 @@ Releasing the same source again changes nothing.`,
 	addFunctionFlags(cmd, &req.Options)
 	payload := addSmokeFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&req.Source, usage.Source.Name(), "", "`path` of a folder, a file, or a .zip or .jar")
+	flags.StringVar(&req.Source, usage.Source.Name(), "", "`path` of a folder, a file, or a .zip or .jar; or s3://BUCKET/KEY of a zip")
+	flags.StringArrayVar(&req.Exclude, usage.Exclude.Name(), nil,
+		"`pattern` to leave out of a folder, as in .rollcallignore; may be repeated")
+	flags.StringVar((*string)(&req.Encryption.Method), usage.SSE.Name(), "", "`AES256` or aws:kms, for a bucket that demands it")
+	flags.StringVar(&req.Encryption.Key, usage.SSEKey.Name(), "", "KMS `key` to encrypt the zip with; implies --sse aws:kms")
 	flags.StringVar(&req.Bucket, usage.Bucket.Name(), "", "`name` of the bucket for zips, in the function's region")
 	flags.StringVar(&req.Label, usage.Label.Name(), "", "`name` for this release, to roll back to")
 	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false,

@@ -13,7 +13,6 @@ import (
 	"rollcall/internal/rollout/kinds"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"golang.org/x/term"
 )
 
@@ -51,11 +50,7 @@ func main() {
 // untilHangUp ends when the terminal goes, unless nohup has been used. A closing terminal may send the signal twice, so it never kills.
 func untilHangUp(ctx context.Context) context.Context {
 	if !signal.Ignored(syscall.SIGHUP) {
-		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) //nolint:govet // it listens for as long as the process lives
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) // it listens for as long as the process lives
 	}
 	return ctx
-}
-
-func loadAWS(ctx context.Context, region, profile string) (aws.Config, error) {
-	return config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithSharedConfigProfile(profile))
 }

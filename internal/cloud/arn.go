@@ -28,6 +28,11 @@ const (
 	Function           ResourceKind = "lambda:function:"
 	ComputeEnvironment ResourceKind = "batch:compute-environment/"
 	JobDefinition      ResourceKind = "batch:job-definition/"
+	JobQueue           ResourceKind = "batch:job-queue/"
+	ScalingGroup       ResourceKind = "autoscaling:autoScalingGroup:"
+	Role               ResourceKind = "iam:role/"
+	Key                ResourceKind = "kms:key/"
+	Bucket             ResourceKind = "s3:"
 )
 
 // Noun names the kind for an error, as in "a resource of the type ecs:cluster".

@@ -138,7 +138,11 @@ func Explain(err error) string {
 		if named := namedAction.FindStringSubmatch(api.ErrorMessage()); named != nil {
 			action = named[1]
 		}
-		words = fmt.Sprintf("access denied: allow the IAM action %s (%s)", action, api.ErrorMessage())
+		advice := "allow the IAM action " + action
+		if strings.Contains(api.ErrorMessage(), "explicit deny") {
+			advice = "a policy denies " + action + " explicitly, which no grant overrides: meet its conditions, or ask whoever keeps it"
+		}
+		words = fmt.Sprintf("access denied: %s (%s)", advice, api.ErrorMessage())
 	case BadCredentials(call):
 		words = fmt.Sprintf("the AWS credentials have expired or are not valid (%s: %s)", api.ErrorCode(), api.ErrorMessage())
 	default:

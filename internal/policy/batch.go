@@ -1,21 +1,35 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"rollcall/internal/usage"
+)
 
 func batchReplace(s Scope) []Statement {
-	// The copy's name is the environment's with a suffix, and queues are found as it runs.
-	environments, queues := s.arn("batch", "compute-environment/*"), s.arn("batch", "job-queue/*")
-	canaryQueues := s.arn("batch", "job-queue/*-rc*-canary")
+	environments, canaryQueues := []string{s.arn("batch", "compute-environment/*")}, s.arn("batch", "job-queue/*-rc*-canary")
+	if name := s.Environment; name != "" {
+		// The copy's name is the environment's with a suffix.
+		environments = []string{s.arn("batch", "compute-environment/"+name), s.arn("batch", "compute-environment/"+name+"-rc??????")}
+		canaryQueues = s.arn("batch", "job-queue/"+name+"-rc??????-canary")
+	}
+	queues := each(s.Queues, func(name string) string { return s.arn("batch", "job-queue/"+name) })
+	canary := []string{s.arn("batch", "job-definition/"+orAll(s.Canary)), s.arn("batch", "job-definition/"+orAll(s.Canary)+":*")}
 	return slices.Concat(s.journal(), []Statement{
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobDefinitions DescribeJobQueues DescribeJobs ListJobs", "*"),
-		allow("Environments", "batch",
-			"CreateComputeEnvironment DeleteComputeEnvironment TagResource UntagResource UpdateComputeEnvironment", environments),
-		allow("Queues", "batch", "UpdateJobQueue", queues, environments),
-		allow("Canary", "batch", "CreateJobQueue DeleteJobQueue SubmitJob TerminateJob",
-			canaryQueues, environments, s.arn("batch", "job-definition/*"), s.arn("batch", "job/*")),
-		passRole("batch.amazonaws.com", "ec2.amazonaws.com", "spotfleet.amazonaws.com"),
+		allow("Environments", "batch", "CreateComputeEnvironment DeleteComputeEnvironment TagResource UntagResource UpdateComputeEnvironment",
+			environments...).by(usage.Environment, s.Environment),
+		// An update names every environment of its queue, so it cannot be held to this one.
+		allow("Queues", "batch", "UpdateJobQueue", append(queues, s.arn("batch", "compute-environment/*"))...).
+			by(usage.Queue, strings.Join(s.Queues, "")),
+		allow("Canary", "batch", "CreateJobQueue DeleteJobQueue SubmitJob UpdateJobQueue",
+			slices.Concat([]string{canaryQueues}, environments, canary, []string{s.arn("batch", "job/*")})...).
+			by(usage.Environment, s.Environment).by(usage.Canary, s.Canary),
+		allow("EndCanary", "batch", "TerminateJob", s.arn("batch", "job/*")).by(usage.Canary, s.Canary).covers("on every job"),
+		s.passRole("batch.amazonaws.com", "ec2.amazonaws.com", "spotfleet.amazonaws.com"),
 		allow("ReadTasks", "ecs", "DescribeTasks ListTasks", "*"),
-		allow("ReadMachines", "ec2", "DescribeImages DescribeInstanceTypes", "*"),
+		allow("ReadMachines", "ec2", "DescribeImages DescribeInstanceTypes DescribeLaunchTemplateVersions", "*"),
 		s.pointer(),
 	})
 }

@@ -1,6 +1,9 @@
 package policy
 
-import "rollcall/internal/fleet/roster"
+import (
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/usage"
+)
 
 // host covers the roll call if it is given a deployment group, draining if it is
 // given a cluster, and both if neither.
@@ -10,24 +13,28 @@ func host(s Scope) []Statement {
 	if everything {
 		partition = roster.Fleet{Application: "*", Group: "*"}.Partition()
 	}
+	register := s.partitions("Register", "UpdateItem", roster.Directory, partition)
+	if everything {
+		register = register.by(usage.DeploymentGroup, "")
+	}
 	all := []Statement{
-		s.partitions("Register", "UpdateItem", roster.Directory, partition),
+		register,
 		// Even with no ECS agent, the daemon completes its hook.
 		allow("FindHooks", "autoscaling", "DescribeAutoScalingInstances DescribeLifecycleHooks", "*"),
-		allow("HoldAndRelease", "autoscaling", "CompleteLifecycleAction RecordLifecycleActionHeartbeat", s.scalingGroup()),
+		s.onScalingGroup("HoldAndRelease", "CompleteLifecycleAction RecordLifecycleActionHeartbeat"),
 	}
 	if everything || s.Fleet.HasRollCall() {
 		all = append(all,
-			s.partitions("ReadRoster", "GetItem Query", partition),
-			s.partitions("ForgetTerminated", "DeleteItem", partition),
+			s.forDeploymentGroup(s.partitions("ReadRoster", "GetItem Query", partition)),
+			s.forDeploymentGroup(s.partitions("ForgetTerminated", "DeleteItem", partition)),
 			allow("FindMembers", "autoscaling", "DescribeAutoScalingGroups", "*"),
 			allow("ReadTags", "ec2", "DescribeInstances", "*"),
-			allow("CatchUp", "codedeploy", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments", s.deploymentGroup()),
+			s.onDeploymentGroup("CatchUp", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments"),
 			// These have no resource type.
 			allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
 			// RegisterApplicationRevision is withheld, so that a host can deploy nothing new.
-			allow("KnownRevisions", "codedeploy", "GetApplicationRevision", s.application()).implicit(),
-			s.deploymentConfigs(),
+			s.forDeploymentGroup(allow("KnownRevisions", "codedeploy", "GetApplicationRevision", s.application()).implicit()),
+			s.deploymentConfigs().implicit(),
 		)
 	}
 	if everything || s.Cluster != "" {
@@ -35,8 +42,7 @@ func host(s Scope) []Statement {
 			"DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks UpdateContainerInstancesState"))
 	}
 	if s.StopStalled {
-		// It has no resource type, so this covers every deployment in the account.
-		all = append(all, allow("StopStalled", "codedeploy", "StopDeployment", "*"))
+		all = append(all, stopDeployments("StopStalled"))
 	}
 	if s.StopStandalone {
 		all = append(all, s.inCluster("StopStandalone", "StopTask"))
@@ -44,8 +50,12 @@ func host(s Scope) []Statement {
 	return all
 }
 
+func stopDeployments(sid string) Statement {
+	return allow(sid, "codedeploy", "StopDeployment", "*").covers("on every deployment in the account")
+}
+
 func (s Scope) deploymentConfigs() Statement {
-	return allow("DeploymentConfigs", "codedeploy", "GetDeploymentConfig", s.arn("codedeploy", "deploymentconfig:*")).implicit()
+	return allow("DeploymentConfigs", "codedeploy", "GetDeploymentConfig", s.arn("codedeploy", "deploymentconfig:*"))
 }
 
 func operator(s Scope) []Statement {
@@ -54,7 +64,7 @@ func operator(s Scope) []Statement {
 		allow("ReadTable", "dynamodb", "DescribeTable GetItem Query", s.table()),
 		allow("ReadGroups", "autoscaling", "DescribeAutoScalingGroups DescribeLifecycleHooks DescribePolicies", "*"),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
-		allow("ReadDeployments", "codedeploy", "BatchGetDeployments GetDeploymentGroup ListDeployments", s.deploymentGroup()),
+		s.onDeploymentGroup("ReadDeployments", "BatchGetDeployments GetDeploymentGroup ListDeployments"),
 		allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
 		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListTasks"),
 		allow("ReadDefinitions", "ecs", "DescribeTaskDefinition", "*"),

@@ -4,9 +4,13 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // Document is an IAM policy.
@@ -24,18 +28,34 @@ type Statement struct {
 	Condition map[string]map[string][]string `json:",omitempty"`
 	// Implicit marks actions that AWS checks as part of another call.
 	Implicit bool `json:"-"`
+
+	// unnamed are the flags that would narrow it, and that were not given.
+	unnamed []string
+	// optional says that it is granted only on what is named, even without Strict.
+	optional bool
+	// wide is what it allows that no flag can narrow, if that is more than reading.
+	wide string
 }
 
-// Scope narrows a policy. A name that is left empty stands for all.
+// Scope narrows a policy. A name that is left empty stands for all, or with Strict for none.
 type Scope struct {
+	Strict                     bool
 	Partition, Region, Account string
 	Table                      string
 	Fleet                      roster.Fleet
 	// ScalingGroup may end in *, for a group that is named by a prefix.
 	ScalingGroup     string
 	Cluster, Service string
-	Parameter        string
-	Function, Bucket string
+	// Family is the service's task definition. With Strict it defaults to the service's name.
+	Family                  string
+	Parameter, AMIParameter string
+	Function, Bucket        string
+	// Key is the id of the KMS key that zips are encrypted with.
+	Key                 string
+	Environment, Canary string
+	Queues              []string
+	// Roles may be passed to what a rollout creates. Each is a name, with its path.
+	Roles []string
 	// These add rights that a host has only on request.
 	StopStandalone, StopStalled bool
 }
@@ -60,7 +80,38 @@ var (
 
 // Document returns the policy, narrowed to a scope.
 func (p Policy) Document(s Scope) Document {
-	return Document{Version: "2012-10-17", Statement: p.statements(s)}
+	granted := slices.DeleteFunc(p.statements(s), func(st Statement) bool { return len(st.unnamed) > 0 && (s.Strict || st.optional) })
+	return Document{Version: "2012-10-17", Statement: granted}
+}
+
+// Notes says what the document grants on more than was named or, with Strict, leaves out for that reason.
+func (p Policy) Notes(s Scope) (notes []string) {
+	for _, st := range p.statements(s) {
+		actions, flags := text.Some(st.Action, 3), strings.Join(st.unnamed, " and ")
+		switch {
+		case flags != "" && s.Strict:
+			notes = append(notes, fmt.Sprintf("not granted: %s; if you need that, give %s", actions, flags))
+		case flags != "" && !st.optional:
+			notes = append(notes, fmt.Sprintf("wide: %s on every resource; narrow it with %s, or leave it out with %s",
+				actions, flags, usage.Strict))
+		case flags == "" && st.wide != "":
+			notes = append(notes, fmt.Sprintf("wide: %s %s, which IAM cannot narrow", actions, st.wide))
+		}
+	}
+	return notes
+}
+
+// PartitionOf returns the partition that a region is in.
+func PartitionOf(region string) string {
+	for prefix, partition := range map[string]string{
+		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc",
+		"us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
+	} {
+		if strings.HasPrefix(region, prefix) {
+			return partition
+		}
+	}
+	return "aws"
 }
 
 // allow takes the service's prefix and its operations, separated by spaces.
@@ -82,10 +133,54 @@ func (s Statement) implicit() Statement {
 	return s
 }
 
+// by says that the statement is narrowed by a flag's value.
+func (s Statement) by(flag usage.Flag, value string) Statement {
+	if value == "" {
+		s.unnamed = append(s.unnamed, flag.String())
+	}
+	return s
+}
+
+// ifNamed is for a right that few need.
+func (s Statement) ifNamed() Statement {
+	s.optional = true
+	return s
+}
+
+func (s Statement) covers(what string) Statement {
+	s.wide = what
+	return s
+}
+
+// each returns an ARN for each name, or one for all if there is none.
+func each(names []string, arn func(string) string) (arns []string) {
+	for _, name := range names {
+		arns = append(arns, arn(name))
+	}
+	if len(arns) == 0 {
+		return []string{arn("*")}
+	}
+	return arns
+}
+
+func (s Scope) partition() string { return cmp.Or(s.Partition, PartitionOf(s.Region)) }
+
+func (s Scope) bucket() string { return "arn:" + s.partition() + ":s3:::" + orAll(s.Bucket) }
+
+// onDeploymentGroup allows CodeDeploy operations on the deployment group.
+func (s Scope) onDeploymentGroup(sid, operations string) Statement {
+	return s.forDeploymentGroup(allow(sid, "codedeploy", operations, s.deploymentGroup()))
+}
+
+// forDeploymentGroup marks a statement that only a deployment group has use for.
+func (s Scope) forDeploymentGroup(st Statement) Statement {
+	return st.by(usage.DeploymentGroup, s.Fleet.Group)
+}
+
 func orAll(name string) string { return cmp.Or(name, "*") }
 
 func (s Scope) arn(service, resource string) string {
-	return strings.Join([]string{"arn", cmp.Or(s.Partition, "aws"), service, orAll(s.Region), orAll(s.Account), resource}, ":")
+	return strings.Join([]string{"arn", s.partition(), service, orAll(s.Region), orAll(s.Account), resource}, ":")
 }
 
 // partitions allows DynamoDB operations on some of the table's partitions.
@@ -95,8 +190,9 @@ func (s Scope) partitions(sid, operations string, keys ...string) Statement {
 
 func (s Scope) table() string { return s.arn("dynamodb", "table/"+orAll(s.Table)) }
 
-func (s Scope) scalingGroup() string {
-	return s.arn("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+orAll(s.ScalingGroup))
+func (s Scope) onScalingGroup(sid, operations string) Statement {
+	group := s.arn("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+orAll(s.ScalingGroup))
+	return allow(sid, "autoscaling", operations, group).by(usage.ScalingGroup, s.ScalingGroup)
 }
 
 func (s Scope) deploymentGroup() string {
@@ -109,5 +205,6 @@ func (s Scope) application() string {
 
 // inCluster allows ECS operations whose resources all lie in the cluster.
 func (s Scope) inCluster(sid, operations string) Statement {
-	return allow(sid, "ecs", operations, "*").when("ArnLike", "ecs:cluster", s.arn("ecs", "cluster/"+orAll(s.Cluster)))
+	return allow(sid, "ecs", operations, "*").
+		when("ArnLike", "ecs:cluster", s.arn("ecs", "cluster/"+orAll(s.Cluster))).by(usage.Cluster, s.Cluster)
 }

@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/usage"
 )
 
 // journal is what the rollout engine needs, whatever the kind.
@@ -13,49 +15,71 @@ func (s Scope) journal() []Statement {
 }
 
 // passRole is checked when a resource that names a role is created.
-func passRole(services ...string) Statement {
-	return allow("PassRoles", "iam", "PassRole", "*").when("StringEquals", "iam:PassedToService", services...).implicit()
+func (s Scope) passRole(services ...string) Statement {
+	roles := []string{"*"}
+	if len(s.Roles) > 0 {
+		roles = each(s.Roles, func(role string) string {
+			return "arn:" + s.partition() + ":iam::" + orAll(s.Account) + ":role/" + role
+		})
+	}
+	return allow("PassRoles", "iam", "PassRole", roles...).when("StringEquals", "iam:PassedToService", services...).
+		implicit().by(usage.Role, strings.Join(s.Roles, ""))
 }
 
 // shipping is what it takes to register a revision and deploy it, under either controller.
 func (s Scope) shipping() []Statement {
-	service := orAll(s.Cluster) + "/" + orAll(s.Service)
+	if s.Strict {
+		s.Family = cmp.Or(s.Family, s.Service)
+	}
+	service, family := orAll(s.Cluster)+"/"+orAll(s.Service), s.arn("ecs", "task-definition/"+orAll(s.Family)+":*")
 	return []Statement{
-		// Task definitions cannot be narrowed for all three.
-		allow("Revisions", "ecs", "DeregisterTaskDefinition DescribeTaskDefinition RegisterTaskDefinition", "*"),
-		allow("CopyTags", "ecs", "TagResource", s.arn("ecs", "task-definition/*")).implicit(),
-		passRole("ecs-tasks.amazonaws.com"),
+		allow("Revisions", "ecs", "DeregisterTaskDefinition DescribeTaskDefinition", "*").covers("on every task definition"),
+		allow("NewRevisions", "ecs", "RegisterTaskDefinition", family).by(usage.TaskDefinition, s.Family),
+		allow("CopyTags", "ecs", "TagResource", family).implicit().by(usage.TaskDefinition, s.Family),
+		s.passRole("ecs-tasks.amazonaws.com"),
 		allow("Deploy", "ecs", "ListServiceDeployments StopServiceDeployment UpdateService",
-			s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")),
-		allow("FindDeploymentGroup", "codedeploy", "ListApplications ListDeploymentGroups", "*"),
-		allow("BlueGreen", "codedeploy", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments", s.deploymentGroup()),
-		allow("StopBlueGreen", "codedeploy", "StopDeployment", "*"),
-		allow("ReadAppSpec", "codedeploy", "GetApplicationRevision", s.application()),
-		allow("NewAppSpec", "codedeploy", "RegisterApplicationRevision", s.application()).implicit(),
-		s.deploymentConfigs(),
+			s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")).
+			by(usage.Cluster, s.Cluster).by(usage.Service, s.Service),
+		allow("ReadDelays", "elasticloadbalancing", "DescribeTargetGroupAttributes", "*"),
+		s.forDeploymentGroup(allow("FindDeploymentGroup", "codedeploy", "ListApplications ListDeploymentGroups", "*")),
+		s.onDeploymentGroup("BlueGreen", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments"),
+		s.forDeploymentGroup(stopDeployments("StopBlueGreen")),
+		s.forDeploymentGroup(allow("ReadAppSpec", "codedeploy", "GetApplicationRevision", s.application())),
+		s.forDeploymentGroup(allow("NewAppSpec", "codedeploy", "RegisterApplicationRevision", s.application()).implicit()),
+		s.forDeploymentGroup(s.deploymentConfigs()),
+		allow("AppSpecInS3", "s3", "GetObject", s.bucket()+"/*").by(usage.Bucket, s.Bucket).ifNamed(),
+		allow("AppSpecVersions", "s3", "GetObjectVersion", s.bucket()+"/*").implicit().by(usage.Bucket, s.Bucket).ifNamed(),
 	}
 }
 
 func ecsReplace(s Scope) []Statement {
+	publicImages := "arn:" + s.partition() + ":ssm:" + orAll(s.Region) + "::parameter/aws/service/*"
 	return slices.Concat(s.journal(), s.shipping(), []Statement{
 		s.inCluster("Hosts", "DeleteAttributes DescribeContainerInstances DescribeServices "+
 			"DescribeTasks GetTaskProtection ListTasks PutAttributes UpdateContainerInstancesState"),
-		allow("ListHosts", "ecs", "ListContainerInstances", s.arn("ecs", "cluster/"+orAll(s.Cluster))),
+		allow("ListHosts", "ecs", "ListContainerInstances", s.arn("ecs", "cluster/"+orAll(s.Cluster))).by(usage.Cluster, s.Cluster),
 		allow("ReadGroup", "autoscaling", "DescribeAutoScalingGroups DescribeInstanceRefreshes DescribeScalingActivities", "*"),
-		allow("Surge", "autoscaling", "LaunchInstances ResumeProcesses SetInstanceProtection "+
-			"SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup", s.scalingGroup()),
-		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit(),
+		s.onScalingGroup("Surge",
+			"LaunchInstances ResumeProcesses SetInstanceProtection SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup"),
+		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit().by(usage.ScalingGroup, s.ScalingGroup).covers("for launches into one zone"),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
+		allow("ResolvePublicAMI", "ssm", "GetParameters", publicImages).implicit(),
+		allow("ResolveAMI", "ssm", "GetParameters", s.parameter(s.AMIParameter)).implicit().by(usage.AMIParameter, s.AMIParameter).ifNamed(),
 		allow("ReadHealth", "elasticloadbalancing", "DescribeTargetHealth", "*"),
-		readImages(), s.pointer(),
+		readImages(),
+		s.pointer().ifNamed(),
 	})
 }
 
 // readImages is not narrowed, since images may be in any account and region.
 func readImages() Statement { return allow("ReadImages", "ecr", "BatchGetImage DescribeImages", "*") }
 
+func (s Scope) parameter(name string) string {
+	return s.arn("ssm", "parameter/"+orAll(strings.TrimPrefix(name, "/")))
+}
+
 func (s Scope) pointer() Statement {
-	return allow("Pointer", "ssm", "GetParameter PutParameter", s.arn("ssm", "parameter/"+orAll(strings.TrimPrefix(s.Parameter, "/"))))
+	return allow("Pointer", "ssm", "GetParameter PutParameter", s.parameter(s.Parameter)).by(usage.Parameter, s.Parameter)
 }
 
 func ecsDeploy(s Scope) []Statement {

@@ -183,6 +183,7 @@ func (a *account) start(ctx context.Context, operator string) (*rollout.Journal,
 
 // interrupted leaves a rollout that waits for its proof.
 func (a *account) interrupted(after time.Duration) *rollout.Journal {
+	time.Sleep(rollout.StaleFor) // or it would be stopped while it waits for the last rollout to show
 	ctx, cancel := context.WithCancel(a.t.Context())
 	time.AfterFunc(after, cancel)
 	a.proof = never

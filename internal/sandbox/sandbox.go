@@ -89,6 +89,7 @@ func New(o Options) *Sandbox {
 	s.S3 = s3.New(w)
 	s.Lambda = lambda.New(w, s.S3)
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
+	s.EC2.Parameter, s.Batch.TemplateAMI = s.SSM.Get, s.EC2.TemplateAMI
 	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling, s.ECR), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{

@@ -51,6 +51,16 @@ const (
 	PointerOnly  Flag = "pointer-only"
 	To           Flag = "to"
 	KeepSettings Flag = "keep-settings"
+	Exclude      Flag = "exclude"
+	SSE          Flag = "sse"
+	SSEKey       Flag = "sse-kms-key-id"
+
+	ScalingGroup    Flag = "asg"
+	DeploymentGroup Flag = "codedeploy-group"
+	Role            Flag = "role"
+	Queue           Flag = "queue"
+	AMIParameter    Flag = "ami-parameter"
+	Strict          Flag = "strict"
 )
 
 // Commands, quoted as advice gives them.

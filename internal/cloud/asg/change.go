@@ -119,6 +119,7 @@ func (c *Client) Refreshing(ctx context.Context, group string) (bool, error) {
 		return false, err
 	}
 	return slices.ContainsFunc(out.InstanceRefreshes, func(r types.InstanceRefresh) bool {
-		return slices.Contains([]types.InstanceRefreshStatus{"Pending", "InProgress", "Baking", "Cancelling", "RollbackInProgress"}, r.Status)
+		ended := []types.InstanceRefreshStatus{"Successful", "Failed", "Cancelled", "RollbackFailed", "RollbackSuccessful"}
+		return !slices.Contains(ended, r.Status)
 	}), nil
 }

@@ -2,6 +2,7 @@
 package asg
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -150,10 +151,8 @@ func newGroup(in types.AutoScalingGroup) Group {
 		g.Suspended = append(g.Suspended, aws.ToString(p.ProcessName))
 	}
 	for _, i := range in.Instances {
-		weight, err := strconv.Atoi(aws.ToString(i.WeightedCapacity))
-		if err != nil {
-			weight = 1
-		}
+		// One that cannot be read comes out as 0, which neither counts as capacity nor passes for unweighted.
+		weight, _ := strconv.Atoi(cmp.Or(aws.ToString(i.WeightedCapacity), "1"))
 		g.Members = append(g.Members, Member{
 			ID: aws.ToString(i.InstanceId), Lifecycle: Lifecycle(i.LifecycleState), Weight: weight,
 			Type: aws.ToString(i.InstanceType), Zone: aws.ToString(i.AvailabilityZone),

@@ -34,9 +34,10 @@ type Status string
 
 // The statuses that rollcall tells apart.
 const (
-	Valid   Status = "VALID"
-	Invalid Status = "INVALID"
-	deleted Status = "DELETED"
+	Valid    Status = "VALID"
+	Invalid  Status = "INVALID"
+	updating Status = "UPDATING"
+	deleted  Status = "DELETED"
 )
 
 // Settled reports whether no change is under way.

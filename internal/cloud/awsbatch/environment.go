@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ec2instance"
 )
 
 // Environment is a compute environment.
@@ -37,13 +38,19 @@ type Resources struct {
 	Type           string
 	InstanceTypes  []string
 	ImageID        string
-	Images         []struct{ ImageIDOverride string } `json:"ec2Configuration"`
-	LaunchTemplate *struct{ Version string }
-	Tags           map[string]string
+	Images         []struct{ ImageType, ImageIDOverride string } `json:"ec2Configuration"`
+	LaunchTemplate *struct {
+		ec2instance.Template
+		// Overrides are for some of the instance types. An AMI in one beats every other.
+		Overrides []ec2instance.Template
+	}
+	Tags map[string]string
 }
 
 // Working reports whether it takes jobs.
-func (e Environment) Working() bool { return e.State == Enabled && e.Status != Invalid }
+func (e Environment) Working() bool {
+	return e.State == Enabled && (e.Status == Valid || e.Status == updating)
+}
 
 // Environments returns all that have not been deleted, by name.
 func (c *Client) Environments(ctx context.Context) (map[string]Environment, error) {
@@ -94,13 +101,14 @@ func (c *Client) SetState(ctx context.Context, name string, state State) error {
 	return err
 }
 
-// SetUpdatePolicy sets what Create cannot.
+// SetUpdatePolicy sets what Create cannot. It sends the state too, since GovCloud refuses an update that has only a policy.
 func (c *Client) SetUpdatePolicy(ctx context.Context, name string, policy cloud.Document) error {
 	request := cloud.Document{}
-	if err := errors.Join(request.Set("computeEnvironment", name), request.Set("updatePolicy", policy)); err != nil {
+	err := errors.Join(request.Set("computeEnvironment", name), request.Set("updatePolicy", policy), request.Set("state", Enabled))
+	if err != nil {
 		return err
 	}
-	_, err := c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name},
+	_, err = c.api.UpdateComputeEnvironment(ctx, &batch.UpdateComputeEnvironmentInput{ComputeEnvironment: &name},
 		batch.WithAPIOptions(cloud.SendInstead(request)))
 	return err
 }

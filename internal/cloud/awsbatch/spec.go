@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,19 @@ func (r Resources) UsesImageID() bool {
 
 // Launches reports whether the environment's instances already have the change.
 func (e Environment) Launches(c Change) bool {
-	return (c.AMI == "" || slices.Equal(e.Resources.AMIs(), []string{c.AMI})) && HasTags(e.Resources.Tags, c.InstanceTags)
+	// AWS's pages disagree on whether imageId or imageIdOverride wins, so both must have it.
+	r := e.Resources
+	return (c.AMI == "" || slices.Equal(r.AMIs(), []string{c.AMI}) && cmp.Or(r.ImageID, c.AMI) == c.AMI) && HasTags(r.Tags, c.InstanceTags)
+}
+
+// UsesAmazonLinux2 reports whether it leaves its AMI to an image type for which Batch creates no more environments.
+func (r Resources) UsesAmazonLinux2() bool {
+	for _, image := range r.Images {
+		if cmp.Or(image.ImageIDOverride, r.ImageID) == "" && slices.Contains([]string{"ECS_AL1", "ECS_AL2", "ECS_AL2_NVIDIA"}, image.ImageType) {
+			return true
+		}
+	}
+	return false
 }
 
 // HasTags reports whether all the wanted tags are there.
@@ -81,7 +94,7 @@ func (e Environment) Copy(c Change) (Spec, error) {
 	}
 	delete(resources, "desiredvCpus")
 	err := errors.Join(
-		e.Resources.setAMI(resources, c.AMI),
+		e.Resources.setImages(resources, c.AMI),
 		setTags(resources, Merged(e.Resources.Tags, c.InstanceTags)),
 		setTags(spec, Merged(e.Tags, c.Tags)),
 		spec.Set("computeResources", resources),
@@ -98,21 +111,39 @@ func setTags(d cloud.Document, tags map[string]string) error {
 	return d.Set("tags", tags)
 }
 
-// setAMI puts the AMI where the old one is named, which is where Terraform looks.
-func (r Resources) setAMI(resources cloud.Document, ami string) error {
-	if ami == "" {
-		return nil
-	}
-	if r.UsesImageID() {
-		return resources.Set("imageId", ami)
-	}
+var gpuFamily = regexp.MustCompile(`^(p|g|gr)\d`)
+
+// setImages puts the AMI, if there is one, wherever the old one is named, which is where Terraform looks.
+func (r Resources) setImages(resources cloud.Document, ami string) error {
 	var images []cloud.Document
 	err := resources.Get("ec2Configuration", &images)
-	if len(images) == 0 {
-		images = []cloud.Document{{"imageType": []byte(`"ECS_AL2023"`)}}
+	if ami != "" && r.ImageID != "" {
+		err = errors.Join(err, resources.Set("imageId", ami))
+	}
+	overrides := ami != "" && !r.UsesImageID()
+	if overrides && len(images) == 0 {
+		images = r.defaultImages()
 	}
 	for _, image := range images {
-		err = errors.Join(err, image.Set("imageIdOverride", ami))
+		delete(image, "batchImageStatus") // it is read-only
+		if overrides {
+			err = errors.Join(err, image.Set("imageIdOverride", ami))
+		}
+	}
+	if len(images) == 0 {
+		return err
 	}
 	return errors.Join(err, resources.Set("ec2Configuration", images))
+}
+
+// defaultImages has an entry for each sort of instance type, since Batch picks the entry by that.
+func (r Resources) defaultImages() (images []cloud.Document) {
+	gpus := len(slices.DeleteFunc(slices.Clone(r.InstanceTypes), func(name string) bool { return !gpuFamily.MatchString(name) }))
+	if gpus == 0 || gpus < len(r.InstanceTypes) {
+		images = append(images, cloud.Document{"imageType": []byte(`"ECS_AL2023"`)})
+	}
+	if gpus > 0 {
+		images = append(images, cloud.Document{"imageType": []byte(`"ECS_AL2023_NVIDIA"`)})
+	}
+	return images
 }

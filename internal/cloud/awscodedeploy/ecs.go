@@ -1,6 +1,7 @@
 package awscodedeploy
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,10 +20,11 @@ import (
 type ServiceGroup struct {
 	Application string `json:"application"`
 	Name        string `json:"name"`
-	// Waits is the most that the group itself adds to a deployment: for an
-	// approval, and before it removes the old tasks.
-	Waits time.Duration `json:"waits,omitempty"`
+	// Longest is the total of the group's Waits.
+	Longest time.Duration `json:"waits,omitempty"`
 
+	config   string
+	waits    cloud.Waits
 	revision *types.RevisionLocation
 }
 
@@ -93,40 +95,63 @@ func serviceGroup(ctx context.Context, api *codedeploy.Client, application, name
 	}) {
 		return ServiceGroup{}, nil
 	}
-	g := ServiceGroup{Application: application, Name: name, revision: info.TargetRevision}
+	g := ServiceGroup{Application: application, Name: name, revision: info.TargetRevision, config: aws.ToString(info.DeploymentConfigName)}
 	if c := info.BlueGreenDeploymentConfiguration; c != nil {
 		if ready := c.DeploymentReadyOption; ready != nil {
-			g.Waits += time.Duration(ready.WaitTimeInMinutes) * time.Minute
+			g.waits.Add("approval", time.Duration(ready.WaitTimeInMinutes)*time.Minute)
 		}
 		if blue := c.TerminateBlueInstancesOnDeploymentSuccess; blue != nil {
-			g.Waits += time.Duration(blue.TerminationWaitTimeInMinutes) * time.Minute
+			g.waits.Add("termination wait", time.Duration(blue.TerminationWaitTimeInMinutes)*time.Minute)
 		}
 	}
 	return g, nil
 }
 
-// LastAppSpec returns the text of the group's current revision, or "" if it has
-// none. If that is a file in S3, it returns where instead.
-func (c *Client) LastAppSpec(ctx context.Context, g ServiceGroup) (text, elsewhere string, err error) {
-	if g.revision == nil {
-		return "", "", nil
+// Waits lists what the group itself adds to a deployment.
+func (c *Client) Waits(ctx context.Context, g ServiceGroup) (waits cloud.Waits, _ error) {
+	if g.config == "" || g.config == "CodeDeployDefault.ECSAllAtOnce" {
+		return g.waits, nil
 	}
-	if g.revision.S3Location != nil {
-		return "", Revision{g.revision}.String(), nil
+	out, err := c.api.GetDeploymentConfig(ctx, &codedeploy.GetDeploymentConfigInput{DeploymentConfigName: &g.config})
+	if err != nil {
+		return nil, err
+	}
+	switch routing := cmp.Or(out.DeploymentConfigInfo.TrafficRoutingConfig, &types.TrafficRoutingConfig{}); {
+	case routing.TimeBasedCanary != nil:
+		waits.Add("canary", time.Duration(routing.TimeBasedCanary.CanaryInterval)*time.Minute)
+	case routing.TimeBasedLinear != nil:
+		step := routing.TimeBasedLinear
+		waits.Add("traffic shifts", time.Duration(99/max(step.LinearPercentage, 1)*step.LinearInterval)*time.Minute)
+	}
+	return append(waits, g.waits...), nil
+}
+
+// AppSpecInS3 returns where the group's current revision is, or nil if CodeDeploy itself has it.
+func (g ServiceGroup) AppSpecInS3() *types.S3Location {
+	if g.revision == nil {
+		return nil
+	}
+	return g.revision.S3Location
+}
+
+// LastAppSpec returns the text of the group's current revision, or "" if it has none.
+func (c *Client) LastAppSpec(ctx context.Context, g ServiceGroup) (string, error) {
+	if g.revision == nil {
+		return "", nil
 	}
 	out, err := c.api.GetApplicationRevision(ctx, &codedeploy.GetApplicationRevisionInput{
 		ApplicationName: &c.application, Revision: g.revision,
 	})
 	if err != nil || out.Revision == nil {
-		return "", "", err
+		return "", err
 	}
 	if raw := out.Revision.String_; raw != nil { //nolint:staticcheck // older tools still make these
-		return aws.ToString(raw.Content), "", nil
+		return aws.ToString(raw.Content), nil
 	}
 	if spec := out.Revision.AppSpecContent; spec != nil {
-		return aws.ToString(spec.Content), "", nil
+		return aws.ToString(spec.Content), nil
 	}
-	return "", "", nil
+	return "", nil
 }
 
 // SendAppSpec starts an ECS deployment once, with the token as its description.

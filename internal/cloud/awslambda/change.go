@@ -26,6 +26,9 @@ func (c *Client) SetCode(ctx context.Context, read Function, code s3artifact.Art
 	if code.Version != "" {
 		in.S3ObjectVersion = &code.Version
 	}
+	if read.sourceKey != "" {
+		in.SourceKMSKeyArn = &read.sourceKey // or Lambda would fall back to a key of its own
+	}
 	if read.ByReference {
 		in.S3ObjectStorageMode = types.S3ObjectStorageModeReference
 	}
@@ -94,6 +97,15 @@ func (c *Client) Invoke(ctx context.Context, version, payload string) error {
 		lambda.WithAPIOptions(cloud.SendOnce))
 	if err == nil && out.FunctionError != nil {
 		return fmt.Errorf("version %s %w: %s", version, ErrFunction, text.Head(string(out.Payload), 1000))
+	}
+	return err
+}
+
+// Wake calls a version that is Inactive. Lambda refuses that call without running the code, and begins to wake it.
+func (c *Client) Wake(ctx context.Context, version string) error {
+	err := c.Invoke(ctx, version, "{}")
+	if errors.Is(err, ErrFunction) || cloud.Is(err, "ResourceNotReadyException", "SnapStartNotReadyException", "ResourceConflictException") {
+		return nil
 	}
 	return err
 }

@@ -52,14 +52,18 @@ type Function struct {
 	// Busy says what it is doing that makes it refuse writes, and Failure why it,
 	// or its last update, failed. Both are usually "".
 	Busy, Failure string
-	Image         bool
+	// Inactive says that it has been idle for so long that calls fail until one has woken it.
+	Inactive bool
+	// Uncallable is any other state in which it takes no calls, or that is not known here.
+	Uncallable string
+	Image      bool
 	// ByReference says that Lambda reads the zip from S3, and keeps no copy.
 	ByReference bool
 	// LayerBytes is zipped, and so the least that its layers take of the size limit.
 	LayerBytes int64
 
-	location string
-	settings cloud.Document
+	location, sourceKey string
+	settings            cloud.Document
 }
 
 // ErrUnknown means that the function, version or alias does not exist.
@@ -86,21 +90,39 @@ func (c *Client) Get(ctx context.Context, version string) (Function, error) {
 	}
 	if code := out.Code; code != nil {
 		f.location, f.ByReference = aws.ToString(code.Location), code.ResolvedS3Object != nil
+		f.sourceKey = aws.ToString(code.SourceKMSKeyArn)
 	}
 	for _, layer := range config.Layers {
 		f.LayerBytes += layer.CodeSize
 	}
-	switch {
-	case config.State == types.StatePending:
-		f.Busy = "it is Pending"
-	case config.LastUpdateStatus == types.LastUpdateStatusInProgress:
-		f.Busy = "an update is in progress"
-	case config.State == types.StateFailed:
-		f.Failure = fmt.Sprintf("%s: %s", config.StateReasonCode, aws.ToString(config.StateReason))
-	case config.LastUpdateStatus == types.LastUpdateStatusFailed:
-		f.Failure = fmt.Sprintf("%s: %s", config.LastUpdateStatusReasonCode, aws.ToString(config.LastUpdateStatusReason))
-	}
+	f.readStates(config)
 	return f, reply.Get("Configuration", &f.settings)
+}
+
+func (f *Function) readStates(config *types.FunctionConfiguration) {
+	switch config.LastUpdateStatus {
+	case types.LastUpdateStatusSuccessful, "":
+	case types.LastUpdateStatusInProgress:
+		f.Busy = "an update is in progress"
+	case types.LastUpdateStatusFailed:
+		f.Failure = fmt.Sprintf("%s: %s", config.LastUpdateStatusReasonCode, aws.ToString(config.LastUpdateStatusReason))
+	default:
+		f.Busy = "its last update is " + string(config.LastUpdateStatus)
+	}
+	switch config.State {
+	case types.StateActive, "":
+	case types.StatePending:
+		f.Busy = "it is Pending"
+	case types.StateInactive:
+		f.Inactive = true
+	case types.StateFailed:
+		f.Failure = fmt.Sprintf("%s: %s", config.StateReasonCode, aws.ToString(config.StateReason))
+	default:
+		f.Uncallable = string(config.State)
+	}
+	if f.Busy != "" {
+		f.Failure = "" // that was the update before
+	}
 }
 
 // notSettings are the members in which two versions differ, whatever they do.

@@ -44,7 +44,7 @@ func (p Place) Check(names ...cloud.Name) error {
 }
 
 func (p Place) check(names []cloud.Name) (anyARN bool, _ error) {
-	differs := func(got, want string) bool { return want != "" && got != want }
+	differs := func(got, want string) bool { return want != "" && got != "" && got != want } // a role has no region
 	for _, n := range names {
 		if !strings.HasPrefix(n.Written, "arn:") {
 			continue

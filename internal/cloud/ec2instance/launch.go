@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -14,20 +15,44 @@ import (
 // Launch is what one version of a launch template starts.
 type Launch struct{ Version, Type, AMI string }
 
-// Launch reads a template's version, which may be $Latest or $Default. It is zero
-// for a group that has no template.
-func (c *Client) Launch(ctx context.Context, template, version string) (Launch, error) {
-	if template == "" {
+// Indirect reports whether the AMI is named by an SSM parameter, and so can move while the version stays.
+func (l Launch) Indirect() bool { return strings.HasPrefix(l.AMI, "resolve:ssm:") }
+
+// Template names a version of a launch template, which may be $Latest or $Default. It has an ID or a Name.
+type Template struct {
+	ID      string `json:"launchTemplateId"`
+	Name    string `json:"launchTemplateName"`
+	Version string `json:"version"`
+}
+
+func (t Template) String() string { return cmp.Or(t.Name, t.ID) }
+
+// Launch reads a template's version. It is zero for a group that has no template.
+func (c *Client) Launch(ctx context.Context, t Template) (Launch, error) {
+	return c.launch(ctx, t, nil)
+}
+
+// Resolved is Launch with an indirect AMI looked up, which takes ssm:GetParameters.
+func (c *Client) Resolved(ctx context.Context, t Template) (Launch, error) {
+	return c.launch(ctx, t, aws.Bool(true))
+}
+
+func (c *Client) launch(ctx context.Context, t Template, resolve *bool) (Launch, error) {
+	in := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{cmp.Or(t.Version, "$Default")}, ResolveAlias: resolve}
+	switch {
+	case t.ID != "":
+		in.LaunchTemplateId = &t.ID
+	case t.Name != "":
+		in.LaunchTemplateName = &t.Name
+	default:
 		return Launch{}, nil
 	}
-	out, err := c.api.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: &template, Versions: []string{cmp.Or(version, "$Default")},
-	})
+	out, err := c.api.DescribeLaunchTemplateVersions(ctx, in)
 	if err != nil {
 		return Launch{}, err
 	}
 	if len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return Launch{}, fmt.Errorf("launch template %s has no version %s", template, version)
+		return Launch{}, fmt.Errorf("launch template %s has no version %s", t, t.Version)
 	}
 	v := out.LaunchTemplateVersions[0]
 	return Launch{

@@ -42,8 +42,10 @@ type Needs struct {
 	Resources
 	// Architecture is EC2's name for it, or "" if the definition does not say.
 	Architecture string `json:"architecture,omitempty"`
-	// Exclusive says that it binds a fixed host port, so that a host takes only one.
+	// Exclusive says that it binds a fixed host port or takes every GPU, so that a host takes only one.
 	Exclusive bool `json:"exclusive,omitempty"`
+	// Unread is a figure in the definition that could not be understood, or "".
+	Unread string `json:"-"`
 }
 
 // NeedsOf adds up a definition as ECS does for placement: the task's own figure if
@@ -58,8 +60,8 @@ func NeedsOf(d types.TaskDefinition) Needs {
 			n.MemoryMiB += int(aws.ToInt32(c.Memory))
 		}
 		for _, r := range c.ResourceRequirements {
-			if gpus, err := strconv.Atoi(aws.ToString(r.Value)); err == nil && r.Type == types.ResourceTypeGpu {
-				n.GPUs += gpus
+			if r.Type == types.ResourceTypeGpu {
+				n.addGPUs(aws.ToString(r.Value))
 			}
 		}
 		for _, p := range c.PortMappings {
@@ -67,12 +69,7 @@ func NeedsOf(d types.TaskDefinition) Needs {
 				d.NetworkMode != types.NetworkModeAwsvpc && aws.ToInt32(p.HostPort) > 0
 		}
 	}
-	if cpu, ok := amount(d.Cpu, "vcpu"); ok {
-		n.CPU = cpu
-	}
-	if memory, ok := amount(d.Memory, "gb"); ok {
-		n.MemoryMiB = memory
-	}
+	n.CPU, n.MemoryMiB = n.amount(d.Cpu, "vcpu", n.CPU), n.amount(d.Memory, "gb", n.MemoryMiB)
 	if d.NetworkMode == types.NetworkModeAwsvpc {
 		n.Interfaces = 1
 	}
@@ -82,14 +79,34 @@ func NeedsOf(d types.TaskDefinition) Needs {
 	return n
 }
 
+func (n *Needs) addGPUs(value string) {
+	switch gpus, err := strconv.Atoi(value); {
+	case err == nil:
+		n.GPUs += gpus
+	case value == "ALL":
+		n.GPUs, n.Exclusive = max(n.GPUs, 1), true
+	case value == "": // it shares one
+		n.GPUs = max(n.GPUs, 1)
+	default:
+		n.Unread = fmt.Sprintf("the GPU count %q", value)
+	}
+}
+
 // amount reads "1024", or the same as "1 vCPU" or "1 GB".
-func amount(text *string, unit string) (int, bool) {
-	number, inUnits := strings.CutSuffix(strings.ToLower(aws.ToString(text)), unit)
+func (n *Needs) amount(text *string, unit string, otherwise int) int {
+	if aws.ToString(text) == "" {
+		return otherwise
+	}
+	number, inUnits := strings.CutSuffix(strings.ToLower(*text), unit)
 	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if inUnits {
 		value *= 1024
 	}
-	return int(value), err == nil
+	if err != nil || !(value >= 0 && value < math.MaxInt32) {
+		n.Unread = fmt.Sprintf("the size %q", *text)
+		return otherwise
+	}
+	return int(value)
 }
 
 // Seats is how many such tasks fit in the room.

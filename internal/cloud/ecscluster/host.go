@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -55,6 +56,16 @@ type Host struct {
 	Registered, Remaining Resources
 	// Attributes has their names alone.
 	Attributes []string
+}
+
+// CustomAttributes counts those that are not ECS's own.
+func (h Host) CustomAttributes() (n int) {
+	for _, name := range h.Attributes {
+		if !strings.HasPrefix(name, "ecs.") && !strings.HasPrefix(name, "com.amazonaws.") {
+			n++
+		}
+	}
+	return n
 }
 
 // Host describes one host.

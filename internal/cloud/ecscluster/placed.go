@@ -57,7 +57,15 @@ type TypeOffer struct {
 	Type          string
 	Architectures []string
 	Resources
+	// Doubt is how much more memory it may register than the estimate. It is zero if a host of the type was seen.
+	Doubt int
 }
+
+// AtBest is the most that it could register.
+func (o TypeOffer) AtBest() Resources { return o.Plus(Resources{MemoryMiB: o.Doubt}) }
+
+// trunkedInterfaces stands for what trunking gives a host, which no call tells. No type gets more.
+const trunkedInterfaces = 120
 
 // Offers returns what a host that the group launched now would register, for each
 // type that it might be. A present host of the type beats an estimate.
@@ -77,10 +85,15 @@ func Offers(ctx context.Context, ec2 *ec2instance.Client, g asg.Group, launch ec
 		if err != nil {
 			return nil, err
 		}
-		o := TypeOffer{name, hardware.Architectures, Offer(hardware.VCPUs, hardware.MemoryMiB, hardware.Interfaces, hardware.GPUs)}
+		o := TypeOffer{Type: name, Architectures: hardware.Architectures}
+		o.Resources = Offer(hardware.VCPUs, hardware.MemoryMiB, hardware.Interfaces, hardware.GPUs)
+		o.Doubt = hardware.MemoryMiB*98/100 - o.MemoryMiB // the kernel keeps at least that much
 		for _, h := range present {
 			if m, _ := g.Member(h.Instance); m.Type == name {
-				o.CPU, o.MemoryMiB = h.Registered.CPU, h.Registered.MemoryMiB
+				o.CPU, o.MemoryMiB, o.Doubt = h.Registered.CPU, h.Registered.MemoryMiB, 0
+				if slices.Contains(h.Attributes, "ecs.awsvpc-trunk-id") {
+					o.Interfaces = trunkedInterfaces
+				}
 			}
 		}
 		offers = append(offers, o)

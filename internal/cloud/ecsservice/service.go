@@ -118,14 +118,6 @@ func (s Service) Rolls() bool {
 		(c == nil || c.Strategy == "" || c.Strategy == types.DeploymentStrategyRolling)
 }
 
-// BakeTime is how long ECS keeps the old tasks after traffic has moved.
-func (s Service) BakeTime() time.Duration {
-	if s.DeploymentConfiguration == nil {
-		return 0
-	}
-	return time.Duration(aws.ToInt32(s.DeploymentConfiguration.BakeTimeInMinutes)) * time.Minute
-}
-
 // Set is a deployment or a task set: the tasks of one definition.
 type Set struct {
 	// ID is what its tasks give as their starter, unless that is External.

@@ -2,6 +2,8 @@ package ecsservice
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -28,4 +30,29 @@ func HealthyTargets(ctx context.Context, cfg aws.Config, targetGroups []string) 
 		most = max(most, healthy)
 	}
 	return most, nil
+}
+
+// usualDelay is a target group's default deregistration delay, for which any time-out leaves room.
+const usualDelay = 5 * time.Minute
+
+// ExtraDelay returns by how much the longest of the groups' deregistration delays exceeds the default.
+func ExtraDelay(ctx context.Context, cfg aws.Config, targetGroups []string) (extra time.Duration, _ error) {
+	api := elb.NewFromConfig(cfg)
+	for _, arn := range targetGroups {
+		out, err := api.DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: &arn})
+		if err != nil {
+			return 0, err
+		}
+		for _, a := range out.Attributes {
+			if aws.ToString(a.Key) != "deregistration_delay.timeout_seconds" {
+				continue
+			}
+			delay, err := time.ParseDuration(aws.ToString(a.Value) + "s")
+			if err != nil {
+				return 0, fmt.Errorf("the deregistration delay of %s: %w", arn, err)
+			}
+			extra = max(extra, delay-usualDelay)
+		}
+	}
+	return extra, nil
 }

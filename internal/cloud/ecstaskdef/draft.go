@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/usage"
@@ -84,7 +85,7 @@ var fenceExpression = regexp.MustCompile(`^attribute:` + regexp.QuoteMeta(FenceP
 // Edit is how a copy differs from its source.
 type Edit struct {
 	Images []Image `json:"images,omitempty"`
-	// Unfence drops the fences of earlier rollouts.
+	// Unfence drops the fences of earlier rollouts, and FARGATE as a required compatibility, beside which ECS takes no fence.
 	Unfence bool `json:"unfence,omitempty"`
 	// Fence, if set, is an attribute that a host must not have.
 	Fence string `json:"fence,omitempty"`
@@ -110,6 +111,10 @@ func (d Definition) Edited(e Edit) (Draft, error) {
 	}
 	errs = append(errs, input.Set("containerDefinitions", containers))
 	if e.Unfence {
+		errs = append(errs, input.Set("requiresCompatibilities", slices.DeleteFunc(slices.Clone(d.RequiresCompatibilities), isFargate)))
+		if !slices.ContainsFunc(d.RequiresCompatibilities, func(c types.Compatibility) bool { return !isFargate(c) }) {
+			delete(input, "requiresCompatibilities")
+		}
 		constraints = slices.DeleteFunc(constraints, func(c cloud.Document) bool {
 			var expression string
 			return c.Get("expression", &expression) == nil && fenceExpression.MatchString(expression)
@@ -126,8 +131,22 @@ func (d Definition) Edited(e Edit) (Draft, error) {
 	return Draft{input}, errors.Join(errs...)
 }
 
-// Matches reports whether registering the draft would give this definition.
-func (d Draft) Matches(registered Definition) bool { return d.input.Equal(registered.input) }
+func isFargate(c types.Compatibility) bool { return c == types.CompatibilityFargate }
 
-// Equal reports whether two drafts are the same.
-func (d Draft) Equal(other Draft) bool { return d.input.Equal(other.input) }
+// RequiresFargate reports whether a fenced copy of it would lose that.
+func (d Definition) RequiresFargate() bool {
+	return slices.ContainsFunc(d.RequiresCompatibilities, isFargate)
+}
+
+// Constraints counts the draft's placement constraints.
+func (d Draft) Constraints() int {
+	var all []cloud.Document
+	_ = d.input.Get("placementConstraints", &all) // Edited has read them
+	return len(all)
+}
+
+// Matches reports whether registering the draft would give this definition.
+func (d Draft) Matches(registered Definition) bool { return d.Equal(Draft{registered.input}) }
+
+// Equal reports whether two drafts mean the same.
+func (d Draft) Equal(other Draft) bool { return meaning(d.input).Equal(meaning(other.input)) }

@@ -22,6 +22,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // TransferTime bounds the upload or download of one zip.
@@ -65,6 +66,34 @@ var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 // IsBucket reports whether s can name a bucket.
 func IsBucket(s string) bool { return bucketName.MatchString(s) }
 
+// ParseURL reads s3://BUCKET/KEY, and reports whether it is that.
+func ParseURL(written string) (Artifact, bool) {
+	rest, isURL := strings.CutPrefix(written, "s3://")
+	bucket, key, _ := strings.Cut(rest, "/")
+	return Artifact{Bucket: bucket, Key: key}, isURL && IsBucket(bucket) && key != ""
+}
+
+// Encryption is what an upload asks for. With the zero value the bucket's default applies.
+type Encryption struct {
+	Method types.ServerSideEncryption `json:"method,omitempty"`
+	Key    string                     `json:"key,omitempty"`
+}
+
+// Check takes a key alone for aws:kms. Its error is a usage.Error.
+func (e *Encryption) Check() error {
+	if e.Key != "" {
+		e.Method = cmp.Or(e.Method, types.ServerSideEncryptionAwsKms)
+	}
+	switch {
+	case e.Method == types.ServerSideEncryptionAwsKms:
+	case e.Method != "" && e.Method != types.ServerSideEncryptionAes256:
+		return usage.Errorf("%s must be AES256 or aws:kms", usage.SSE)
+	case e.Key != "":
+		return usage.Errorf("%s needs %s aws:kms", usage.SSEKey, usage.SSE)
+	}
+	return nil
+}
+
 // ParsePointer reads a parameter's value.
 func ParsePointer(value string) (Artifact, error) {
 	var p struct{ Bucket, Key string }
@@ -91,12 +120,8 @@ var ErrMissing = errors.New("it does not exist")
 // Inspect returns the artifact with its hash and version as S3 has them. An object
 // that others uploaded may have no checksum, and is then read whole.
 func (c *Client) Inspect(ctx context.Context, a Artifact) (Artifact, error) {
-	var version *string
-	if a.Version != "" {
-		version = &a.Version
-	}
 	head, err := c.api.HeadObject(ctx, &s3.HeadObjectInput{
-		Bucket: &a.Bucket, Key: &a.Key, VersionId: version, ChecksumMode: types.ChecksumModeEnabled,
+		Bucket: &a.Bucket, Key: &a.Key, VersionId: a.version(), ChecksumMode: types.ChecksumModeEnabled,
 	})
 	if cloud.Is(err, "NotFound") {
 		err = ErrMissing
@@ -111,16 +136,39 @@ func (c *Client) Inspect(ctx context.Context, a Artifact) (Artifact, error) {
 	if a.SHA256 = aws.ToString(head.ChecksumSHA256); a.SHA256 != "" && !strings.Contains(a.SHA256, "-") {
 		return a, nil
 	}
+	sum := sha256.New()
+	err = c.Read(ctx, a, sum, maxZip)
+	a.SHA256 = Hash(sum.Sum(nil))
+	return a, err
+}
+
+// maxZip is above any zip that Lambda takes.
+const maxZip = 512 << 20
+
+// Read copies an object of at most limit bytes.
+func (c *Client) Read(ctx context.Context, a Artifact, into io.Writer, limit int64) error {
 	ctx, cancel := cloud.Patient(ctx, TransferTime)
 	defer cancel()
-	object, err := c.api.GetObject(ctx, &s3.GetObjectInput{Bucket: &a.Bucket, Key: &a.Key, VersionId: version})
-	if err != nil {
-		return a, fmt.Errorf("%s: %w", a, err)
+	object, err := c.api.GetObject(ctx, &s3.GetObjectInput{Bucket: &a.Bucket, Key: &a.Key, VersionId: a.version()})
+	if cloud.Is(err, "NoSuchKey") {
+		err = ErrMissing
 	}
-	sum := sha256.New()
-	_, err = io.Copy(sum, object.Body)
-	a.SHA256 = Hash(sum.Sum(nil))
-	return a, errors.Join(err, object.Body.Close())
+	if err != nil {
+		return fmt.Errorf("%s: %w", a, err)
+	}
+	if aws.ToInt64(object.ContentLength) > limit {
+		err = fmt.Errorf("%s is over the limit of %d MiB", a, limit>>20)
+	} else {
+		_, err = io.Copy(into, io.LimitReader(object.Body, limit))
+	}
+	return errors.Join(err, object.Body.Close())
+}
+
+func (a Artifact) version() *string {
+	if a.Version == "" {
+		return nil
+	}
+	return &a.Version
 }
 
 // Verify is Inspect for an artifact whose hash is known.
@@ -133,19 +181,26 @@ func (c *Client) Verify(ctx context.Context, a Artifact) (Artifact, error) {
 }
 
 // Create stores the content unless the key is taken, in one request so that S3
-// checks the whole hash. Finding the same bytes there is success.
-func (c *Client) Create(ctx context.Context, a Artifact, content io.ReadSeeker, size int64) (Artifact, error) {
-	patient, cancel := cloud.Patient(ctx, TransferTime)
+// checks the whole hash. Only Verify tells what a taken key holds.
+func (c *Client) Create(ctx context.Context, a Artifact, e Encryption, content io.ReadSeeker, size int64) error {
+	ctx, cancel := cloud.Patient(ctx, TransferTime)
 	defer cancel()
-	_, err := c.api.PutObject(patient, &s3.PutObjectInput{
+	in := &s3.PutObjectInput{
 		Bucket: &a.Bucket, Key: &a.Key, Body: content, ContentLength: &size, ContentType: aws.String("application/zip"),
-		ChecksumSHA256: &a.SHA256, IfNoneMatch: aws.String("*"),
-		// The checksum is signed, so the SDK need not read the content a second time.
-	}, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))
-	if err != nil && !cloud.Is(err, "PreconditionFailed") {
-		return a, err
+		ChecksumSHA256: &a.SHA256, IfNoneMatch: aws.String("*"), ServerSideEncryption: e.Method,
 	}
-	return c.Verify(ctx, a)
+	if e.Key != "" {
+		in.SSEKMSKeyId = &e.Key
+	}
+	// The checksum is signed, so the SDK need not read the content a second time.
+	_, err := c.api.PutObject(ctx, in, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))
+	switch {
+	case cloud.Is(err, "PreconditionFailed"):
+		return nil
+	case cloud.Is(err, "AccessDenied", "AccessDeniedException") && e.Key == "":
+		return fmt.Errorf("%w; if the bucket's policy demands encryption, release with %s or %s", err, usage.SSE, usage.SSEKey)
+	}
+	return err
 }
 
 // IsRace reports whether another upload to the same key was under way.

@@ -22,8 +22,9 @@ const (
 
 // EnvironmentRequest is the JSON that creates an environment like the sample's.
 func EnvironmentRequest(name, ami string) string {
-	return fmt.Sprintf(`{"computeEnvironmentName": %q, "type": "MANAGED", "tags": {"team": "data"}, "computeResources": {
-		"type": "EC2", "allocationStrategy": "BEST_FIT", "minvCpus": 0, "maxvCpus": 256, "instanceTypes": ["m5.large"],
+	return fmt.Sprintf(`{"computeEnvironmentName": %q, "type": "MANAGED", "tags": {"team": "data"},
+		"serviceRole": "arn:aws:iam::123456789012:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch", "computeResources": {
+		"type": "EC2", "allocationStrategy": "BEST_FIT", "minvCpus": 0, "maxvCpus": 256, "desiredvCpus": 0, "instanceTypes": ["m5.large"],
 		"instanceRole": %q, "subnets": ["subnet-0a"], "securityGroupIds": ["sg-0a"], "tags": {"Name": "crunch"},
 		"ec2Configuration": [{"imageType": "ECS_AL2023", "imageIdOverride": %q}]}}`, name, InstanceRole, ami)
 }

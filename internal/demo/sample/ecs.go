@@ -29,6 +29,19 @@ const (
 	WorkerImage = registry + "worker:latest"
 )
 
+// What a real task definition has besides, with the empty lists and the defaults that ECS fills in.
+const (
+	taskMembers = `{"requiresCompatibilities": ["EC2", "FARGATE"], "volumes": [{"name": "scratch", "host": {}}], "placementConstraints": [],
+		"taskRoleArn": "arn:aws:iam::123456789012:role/%[1]s", "executionRoleArn": "arn:aws:iam::123456789012:role/%[1]s-execution"}`
+	containerMembers = `{"command": ["serve"], "entryPoint": [], "links": [], "volumesFrom": [], "systemControls": [],
+		"environment": [{"name": "STAGE", "value": "prod"}, {"name": "FEATURES", "value": ""}],
+		"secrets": [{"name": "DATABASE_URL", "valueFrom": "arn:aws:ssm:us-east-1:123456789012:parameter/%[1]s/database"}],
+		"mountPoints": [{"sourceVolume": "scratch", "containerPath": "/tmp", "readOnly": false}],
+		"linuxParameters": {"capabilities": {}, "devices": [], "initProcessEnabled": true},
+		"privileged": false, "readonlyRootFilesystem": true, "pseudoTerminal": false, "dnsServers": [], "extraHosts": [],
+		"logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "/ecs/%[1]s", "awslogs-region": "us-east-1"}}}`
+)
+
 // Controller is how a service is deployed.
 type Controller string
 
@@ -95,6 +108,7 @@ func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) 
 	o.Hosts = cmp.Or(o.Hosts, o.Tasks)
 	s := addHosts(sb, o, hosts)
 	task.CPU, task.MemoryMiB = o.CPU, o.MemoryMiB
+	task.Members, task.ContainerMembers = fmt.Sprintf(taskMembers, task.Family), fmt.Sprintf(containerMembers, task.Family)
 	spec := ecs.ServiceSpec{
 		Name: task.Family, Definition: must(sb.ECS.RegisterDefinition(task)), Desired: o.Tasks,
 		Providers: []ecs.Share{{Provider: hosts, Weight: 1}}, BlueGreen: o.Controller == BlueGreen, BakeTime: o.Wait, Breaker: o.Breaker,

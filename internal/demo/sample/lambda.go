@@ -17,6 +17,8 @@ const (
 	Bucket   = "artifacts"
 	// FirstKey is where Terraform put the function's first zip.
 	FirstKey = "thumbs.zip"
+	// SourceKey is the key that Lambda keeps its code under.
+	SourceKey = "arn:aws:kms:us-east-1:123456789012:key/7d1c0de0-0000-4000-8000-000000000001"
 	// A zip with a file of one of these names has that flaw.
 	FailsWhenInvoked = "fails-when-invoked"
 	FailsToDeploy    = "fails-to-deploy"
@@ -40,6 +42,7 @@ func AddThumbs(sb *sandbox.Sandbox) *lambda.Function {
 		return 0
 	}
 	f := must(sb.Lambda.Create(Function, code.Bytes()))
+	f.Latest.SourceKey = SourceKey
 	f.Point(Alias, f.Publish().Number)
 	return f
 }

@@ -184,7 +184,7 @@ func (e *examiner) readPlacement(ctx context.Context, name string, running []ecs
 	if p.zones, err = ec2.Zones(ctx, e.service.Subnets()); err != nil {
 		return err
 	}
-	launch, err := ec2.Launch(ctx, g.Template.ID, g.Template.Version)
+	launch, err := ec2.Launch(ctx, ec2instance.Template{ID: g.Template.ID, Version: g.Template.Version})
 	if err != nil {
 		return err
 	}

@@ -52,6 +52,9 @@ func Ask(ctx context.Context, cfg aws.Config, q Question) (*Advice, error) {
 	if q.MemoryMiB > 0 {
 		a.Task.CPU, a.Task.MemoryMiB = q.CPU, q.MemoryMiB
 	}
+	if a.Task.Unread != "" && q.MemoryMiB == 0 {
+		return nil, fmt.Errorf("cannot understand %s in %s: give the task's CPU and memory", a.Task.Unread, a.TaskDefinition)
+	}
 	if a.Task.MemoryMiB <= 0 {
 		return nil, errors.New("the task states no memory, so any number would fit any host")
 	}

@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud/awsbatch"
-	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
@@ -59,7 +58,7 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	if !found {
 		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
 	}
-	if err := q.suits(blue); err != nil {
+	if err := cmp.Or(q.suits(blue), q.checkOverrides(ctx, blue)); err != nil {
 		return plan, err
 	}
 	if q.Parameter == "" && q.AMI != "" {
@@ -101,7 +100,7 @@ func (q planner) suits(e awsbatch.Environment) error {
 	case kind != "EC2" && kind != "SPOT":
 		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, kind)
 	case q.AMI != "" && len(e.Resources.AMIs()) > 1:
-		return fmt.Errorf("%s has two images, and %s cannot say which to replace", e.Name, usage.AMI)
+		return fmt.Errorf("%s has two images, and %s cannot say which to replace: give each its own environment", e.Name, usage.AMI)
 	}
 	return nil
 }
@@ -145,7 +144,7 @@ func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.En
 	case taken:
 		return nil, fmt.Errorf("%s is left from an earlier rollout: drain and delete it first", w.Green)
 	case len(v.environments) == quota: // an account that has more has had it raised
-		return nil, fmt.Errorf("the region has its quota of %d compute environments, and the swap needs one more", quota)
+		return nil, fmt.Errorf("the region has its quota of %d compute environments, and the swap needs one more: delete one", quota)
 	}
 	held = append(held, environment(w.Green))
 	for _, jobs := range v.queuesOf(blue.Name) {
@@ -156,7 +155,7 @@ func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.En
 		}
 		held = append(held, queue(jobs.Name))
 	}
-	if err := q.checkAMI(ctx, blue); err != nil {
+	if err := cmp.Or(q.checkAMI(ctx, blue), q.checkImageType(ctx, blue)); err != nil {
 		return nil, err
 	}
 	if q.Canary != "" {
@@ -175,44 +174,4 @@ var greenSuffix = regexp.MustCompile(`-rc[0-9a-f]{6}$`)
 func greenName(blue awsbatch.Environment) string {
 	sum := sha256.Sum256([]byte(blue.Name + blue.UUID))
 	return fmt.Sprintf("%.110s-rc%x", greenSuffix.ReplaceAllString(blue.Name, ""), sum[:3])
-}
-
-// checkAMI catches what Batch would call VALID, and then never run a job on.
-func (q planner) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
-	if q.AMI == "" {
-		return nil
-	}
-	ec2 := ec2instance.New(q.session.AWS())
-	image, err := ec2.Image(ctx, q.AMI)
-	switch {
-	case err != nil:
-		return err
-	case image.State == "":
-		return fmt.Errorf("there is no AMI %s that this account can use in this region", q.AMI)
-	case image.State != "available":
-		return fmt.Errorf("the AMI %s is %s, not available", q.AMI, image.State)
-	}
-	needed, err := architectures(ctx, ec2, blue.Resources)
-	if err == nil && len(needed) > 0 && !slices.Contains(needed, image.Architecture) {
-		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "))
-	}
-	return err
-}
-
-// architectures is empty if neither the instance types nor the present AMI tell.
-func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Resources) ([]string, error) {
-	for _, name := range r.InstanceTypes {
-		if architecture, ok := strings.CutPrefix(name, "default_"); ok {
-			return []string{architecture}, nil
-		}
-		if strings.Contains(name, ".") { // not a whole family
-			hardware, err := ec2.Hardware(ctx, name)
-			return hardware.Architectures, err
-		}
-	}
-	if ami := r.AMIs()[0]; isAMI(ami) {
-		image, err := ec2.Image(ctx, ami)
-		return strings.Fields(image.Architecture), err
-	}
-	return nil, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
@@ -129,19 +130,36 @@ func (w *work) launchInSubnet(r *rollout.Run, g asg.Group, ceiling int) rollout.
 			return w.asg.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling})
 		})
 	}
-	count := w.surge() - len(g.Live())
-	return saved(r, "launching in "+w.Subnet, func() { w.Raised = asked }, func(ctx context.Context) error {
-		if w.launched == 2 {
-			return fmt.Errorf("instances that were launched in %s did not stay in %s", w.Subnet, w.Group)
+	subnet, count := w.shortZone(g)
+	return saved(r, "launching in "+subnet, func() { w.Raised = asked }, func(ctx context.Context) error {
+		if first := slices.Index(w.launched, subnet); first >= 0 && slices.Contains(w.launched[first+1:], subnet) {
+			return fmt.Errorf("instances that were launched in %s did not stay in %s", subnet, w.Group)
 		}
-		err := w.asg.Launch(ctx, w.Group, w.Subnet, count, fmt.Sprintf("rollcall-%s-%d-%d", r.ID(), w.Launches, count))
+		// AWS refuses a token that comes again with other arguments.
+		token := fmt.Sprintf("rollcall-%s-%d-%d", r.ID(), w.Launches, count)
+		if subnet != w.Subnet {
+			token += "-" + strings.TrimPrefix(subnet, "subnet-")
+		}
+		err := w.asg.Launch(ctx, w.Group, subnet, count, token)
 		if err == nil {
 			// A token is spent if its instances came and went, as they do when the group
 			// is reset, so a launch that adds nothing is tried once more under the next.
-			w.launched, w.Launches = w.launched+1, w.Launches+1
+			w.launched, w.Launches = append(w.launched, subnet), w.Launches+1
 		}
 		return err
 	})
+}
+
+// shortZone returns the subnet of the first zone that lacks new hosts, and how many to launch there.
+func (w *work) shortZone(g asg.Group) (subnet string, count int) {
+	missing := w.surge() - len(g.Live())
+	for _, s := range w.Spread {
+		there := slices.DeleteFunc(w.fresh(g), func(m asg.Member) bool { return m.Zone != s.Zone })
+		if len(there) < s.Hosts {
+			return s.Subnet, min(s.Hosts-len(there), missing)
+		}
+	}
+	return w.Subnet, missing
 }
 
 // unprotected lists the members in service that a scale-in could choose, except those named.

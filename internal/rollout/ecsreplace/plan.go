@@ -70,28 +70,35 @@ func (s *survey) upToDate() bool {
 	current.Version = s.launch.Version
 	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool {
 		m, _ := s.group.Member(h.Instance)
-		return m.Template != current
+		dropped := len(s.group.Overrides) > 0 && !slices.Contains(s.group.Overrides, m.Type)
+		return m.Template != current || s.indirect && h.AMI != s.launch.AMI || dropped
 	})
 }
 
-// usable returns the group's first subnet that the service can use, and whether it
-// has any that the service cannot.
-func (s *survey) usable() (subnet string, mustChoose bool) {
-	if len(s.zones) == 0 {
-		return "", false
+// aim says where the new hosts must be launched, and whether the group has any zone that the service cannot
+// use. Each goes to its old host's zone, so that the service keeps its spread.
+func (s *survey) aim() (spread []share, mustChoose bool) {
+	usable := slices.DeleteFunc(slices.Clone(s.subnets), func(n ec2instance.Subnet) bool { return !slices.Contains(s.zones, n.Zone) })
+	if mustChoose = len(s.zones) > 0 && len(usable) < len(s.subnets); !mustChoose || len(usable) == 0 {
+		return nil, mustChoose
 	}
-	fits := func(n ec2instance.Subnet) bool { return slices.Contains(s.zones, n.Zone) }
-	if i := slices.IndexFunc(s.subnets, fits); i >= 0 {
-		subnet = s.subnets[i].ID
+	for _, h := range s.old {
+		m, _ := s.group.Member(h.Instance)
+		to := usable[max(slices.IndexFunc(usable, func(n ec2instance.Subnet) bool { return n.Zone == m.Zone }), 0)]
+		if i := slices.IndexFunc(spread, func(have share) bool { return have.Subnet == to.ID }); i >= 0 {
+			spread[i].Hosts++
+		} else {
+			spread = append(spread, share{to.ID, to.Zone, 1})
+		}
 	}
-	return subnet, slices.ContainsFunc(s.subnets, func(n ec2instance.Subnet) bool { return !fits(n) })
+	return spread, true
 }
 
 // refuse names the first thing that would keep the replacement from ending well.
 func (s *survey) refuse(o Request) error {
 	g, surge := s.group, s.group.Desired+len(s.old)
 	limits := ecscluster.LimitsOf(s.Service.Service)
-	subnet, mustChoose := s.usable()
+	spread, mustChoose := s.aim()
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(g.Suspended, process) {
 			return fmt.Errorf("%s has its %s process suspended: resume it first", g.Name, process)
@@ -106,16 +113,36 @@ func (s *survey) refuse(o Request) error {
 	case surge > g.Max && !o.RaiseMax:
 		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
 			g.Name, surge, g.Max, usage.RaiseMax)
-	case mustChoose && (subnet == "" || g.Mixed || g.WarmPool || g.Template.ID == ""):
+	case mustChoose && (spread == nil || g.Mixed || g.WarmPool || g.Template.ID == ""):
 		return fmt.Errorf("%s has zones where the service has no subnet, and a launch cannot name its subnet in a group with a warm pool, "+
 			"mixed instances or a launch configuration: give the group only the service's zones (%s)", g.Name, strings.Join(s.zones, ", "))
 	}
-	if err := s.refuseOtherTasks(o); err != nil {
+	if err := cmp.Or(s.refuseFence(), s.refuseOtherTasks(o)); err != nil {
 		return err
 	}
 	for _, offer := range s.offers {
 		if err := s.refuseFit(offer); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// The most that ECS allows: placement constraints for a task and its service together, and custom attributes on a host.
+const maxConstraints, maxAttributes = 10, 10
+
+func (s *survey) refuseFence() error {
+	draft, err := s.requested.Edited(s.edit)
+	if s.same || err != nil {
+		return err
+	}
+	if draft.Constraints()+len(s.Service.PlacementConstraints) >= maxConstraints {
+		return fmt.Errorf("%s and the service have ECS's limit of %d placement constraints, and green needs one more: join two with `and`",
+			s.requested.Name(), maxConstraints)
+	}
+	for _, h := range s.cluster {
+		if (s.isOld(h) || s.isAlternative(h)) && h.CustomAttributes() >= maxAttributes {
+			return fmt.Errorf("%s has ECS's limit of %d custom attributes, and the fence needs one more: delete one", h.Instance, maxAttributes)
 		}
 	}
 	return nil
@@ -138,15 +165,19 @@ func (s *survey) refuseOtherTasks(o Request) error {
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
 func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
-	needs, room := s.requested.Needs(), o.Minus(s.daemons)
+	needs, room := s.requested.Needs(), o.AtBest().Minus(s.daemons)
+	if o.Type == s.oldType() { // today's tasks prove their interfaces, whatever the type is said to have
+		room.Interfaces = max(room.Interfaces, s.seated*s.Blue.Needs().Interfaces)
+	}
 	switch seats, want := needs.Seats(room), int(s.Service.DesiredCount); {
+	case needs.Unread != "":
+		return fmt.Errorf("cannot understand %s in %s: write it as a whole number", needs.Unread, s.requested.Name())
 	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
 		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template",
 			s.requested.Name(), needs.Architecture, o.Type)
 	case seats == 0:
-		return fmt.Errorf("%s needs %s, and a %s has about %s left beside its daemon tasks: see %s",
+		return fmt.Errorf("%s needs %s, and a %s has at most %s left beside its daemon tasks: see %s",
 			s.requested.Name(), needs.Resources, o.Type, room, usage.Rightsize)
-	// Trunking may give more interfaces than the type has, and today's tasks prove it.
 	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
 		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
 			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.requested.Name(), want)
@@ -191,8 +222,8 @@ func (s *survey) work(o Request) *work {
 		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
 		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet,
 	}
-	if subnet, mustChoose := s.usable(); mustChoose {
-		w.Subnet = subnet
+	if w.Spread, _ = s.aim(); w.Spread != nil {
+		w.Subnet = w.Spread[0].Subnet
 	}
 	for _, m := range g.Members {
 		w.Members = append(w.Members, m.ID)
@@ -235,7 +266,10 @@ func (s *survey) summary(w *work) rollout.Summary {
 	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
 	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d during the rollout", w.Original.Max, w.surge())
 	note(w.Subnet != "", "the group has zones that the service cannot use, "+
-		"so new hosts are launched in %s; its own launches may still go to those zones", w.Subnet)
+		"so new hosts are launched in the old ones' zones; its own launches may still go to the others")
+	note(!s.same && s.requested.RequiresFargate(), "green drops FARGATE from requiresCompatibilities, since ECS takes no constraint beside it")
+	note(slices.ContainsFunc(s.offers, func(o ecscluster.TypeOffer) bool { return o.Minus(s.daemons).MemoryMiB < w.Needs.MemoryMiB }),
+		"the task fits only if the new type registers more memory than is estimated; if it does not, the rollout is undone before it deploys")
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
 	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative),
 		"the revision stays, so ECS may move a task to any other host with room, not only a new one")

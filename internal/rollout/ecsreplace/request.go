@@ -123,6 +123,8 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 	switch {
 	case ifNeeded && s.Service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
+	case ifNeeded && s.same && s.upToDate() && s.unresolved != nil:
+		return rollout.Plan{}, fmt.Errorf("%w; allow that, or run this without %s", s.unresolved, usage.IfNeeded)
 	case ifNeeded && s.same && s.upToDate():
 		return rollout.Plan{
 			Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name()),
@@ -151,10 +153,11 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 	if w.Green != nil {
 		var warnings []string
 		w.Shipment, warnings = s.Ship(ctx, rel, s.changes)
-		summary.Notes = slices.Concat(summary.Notes, s.notes, notes, warnings)
+		notes = append(notes, warnings...)
 		from, to := w.Digests()
 		summary.From, summary.To = summary.From+", "+from, summary.To+", "+to
 	}
+	summary.Notes = slices.Concat(summary.Notes, s.notes, notes)
 	if q.back != nil {
 		w.Rollback, w.Undoes = true, q.back.Undoes
 	}

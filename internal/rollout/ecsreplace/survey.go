@@ -1,6 +1,7 @@
 package ecsreplace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
@@ -35,6 +37,9 @@ type survey struct {
 	group      asg.Group
 	launch     ec2instance.Launch // what the group would start now
 	refreshing bool
+	// indirect says that its AMI came from an SSM parameter, and unresolved why it could not.
+	indirect   bool
+	unresolved error
 
 	// The rest is read only if there is something to do.
 	cluster []ecscluster.Host
@@ -42,6 +47,8 @@ type survey struct {
 	offers  []ecscluster.TypeOffer
 	daemons ecscluster.Resources
 	others  []otherTask
+	// seated is the most tasks of the service on one old host.
+	seated int
 	// zones are the service's, and subnets the group's.
 	zones   []string
 	subnets []ec2instance.Subnet
@@ -95,8 +102,26 @@ func (q *planner) survey(ctx context.Context) (s *survey, err error) {
 	if s.refreshing, err = api.Refreshing(ctx, s.group.Name); err != nil {
 		return nil, err
 	}
-	s.launch, err = q.ec2.Launch(ctx, s.group.Template.ID, s.group.Template.Version)
-	return s, err
+	return s, q.surveyLaunch(ctx, s)
+}
+
+func (q *planner) surveyLaunch(ctx context.Context, s *survey) (err error) {
+	template := ec2instance.Template{ID: s.group.Template.ID, Version: s.group.Template.Version}
+	if s.launch, err = q.ec2.Launch(ctx, template); err != nil || !s.launch.Indirect() {
+		return err
+	}
+	resolved, err := q.ec2.Resolved(ctx, template)
+	switch {
+	case cloud.Transient(err):
+		return err
+	case err != nil || resolved.Indirect():
+		s.unresolved = fmt.Errorf("cannot tell which AMI %s names now, which takes ssm:GetParameters: %w",
+			s.launch.AMI, cmp.Or(err, errors.New("EC2 did not resolve it")))
+		s.notes, s.launch.AMI = append(s.notes, cloud.Explain(s.unresolved)), ""
+	default:
+		s.launch, s.indirect = resolved, true
+	}
+	return nil
 }
 
 func (q *planner) surveyRevisions(ctx context.Context, s *survey) (err error) {
@@ -162,6 +187,8 @@ func (q *planner) surveyOtherTasks(ctx context.Context, s *survey) error {
 		if err != nil {
 			return err
 		}
+		own := slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return t.Service != q.Service.Service })
+		s.seated = max(s.seated, len(own))
 		for _, t := range tasks {
 			if t.Service == q.Service.Service || t.Status == ecscluster.Missing {
 				continue

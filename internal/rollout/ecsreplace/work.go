@@ -53,6 +53,13 @@ type sizes struct {
 	Desired int `json:"desired"`
 }
 
+// share is the new hosts that go to one zone.
+type share struct {
+	Subnet string `json:"subnet"`
+	Zone   string `json:"zone"`
+	Hosts  int    `json:"hosts"`
+}
+
 // progress is how far a change has got that someone else could make too. The first
 // release stored none, so the zero value must mean that the change may have been made.
 type progress string
@@ -73,6 +80,8 @@ type work struct {
 	// the group also has others, so that launches must name a subnet.
 	Zones  []string `json:"zones,omitempty"`
 	Subnet string   `json:"subnet,omitempty"`
+	// Spread divides those launches among zones. The first release had only the one subnet.
+	Spread []share `json:"spread,omitempty"`
 
 	// Tasks is how many the service wanted.
 	Tasks int `json:"tasks,omitempty"`
@@ -118,8 +127,8 @@ type process struct {
 	held bool
 	// protected are the instances that it has protected. If ECS or a person lifts that, it is left so.
 	protected []string
-	// launched counts the launches in a subnet that AWS has accepted.
-	launched int
+	// launched has the subnet of each launch that AWS has accepted.
+	launched []string
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.

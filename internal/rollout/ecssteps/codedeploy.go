@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,6 +14,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
@@ -24,7 +26,7 @@ type viaCodeDeploy struct {
 	Hooks []map[string]string `json:"hooks,omitempty"`
 }
 
-func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Service, rel *Release) (notes []string, err error) {
+func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Service, rel *Release) (cloud.Waits, error) {
 	if len(service.LoadBalancers) == 0 {
 		return nil, fmt.Errorf("%s has no load balancer, which CodeDeploy needs", s.Service.Name)
 	}
@@ -40,24 +42,42 @@ func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Ser
 	if d := history.Running(); d != nil {
 		rel.Displaces = d.ID
 	}
-	last, elsewhere, err := client.LastAppSpec(ctx, group)
+	hooks, err := s.lastHooks(ctx, client, group)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read the group's last AppSpec, whose hooks must run in this deployment too: %w", err)
 	}
-	if elsewhere != "" {
-		notes = append(notes, "the last AppSpec is "+elsewhere+", which rollcall does not read: any Lambda hooks in it will not run")
+	waits, err := client.Waits(ctx, group)
+	group.Longest = waits.Total()
+	rel.CodeDeploy = &viaCodeDeploy{group, hooks}
+	return waits, err
+}
+
+// maxAppSpec is far above any real one.
+const maxAppSpec = 1 << 20
+
+func (s *Deployer) lastHooks(
+	ctx context.Context, client *awscodedeploy.Client, group awscodedeploy.ServiceGroup,
+) (_ []map[string]string, err error) {
+	var last string
+	if at := group.AppSpecInS3(); at != nil {
+		var text strings.Builder
+		file := s3artifact.Artifact{Bucket: aws.ToString(at.Bucket), Key: aws.ToString(at.Key), Version: aws.ToString(at.Version)}
+		err = s3artifact.New(s.AWS).Read(ctx, file, &text, maxAppSpec)
+		last = text.String()
+	} else {
+		last, err = client.LastAppSpec(ctx, group)
 	}
 	var spec struct {
 		Hooks []map[string]string `yaml:"Hooks"`
 	}
-	if json.Unmarshal([]byte(last), &spec) != nil {
-		if err := yaml.Unmarshal([]byte(last), &spec); err != nil {
-			return nil, fmt.Errorf("read the hooks of the group's last AppSpec: %w", err)
-		}
+	// JSON may be indented with tabs, which YAML does not allow.
+	if last = strings.TrimPrefix(last, "\ufeff"); err == nil && json.Unmarshal([]byte(last), &spec) != nil {
+		err = yaml.Unmarshal([]byte(last), &spec)
 	}
-	rel.CodeDeploy = &viaCodeDeploy{group, spec.Hooks}
-	rel.Limit += group.Waits
-	return notes, nil
+	if err != nil && !cloud.Transient(err) {
+		err = fmt.Errorf("%w; mend that, or make one deployment with the AppSpec as text", err)
+	}
+	return spec.Hooks, err
 }
 
 // codeDeploy is the CODE_DEPLOY controller.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
@@ -85,14 +86,28 @@ func (s *Deployer) Prepare(
 	ctx context.Context, service ecsservice.Service, timeout time.Duration,
 ) (rel Release, notes []string, err error) {
 	serving := service.Serving()
-	rel = Release{Blue: serving.Definition, BlueSet: serving.ID, Limit: timeout + service.BakeTime()}
+	rel = Release{Blue: serving.Definition, BlueSet: serving.ID}
 	if primary := service.Primary(); service.Deploying() || primary.Failed {
 		rel.Displaces = primary.ID
 	}
+	waits := service.Waits()
 	if service.Controller() == types.DeploymentControllerTypeCodeDeploy {
-		notes, err = s.prepareCodeDeploy(ctx, service, &rel)
+		if waits, err = s.prepareCodeDeploy(ctx, service, &rel); err != nil {
+			return rel, nil, err
+		}
 	}
-	return rel, notes, err
+	// The first release's policies do not allow this read.
+	extra, err := ecsservice.ExtraDelay(ctx, s.AWS, service.TargetGroups())
+	if err != nil && cloud.Classify(err) != cloud.Denied {
+		return rel, nil, err
+	} else if err != nil {
+		notes = append(notes, "a deregistration delay of over 5 minutes would not be allowed for: "+cloud.Explain(err))
+	}
+	waits.Add("longer deregistration", extra)
+	if rel.Limit = timeout + waits.Total(); len(waits) > 0 {
+		notes = append(notes, fmt.Sprintf("the service is set up to wait (%s), so a deployment may take up to %s", waits, rel.Limit))
+	}
+	return rel, notes, nil
 }
 
 // UnderWay says which deployment of someone else's has yet to end, or returns "".

@@ -2,6 +2,7 @@ package ecssteps
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"rollcall/internal/cloud"
@@ -11,6 +12,8 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 )
+
+var errRollbackFailed = errors.New("ECS's own rollback has failed")
 
 // Revert undoes Deploy, and waits until the service is at rest without green. It
 // leaves the service alone if someone else has deployed to it since.
@@ -52,6 +55,9 @@ func (s *Deployer) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (move
 		move, err = c.stop(ctx, service, &rel.Out)
 	}
 	switch {
+	case errors.Is(err, errRollbackFailed):
+		r.Record("%v, so blue is deployed again", err)
+		return move, true, nil
 	case err != nil || !move.Reached():
 		return move, false, err
 	case state == underWay:

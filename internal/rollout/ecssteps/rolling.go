@@ -85,6 +85,8 @@ func (c rolling) stop(ctx context.Context, _ ecsservice.Service, dep *deployment
 			err := c.service.RollBack(ctx, record)
 			return rollout.BusyIf(err, cloud.Is(err, "ConflictException")) // it has just ended
 		}}, nil
+	case record.Status == types.ServiceDeploymentStatusRollbackFailed:
+		return rollout.Move{}, errRollbackFailed
 	case record.Status == types.ServiceDeploymentStatusRollbackRequested, record.Status == types.ServiceDeploymentStatusStopRequested:
 		return rollout.Await("the deployment is being stopped"), nil // until ECS has acted, green still looks primary
 	default:

@@ -116,11 +116,21 @@ func (st *Standing) Point(ctx context.Context, c *Change, name string) (agrees b
 		return false, err
 	}
 	held := strings.TrimSpace(found.Value)
-	if _, err := images.Parse(held); found.Version > 0 && err != nil {
-		return false, fmt.Errorf("parameter %s does not hold an image, and is left alone: %w", name, err)
+	if found.Version > 0 && !isImage(held, st.Blue.Image(c.Container), c.After) {
+		return false, fmt.Errorf("parameter %s does not hold an image, but %.100q, and is left alone: "+
+			"name a new parameter, and have Terraform take the whole image from that", name, held)
 	}
 	c.Floats, c.Pointer = false, &rollout.Pointer{Name: name, Old: cmp.Or(found.Value, st.Blue.Image(c.Container)), New: c.After}
 	return held != "" && (held == st.Blue.Image(c.Container) || held == c.Before), nil
+}
+
+// isImage tells an image from a tag or a digest alone, either of which is also a well-formed name on Docker Hub.
+func isImage(held string, known ...string) bool {
+	ref, err := images.Parse(held)
+	return err == nil && (strings.ContainsAny(held, "/:@") && ref.Name != "sha256" || slices.ContainsFunc(known, func(image string) bool {
+		other, _ := images.Parse(image) // a malformed one has no name
+		return other.Name == ref.Name
+	}))
 }
 
 // Ship plans the deployment of some changes. The notes are for the operator.

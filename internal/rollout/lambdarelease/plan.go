@@ -59,6 +59,9 @@ func (p *planner) observe(ctx context.Context, alias, parameter string) (err err
 // that only Lambda has are to be saved in the bucket.
 func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucket string) (w *work, err error) {
 	w = &work{Function: p.Function, Alias: alias, Timeout: p.Timeout, Payload: p.Smoke, Route: p.route, After: to, clients: p.clients}
+	if len(p.history.served) > 0 { // a rollback may have a zip to save, and has no flags for this
+		w.Encryption = p.history.served[0].Work.Encryption
+	}
 	if parameter != "" {
 		w.Pointer = &rollout.Pointer{Name: parameter, Old: p.pointer, New: to.Code.Pointer()}
 	}

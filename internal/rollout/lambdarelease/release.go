@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
@@ -17,20 +18,33 @@ import (
 // Release asks for a source to be zipped, kept under its hash and made live.
 type Release struct {
 	Options
+	// Source is a path, or s3://BUCKET/KEY.
 	Source, Bucket, Label string
+	// Exclude has patterns of what to leave out of a folder.
+	Exclude    []string
+	Encryption s3artifact.Encryption
 }
 
 var labelForm = regexp.MustCompile(`^[\w][\w.+/-]{0,99}$`)
 
 // Check implements rollout.Request.
 func (r Release) Check() (c rollout.Checked, _ error) {
+	_, inS3 := s3artifact.ParseURL(r.Source)
 	switch {
 	case r.Source == "" || r.Bucket == "" || r.Parameter == "":
 		return c, usage.Errorf("give %s, %s, %s and %s", usage.Function, usage.Source, usage.Bucket, usage.Parameter)
+	case strings.HasPrefix(r.Source, "s3://") && (!inS3 || len(r.Exclude) > 0):
+		return c, usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
 	case !s3artifact.IsBucket(r.Bucket):
 		return c, usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
 	case r.Label != "" && (!labelForm.MatchString(r.Label) || rollout.IsID(r.Label)):
 		return c, usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
+	}
+	if err := bundle.CheckPatterns(r.Exclude); err != nil {
+		return c, usage.Errorf("%s: %w", usage.Exclude, err)
+	}
+	if err := r.Encryption.Check(); err != nil {
+		return c, err
 	}
 	return r.check(func(shared planner) rollout.Planner { return &releasePlanner{planner: shared, opts: r} })
 }
@@ -45,7 +59,7 @@ type releasePlanner struct {
 // Identify implements rollout.Planner. A release is known by its content, so the
 // same source resumes it from any path.
 func (q *releasePlanner) Identify(ctx context.Context) (_ rollout.Intent, err error) {
-	if q.bundle, err = q.openBundle(ctx, q.opts.Source, q.session.ShowWaiting); err != nil {
+	if q.bundle, err = q.openBundle(ctx, q.opts.Source, q.opts.Exclude, q.session.ShowWaiting); err != nil {
 		return rollout.Intent{}, err
 	}
 	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))
@@ -79,9 +93,11 @@ func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 	if err != nil {
 		return rollout.Plan{}, err
 	}
-	w.Label, w.bundle = q.opts.Label, q.bundle
-	if w.Source, err = filepath.Abs(q.opts.Source); err != nil {
-		return rollout.Plan{}, err
+	w.Label, w.bundle, w.Source, w.Exclude, w.Encryption = q.opts.Label, q.bundle, q.opts.Source, q.opts.Exclude, q.opts.Encryption
+	if _, inS3 := s3artifact.ParseURL(w.Source); !inS3 {
+		if w.Source, err = filepath.Abs(w.Source); err != nil {
+			return rollout.Plan{}, err
+		}
 	}
 
 	q.addMoves(w, missing)
@@ -89,7 +105,7 @@ func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled >= 0) {
 		return rollout.Plan{Unneeded: q.describe(w.After) + " is already released"}, nil
 	}
-	return q.plan(w), nil
+	return q.plan(w, q.bundle.Notes...), nil
 }
 
 func (q *releasePlanner) addMoves(w *work, missing bool) {

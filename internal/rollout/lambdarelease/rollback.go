@@ -128,6 +128,14 @@ func (q *rollbackPlanner) checkVersion(ctx context.Context, to *release, alias s
 	if err != nil {
 		return nil, err
 	}
+	if state := cmp.Or(old.Uncallable, old.Failure); state != "" {
+		notes = []string{"version " + to.Version + " takes no calls (" + state + "), so its code is published afresh, with today's settings"}
+		to.Version = ""
+		return notes, nil
+	}
+	if old.Inactive {
+		notes = append(notes, "version "+to.Version+" is Inactive, so it is woken with a call first; the alias moves once it is Active")
+	}
 	if changed := old.SettingsThatDiffer(q.latest); len(changed) > 0 {
 		notes = append(notes, fmt.Sprintf("version %s also brings back its own %s; %s runs the old code with today's",
 			to.Version, strings.Join(changed, ", "), usage.KeepSettings))

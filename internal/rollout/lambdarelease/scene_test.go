@@ -67,7 +67,7 @@ func (s *scene) write(name string) string {
 	if err := os.WriteFile(filepath.Join(s.ask.Source, name), []byte(name), 0o600); err != nil {
 		s.t.Fatal(err)
 	}
-	b, err := bundle.Open(s.t.Context(), s.ask.Source, nil)
+	b, err := bundle.Open(s.t.Context(), s.ask.Source, nil, nil)
 	if err != nil || b.Close() != nil {
 		s.t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package lambdarelease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,13 +104,22 @@ func (w *work) publishVersion(ctx context.Context, r *rollout.Run, into *release
 	if err != nil {
 		return err
 	}
+	return w.awaitCallable(ctx, r, into.Version)
+}
+
+// awaitCallable waits until a version takes calls, and wakes it if need be.
+func (w *work) awaitCallable(ctx context.Context, r *rollout.Run, version string) error {
 	return r.Wait(ctx, "version", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
-		f, err := w.lambda.Get(ctx, into.Version)
+		f, err := w.lambda.Get(ctx, version)
 		switch {
 		case errors.Is(err, awslambda.ErrUnknown):
 			err = rollout.Suspect(err)
-		case f.Failure != "":
-			err = fmt.Errorf("version %s failed: %s", into.Version, f.Failure)
+		case f.Failure != "" || f.Uncallable != "":
+			err = fmt.Errorf("version %s takes no calls: %s", version, cmp.Or(f.Failure, "it is "+f.Uncallable))
+		case f.Inactive:
+			return rollout.Move{Says: "waking version " + version, Write: func(ctx context.Context) error {
+				return w.lambda.Wake(ctx, version)
+			}}, nil
 		}
 		return rollout.Move{Says: f.Busy}, err
 	})
@@ -160,6 +170,9 @@ func (w *work) routeBeforeMove() awslambda.Route {
 }
 
 func (w *work) moveAlias(ctx context.Context, r *rollout.Run) error {
+	if err := w.awaitCallable(ctx, r, w.After.Version); err != nil {
+		return err
+	}
 	return w.route(ctx, r, w.routeBeforeMove().Version, awslambda.Route{Version: w.After.Version}, "")
 }
 

@@ -23,24 +23,41 @@ func bar(doing string, done, total int64) string {
 }
 
 // openBundle shows progress only for a source that takes a while.
-func (c clients) openBundle(ctx context.Context, source string, show func(string)) (*bundle.Bundle, error) {
+func (c clients) openBundle(ctx context.Context, source string, exclude []string, show func(string)) (b *bundle.Bundle, err error) {
 	shown := ""
-	b, err := bundle.Open(ctx, source, func(done, total int64) {
+	progress := func(done, total int64) {
 		if now := bar("reading", done, total); total > 8<<20 && now != shown {
 			shown = now
 			show(now)
 		}
-	})
+	}
+	if stored, inS3 := s3artifact.ParseURL(source); inS3 {
+		b, err = c.fetch(ctx, stored, progress)
+	} else {
+		b, err = bundle.Open(ctx, source, exclude, progress)
+	}
 	if err == nil {
 		c.session.CloseAtEnd(b.File)
 	}
 	return b, err
 }
 
+// fetch downloads a zip that is to be promoted. It is checked and kept like any other, since its own key can be overwritten.
+func (c clients) fetch(ctx context.Context, a s3artifact.Artifact, progress bundle.Progress) (*bundle.Bundle, error) {
+	scratch, err := bundle.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.s3.Read(ctx, a, scratch, bundle.MaxUnzipped); err != nil {
+		return nil, errors.Join(fmt.Errorf("the source: %w", err), scratch.Close())
+	}
+	return bundle.Prebuilt(ctx, scratch, a.String(), progress)
+}
+
 func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
 	w.After.Code, err = w.store(ctx, r, w.After.Code, func(ctx context.Context) (*os.File, error) {
 		if w.bundle == nil {
-			if w.bundle, err = w.openBundle(ctx, w.Source, r.ShowWaiting); err != nil {
+			if w.bundle, err = w.openBundle(ctx, w.Source, w.Exclude, r.ShowWaiting); err != nil {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
 			}
 		}
@@ -55,7 +72,7 @@ func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
 // adopt copies zips out of Lambda. S3 checks each against the hash that Lambda gave.
 func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 	for _, live := range w.Unsaved {
-		scratch, err := os.CreateTemp("", "rollcall-*.zip")
+		scratch, err := bundle.Scratch()
 		if err != nil {
 			return err
 		}
@@ -70,7 +87,7 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 			}
 			return scratch, nil
 		})
-		if err = errors.Join(err, scratch.Close(), os.Remove(scratch.Name())); err != nil {
+		if err = errors.Join(err, scratch.Close()); err != nil {
 			return err
 		}
 		for _, known := range []*s3artifact.Artifact{&w.Latest, &w.Before.Code} {
@@ -124,7 +141,7 @@ func (w *work) send(ctx context.Context, r *rollout.Run, a s3artifact.Artifact, 
 	read, done := &position{ReaderAt: file}, make(chan struct{})
 	go func() {
 		defer close(done)
-		_, err = w.s3.Create(ctx, a, io.NewSectionReader(read, 0, info.Size()), info.Size())
+		err = w.s3.Create(ctx, a, w.Encryption, io.NewSectionReader(read, 0, info.Size()), info.Size())
 	}()
 	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {

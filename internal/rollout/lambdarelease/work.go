@@ -55,8 +55,10 @@ type work struct {
 	Timeout  time.Duration `json:"timeout"`
 	Moves    []move        `json:"moves"`
 	// Source is where the zip can be built again, if a resume has yet to upload it.
-	Source  string `json:"source,omitempty"`
-	Payload string `json:"payload,omitempty"`
+	Source     string                `json:"source,omitempty"`
+	Exclude    []string              `json:"exclude,omitempty"`
+	Payload    string                `json:"payload,omitempty"`
+	Encryption s3artifact.Encryption `json:"encryption,omitzero"`
 
 	// Before is what callers got: through the alias, if there is one. Latest is
 	// what $LATEST held, and Route where the alias pointed.

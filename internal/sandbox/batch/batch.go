@@ -50,6 +50,8 @@ type Switches struct {
 
 // Service is Batch.
 type Service struct {
+	// TemplateAMI gives the image that a launch template names.
+	TemplateAMI func(name string) string
 	wire.JSON
 	Switches Switches
 	// BadRoles turn an environment that is created with one INVALID.

@@ -48,7 +48,7 @@ func (e *Environment) Break(reason string) { e.Status, e.broken = Invalid, "CLIE
 
 // AddEnvironment adds a VALID environment, given the JSON of the request that would create it.
 func (s *Service) AddEnvironment(request string) (*Environment, error) {
-	e, err := s.newEnvironment([]byte(request))
+	e, err := s.newEnvironment([]byte(request), true)
 	if err == nil {
 		e.Status = e.settled()
 	}
@@ -62,15 +62,35 @@ func (e *Environment) settled() string {
 	return Valid
 }
 
-func (s *Service) newEnvironment(request []byte) (*Environment, error) {
+type resources struct {
+	ImageID, InstanceRole string
+	Tags                  map[string]string
+	Ec2Configuration      []struct{ ImageType, ImageIDOverride, BatchImageStatus string }
+	LaunchTemplate        struct {
+		LaunchTemplateName string
+		Overrides          []struct{ LaunchTemplateName string }
+	}
+}
+
+// imageOf takes the worse reading of AWS's pages, in which imageId beats imageIdOverride.
+func (s *Service) imageOf(r resources) string {
+	var named []string
+	for _, override := range r.LaunchTemplate.Overrides {
+		named = append(named, s.TemplateAMI(override.LaunchTemplateName))
+	}
+	named = append(named, r.ImageID)
+	for _, c := range r.Ec2Configuration {
+		named = append(named, c.ImageIDOverride)
+	}
+	return cmp.Or(append(named, s.TemplateAMI(r.LaunchTemplate.LaunchTemplateName))...)
+}
+
+// newEnvironment lets an existing environment have what a new one may not.
+func (s *Service) newEnvironment(request []byte, existing bool) (*Environment, error) {
 	var in struct {
 		ComputeEnvironmentName, State, Type, ServiceRole string
 		Tags                                             map[string]string
-		ComputeResources                                 struct {
-			ImageID, InstanceRole string
-			Tags                  map[string]string
-			Ec2Configuration      []struct{ ImageType, ImageIDOverride string }
-		}
+		ComputeResources                                 resources
 	}
 	e := &Environment{UUID: s.w.UUID()}
 	if err := cmp.Or(json.Unmarshal(request, &in), json.Unmarshal(request, &e.Document)); err != nil {
@@ -88,11 +108,15 @@ func (s *Service) newEnvironment(request []byte) (*Environment, error) {
 		Name: name, ARN: world.ARN("batch", "compute-environment/"+name), State: cmp.Or(in.State, Enabled), Tags: map[string]string{},
 	}
 	maps.Copy(e.Tags, in.Tags)
-	e.Cluster, e.AMI, e.InstanceTags = "AWSBatch-"+name+"-"+e.UUID, resources.ImageID, resources.Tags
-	for _, c := range slices.Backward(resources.Ec2Configuration) {
-		e.AMI = cmp.Or(c.ImageIDOverride, e.AMI)
-		if c.ImageType == "" {
+	e.Cluster, e.AMI, e.InstanceTags = "AWSBatch-"+name+"-"+e.UUID, s.imageOf(resources), resources.Tags
+	for _, c := range resources.Ec2Configuration {
+		switch {
+		case c.ImageType == "":
 			return nil, refuse("imageType is required")
+		case c.BatchImageStatus != "":
+			return nil, refuse("batchImageStatus is not a member of the request")
+		case !existing && e.AMI == "" && (c.ImageType == "ECS_AL2" || c.ImageType == "ECS_AL2_NVIDIA"):
+			return nil, refuse("Amazon Linux 2 is end-of-life: use ECS_AL2023, or name an AMI")
 		}
 	}
 	if in.Type == "" || e.State != Enabled {
@@ -126,14 +150,32 @@ func (e *Environment) describe() document {
 		"state": e.State, "status": e.Status, "statusReason": cmp.Or(e.broken, "ComputeEnvironment Healthy"), "tags": maps.Clone(e.Tags),
 		"uuid": e.UUID, "ecsClusterArn": world.ARN("ecs", "cluster/"+e.Cluster), "containerOrchestrationType": "ECS",
 	})
+	if resources, managed := d["computeResources"].(map[string]any); managed {
+		d["computeResources"] = withImageStatus(resources)
+	}
 	if d["eksConfiguration"] != nil {
 		d["containerOrchestrationType"] = "EKS"
 	}
 	return d
 }
 
+// withImageStatus adds the read-only member that a description has.
+func withImageStatus(resources map[string]any) map[string]any {
+	resources = maps.Clone(resources)
+	images, _ := resources["ec2Configuration"].([]any)
+	var described []map[string]any
+	for _, image := range images {
+		with := map[string]any{"batchImageStatus": "LATEST"}
+		fields, _ := image.(map[string]any)
+		maps.Copy(with, fields)
+		described = append(described, with)
+		resources["ec2Configuration"] = described
+	}
+	return resources
+}
+
 func (s *Service) createEnvironment(in json.RawMessage) (document, error) {
-	e, err := s.newEnvironment(in)
+	e, err := s.newEnvironment(in, false)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +213,9 @@ func (s *Service) updateEnvironment(in struct {
 	}
 	if in.State != "" && in.State != Enabled && in.State != Disabled {
 		return nil, wire.NotModelled("the state %q", in.State)
+	}
+	if in.State == "" && in.UpdatePolicy != nil { // as in GovCloud
+		return nil, refuse("Nothing to update")
 	}
 	if s.Switches.StaleFirstRead {
 		e.stale = e.describe()

@@ -46,7 +46,20 @@ func (g *Group) describeECS(info object, revision, revisionMember string) {
 	}
 	if revision != "" {
 		info[revisionMember] = object{"revisionType": "AppSpecContent", "appSpecContent": object{"sha256": revision}}
+	} else if g.ECS.AppSpecKey != "" {
+		at := object{"bucket": g.ECS.AppSpecBucket, "key": g.ECS.AppSpecKey, "bundleType": "YAML"}
+		info[revisionMember] = object{"revisionType": "S3", "s3Location": at}
 	}
+}
+
+func (s *Service) getConfig(in struct{ DeploymentConfigName string }) (object, error) {
+	config, known := routing[in.DeploymentConfigName]
+	if !known {
+		return nil, wire.NotModelled("reading the deployment config %q", in.DeploymentConfigName)
+	}
+	return object{"deploymentConfigInfo": object{
+		"deploymentConfigName": in.DeploymentConfigName, "computePlatform": "ECS", "trafficRoutingConfig": config.info,
+	}}, nil
 }
 
 func (g *Group) ecsTargetID() string { return g.ECS.Service.Cluster.Name + ":" + g.ECS.Service.Name }

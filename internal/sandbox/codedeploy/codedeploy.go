@@ -52,6 +52,8 @@ func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, a
 			OneAtATime:   func(fleet int) int { return fleet - 1 },
 			HalfAtATime:  func(fleet int) int { return min((fleet+1)/2, fleet-1) },
 			ECSAllAtOnce: func(int) int { return 0 },
+			ECSLinear:    func(int) int { return 0 },
+			ECSCanary:    func(int) int { return 0 },
 			AllAtOnce:    func(int) int { return 0 },
 		},
 	}
@@ -61,6 +63,7 @@ func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, a
 		"GetApplicationRevision":    wire.Op(s.getRevision),
 		"ContinueDeployment":        wire.Op(s.continueDeployment),
 		"StopDeployment":            wire.Op(s.stopDeployment),
+		"GetDeploymentConfig":       wire.Op(s.getConfig),
 		"GetDeploymentGroup":        wire.Op(s.getGroup),
 		"CreateDeployment":          wire.Op(s.createDeployment),
 		"GetDeployment":             wire.Op(s.getDeployment),

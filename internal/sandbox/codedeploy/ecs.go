@@ -8,8 +8,26 @@ import (
 	"rollcall/internal/sandbox/world"
 )
 
-// ECSAllAtOnce is the deployment config of ECS groups.
-const ECSAllAtOnce = "CodeDeployDefault.ECSAllAtOnce"
+// The deployment configs of ECS groups.
+const (
+	ECSAllAtOnce = "CodeDeployDefault.ECSAllAtOnce"
+	ECSLinear    = "CodeDeployDefault.ECSLinear10PercentEvery3Minutes"
+	ECSCanary    = "CodeDeployDefault.ECSCanary10Percent15Minutes"
+)
+
+// routing is how each config moves traffic, and how long that takes.
+var routing = map[string]struct {
+	info  object
+	takes time.Duration
+}{
+	ECSAllAtOnce: {object{"type": "AllAtOnce"}, 0},
+	ECSLinear: {object{
+		"type": "TimeBasedLinear", "timeBasedLinear": object{"linearPercentage": 10, "linearInterval": 3},
+	}, 27 * time.Minute},
+	ECSCanary: {object{
+		"type": "TimeBasedCanary", "timeBasedCanary": object{"canaryPercentage": 10, "canaryInterval": 15},
+	}, 15 * time.Minute},
+}
 
 const (
 	installLimit = time.Hour
@@ -32,6 +50,8 @@ type ECSSpec struct {
 	// ReadyWait, if set, is how long a deployment waits to be continued before
 	// it stops. It is on the caller's clock.
 	ReadyWait time.Duration
+	// AppSpecBucket and AppSpecKey are where its revision is, until it has been deployed another.
+	AppSpecBucket, AppSpecKey string
 }
 
 // swap is the progress of an ECS deployment.
@@ -90,7 +110,7 @@ func (d *Deployment) installed() {
 
 func (d *Deployment) shift() {
 	d.Status, d.swap.event = InProgress, slices.Index(ecsEvents, "AllowTraffic")
-	d.then(shiftTime, func() {
+	d.then(shiftTime+routing[d.Config].takes, func() {
 		d.swap.event = len(ecsEvents)
 		d.swap.green.Promote()
 		d.Group.s.w.Notef("deployment %s moved the traffic", d.ID)

@@ -67,6 +67,8 @@ type Service struct {
 	wire.Query
 	// Images holds the AMIs that are unusual, by id.
 	Images map[string]Image
+	// Parameter reads Parameter Store.
+	Parameter func(name string) (value string, version int)
 
 	w         *world.World
 	instances []*Instance
@@ -108,7 +110,7 @@ func (s *Service) Instances() []*Instance { return s.instances }
 func (s *Service) Launch(spec Spec) *Instance {
 	i := &Instance{ID: "i-0" + s.w.Hex(16), Created: s.w.Now(), Spec: Spec{
 		Type:     cmp.Or(spec.Type, defaultType),
-		AMI:      cmp.Or(spec.AMI, defaultAMI),
+		AMI:      s.resolve(cmp.Or(spec.AMI, defaultAMI)),
 		Zone:     cmp.Or(spec.Zone, world.Region+"a"),
 		BootTime: cmp.Or(spec.BootTime, DefaultBootTime),
 		Tags:     map[string]string{},

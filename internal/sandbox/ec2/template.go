@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"rollcall/internal/sandbox/wire"
 )
@@ -60,10 +61,9 @@ func (t *LaunchTemplate) Version(name string) (spec Spec, number int) {
 }
 
 type versionsInput struct {
-	ID       string   `query:"LaunchTemplateId"`
-	Name     string   `query:"LaunchTemplateName"`
-	Versions []string `query:"LaunchTemplateVersion"`
-	// ResolveAlias changes nothing, since no template here names its image by alias.
+	ID           string   `query:"LaunchTemplateId"`
+	Name         string   `query:"LaunchTemplateName"`
+	Versions     []string `query:"LaunchTemplateVersion"`
 	ResolveAlias bool
 }
 
@@ -101,7 +101,28 @@ func (s *Service) describeVersions(in versionsInput) (out versionsOutput, err er
 		if n == 0 {
 			return out, wire.Errorf("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s", name)
 		}
+		if in.ResolveAlias {
+			spec.AMI = s.resolve(spec.AMI)
+		}
 		out.Versions = append(out.Versions, versionInfo{t.ID, t.Name, n, n == t.DefaultVersion, spec.AMI, spec.Type})
 	}
 	return out, nil
+}
+
+// resolve looks up an image that is named as resolve:ssm:NAME.
+func (s *Service) resolve(image string) string {
+	if name, indirect := strings.CutPrefix(image, "resolve:ssm:"); indirect {
+		image, _ = s.Parameter(name)
+	}
+	return image
+}
+
+// TemplateAMI returns the image of a template's default version, by the template's name, or "".
+func (s *Service) TemplateAMI(name string) string {
+	for _, t := range s.templates {
+		if spec, _ := t.Version(Default); t.Name == name {
+			return s.resolve(spec.AMI)
+		}
+	}
+	return ""
 }

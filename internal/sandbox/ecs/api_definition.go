@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -102,11 +103,29 @@ func (s *Service) registerDocument(doc Document) (out definitionOutput, err erro
 		return out, err
 	}
 	delete(doc, "tags")
+	if s.Switches.ReordersEnvironment {
+		if err := reorderEnvironments(doc); err != nil {
+			return out, wire.Errorf("SerializationException", "%v", err)
+		}
+	}
 	d, err := s.add(spec, u.Containers, doc)
 	if err != nil {
 		return out, err
 	}
 	return d.describe(true)
+}
+
+func reorderEnvironments(doc Document) (err error) {
+	var containers []map[string]any
+	if err := json.Unmarshal(doc["containerDefinitions"], &containers); err != nil {
+		return err
+	}
+	for _, c := range containers {
+		variables, _ := c["environment"].([]any)
+		slices.Reverse(variables)
+	}
+	doc["containerDefinitions"], err = json.Marshal(containers)
+	return err
 }
 
 func (u understood) spec() (spec DefinitionSpec, err error) {
@@ -119,6 +138,8 @@ func (u understood) spec() (spec DefinitionSpec, err error) {
 		return spec, clientError("Tags can not be empty.")
 	case slices.ContainsFunc(u.Tags, func(t Tag) bool { return strings.HasPrefix(strings.ToLower(t.Key), "aws:") }):
 		return spec, invalid("Tag keys may not begin with aws:.")
+	case len(u.Constraints) > 0 && slices.Contains(u.Requires, "FARGATE"):
+		return spec, clientError("Fargate compatible task definitions do not support constraints")
 	case len(u.Constraints) > smallBatch:
 		return spec, clientError("A task may have at most %d placement constraints.", smallBatch)
 	}

@@ -130,9 +130,9 @@ func (s *Service) stopRelease(in stopReleaseInput) (out releaseName, err error) 
 		return out, wire.NotModelled("the stop type %q", in.StopType)
 	case r == nil:
 		return out, wire.Errorf("ServiceDeploymentNotFoundException", "The service deployment was not found.")
-	case !r.finished.IsZero() || r.from == nil:
+	case r.status != "IN_PROGRESS":
 		return out, wire.Errorf("ConflictException", "The service deployment is %s and cannot be rolled back.", r.status)
-	case r.status == "IN_PROGRESS":
+	default:
 		r.rollBack()
 	}
 	return in.releaseName, nil

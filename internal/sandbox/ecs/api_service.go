@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"slices"
 
 	"rollcall/internal/sandbox/wire"
@@ -38,11 +39,21 @@ func countTasks(tasks []*Task) counts {
 }
 
 type limitsInfo struct {
-	MinimumHealthy int     `json:"minimumHealthyPercent"`
-	Maximum        int     `json:"maximumPercent"`
-	Strategy       string  `json:"strategy"`
-	Breaker        Breaker `json:"deploymentCircuitBreaker"`
-	BakeMinutes    int     `json:"bakeTimeInMinutes"`
+	MinimumHealthy int        `json:"minimumHealthyPercent"`
+	Maximum        int        `json:"maximumPercent"`
+	Strategy       string     `json:"strategy"`
+	Breaker        Breaker    `json:"deploymentCircuitBreaker"`
+	BakeMinutes    int        `json:"bakeTimeInMinutes"`
+	Hooks          []hookInfo `json:"lifecycleHooks,omitempty"`
+}
+
+type hookInfo struct {
+	Type    string   `json:"targetType"`
+	Stages  []string `json:"lifecycleStages"`
+	Timeout struct {
+		Minutes int    `json:"timeoutInMinutes"`
+		Action  string `json:"action"`
+	} `json:"timeoutConfiguration"`
 }
 
 type balancerInfo struct {
@@ -152,7 +163,12 @@ func (l *Workload) info() serviceInfo {
 	}
 	info.Controller.Type = l.Controller
 	if l.BlueGreen {
-		info.Limits.Strategy, info.Limits.BakeMinutes = "BLUE_GREEN", int(l.BakeTime.Minutes())
+		info.Limits.Strategy, info.Limits.BakeMinutes = cmp.Or(l.Shift, "BLUE_GREEN"), int(l.BakeTime.Minutes())
+	}
+	if l.Pause > 0 {
+		hook := hookInfo{Type: "PAUSE", Stages: []string{"POST_SCALE_UP"}}
+		hook.Timeout.Minutes, hook.Timeout.Action = int(l.Pause.Minutes()), "CONTINUE"
+		info.Limits.Hooks = []hookInfo{hook}
 	}
 	if l.DistinctInstance {
 		info.Constraints = []constraintInfo{{Type: "distinctInstance"}}

@@ -3,6 +3,7 @@ package ecs
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,6 +30,8 @@ type DefinitionSpec struct {
 	// StopTimeout is how long it gets before SIGKILL: 30 s by default.
 	StopTimeout time.Duration
 	Tags        []Tag
+	// Members and ContainerMembers are JSON objects of whatever else the definition and its container have.
+	Members, ContainerMembers string
 }
 
 // Tag is a label on a definition.
@@ -62,6 +65,7 @@ type understood struct {
 	NetworkMode string           `json:"networkMode,omitempty"`
 	Containers  []container      `json:"containerDefinitions"`
 	Constraints []constraintInfo `json:"placementConstraints,omitempty"`
+	Requires    []string         `json:"requiresCompatibilities,omitempty"`
 	Tags        []Tag            `json:"tags,omitempty"`
 }
 
@@ -110,8 +114,13 @@ func (s *Service) RegisterDefinition(spec DefinitionSpec) (*Definition, error) {
 	for _, expression := range spec.MemberOf {
 		u.Constraints = append(u.Constraints, constraintInfo{"memberOf", expression})
 	}
-	var doc Document
-	if err := recode(u, &doc); err != nil {
+	var doc, first Document
+	err := errors.Join(recode(u, &doc), recode(c, &first),
+		json.Unmarshal([]byte(cmp.Or(spec.Members, "{}")), &doc), json.Unmarshal([]byte(cmp.Or(spec.ContainerMembers, "{}")), &first))
+	if err == nil {
+		doc["containerDefinitions"], err = json.Marshal([]Document{first})
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s.add(spec, u.Containers, doc)

@@ -52,7 +52,11 @@ type Switches struct {
 	MemberOfStaysAtZero bool
 	// RollbackUnderFreshID rolls back under a new deployment id, not the earlier one.
 	RollbackUnderFreshID bool
-	// RollbackResolvesAgain makes such a rollback resolve its tags afresh.
+	// RollbackFails ends a rollback as ROLLBACK_FAILED, with the deployment left as it is.
+	RollbackFails bool
+	// ReordersEnvironment registers each container's variables in another order than they were sent.
+	ReordersEnvironment bool
+	// RollbackResolvesAgain makes a rollback under a fresh id resolve its tags afresh.
 	RollbackResolvesAgain bool
 }
 

@@ -99,6 +99,10 @@ func (l *Workload) endRelease(status string) {
 
 func (r *release) rollBack() {
 	l, back := r.to.Workload, r.from
+	if back == nil || l.Cluster.s.Switches.RollbackFails {
+		l.endRelease("ROLLBACK_FAILED")
+		return
+	}
 	r.status, r.to.failed = "ROLLBACK_IN_PROGRESS", true
 	r.to.bake.Stop()
 	if l.Cluster.s.Switches.RollbackUnderFreshID {
@@ -139,6 +143,9 @@ func (d *Deployment) steady() bool {
 	return len(d.wanted) == d.Workload.Desired && !slices.ContainsFunc(d.wanted, func(t *Task) bool { return !t.Healthy || t.leaving() })
 }
 
+// shiftTimes is how long each strategy keeps blue for its steps. Here traffic still moves at once.
+var shiftTimes = map[string]time.Duration{"LINEAR": 9 * 6 * time.Minute, "CANARY": 10 * time.Minute}
+
 // advance moves the service's rollout on, after each pass of the scheduler.
 func (l *Workload) advance() {
 	first := l.Deployments[0]
@@ -168,7 +175,7 @@ func (l *Workload) advance() {
 	case !l.BlueGreen || r == nil || r.to != first:
 		retire()
 	case first.bake == nil:
-		first.bake = l.Cluster.s.w.Work(l.BakeTime, retire)
+		first.bake = l.Cluster.s.w.Work(shiftTimes[l.Shift]+l.Pause+l.BakeTime, retire)
 	}
 }
 

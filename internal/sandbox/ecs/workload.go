@@ -54,6 +54,9 @@ type ServiceSpec struct {
 	// BlueGreen selects ECS's own blue/green strategy, which keeps blue for BakeTime.
 	BlueGreen bool
 	BakeTime  time.Duration
+	// Shift, if set, is LINEAR or CANARY, with ECS's default steps. Pause is the time-out of a hook that nobody continues.
+	Shift string
+	Pause time.Duration
 	// Subnets, if set, give the zones.
 	Subnets ec2.Subnets
 	// Providers is the capacity provider strategy. With none, the launch type is EC2.

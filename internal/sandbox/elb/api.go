@@ -1,6 +1,10 @@
 package elb
 
-import "rollcall/internal/sandbox/wire"
+import (
+	"fmt"
+
+	"rollcall/internal/sandbox/wire"
+)
 
 type healthInput struct{ TargetGroupArn string }
 
@@ -29,6 +33,23 @@ func (s *Service) describeHealth(in healthInput) (out healthOutput, err error) {
 	}
 	for _, t := range g.targets {
 		out.Targets = append(out.Targets, healthInfo{t.ID, t.Port, t.State, reasons[t.State].code, reasons[t.State].words})
+	}
+	return out, nil
+}
+
+type attributesOutput struct {
+	Attributes []attribute `xml:"Attributes>member"`
+}
+
+type attribute struct{ Key, Value string }
+
+func (s *Service) describeAttributes(in healthInput) (out attributesOutput, err error) {
+	g := s.groups[in.TargetGroupArn]
+	if g == nil {
+		return out, wire.Errorf("TargetGroupNotFound", "Target groups '%s' not found", in.TargetGroupArn)
+	}
+	out.Attributes = []attribute{
+		{"stickiness.enabled", "false"}, {"deregistration_delay.timeout_seconds", fmt.Sprint(g.DeregistrationDelay.Seconds())},
 	}
 	return out, nil
 }

@@ -33,7 +33,10 @@ type Service struct {
 // New returns an Elastic Load Balancing with no target groups.
 func New(w *world.World) *Service {
 	s := &Service{w: w, groups: map[string]*TargetGroup{}}
-	s.Operations = map[string]wire.QueryOperation{"DescribeTargetHealth": wire.Action(s.describeHealth)}
+	s.Operations = map[string]wire.QueryOperation{
+		"DescribeTargetHealth":          wire.Action(s.describeHealth),
+		"DescribeTargetGroupAttributes": wire.Action(s.describeAttributes),
+	}
 	return s
 }
 

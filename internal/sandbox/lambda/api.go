@@ -1,12 +1,14 @@
 package lambda
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
@@ -62,7 +64,11 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	)
 	switch operation {
 	case "GetFunction":
-		out = object{"Configuration": c.describe(v), "Code": object{"RepositoryType": "S3", "Location": c.location(v)}}
+		code := object{"RepositoryType": "S3", "Location": c.location(v)}
+		if v.SourceKey != "" {
+			code["SourceKMSKeyArn"] = v.SourceKey
+		}
+		out = object{"Configuration": c.describe(v), "Code": code}
 	case "GetFunctionConfiguration":
 		out = c.describe(v)
 	case "UpdateFunctionConfiguration":
@@ -111,7 +117,12 @@ func (c call) describe(v *Version) object {
 	info := object{
 		"FunctionName": c.Name, "FunctionArn": world.ARN("lambda", "function:"+c.Name), "Version": v.Number, "CodeSha256": v.SHA256,
 		"MemorySize": v.MemoryMiB, "Runtime": "python3.13", "Handler": "main.handle", "PackageType": "Zip",
-		"State": "Active", "LastUpdateStatus": "Successful", "RevisionId": "version-" + v.Number,
+		"State": cmp.Or(v.State, "Active"), "LastUpdateStatus": "Successful", "RevisionId": "version-" + v.Number,
+		"Role": "arn:aws:iam::" + world.Account + ":role/" + c.Name, "Timeout": 30, "Description": "", "Architectures": []string{"x86_64"},
+		"Environment": object{"Variables": object{"STAGE": "prod"}}, "EphemeralStorage": object{"Size": 512},
+		"TracingConfig": object{"Mode": "PassThrough"}, "SnapStart": object{"ApplyOn": "None", "OptimizationStatus": "Off"},
+		"LoggingConfig":        object{"LogFormat": "Text", "LogGroup": "/aws/lambda/" + c.Name},
+		"RuntimeVersionConfig": object{"RuntimeVersionArn": "arn:aws:lambda:" + world.Region + "::runtime:" + v.Number},
 	}
 	if c.Image {
 		info["PackageType"] = "Image"
@@ -158,7 +169,7 @@ func (c call) updateSettings(in struct{ MemorySize int }) (object, error) {
 	return c.describe(&c.Latest), nil
 }
 
-func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID string }) (object, error) {
+func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID, SourceKMSKeyArn string }) (object, error) {
 	source := c.s.s3.Get(in.S3Bucket, in.S3Key)
 	if err := c.writable(in.RevisionID); err != nil {
 		return nil, err
@@ -170,7 +181,7 @@ func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID string }) (objec
 	if err != nil {
 		return nil, err
 	}
-	next.MemoryMiB = c.Latest.MemoryMiB
+	next.MemoryMiB, next.SourceKey = c.Latest.MemoryMiB, in.SourceKMSKeyArn
 	c.Update(next)
 	return c.describe(&c.Latest), nil
 }
@@ -231,8 +242,13 @@ func (c call) updateAlias(in aliasInput) (object, error) {
 }
 
 func (c call) invoke(v *Version, header http.Header) (object, error) {
-	if v.pending {
-		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The function is Pending.")
+	if v.State == "Inactive" {
+		v.State, v.pending = "", true
+		c.s.w.Work(time.Minute, func() { v.pending = false })
+		return nil, wire.Refusal(http.StatusBadGateway, "ResourceNotReadyException", "The function is being restored. Try again.")
+	}
+	if v.pending || v.State != "" {
+		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The function is not Active.")
 	}
 	c.Invoked = append(c.Invoked, v.Number)
 	header.Set("X-Amz-Executed-Version", v.Number)

@@ -64,9 +64,14 @@ func New(w *world.World, store *s3.Service) *Service {
 type Version struct {
 	Number, SHA256 string
 	MemoryMiB      int
-	flaw           Flaw
-	pending        bool
+	// SourceKey encrypts its zip. State, if set, is one in which it takes no calls.
+	SourceKey, State string
+	flaw             Flaw
+	pending          bool
 }
+
+// Callable reports whether a call would run it.
+func (v *Version) Callable() bool { return !v.pending && v.State == "" }
 
 // Alias points at a version.
 type Alias struct {

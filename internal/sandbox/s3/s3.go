@@ -30,12 +30,15 @@ type Object struct {
 
 // Service is S3.
 type Service struct {
+	// Demands has the headers, with their values, without which a bucket's policy denies an upload.
+	Demands map[string]string
+
 	w       *world.World
 	buckets map[string]map[string]*Object
 }
 
 // New returns an S3 with no buckets.
-func New(w *world.World) *Service { return &Service{w, map[string]map[string]*Object{}} }
+func New(w *world.World) *Service { return &Service{w: w, buckets: map[string]map[string]*Object{}} }
 
 // Hash is a SHA-256 as S3 and Lambda write it.
 func Hash(content []byte) string {
@@ -103,6 +106,12 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 }
 
 func (s *Service) putObject(r *wire.Request, bucket, key string) (wire.Response, error) {
+	for header, value := range s.Demands {
+		if r.HTTP.Header.Get(header) != value {
+			return wire.Response{}, wire.Refusal(http.StatusForbidden, "AccessDenied",
+				"User: "+r.Caller+" is not authorized to perform: s3:PutObject with an explicit deny in a resource-based policy")
+		}
+	}
 	checksum := r.HTTP.Header.Get("X-Amz-Checksum-Sha256")
 	switch {
 	case r.HTTP.Header.Get("X-Amz-Copy-Source") != "" || strings.Contains(r.HTTP.Header.Get("Content-Encoding"), "aws-chunked"):

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -102,4 +103,33 @@ func TestAHangUpStopsARolloutCleanly(t *testing.T) {
 		t.Fatalf("the leases were not freed, or the rerun failed: %v\n%s", err, out)
 	}
 	a.wantAlias(thumbs, "2")
+}
+
+func TestAProfileWithAnMFADeviceAsksForItsCode(t *testing.T) {
+	t.Parallel()
+	a := openAccount(t, sandbox.Options{})
+	a.createTable()
+	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("TokenCode") != "123456" || r.FormValue("SerialNumber") != "device" || r.FormValue("DurationSeconds") != "3600" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>assumed</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
+			<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+	}))
+	defer sts.Close()
+	file := filepath.Join(t.TempDir(), "config")
+	a.must(os.WriteFile(file, []byte("[profile me]\naws_access_key_id = me\naws_secret_access_key = sandbox\n"+
+		"[profile prod]\nsource_profile = me\nrole_arn = arn:aws:iam::123456789012:role/prod\nmfa_serial = device\n"), 0o600))
+	for typed, want := range map[string]string{"123456\r\n": `{"rollouts":[]}` + "\n", "": ""} {
+		var asked strings.Builder
+		cmd := a.cli(rollcall, "rollouts list --json --profile prod")
+		cmd.Env = append(cmd.Env, "AWS_CONFIG_FILE="+file, "AWS_ENDPOINT_URL_STS="+sts.URL)
+		cmd.Stdin, cmd.Stderr = strings.NewReader(typed), &asked
+		if out, err := cmd.Output(); string(out) != want || !strings.Contains(asked.String(), "Enter the MFA code for device") {
+			t.Errorf("with %q: %v\n%s%s", typed, err, out, &asked)
+		}
+	}
+	if calls := a.Calls("dynamodb:Query"); len(calls) == 0 || calls[0].Caller != "assumed" {
+		t.Errorf("the role was not used: %+v", calls)
+	}
 }

@@ -88,6 +88,11 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	// moto forgets a rule's description, which would show as drift.
 	tf.Must("plan", "-detailed-exitcode", "-exclude=module.api.aws_vpc_security_group_ingress_rule.metrics")
 
+	check(t, os.WriteFile(filepath.Join(tf.Dir, "none.tfvars"), []byte("cluster = null\n"), 0o644))
+	if out, err := tf.Run("plan", "-var-file=none.tfvars"); err == nil || !strings.Contains(out, "stop_standalone needs a cluster") {
+		t.Errorf("hosts of no cluster may stop tasks: %v\n%s", err, out)
+	}
+
 	rollcall := func(args ...string) []byte {
 		t.Helper()
 		cmd := exec.Command(program, append(args, "--table=shared")...)

@@ -53,7 +53,7 @@ func (f *function) push(flawed bool) version {
 	if err := os.WriteFile(filepath.Join(f.ask.Source, name), fmt.Append(nil, f.pushes), 0o600); err != nil {
 		f.t.Error(err)
 	}
-	b, err := bundle.Open(f.t.Context(), f.ask.Source, nil)
+	b, err := bundle.Open(f.t.Context(), f.ask.Source, nil, nil)
 	if err != nil || b.Close() != nil {
 		f.t.Error(err)
 		return ""

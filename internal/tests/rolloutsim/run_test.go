@@ -165,7 +165,7 @@ func (r *run) chooseVerb() verb {
 	switch {
 	case r.open != nil:
 		return pick(r, r.open.verb, r.open.verb, resume, abort, abort)
-	case r.released && r.target.rollback() != nil && r.chance(45):
+	case r.released && r.rollback() != nil && r.chance(45):
 		return rollback
 	}
 	return release
@@ -187,8 +187,8 @@ func (r *run) command(v verb, troubled bool) {
 			r.mend(r.open.reason)
 		}
 		c.wanted = r.wanted
-		if request = r.target.release(); v == rollback {
-			request = r.target.rollback()
+		if request = r.release(); v == rollback {
+			request = r.rollback()
 		}
 	})
 	r.note("%s by %s", v, caller)

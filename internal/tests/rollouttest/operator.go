@@ -1,6 +1,7 @@
 package rollouttest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ import (
 type Operator struct {
 	T   *testing.T
 	AWS aws.Config
+	// Poll is 250 ms if zero.
+	Poll time.Duration
 }
 
 // Refused is the status of a request that began nothing.
@@ -29,7 +32,7 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
 func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
-		AWS: o.AWS, Table: Table, Operator: "operator", Poll: defaultPoll, SettleScale: settleScale, Tell: tell,
+		AWS: o.AWS, Table: Table, Operator: "operator", Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
 	})
 }
 
@@ -37,6 +40,12 @@ func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
 func (o Operator) Run(request func() rollout.Request, want rollout.Status, says ...string) *rollout.Journal {
 	o.T.Helper()
 	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Start(o.T.Context(), request()) })
+}
+
+// DryRun is Run for the plan alone.
+func (o Operator) DryRun(request func() rollout.Request, want rollout.Status, says ...string) {
+	o.T.Helper()
+	o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.DryRun(o.T.Context(), request()) })
 }
 
 // Resume is Run for an unfinished rollout, by its id.

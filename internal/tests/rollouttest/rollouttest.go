@@ -97,6 +97,12 @@ func (c Case) crashAt(t *testing.T, at point, name string) {
 // Sandbox returns an account that has only the table, until the test ends.
 func Sandbox(t *testing.T) *sandbox.Sandbox {
 	t.Helper()
+	return SandboxAt(t, speed)
+}
+
+// SandboxAt is Sandbox at another speed. At 1, AWS's waits are as long as rollcall takes them to be.
+func SandboxAt(t *testing.T, speed float64) *sandbox.Sandbox {
+	t.Helper()
 	sb := sandbox.New(sandbox.Options{Speed: speed})
 	t.Cleanup(sb.Close)
 	if _, err := store.Open(sb.Config(), Table).Create(t.Context(), time.Second); err != nil {

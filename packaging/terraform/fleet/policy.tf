@@ -124,5 +124,9 @@ resource "aws_iam_role_policy" "host" {
       condition     = var.codedeploy != null || var.cluster != null
       error_message = "Set codedeploy, cluster or both: with neither, the daemon has no work."
     }
+    precondition {
+      condition     = !var.drain.stop_standalone || var.cluster != null
+      error_message = "drain.stop_standalone needs a cluster: without one, hosts could stop any task in the account."
+    }
   }
 }

@@ -1,5 +1,5 @@
 // Package bundle turns a folder or a file into a Lambda zip whose bytes depend on
-// nothing but the files' names, contents and execute bits.
+// nothing but the files' names, contents, links and execute bits.
 package bundle
 
 import (
@@ -14,10 +14,15 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"rollcall/internal/usage"
 )
 
 // MaxUnzipped is Lambda's limit, which a function's layers count against too.
 const MaxUnzipped = 250 << 20
+
+// bootstrap is the program that a custom runtime starts.
+const bootstrap = "bootstrap"
 
 // epoch is every entry's time. A zip can hold none earlier.
 var epoch = time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -27,23 +32,33 @@ type Bundle struct {
 	*os.File
 	Size, Unzipped int64
 	SHA256         [sha256.Size]byte
+	// Notes say where the zip may not behave as its folder does.
+	Notes []string
 }
 
 // Progress is told how many of the total bytes have been read.
 type Progress func(done, total int64)
 
-// Open zips a folder or one file. A .zip or .jar is checked, and left untouched.
-func Open(ctx context.Context, source string, progress Progress) (*Bundle, error) {
+// Open zips a folder, less what the patterns exclude, or one file. A .zip or .jar is checked, and left untouched.
+func Open(ctx context.Context, source string, exclude []string, progress Progress) (*Bundle, error) {
 	info, err := os.Stat(source)
-	if err != nil {
+	switch extension := strings.ToLower(filepath.Ext(source)); {
+	case err != nil:
 		return nil, fmt.Errorf("the source: %w", err)
+	case !info.IsDir() && len(exclude) > 0:
+		return nil, usage.Errorf("%s applies only to a folder, and %s is a file", usage.Exclude, source)
+	case !info.Mode().IsRegular() || extension != ".zip" && extension != ".jar":
+		return hashed(build(ctx, source, exclude, progress))
 	}
-	var b *Bundle
-	if extension := strings.ToLower(filepath.Ext(source)); info.Mode().IsRegular() && (extension == ".zip" || extension == ".jar") {
-		b, err = prebuilt(ctx, source, progress)
-	} else {
-		b, err = build(ctx, source, progress)
+	file, err := os.Open(source)
+	if err != nil {
+		return nil, err
 	}
+	return Prebuilt(ctx, file, source, progress)
+}
+
+// hashed completes a bundle, or closes one that has failed.
+func hashed(b *Bundle, err error) (*Bundle, error) {
 	if err == nil {
 		sum := sha256.New()
 		b.Size, err = io.Copy(sum, io.NewSectionReader(b.File, 0, 1<<62))
@@ -55,68 +70,32 @@ func Open(ctx context.Context, source string, progress Progress) (*Bundle, error
 	return b, err
 }
 
+// Scratch returns a file with no name, which goes when the process does, however that ends.
+func Scratch() (*os.File, error) {
+	file, err := os.CreateTemp("", "rollcall-*.zip")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
+}
+
 func tooLarge(source string) error {
 	return fmt.Errorf("%s is over Lambda's limit of %d MiB unzipped", source, MaxUnzipped>>20)
 }
 
-// prebuilt reads every entry, since only that checks its checksum.
-func prebuilt(ctx context.Context, path string, progress Progress) (*Bundle, error) {
-	file, err := os.Open(path)
+func build(ctx context.Context, source string, exclude []string, progress Progress) (*Bundle, error) {
+	l, err := list(source, exclude)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{File: file}
-	info, err := file.Stat()
-	if err != nil {
-		return b, err
-	}
-	archive, err := zip.NewReader(file, info.Size())
-	if err != nil {
-		return b, fmt.Errorf("%s is a corrupt zip: %w", path, err)
-	}
-	files := 0
-	for _, entry := range archive.File {
-		if b.Unzipped += int64(min(entry.UncompressedSize64, MaxUnzipped+1)); b.Unzipped > MaxUnzipped {
-			return b, tooLarge(path)
-		}
-		if !entry.Mode().IsDir() {
-			files++
-		}
-	}
-	if files == 0 {
-		return b, fmt.Errorf("%s is an empty zip", path)
-	}
-	meter := &meter{ctx: ctx, total: b.Unzipped, progress: progress}
-	for _, entry := range archive.File {
-		content, err := entry.Open()
-		if err == nil {
-			_, err = io.Copy(meter, content)
-			err = errors.Join(err, content.Close())
-		}
-		if err != nil {
-			return b, fmt.Errorf("%s is a corrupt zip: %s: %w", path, entry.Name, err)
-		}
-	}
-	return b, nil
-}
-
-func build(ctx context.Context, source string, progress Progress) (*Bundle, error) {
-	files, total, err := list(source)
+	out, err := Scratch()
 	if err != nil {
 		return nil, err
 	}
-	out, err := os.CreateTemp("", "rollcall-*.zip")
-	if err != nil {
-		return nil, err
-	}
-	b := &Bundle{File: out, Unzipped: total}
-	// With no name, it goes when the process does, however that ends.
-	if err := os.Remove(out.Name()); err != nil {
-		return b, err
-	}
+	b := &Bundle{File: out, Unzipped: l.total, Notes: l.notes}
 	buffer := bufio.NewWriterSize(out, 256<<10)
-	archive, meter := zip.NewWriter(buffer), &meter{ctx: ctx, total: total, progress: progress}
-	for _, f := range files {
+	archive, meter := zip.NewWriter(buffer), &meter{ctx: ctx, total: l.total, progress: progress}
+	for _, f := range l.files {
 		if err := add(archive, f, meter); err != nil {
 			return b, fmt.Errorf("zip %s: %w", f.path, err)
 		}
@@ -126,13 +105,13 @@ func build(ctx context.Context, source string, progress Progress) (*Bundle, erro
 
 func add(archive *zip.Writer, f file, meter io.Writer) error {
 	header := &zip.FileHeader{Name: f.name, Method: zip.Deflate, Modified: epoch}
-	header.SetMode(0o644)
-	// A custom runtime's bootstrap must run, even if it came through a system with no such bit.
-	if f.executable || f.name == "bootstrap" {
-		header.SetMode(0o755)
-	}
+	header.SetMode(f.mode)
 	entry, err := archive.CreateHeader(header)
 	if err != nil {
+		return err
+	}
+	if !f.mode.IsRegular() {
+		_, err = io.WriteString(entry, f.target) // a link's content is its target, and a folder has none
 		return err
 	}
 	content, err := os.Open(f.path)

@@ -1,100 +1,154 @@
 package bundle
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/moby/patternmatcher"
+
+	"rollcall/internal/text"
 )
 
-// maxEntries stops links that fan out without ever looping.
+// maxEntries refuses quickly what is plainly not a function's source.
 const maxEntries = 500_000
 
 // file is one entry of the zip.
 type file struct {
-	name       string // in the zip
-	path       string // on disk
-	size       int64
-	executable bool
+	name string // in the zip
+	path string // on disk
+	size int64
+	mode fs.FileMode
+	// target is where a link leads.
+	target string
 }
 
-type lister struct {
+// listing is what a source comes to.
+type listing struct {
 	source, root string
 	files        []file
 	total        int64
-	visited      int
+	// folders has every one that is not excluded.
+	folders []string
+	notes   []string
 }
 
-// list returns the source's files in name order. A link is replaced by what it
-// leads to, because Lambda does not promise to follow one.
-func list(source string) ([]file, int64, error) {
+// list returns the source's entries in name order.
+func list(source string, exclude []string) (*listing, error) {
 	root, err := filepath.Abs(source)
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	l, name := &lister{source: source, root: root}, ""
+	l := &listing{source: source, root: root}
 	if info, err := os.Stat(root); err == nil && !info.IsDir() {
-		name = filepath.Base(source)
+		return l, l.add(filepath.Base(source), root, info)
 	}
-	if err := l.visit(name, root, nil); err != nil {
-		return nil, 0, err
+	excluded, err := exclusions(root, exclude)
+	if err == nil {
+		err = l.walk(excluded)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if len(l.files) == 0 {
-		return nil, 0, fmt.Errorf("the folder %s is empty", source)
+		return nil, fmt.Errorf("the folder %s is empty, or all of it is excluded", source)
 	}
-	slices.SortFunc(l.files, func(a, b file) int { return strings.Compare(a.name, b.name) })
-	return l.files, l.total, nil
+	l.sort()
+	if err := l.resolveLinks(); err != nil {
+		return nil, err
+	}
+	l.noteChanges()
+	return l, nil
 }
 
-// visit takes a path with no links in it, and the folders that led there.
-func (l *lister) visit(name, at string, above []string) error {
-	info, err := os.Stat(at)
-	switch l.visited++; {
-	case err != nil:
-		return err
-	case l.visited > maxEntries:
-		return fmt.Errorf("%s has over %d files and folders", l.source, maxEntries)
-	case slices.Contains(above, at):
-		return fmt.Errorf("the symlink %s loops", name)
-	case info.Mode().IsRegular():
-		l.files = append(l.files, file{name, at, info.Size(), info.Mode()&0o100 != 0})
-		if l.total += info.Size(); l.total > MaxUnzipped {
-			return tooLarge(l.source)
-		}
-		return nil
-	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a folder", at)
-	}
-	entries, err := os.ReadDir(at)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		childName, child := path.Join(name, entry.Name()), filepath.Join(at, entry.Name())
-		if entry.Type()&os.ModeSymlink != 0 {
-			if child, err = l.follow(childName, child); err != nil {
-				return err
-			}
-		}
-		if err := l.visit(childName, child, append(slices.Clip(above), at)); err != nil {
+func (l *listing) sort() {
+	slices.SortFunc(l.files, func(a, b file) int { return strings.Compare(a.name, b.name) })
+}
+
+// from returns the index of the first entry whose name is not before this one.
+func (l *listing) from(name string) (int, bool) {
+	return slices.BinarySearchFunc(l.files, name, func(f file, name string) int { return strings.Compare(f.name, name) })
+}
+
+// holdsFiles reports whether a folder has any entry below it.
+func (l *listing) holdsFiles(folder string) bool {
+	i, _ := l.from(folder + "/")
+	return folder == "." || i < len(l.files) && strings.HasPrefix(l.files[i].name, folder+"/")
+}
+
+func (l *listing) walk(excluded *patternmatcher.PatternMatcher) error {
+	visited := 0
+	return filepath.WalkDir(l.root, func(at string, entry fs.DirEntry, err error) error {
+		name, unrelated := filepath.Rel(l.root, at)
+		if err := errors.Join(err, unrelated); err != nil || name == "." {
 			return err
 		}
-	}
-	return nil
+		if visited++; visited > maxEntries {
+			return fmt.Errorf("%s has over %d files and folders: %s", l.source, maxEntries, leaveOut("PATTERN"))
+		}
+		switch skip, err := excluded.MatchesOrParentMatches(name); {
+		case err != nil:
+			return err
+		case skip && entry.IsDir() && !excluded.Exclusions():
+			return filepath.SkipDir
+		case skip:
+			return nil
+		case entry.IsDir():
+			l.folders = append(l.folders, name)
+			return nil
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return l.add(name, at, info)
+	})
 }
 
-func (l *lister) follow(name, link string) (string, error) {
-	target, err := filepath.EvalSymlinks(link)
-	if err != nil {
-		return "", fmt.Errorf("the symlink %s loops or leads nowhere: %w", name, err)
+func (l *listing) add(name, at string, info fs.FileInfo) (err error) {
+	f := file{name: name, path: at, size: info.Size(), mode: 0o644}
+	switch mode := info.Mode(); {
+	case mode&fs.ModeSymlink != 0:
+		f.mode = fs.ModeSymlink | 0o777
+		f.target, err = os.Readlink(at)
+	case !mode.IsRegular():
+		return fmt.Errorf("%s is neither a file nor a folder: %s", at, leaveOut(name))
+	case mode&0o100 != 0:
+		f.mode = 0o755
+	case name == bootstrap:
+		l.makeExecutable(&f)
 	}
-	if inside, err := filepath.Rel(l.root, target); err != nil || !filepath.IsLocal(inside) {
-		return "", fmt.Errorf("the symlink %s leaves the folder, for %s", name, target)
+	l.files = append(l.files, f)
+	if l.total += f.size; l.total > MaxUnzipped {
+		return fmt.Errorf("%w: %s", tooLarge(l.source), leaveOut("PATTERN"))
 	}
-	return target, nil
+	return err
+}
+
+// makeExecutable is for a custom runtime's bootstrap, which must run even if it came through a system with no such bit.
+func (l *listing) makeExecutable(f *file) {
+	if f.mode == 0o644 {
+		f.mode, l.notes = 0o755, append(l.notes, f.name+" is not executable, and is made so in the zip")
+	}
+}
+
+// noteChanges says where the zip could behave differently from the folder.
+// It seldom does, and keeping these things would give most folders another hash.
+func (l *listing) noteChanges() {
+	if empty := slices.DeleteFunc(slices.Clone(l.folders), l.holdsFiles); len(empty) > 0 {
+		l.notes = append(l.notes, "empty folders are left out of the zip: "+text.Some(empty, 3)+"; put a file in any that the code needs")
+	}
+	if i := slices.IndexFunc(l.files, func(f file) bool {
+		return strings.HasSuffix(f.name, ".pyc") && strings.Contains(f.name, "__pycache__/") || strings.HasSuffix(f.name, "__init.class")
+	}); i >= 0 {
+		l.notes = append(l.notes, "every file in the zip is dated 1980, so compiled files that are checked against their source's time, "+
+			"such as "+l.files[i].name+", may be compiled again at each cold start")
+	}
 }

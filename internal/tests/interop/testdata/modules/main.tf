@@ -33,13 +33,18 @@ module "web" {
   codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true }
 }
 
+variable "cluster" {
+  type    = string
+  default = "prod"
+}
+
 module "api" {
   source        = "../../../../../packaging/terraform/fleet"
   table         = module.table.name
   package       = module.table.packages.rpm
   role_name     = aws_iam_role.host.name
   scaling_group = "api-hosts"
-  cluster       = "prod"
+  cluster       = var.cluster
   drain         = { timeout_minutes = 45, stop_standalone = true }
   metrics = {
     host_security_group_id       = aws_security_group.this[0].id

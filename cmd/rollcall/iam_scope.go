@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/spf13/cobra"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/caller"
+	"rollcall/internal/policy"
+	"rollcall/internal/usage"
+)
+
+// scopeName is a flag that narrows a policy, and that takes a name or an ARN.
+type scopeName struct {
+	flag usage.Flag
+	kind cloud.ResourceKind
+	into *string
+	what string
+}
+
+func scopeNames(s *policy.Scope) []scopeName {
+	return []scopeName{
+		{usage.ScalingGroup, cloud.ScalingGroup, &s.ScalingGroup, "the Auto Scaling group; may end in *"},
+		{usage.Cluster, cloud.Cluster, &s.Cluster, "the ECS cluster"},
+		{usage.Service, cloud.Service, &s.Service, "the ECS service"},
+		{usage.TaskDefinition, cloud.TaskDefinition, &s.Family, "its task definition's family (with --strict, the service's name by default)"},
+		{usage.Parameter, cloud.Parameter, &s.Parameter, "the SSM pointer; may end in *"},
+		{usage.AMIParameter, cloud.Parameter, &s.AMIParameter, "the SSM parameter that a launch template takes its AMI from"},
+		{usage.Function, cloud.Function, &s.Function, "the Lambda function"},
+		{usage.Bucket, cloud.Bucket, &s.Bucket, "the bucket for its zips, or of an AppSpec"},
+		{usage.SSEKey, cloud.Key, &s.Key, "the KMS key that zips are encrypted with, by its id"},
+		{usage.Environment, cloud.ComputeEnvironment, &s.Environment, "the Batch compute environment"},
+		{usage.Canary, cloud.JobDefinition, &s.Canary, "the job definition of its canary"},
+	}
+}
+
+func addScopeFlags(cmd *cobra.Command, scope *policy.Scope) {
+	addFleetFlags(cmd, &scope.Fleet)
+	flags := cmd.Flags()
+	flags.BoolVar(&scope.Strict, usage.Strict.Name(), false, "grant nothing on what is not named")
+	flags.StringVar(&scope.Partition, "partition", "", "AWS `partition` (default: the region's)")
+	flags.StringVar(&scope.Account, "account", "", "account `id`")
+	for _, n := range scopeNames(scope) {
+		flags.StringVar(n.into, n.flag.Name(), "", "`name` or ARN of "+n.what)
+	}
+	flags.StringArrayVar(&scope.Queues, usage.Queue.Name(), nil, "`name` or ARN of a job queue that lists the environment; may be repeated")
+	flags.StringArrayVar(&scope.Roles, usage.Role.Name(), nil, "`name` or ARN of a role that tasks or instances run as; may be repeated")
+	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
+	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false,
+		"let hosts stop any deployment in the account, for the daemon's flag of that name")
+}
+
+// resolveScope takes ARNs to names. They must all lie in one place, which narrows the policy too.
+func resolveScope(scope *policy.Scope) error {
+	names := scopeNames(scope)
+	for i := range scope.Queues {
+		names = append(names, scopeName{flag: usage.Queue, kind: cloud.JobQueue, into: &scope.Queues[i]})
+	}
+	for i := range scope.Roles {
+		names = append(names, scopeName{flag: usage.Role, kind: cloud.Role, into: &scope.Roles[i]})
+	}
+	if parts := strings.Split(scope.Service, "/"); len(parts) == 3 {
+		if scope.Cluster = cmp.Or(scope.Cluster, parts[1]); cloud.LastPart(scope.Cluster) != parts[1] {
+			return usage.Errorf("%s is in cluster %q, but %s is %q", usage.Service, parts[1], usage.Cluster, scope.Cluster)
+		}
+	}
+	for _, n := range names {
+		place := caller.Place{Partition: scope.Partition, Region: scope.Region, Account: scope.Account}
+		if scope.Region != "" {
+			place.Partition = cmp.Or(place.Partition, policy.PartitionOf(scope.Region))
+		}
+		if err := place.Check(n.kind.Named(n.flag, *n.into)); err != nil {
+			return err
+		}
+		if given, err := arn.Parse(*n.into); err == nil {
+			scope.Partition = given.Partition
+			scope.Region, scope.Account = cmp.Or(given.Region, scope.Region), cmp.Or(given.AccountID, scope.Account)
+			*n.into = strings.TrimPrefix(given.Service+":"+given.Resource, string(n.kind))
+		}
+		*n.into = bareName(n.kind, *n.into)
+	}
+	if strings.HasPrefix(scope.Key, "alias/") {
+		return usage.Errorf("%s must be the key's id or ARN here, because a policy cannot name a key by its alias", usage.SSEKey)
+	}
+	return nil
+}
+
+// bareName drops what surrounds a name, such as a revision, an alias or s3://.
+func bareName(kind cloud.ResourceKind, name string) string {
+	switch kind {
+	case cloud.Bucket:
+		name, _, _ = strings.Cut(strings.TrimPrefix(name, "s3://"), "/")
+	case cloud.ScalingGroup:
+		if _, after, isARN := strings.Cut(name, ":autoScalingGroupName/"); isARN {
+			return after
+		}
+	case cloud.TaskDefinition, cloud.Function, cloud.JobDefinition:
+		name, _, _ = strings.Cut(name, ":")
+	case cloud.Service:
+		return cloud.LastPart(name)
+	}
+	return name
+}

@@ -1,0 +1,121 @@
+//go:build interop
+
+package interop
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/policy"
+	"rollcall/internal/rollout/kinds"
+)
+
+// authorization is an action in AWS's service authorization reference.
+type authorization struct {
+	Name          string
+	ConditionKeys []string
+	ResourceTypes []struct {
+		Name          string
+		Required      bool
+		ConditionKeys []string
+	}
+}
+
+type resourceType struct {
+	ARN           string
+	ConditionKeys []string
+}
+
+// reference reads one service's part of the data, by lower-case name.
+func reference[T any](t *testing.T, part, service string) (all map[string]T) {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(os.Getenv("TOOLS"), "iam-data", "data", part, service+".json"))
+	if err != nil {
+		t.Fatalf("%v: `make ci` installs it where `make interop` finds it", err)
+	}
+	check(t, json.Unmarshal(content, &all))
+	return all
+}
+
+var placeholder = regexp.MustCompile(`\\\$\\\{\w+\\\}`)
+
+// fits reports whether a policy's resource has the form of a type's ARNs.
+func (r resourceType) fits(resource string) bool {
+	return resource == "*" || regexp.MustCompile("^"+placeholder.ReplaceAllString(regexp.QuoteMeta(r.ARN), ".*")+"$").MatchString(resource)
+}
+
+// faults holds a statement to the reference. It returns the resources that the action has use for.
+func faults(t *testing.T, s policy.Statement, action string) (found, used []string) {
+	service, operation, _ := strings.Cut(action, ":")
+	a := reference[authorization](t, "actions", service)[strings.ToLower(operation)]
+	if a.Name != operation {
+		return []string{"there is no such action"}, nil
+	}
+	keys := a.ConditionKeys
+	for _, taken := range a.ResourceTypes {
+		kind := reference[resourceType](t, "resourceTypes", service)[strings.ToLower(taken.Name)]
+		matching := slices.DeleteFunc(slices.Clone(s.Resource), func(r string) bool { return !kind.fits(r) })
+		if len(matching) == 0 && taken.Required {
+			found = append(found, "it needs a resource of the type "+taken.Name)
+		}
+		used, keys = append(used, matching...), slices.Concat(keys, taken.ConditionKeys)
+	}
+	if len(used) == 0 && !slices.Contains(s.Resource, "*") {
+		found = append(found, "it takes none of the resources")
+	}
+	for _, condition := range s.Condition {
+		for key := range condition {
+			if !slices.Contains(keys, key) {
+				found = append(found, "it has no condition key "+key)
+			}
+		}
+	}
+	return found, append(used, "*")
+}
+
+func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) {
+	named := policy.Scope{
+		Strict: true, Region: "us-east-1", Account: "123456789012", Table: "rollcall", Fleet: roster.Fleet{Application: "shop", Group: "web"},
+		ScalingGroup: "web", Cluster: "prod", Service: "api", Parameter: "/a/b", AMIParameter: "/ami", Function: "f", Bucket: "b", Key: "k",
+		Environment: "crunch", Canary: "work", Queues: []string{"jobs"}, Roles: []string{"task"}, StopStandalone: true, StopStalled: true,
+	}
+	for _, p := range kinds.Policies() {
+		for _, note := range p.Notes(named) {
+			if strings.HasPrefix(note, "not granted") {
+				t.Errorf("%s is not checked whole: %s", p.Name, note)
+			}
+		}
+		for _, s := range slices.Concat(p.Document(named).Statement, p.Document(policy.Scope{}).Statement) {
+			unused := slices.Clone(s.Resource)
+			for _, action := range s.Action {
+				found, used := faults(t, s, action)
+				for _, fault := range found {
+					t.Errorf("%s, %s, %s on %v: %s", p.Name, s.Sid, action, s.Resource, fault)
+				}
+				unused = slices.DeleteFunc(unused, func(r string) bool { return slices.Contains(used, r) })
+			}
+			if len(unused) > 0 {
+				t.Errorf("%s, %s: no action takes %v", p.Name, s.Sid, unused)
+			}
+		}
+	}
+}
+
+func TestInteropTheReferenceCheckCanFail(t *testing.T) {
+	for want, s := range map[string]policy.Statement{
+		"no such action":   {Action: []string{"ecs:UpdateServices"}, Resource: []string{"*"}},
+		"takes none":       {Action: []string{"codedeploy:StopDeployment"}, Resource: []string{"arn:aws:codedeploy:*:*:deploymentgroup:a/b"}},
+		"needs a resource": {Action: []string{"ecs:UpdateService"}, Resource: []string{"arn:aws:ecs:*:*:cluster/prod"}},
+		"no condition key": {Action: []string{"ssm:PutParameter"}, Resource: []string{"*"}, Condition: map[string]map[string][]string{"ArnLike": {"ecs:cluster": nil}}},
+	} {
+		if found, _ := faults(t, s, s.Action[0]); !strings.Contains(strings.Join(found, "; "), want) {
+			t.Errorf("want %q, got %q", want, found)
+		}
+	}
+}
