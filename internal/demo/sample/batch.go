@@ -31,9 +31,14 @@ func EnvironmentRequest(name, ami string) string {
 
 // AddCrunch adds an environment, its queue, and a job definition. Call it inside Do.
 func AddCrunch(sb *sandbox.Sandbox) *batch.Environment {
+	return AddCrunchAs(sb, EnvironmentRequest(Environment, OldAMI))
+}
+
+// AddCrunchAs is AddCrunch for an environment that the given JSON creates.
+func AddCrunchAs(sb *sandbox.Sandbox, request string) *batch.Environment {
 	sb.Batch.Definitions[JobDefinition] = batch.Definition{Runs: 5 * time.Second * Speed}
 	sb.Batch.NeverJoins[DeadAMI] = true
-	e := must(sb.Batch.AddEnvironment(EnvironmentRequest(Environment, OldAMI)))
+	e := must(sb.Batch.AddEnvironment(request))
 	must(sb.Batch.AddQueue(Queue, batch.Place{Order: 1, Environment: Environment}))
 	return e
 }

@@ -31,7 +31,7 @@ const (
 
 // What a real task definition has besides, with the empty lists and the defaults that ECS fills in.
 const (
-	taskMembers = `{"requiresCompatibilities": ["EC2", "FARGATE"], "volumes": [{"name": "scratch", "host": {}}], "placementConstraints": [],
+	taskMembers = `{"requiresCompatibilities": [%[2]s], "volumes": [{"name": "scratch", "host": {}}], "placementConstraints": [],
 		"taskRoleArn": "arn:aws:iam::123456789012:role/%[1]s", "executionRoleArn": "arn:aws:iam::123456789012:role/%[1]s-execution"}`
 	containerMembers = `{"command": ["serve"], "entryPoint": [], "links": [], "volumesFrom": [], "systemControls": [],
 		"environment": [{"name": "STAGE", "value": "prod"}, {"name": "FEATURES", "value": ""}],
@@ -65,6 +65,8 @@ type Options struct {
 	Daemons           bool
 	ManagedProtection bool
 	Breaker           ecs.Breaker
+	// EC2Only leaves Fargate out of the task definition's compatibilities.
+	EC2Only bool
 }
 
 // Setup is a service and its hosts.
@@ -108,7 +110,11 @@ func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) 
 	o.Hosts = cmp.Or(o.Hosts, o.Tasks)
 	s := addHosts(sb, o, hosts)
 	task.CPU, task.MemoryMiB = o.CPU, o.MemoryMiB
-	task.Members, task.ContainerMembers = fmt.Sprintf(taskMembers, task.Family), fmt.Sprintf(containerMembers, task.Family)
+	compatible := `"EC2", "FARGATE"`
+	if o.EC2Only {
+		compatible = `"EC2"`
+	}
+	task.Members, task.ContainerMembers = fmt.Sprintf(taskMembers, task.Family, compatible), fmt.Sprintf(containerMembers, task.Family)
 	spec := ecs.ServiceSpec{
 		Name: task.Family, Definition: must(sb.ECS.RegisterDefinition(task)), Desired: o.Tasks,
 		Providers: []ecs.Share{{Provider: hosts, Weight: 1}}, BlueGreen: o.Controller == BlueGreen, BakeTime: o.Wait, Breaker: o.Breaker,

@@ -17,8 +17,11 @@ import (
 // A begin sets an account up. It returns a command line, and a check of how that has ended.
 type begin func(a *account) (line string, ended func(finished bool))
 
+// The first release could not copy a definition that is compatible with Fargate.
+var forRelease = sample.Options{Wait: time.Minute, EC2Only: true}
+
 func beginReplace(a *account) (string, func(bool)) {
-	api, _ := a.addAPI(sample.Options{Wait: time.Minute})
+	api, _ := a.addAPI(forRelease)
 	return "ecs replace --cluster prod --service api --task-definition api:2", func(finished bool) {
 		a.Do(func() {
 			g, tasks := api.Group, api.Service.Tasks()
@@ -47,7 +50,12 @@ func beginDeploy(a *account) (string, func(bool)) {
 }
 
 func beginBatch(a *account) (string, func(bool)) {
-	a.Do(func() { sample.AddCrunch(a.Sandbox) })
+	a.Do(func() {
+		// The first release could not copy an ec2Configuration as Batch describes it.
+		request := regexp.MustCompile(`"ec2Configuration": \[.*\]`).
+			ReplaceAllString(sample.EnvironmentRequest(sample.Environment, ""), `"imageId": "`+sample.OldAMI+`"`)
+		sample.AddCrunchAs(a.Sandbox, request)
+	})
 	return "batch replace --environment crunch --ami " + sample.NewAMI, func(finished bool) {
 		a.Do(func() {
 			if all := a.Batch.Environments(); len(all) != 1 || all[0].State != batch.Enabled || (all[0].AMI == sample.NewAMI) != finished {
@@ -109,7 +117,7 @@ func TestInteropAReplacementByTheReleasedCLICanBeRolledBack(t *testing.T) {
 	needReleased(t)
 	a := openAccount(t, sandbox.Options{Speed: 240})
 	a.createTable()
-	api, _ := a.addAPI(sample.Options{Wait: time.Minute})
+	api, _ := a.addAPI(forRelease)
 	a.must(a.cli(releasedCLI, "ecs replace --cluster prod --service api --task-definition api:2").Run())
 	out, err := a.cli(rollcall, "ecs rollback --cluster prod --service api").CombinedOutput()
 	a.wantWords(fmt.Sprint("the output, with ", err), string(out), "kept no digests", "succeeded")
