@@ -112,7 +112,7 @@ func (a *Agent) Run(ctx context.Context) {
 	drainer := drain.New(drain.Options{
 		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent,
 		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
-		Tell:     func(r drain.Report) { j.self.SetHost(r.Joining, r.Drain) },
+		Tell:     func(r drain.Report) { j.self.SetHost(r.Cluster, r.Joining, r.Drain) },
 		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),
 	})
 	watcher := instance.NewWatcher(instance.WatchOptions{

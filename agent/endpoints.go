@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -28,9 +27,7 @@ func (a *Agent) Handler() http.Handler {
 	})
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(a.Status()) // it fails only if the client has gone
+		_ = text.WriteJSON(w, a.Status(), "  ") // it fails only if the client has gone
 	})
 	return mux
 }

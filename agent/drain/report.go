@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
@@ -12,6 +13,8 @@ import (
 
 // Report is the host's state in its cluster.
 type Report struct {
+	// Cluster is the name of the one that it has joined, or "".
+	Cluster string
 	// Joining says that it has an ECS agent, which has not registered yet.
 	Joining bool
 	// Drain is nil unless one is under way.
@@ -40,7 +43,7 @@ func (d *Drainer) Report() Report {
 }
 
 func (d *Drainer) report() Report {
-	r := Report{Joining: d.joining}
+	r := Report{Cluster: cloud.LastPart(d.state.Host.Cluster), Joining: d.joining}
 	ns, inCluster := d.state.Notices, d.state.Host != registration{}
 	_, hooked := ns.hook()
 	switch {

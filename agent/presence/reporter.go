@@ -59,6 +59,7 @@ type Reporter struct {
 	saved       saved
 	installed   string
 	agentDetail string
+	cluster     string
 	joining     bool
 	drain       *roster.Drain
 	stored      roster.Node
@@ -127,7 +128,7 @@ func (r *Reporter) presence() roster.Presence {
 	return roster.Presence{
 		Version: buildinfo.Version(), Heartbeat: r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Incarnation: r.saved.Incarnation,
 		Answered: r.saved.Answered, Installed: r.installed, Away: string(r.saved.Away),
-		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Joining: r.joining, Drain: r.drain,
+		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
 	}
 }
 
@@ -170,9 +171,9 @@ func (r *Reporter) SetInstalled(deployment string) {
 }
 
 // SetHost records the node's state in its ECS cluster.
-func (r *Reporter) SetHost(joining bool, drain *roster.Drain) {
+func (r *Reporter) SetHost(cluster string, joining bool, drain *roster.Drain) {
 	r.update(func() bool {
-		r.joining, r.drain = joining, drain
+		r.cluster, r.joining, r.drain = cluster, joining, drain
 		return true
 	})
 }

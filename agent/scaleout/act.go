@@ -127,7 +127,7 @@ func (t *term) carryOut(ctx context.Context, d decision, o observation, a assess
 		return t.stop(ctx, *a.stall.Stall)
 	case closeRound:
 		t.ledger.Setback = nextSetback(t.ledger.Setback, a.setback, a.finished != nil && len(a.finished.Passed) > 0, o.now)
-		t.close(d.outcome)
+		t.close(ctx, d.outcome, d.reason)
 	}
 	return nil
 }
@@ -167,9 +167,15 @@ func (t *term) checkRevision(release, ours *awscodedeploy.Deployment) {
 	t.amend(func(r *roster.Round) { r.Revision = "" })
 }
 
-func (t *term) close(outcome roundOutcome) {
+func (t *term) close(ctx context.Context, outcome roundOutcome, cause string) {
 	t.amend(func(r *roster.Round) { r.Outcome, r.For = string(outcome), nil })
-	t.log.Info("closed the round", "round", t.ledger.Round.Number, "outcome", outcome, "deployment", text.Line(t.ledger.Round.Deployment))
+	past := t.ledger.Round.Past()
+	past.EndedAt, past.Cause = t.now().Truncate(time.Millisecond), text.Head(cause, 500)
+	t.log.Info("closed the round", "round", past.Number, "outcome", outcome,
+		"deployment", text.Line(past.Deployment), "cause", text.Line(past.Cause))
+	if err := t.opts.Roster.WriteRound(ctx, past); err != nil {
+		t.log.Warn("could not add the round to history", "problem", cloud.Explain(err)) // no decision rests on it
+	}
 	t.metrics.rounds.WithLabelValues(string(outcome)).Inc()
 	t.ledger.Round, t.ledger.Last, t.ledger.Reason, t.ledger.Stall = nil, t.ledger.Round, "", nil
 	t.inherit()

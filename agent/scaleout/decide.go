@@ -1,6 +1,7 @@
 package scaleout
 
 import (
+	"cmp"
 	"fmt"
 
 	"rollcall/internal/cloud/awscodedeploy"
@@ -97,7 +98,7 @@ func choose(f facts) decision {
 	wanted := len(f.due)+len(f.held) > 0 && f.halt == ""
 	switch {
 	case f.round != nil && f.groupLost:
-		return decision{move: closeRound, outcome: roundAbandoned}
+		return closef(roundAbandoned, "%s", cmp.Or(f.halt, "the deployment group was deleted and made again"))
 	case f.stall.stoppable:
 		return decision{move: stopStalled}
 	case f.round != nil && f.round.Deployment != "":
@@ -126,9 +127,9 @@ func beforeDeployment(f facts, wanted bool) decision {
 	case f.round.Token != "":
 		return waitf("round %d: looking for a deployment whose reply was lost", n)
 	case f.halt != "":
-		return decision{move: closeRound, outcome: roundAbandoned}
+		return closef(roundAbandoned, "%s", f.halt)
 	case !wanted:
-		return decision{move: closeRound, outcome: roundCovered}
+		return closef(roundCovered, "its nodes got their code from another deployment, or left")
 	case f.stall.Stall != nil:
 		return waitf("round %d: %s", n, f.stall)
 	case f.running != "":
@@ -157,7 +158,7 @@ func awaited(f facts) string {
 func duringDeployment(f facts) decision {
 	switch d := f.finished; {
 	case !f.shown && f.overdue:
-		return decision{move: closeRound, outcome: roundAbandoned}
+		return closef(roundAbandoned, "CodeDeploy never showed its deployment")
 	case f.stall.Stall != nil:
 		return waitf("round %d: %s", f.round.Number, f.stall)
 	case d == nil && f.round.NotParallel != "":
@@ -166,11 +167,15 @@ func duringDeployment(f facts) decision {
 	case d == nil || f.unstored > 0:
 		return waitf("round %d: deployment %s is under way", f.round.Number, f.round.Deployment)
 	case d.Empty():
-		return decision{move: closeRound, outcome: roundEmpty}
+		return closef(roundEmpty, "CodeDeploy found no outdated instance")
 	case d.Succeeded() && len(d.Failed) == 0:
-		return decision{move: closeRound, outcome: roundSucceeded}
+		return closef(roundSucceeded, "it installed on %s", text.Count(len(d.Passed), "instance"))
 	}
-	return decision{move: closeRound, outcome: roundFailed}
+	return closef(roundFailed, "%s", cmp.Or(f.setback, "the install failed on "+text.Some(f.finished.Failed, 3)))
+}
+
+func closef(outcome roundOutcome, cause string, args ...any) decision {
+	return decision{move: closeRound, outcome: outcome, reason: fmt.Sprintf(cause, args...)}
 }
 
 func waitf(format string, args ...any) decision {

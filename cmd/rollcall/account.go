@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"rollcall/internal/text"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
@@ -34,7 +36,7 @@ func askOnceForCode(device string) func() (string, error) {
 		if asked.Swap(true) {
 			return "", errors.New("the session that the MFA code opened has run out")
 		}
-		_ = printLines(os.Stderr, "Enter the MFA code for "+device+":") // stdout is for results
+		fmt.Fprintln(os.Stderr, text.Line("Enter the MFA code for "+device+":")) // stdout is for results
 		if _, err := fmt.Fscan(os.Stdin, &code); err != nil {
 			return "", fmt.Errorf("the profile needs an MFA code on standard input: %w", err)
 		}

@@ -40,6 +40,10 @@ func (s shell) follow(out outcome) {
 		_, err = autoscaling.NewFromConfig(s.aws).UpdateAutoScalingGroup(s.Context(), &autoscaling.UpdateAutoScalingGroupInput{
 			AutoScalingGroupName: name, MinSize: low, MaxSize: high, DesiredCapacity: desired,
 		})
+	case "autoscaling set-desired-capacity":
+		_, err = autoscaling.NewFromConfig(s.aws).SetDesiredCapacity(s.Context(), &autoscaling.SetDesiredCapacityInput{
+			AutoScalingGroupName: name, DesiredCapacity: desired,
+		})
 	case "deploy stop-deployment":
 		_, err = sdk.NewFromConfig(s.aws).StopDeployment(s.Context(), &sdk.StopDeploymentInput{DeploymentId: id})
 	default:

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,7 +27,7 @@ const (
 type app struct {
 	environment
 	table, region, profile string
-	json                   bool
+	json, yes              bool
 	poll                   time.Duration
 }
 
@@ -79,26 +77,5 @@ func (a *app) connect(ctx context.Context, names ...cloud.Name) (aws.Config, *st
 	cfg = cloud.WithTimeout(cfg, cloud.CallTimeout)
 	return cfg, store.Open(cfg, a.table), caller.Check(ctx, cfg, names...)
 }
-
-// report prints a result: as one line of JSON, or as the given lines.
-func report[T any](a *app, result T, lines ...string) error {
-	if a.json {
-		return json.NewEncoder(a.stdout).Encode(result)
-	}
-	return printLines(a.stdout, lines...)
-}
-
-// printLines is the one way that words reach a terminal, so none can act on it.
-func printLines(w io.Writer, lines ...string) error {
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, text.Line(line)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// progress prints to stderr, where a failure to write must not stop the work.
-func (a *app) progress(lines ...string) { _ = printLines(a.stderr, lines...) }
 
 func (a *app) retrying(err error) { a.progress("retrying: " + cloud.Explain(err)) }

@@ -28,6 +28,9 @@ func (s shell) diagnoses(flags string, want ...string) {
 	var got []string
 	for _, f := range decode[doctor.Report](s, s.expect(status, "doctor --json "+flags).stdout).Findings {
 		got = append(got, f.Check)
+		if !slices.Contains(doctor.Checks, f.Check) {
+			s.Errorf("--ignore does not know %s", f.Check)
+		}
 		s.expect(status, "doctor "+flags, f.Problem, "fix: "+f.Fix)
 	}
 	slices.Sort(got)
@@ -129,5 +132,18 @@ func TestDoctorOnATableWithTTLOff(t *testing.T) {
 		s.diagnoses("--table other", "table_ttl_off")
 		s.expect(exitDone, "init --table other")
 		s.diagnoses("--table other")
+	})
+}
+
+func TestDoctorOnAWholeCluster(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.AddECS("rollcall")
+		time.Sleep(10 * time.Second)
+		a.Do(func() { a.Worker.Group.Max = 1 })
+		const cluster = "--cluster prod --ignore second_scaling_policy"
+		s.diagnoses(cluster, "zone_mismatch", "no_headroom")
+		s.expect(exitDone, "doctor "+cluster+" --ignore zone_mismatch,no_headroom", "service prod/worker", "Ignored 4 findings")
+		s.expect(exitUsage, "doctor --ignore headroom", "no_headroom")
+		s.expect(exitUsage, "doctor --service api", "--cluster is required")
 	})
 }

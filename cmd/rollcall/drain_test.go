@@ -26,7 +26,7 @@ func TestStatusNamesWhatBlocksADrain(t *testing.T) {
 			must(s, a.AutoScaling.Member(id).Terminate(true))
 		})
 		time.Sleep(20 * time.Second)
-		s.expect(exitDone, "status", "draining", "termination notice", "\n      task "+task.ID+" (standalone)")
+		s.expect(exitDone, "status", "draining", "termination notice", "Needs attention", "\n        task "+task.ID+" (standalone)")
 		s.expect(exitDone, "status --json", `"task":"`+task.ID+`"`, `"cause":"standalone"`)
 	})
 }

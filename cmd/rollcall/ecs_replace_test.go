@@ -6,7 +6,7 @@ import "testing"
 // would give that error instead.
 func TestReplaceChecksItsFlagsBeforeAWS(t *testing.T) {
 	for flags, says := range map[string]string{
-		"--service api": "give both",
+		"--service api": "rollcall: --cluster is required",
 		"--cluster prod --service api --timeout 0s":  "above zero",
 		"--cluster prod --service api --image API:2": "malformed image reference",
 	} {

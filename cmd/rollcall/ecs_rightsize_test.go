@@ -87,7 +87,7 @@ func TestRightsizeUsage(t *testing.T) {
 		"":                                       "name the task",
 		"--cpu 1024":                             "go together",
 		"--cpu 1 --memory -1":                    "from 1 to",
-		"--service api":                          "give both",
+		"--service api":                          "--cluster is required",
 		"--task-definition a --cpu 1":            "not both",
 		"--task-definition a --architecture ppc": "x86_64 or arm64",
 	} {

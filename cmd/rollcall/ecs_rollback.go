@@ -26,5 +26,5 @@ If someone's deployment is under way, it is displaced by what still serves.`,
 	addImagePointerFlag(cmd, &req.Parameters)
 	cmd.Flags().StringVar(&req.Before, usage.Before.Name(), "", "go back to what ran before the rollout with this `id`")
 	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers)
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return kinds.ECSRollback(req), nil })
+	return a.rollbackCommand(cmd, func() (rollout.Request, error) { return kinds.ECSRollback(req), nil })
 }

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/user"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,31 +55,51 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 		a.outlivePipes()
 	}
 	tell, stop := a.watchRollout()
-	j, err := act(ctx, a.newEngine(rollout.Options{
-		AWS: cfg, Table: a.table, Operator: a.operator(), Poll: a.poll, SettleScale: scale, Tell: tell,
-	}))
+	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell}
+	opts.Operator, opts.Job = rollout.WhoRuns(a.getenv)
+	if _, _, err := a.progressScreen(); err == nil && a.keyboard != nil && !a.yes {
+		opts.Ask = func(ctx context.Context, doubt string) bool {
+			tell(rollout.Event{Kind: rollout.Waiting, Step: -1}) // the board would draw over the question
+			return a.ask(ctx, doubt)
+		}
+	}
+	j, err := act(ctx, a.newEngine(opts))
 	stop()
+	return a.conclude(j, err)
+}
+
+// conclude reports how a rollout was left, and returns its error.
+func (a *app) conclude(j *rollout.Journal, err error) error {
 	if j == nil {
 		return err
 	}
 	// The exit status tells of the rollout, even if nobody reads the result any more.
-	if unprinted := report(a, j.Public(), resultLines(j)...); !errors.Is(unprinted, syscall.EPIPE) {
+	if unprinted := show(a, j.Public(), resultLines(j)); !errors.Is(unprinted, syscall.EPIPE) {
 		return errors.Join(err, unprinted)
 	}
 	return err
 }
 
-// operator names the user, for history and for anyone who finds a lease held.
-func (a *app) operator() string {
-	if name := a.getenv("ROLLCALL_OPERATOR"); name != "" {
-		return name
+// rollbackCommand is rolloutCommand for a rollback, which asks on a terminal before it follows hard on another.
+func (a *app) rollbackCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before going further back soon after another rollback")
+	return a.rolloutCommand(cmd, request)
+}
+
+// ask reports whether the person at the keyboard agrees.
+func (a *app) ask(ctx context.Context, doubt string) bool {
+	a.tell(prose(caution, "%s.", doubt), prose(heading, "Go on? [y/N]"))
+	answer := make(chan string, 1)
+	go func() { // a read cannot be cancelled
+		typed, _ := bufio.NewReader(a.keyboard).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(typed))
+	}()
+	select {
+	case typed := <-answer:
+		return typed == "y" || typed == "yes"
+	case <-ctx.Done():
+		return false
 	}
-	name := "unknown"
-	if me, err := user.Current(); err == nil {
-		name = me.Username
-	}
-	host, _ := os.Hostname() // "" is handled
-	return name + "@" + cmp.Or(host, "unknown")
 }
 
 // addTimeoutFlag refuses 0, which a request would take for the default and a user for no limit.

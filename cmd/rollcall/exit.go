@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
@@ -49,4 +50,24 @@ func withStatus(err error) error {
 func is[E error](err error) bool {
 	_, found := errors.AsType[E](err)
 	return found
+}
+
+// errorLines words why a command failed. A rollout's failure is a summary, what serves, and what to do, and then its details.
+func errorLines(err error) []line {
+	failure, ok := errors.AsType[*rollout.Error](err)
+	if !ok || failure.Error() != err.Error() {
+		return []line{prose(bad, "rollcall: %s", cloud.Explain(err))}
+	}
+	lines := []line{prose(bad, "rollcall: %s", failure.Summary)}
+	if serves := failure.Journal.Serves; serves != "" {
+		lines = append(lines, prose(plain, "Serving now: %s", serves))
+	}
+	lines = append(lines, prose(heading, "Next: %s", failure.Next))
+	if len(failure.Journal.Details) > 0 {
+		lines = append(lines, line{}, prose(plain, "Details:"))
+	}
+	for _, detail := range failure.Journal.Details {
+		lines = append(lines, prose(aside, "  %s", detail))
+	}
+	return lines
 }

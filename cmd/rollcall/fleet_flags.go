@@ -8,13 +8,13 @@ import (
 )
 
 func addFleetFlags(cmd *cobra.Command, fleet *roster.Fleet) {
-	cmd.Flags().StringVar(&fleet.Application, "codedeploy-application", "", "`name` of the CodeDeploy application")
-	cmd.Flags().StringVar(&fleet.Group, "codedeploy-group", "", "`name` of its deployment group")
+	cmd.Flags().StringVar(&fleet.Application, usage.Application.Name(), "", "`name` of the CodeDeploy application")
+	cmd.Flags().StringVar(&fleet.Group, usage.DeploymentGroup.Name(), "", "`name` of its deployment group")
 }
 
 func checkFleet(fleet roster.Fleet) error {
-	if (fleet.Application == "") != (fleet.Group == "") {
-		return usage.Errorf("give both --codedeploy-application and --codedeploy-group, or neither")
+	if !fleet.HasRollCall() {
+		return nil
 	}
-	return nil
+	return usage.Require(usage.Application.Is(fleet.Application), usage.DeploymentGroup.Is(fleet.Group))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,32 +22,45 @@ type shell struct {
 	aws      aws.Config
 	vars     map[string]string
 	terminal bool
+	// typed, if set, is what a person at the terminal types.
+	typed string
 	// interruptAfter, if set, stands for Ctrl-C.
 	interruptAfter time.Duration
 }
 
 type outcome struct {
-	stdout, stderr string
-	took           time.Duration
+	// both has the two in the order in which they were written.
+	stdout, stderr, both string
+	took                 time.Duration
 }
 
-// expect runs a line, and checks its status and that its output has each phrase.
-func (s shell) expect(status int, line string, phrases ...string) outcome {
-	s.Helper()
+// exec runs a command, and returns its status too.
+func (s shell) exec(args []string) (outcome, int) {
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
 	if s.interruptAfter > 0 {
 		defer time.AfterFunc(s.interruptAfter, cancel).Stop()
 	}
-	var stdout, stderr strings.Builder
-	start := time.Now()
-	got := run(ctx, strings.Fields(line), environment{
-		stdout: &stdout, stderr: &stderr,
+	var stdout, stderr, both strings.Builder
+	env := environment{
+		stdout: io.MultiWriter(&stdout, &both), stderr: io.MultiWriter(&stderr, &both),
 		getenv:  func(name string) string { return s.vars[name] },
 		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
 		screen:  s.screen, progressScreen: s.screen, newEngine: napEngine,
-	})
-	said := stdout.String() + stderr.String()
+	}
+	if s.typed != "" {
+		env.keyboard = strings.NewReader(s.typed)
+	}
+	start := time.Now()
+	status := run(ctx, args, env)
+	return outcome{stdout.String(), stderr.String(), both.String(), time.Since(start)}, status
+}
+
+// expect runs a line, and checks its status and that its output has each phrase.
+func (s shell) expect(status int, line string, phrases ...string) outcome {
+	s.Helper()
+	out, got := s.exec(strings.Fields(line))
+	said := out.stdout + out.stderr
 	if got != status {
 		s.Fatalf("rollcall %s: status %d, want %d:\n%s", line, got, status, said)
 	}
@@ -55,14 +69,14 @@ func (s shell) expect(status int, line string, phrases ...string) outcome {
 			s.Errorf("rollcall %s: want %q in:\n%s", line, phrase, said)
 		}
 	}
-	return outcome{stdout.String(), stderr.String(), time.Since(start)}
+	return out
 }
 
 func (s shell) screen() (width, height int, err error) {
 	if !s.terminal {
 		return 0, 0, errors.New("not a terminal")
 	}
-	return 200, 5, nil
+	return 100, 24, nil
 }
 
 func decode[T any](t testing.TB, document string) (v T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
 
@@ -52,9 +52,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 				return usage.Errorf("there is no policy %q; there are %s", kind, strings.Join(names, ", "))
 			}
 			a.progress(policies[i].Notes(scope)...)
-			encoder := json.NewEncoder(a.stdout)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(policies[i].Document(scope))
+			return text.WriteJSON(a.stdout, policies[i].Document(scope), "  ")
 		},
 	}
 	addScopeFlags(cmd, &scope)

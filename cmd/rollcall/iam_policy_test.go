@@ -67,7 +67,7 @@ func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 		s.expect(exitDone, "status")
 		s.expect(exitDone, "wait --asg web")
 		s.expect(exitNo, "wait --asg bare --timeout 5s --codedeploy-application shop --codedeploy-group bare")
-		s.expect(exitNo, "doctor --cluster prod --service api")
+		s.expect(exitNo, "doctor --cluster prod")
 		s.expect(exitDone, "rollouts list")
 		matchesPolicy(t, a.Sandbox, policy.Operator)
 	})

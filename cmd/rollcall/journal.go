@@ -2,7 +2,11 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/fatih/color"
 
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
@@ -10,68 +14,104 @@ import (
 
 const stampLayout = "2006-01-02 15:04:05Z"
 
+func stamp(t time.Time) string { return t.UTC().Format(stampLayout) }
+
+func statusTone(s rollout.Status) color.Attribute {
+	switch s {
+	case rollout.Succeeded:
+		return good
+	case rollout.Failed:
+		return bad
+	case rollout.Paused, rollout.Interrupted, rollout.Abandoned:
+		return caution
+	default:
+		return plain
+	}
+}
+
 // resultLines words how a command left a rollout. The reason for a failure is
 // in the command's error.
-func resultLines(j *rollout.Journal) []string {
+func resultLines(j *rollout.Journal) []line {
 	switch j.Status {
 	case rollout.Unneeded:
-		return append([]string{"Nothing to do: " + j.Reason}, field("note", j.Notes...)...)
+		return append([]line{prose(plain, "Nothing to do: %s", j.Reason)}, noteLines(j.Notes)...)
 	case rollout.Planned:
 		return planLines(j)
 	}
-	line := fmt.Sprintf("Rollout %s (%s %s): %s", j.ID, j.Kind, j.Target, j.Status)
+	after := ""
 	if !j.Ended.IsZero() {
-		line += " after " + elapsed(j.Started, j.Ended)
+		after = " after " + elapsed(j.Started, j.Ended)
 	}
-	return append([]string{line + "."}, leftoverLines(j)...)
+	result := prose(statusTone(j.Status), "Rollout %s (%s %s): %s%s.", j.ID, j.Kind, j.Target, j.Status, after)
+	return append([]line{result}, leftoverLines(j)...)
 }
 
 // leftoverLines lists what is, or would be, for a person to tidy.
-func leftoverLines(j *rollout.Journal) []string {
+func leftoverLines(j *rollout.Journal) []line {
 	if len(j.Leftovers) == 0 || j.Status == rollout.Interrupted {
 		return nil
 	}
-	lines := []string{"Left to tidy:"}
+	lines := verbatim("Left to tidy:")
 	if j.Status == rollout.Paused {
-		lines = []string{usage.Leave(j.ID) + " would leave this to tidy:"}
+		lines = verbatim(usage.Leave(j.ID) + " would leave this to tidy:")
 	}
 	for _, left := range j.Leftovers {
-		lines = append(lines, "  - "+left)
+		lines = append(lines, prose(plain, "  - %s", left))
 	}
 	return lines
 }
 
-func planLines(j *rollout.Journal) []string {
-	lines := append([]string{"Plan: " + j.Kind + " " + j.Target}, summaryLines(j)...)
-	lines = append(append(lines, field("note", j.Reason)...), "")
+func planLines(j *rollout.Journal) []line {
+	lines := []line{prose(heading, "Plan: %s %s", j.Kind, j.Target)}
+	lines = slices.Concat(lines, summaryLines(j), field(plain, "note", j.Reason), verbatim(""))
 	for i, s := range j.Steps {
-		line := fmt.Sprintf("  %2d. %s", i+1, s.Says)
+		step := line{text: fmt.Sprintf("  %2d. %s", i+1, s.Says), fit: wrap, hang: 6}
 		if s.State != rollout.Pending {
-			line += " (" + string(s.State) + ")"
+			step.text += " (" + string(s.State) + ")"
 		}
-		lines = append(lines, line)
+		lines = append(lines, step)
 		if s.Commit {
-			lines = append(lines, "      -- commit point: after this, nothing is undone --")
+			lines = append(lines, prose(caution, "      -- commit point: after this, nothing is undone --"))
 		}
 	}
-	return append(lines, "", "This was a dry run: nothing was changed.")
+	return append(lines, verbatim("", "This was a dry run: nothing was changed.")...)
 }
 
-func summaryLines(j *rollout.Journal) []string {
-	return append(append(field("from", j.From), field("to", j.To)...), field("note", j.Notes...)...)
+func openingLines(j *rollout.Journal) []line {
+	return append([]line{prose(heading, "Rollout %s: %s %s", j.ID, j.Kind, j.Target)}, summaryLines(j)...)
+}
+
+func summaryLines(j *rollout.Journal) []line {
+	return slices.Concat(field(plain, "from", j.From), field(plain, "to", j.To), noteLines(j.Notes))
+}
+
+// noteLines puts the warnings last, where they are read.
+func noteLines(notes []string) []line {
+	var lines, warnings []line
+	for _, note := range notes {
+		if risk, warns := strings.CutPrefix(note, rollout.Warning); warns {
+			warnings = append(warnings, field(caution, "warning:", risk)...)
+		} else {
+			lines = append(lines, field(plain, "note", note)...)
+		}
+	}
+	return append(lines, warnings...)
 }
 
 // journalLines is all that history knows of a rollout.
-func journalLines(j *rollout.Journal) []string {
+func journalLines(j *rollout.Journal) []line {
 	lines := openingLines(j)
-	add := func(name string, values ...string) { lines = append(lines, field(name, values...)...) }
+	add := func(name string, values ...string) { lines = append(lines, field(plain, name, values...)...) }
 	add("by", j.Operator)
-	add("started", j.Started.UTC().Format(stampLayout))
+	add("job", j.URL)
+	add("commit", j.Commit)
+	add("started", stamp(j.Started))
 	if !j.Ended.IsZero() {
-		add("ended", j.Ended.UTC().Format(stampLayout)+", after "+elapsed(j.Started, j.Ended))
+		add("ended", stamp(j.Ended)+", after "+elapsed(j.Started, j.Ended))
 	}
-	add("status", string(j.Status))
+	lines = append(lines, field(statusTone(j.Status), "status", string(j.Status))...)
 	add("reason", j.Reason)
+	add("detail", j.Details...)
 	add("serving", j.Serves)
 	if !j.Status.Finished() {
 		add("undoing", j.Cause)
@@ -82,40 +122,32 @@ func journalLines(j *rollout.Journal) []string {
 	if !j.Status.Finished() && j.Status != rollout.Running {
 		add("next", j.NextMoves())
 	}
-	lines = append(append(lines, leftoverLines(j)...), "")
+	lines = append(append(lines, leftoverLines(j)...), line{})
 	for _, s := range j.Steps {
 		lines = append(lines, recordLine(s))
 	}
 	if len(j.Log) > 0 {
-		lines = append(lines, "")
+		lines = append(lines, line{})
 	}
 	for _, entry := range j.Log {
-		lines = append(lines, "  "+entry.At.UTC().Format(stampLayout)+"  "+entry.Text)
+		lines = append(lines, prose(aside, "  %s  %s", stamp(entry.At), entry.Text))
 	}
 	return lines
 }
 
-// field gives a labelled line for each value that is not empty.
-func field(name string, values ...string) []string {
-	var lines []string
-	for _, v := range values {
-		if v != "" {
-			lines = append(lines, fmt.Sprintf("  %-8s %s", name, v))
-		}
+func recordLine(s rollout.StepRecord) line {
+	switch s.State {
+	case rollout.Done:
+		return stepLine(good, string(s.State), elapsed(s.Started, s.Ended), s.Says)
+	case rollout.Pending:
+		return stepLine(aside, string(s.State), "", s.Says)
+	default:
+		return stepLine(caution, string(s.State), "", s.Says)
 	}
-	return lines
 }
 
-func recordLine(s rollout.StepRecord) string {
-	took := ""
-	if s.State == rollout.Done {
-		took = elapsed(s.Started, s.Ended)
-	}
-	return stepLine(string(s.State), took, s.Says)
-}
-
-func stepLine(state, took, says string) string {
-	return fmt.Sprintf("  %-7s %6s  %s", state, took, says)
+func stepLine(tone color.Attribute, state, took, says string) line {
+	return line{fmt.Sprintf("  %-7s %6s  %s", state, took, says), tone, wrap, 18}
 }
 
 func stepOutcome(s rollout.StepRecord) string {

@@ -24,5 +24,5 @@ that the release used.`,
 	flags.StringVar(&req.To, usage.To.Name(), "", "`label` of a release, or a rollout's id, to return to")
 	flags.BoolVar(&req.KeepSettings, usage.KeepSettings.Name(), false, "run the old code with today's settings, not the old version's")
 	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false, "write only the pointer, and leave the deploying to Terraform")
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })
+	return a.rollbackCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

@@ -19,7 +19,9 @@ import (
 // environment is all that the commands know of the process around them.
 type environment struct {
 	stdout, stderr io.Writer
-	getenv         func(string) string
+	// keyboard is stdin if that is a terminal, and otherwise nil.
+	keyboard io.Reader
+	getenv   func(string) string
 	// screen gives the size of stdout, and an error if that is no terminal.
 	screen func() (width, height int, err error)
 	// progressScreen is screen for stderr.
@@ -34,17 +36,24 @@ type environment struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
-	os.Exit(run(untilHangUp(ctx), os.Args[1:], environment{
+	env := environment{
+		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
+		screen: sizeOf(os.Stdout), progressScreen: sizeOf(os.Stderr),
 		outlivePipes: func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) },
-		stdout:       os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
-		screen: func() (int, int, error) { return term.GetSize(int(os.Stdout.Fd())) },
-		progressScreen: func() (int, int, error) {
-			if os.Getenv("TERM") == "dumb" {
-				return 0, 0, errors.ErrUnsupported
-			}
-			return term.GetSize(int(os.Stderr.Fd()))
-		},
-	}))
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		env.keyboard = os.Stdin
+	}
+	os.Exit(run(untilHangUp(ctx), os.Args[1:], env))
+}
+
+func sizeOf(f *os.File) func() (width, height int, err error) {
+	return func() (int, int, error) {
+		if os.Getenv("TERM") == "dumb" {
+			return 0, 0, errors.ErrUnsupported
+		}
+		return term.GetSize(int(f.Fd()))
+	}
 }
 
 // untilHangUp ends when the terminal goes, unless nohup has been used. A closing terminal may send the signal twice, so it never kills.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
 // watchRollout returns a listener that shows progress on stderr, until stop.
@@ -17,7 +16,7 @@ func (a *app) watchRollout() (tell func(rollout.Event), stop func()) {
 	if _, _, err := a.progressScreen(); err != nil {
 		return a.logEvent, func() {}
 	}
-	b := &board{out: a.stderr, size: a.progressScreen, step: -1}
+	b := &board{out: a.stderr, display: func() display { return a.display(a.progressScreen) }, step: -1}
 	done := make(chan struct{})
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
@@ -39,50 +38,47 @@ func (a *app) watchRollout() (tell func(rollout.Event), stop func()) {
 
 // logEvent prints progress for a pipeline's log.
 func (a *app) logEvent(e rollout.Event) {
-	var lines []string
+	var lines []line
 	switch e.Kind {
 	case rollout.Opened:
 		lines = openingLines(e.Journal)
 	case rollout.StepBegan:
-		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)}
+		lines = verbatim(fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text))
 	case rollout.StepEnded:
-		lines = []string{fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step]))}
+		lines = verbatim(fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step])))
 	case rollout.UndoBegan:
-		lines = []string{"      " + undoLine(e)}
+		lines = verbatim("      " + undoWords(e.Journal))
 	case rollout.Stopped, rollout.Ended: // the command's result says how
 	case rollout.Waiting, rollout.Shown:
 		if e.Text != "" {
-			lines = []string{"      " + e.Text}
+			lines = verbatim("      " + e.Text)
 		}
 	}
-	for _, line := range lines {
-		a.progress(time.Now().UTC().Format(time.TimeOnly) + " " + line)
+	for _, l := range lines {
+		a.progress(time.Now().UTC().Format(time.TimeOnly) + " " + l.text)
 	}
 }
 
-func undoLine(e rollout.Event) string {
-	if e.Journal.Undoing == rollout.Failed {
-		return "failed, so undoing: " + e.Text
+// undoWords names only the step that failed. The cause is printed once, at the end.
+func undoWords(j *rollout.Journal) string {
+	if step, _, _ := strings.Cut(j.Cause, ":"); j.Undoing == rollout.Failed {
+		return "the step " + step + " failed, so undoing"
 	}
-	return "undoing: " + e.Text
-}
-
-func openingLines(j *rollout.Journal) []string {
-	return append([]string{"Rollout " + j.ID + ": " + j.Kind + " " + j.Target}, summaryLines(j)...)
+	return "undoing: " + j.Cause
 }
 
 // board is a list of steps that is redrawn in place. Lines worth keeping scroll
 // away above it.
 type board struct {
-	out  io.Writer
-	size func() (width, height int, err error)
+	out     io.Writer
+	display func() display
 
 	mu             sync.Mutex
 	steps          []rollout.StepRecord
 	step           int // the one under way, or -1
 	since          time.Time
 	doing, waiting string
-	keep           []string
+	keep           []line
 	drawn          int
 }
 
@@ -101,9 +97,9 @@ func (b *board) tell(e rollout.Event) {
 		case rollout.Waiting:
 			b.waiting = e.Text
 		case rollout.Shown:
-			b.keep = []string{e.Text}
+			b.keep = []line{prose(plain, "%s", e.Text)}
 		case rollout.UndoBegan:
-			b.keep = []string{undoLine(e)}
+			b.keep = []line{prose(caution, "%s", undoWords(e.Journal))}
 		case rollout.Stopped, rollout.Ended:
 			b.step, b.waiting = -1, ""
 		}
@@ -119,44 +115,41 @@ func (b *board) update(change func()) {
 	if b.drawn > 0 {
 		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", b.drawn) // up to its first line, and erase from there
 	}
-	lines := b.fitted()
-	_ = printLines(&frame, slices.Concat(b.keep, lines)...) // a Builder cannot fail
-	_, _ = io.WriteString(b.out, frame.String())            // nor may a closed terminal stop a rollout
+	d := b.display()
+	lines := b.fitted(d.height)
+	_ = d.print(&frame, slices.Concat(b.keep, lines)...) // a Builder cannot fail
+	_, _ = io.WriteString(b.out, frame.String())         // nor may a closed terminal stop a rollout
 	b.keep, b.drawn = nil, len(lines)
 }
 
 // fitted cuts the list to the screen, around the step under way: the cursor
 // cannot go back over lines that have wrapped or scrolled off.
-func (b *board) fitted() []string {
-	width, height, err := b.size()
-	if err != nil || width < 2 || height < 2 {
-		width, height = 80, 24
-	}
+func (b *board) fitted(height int) []line {
 	lines := b.lines()
-	if room := height - 1; len(lines) > room {
+	if room := max(height-1, 1); len(lines) > room {
 		first := min(max(b.step-room/2, 0), len(lines)-room)
 		lines = lines[first : first+room]
 	}
-	for i, line := range lines {
-		lines[i] = text.Head(text.Line(line), width-1)
+	for i := range lines {
+		lines[i].fit = cut
 	}
 	return lines
 }
 
-func (b *board) lines() []string {
-	var lines, waiting []string
+func (b *board) lines() (lines []line) {
+	var waiting []line
 	if b.waiting != "" {
-		waiting = []string{strings.Repeat(" ", 20) + b.waiting}
+		waiting = verbatim(strings.Repeat(" ", 20) + b.waiting)
 	}
 	for i, s := range b.steps {
 		if i == b.step {
-			lines = append(append(lines, stepLine("now", elapsed(b.since, time.Now()), b.doing)), waiting...)
+			lines = append(append(lines, stepLine(heading, "now", elapsed(b.since, time.Now()), b.doing)), waiting...)
 		} else {
 			lines = append(lines, recordLine(s))
 		}
 	}
 	if b.step < 0 && b.waiting != "" {
-		lines = append(lines, b.waiting)
+		lines = append(lines, line{text: b.waiting})
 	}
 	return lines
 }

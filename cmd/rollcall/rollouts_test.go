@@ -69,7 +69,7 @@ func (s shell) nap(length time.Duration, args ...string) (outcome, error) {
 	}
 	var stdout, stderr strings.Builder
 	a := &app{environment: environment{
-		stdout: &stdout, stderr: &stderr, progressScreen: s.screen,
+		stdout: &stdout, stderr: &stderr, screen: s.screen, progressScreen: s.screen,
 		newEngine: napEngine,
 		getenv:    func(name string) string { return s.vars[name] },
 		loadAWS:   func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
@@ -120,7 +120,7 @@ func TestRolloutProgress(t *testing.T) {
 			s.Errorf("a pipeline got %q", out.stderr)
 		}
 
-		s.terminal = true
+		s.terminal, s.vars = true, map[string]string{"NO_COLOR": "1"}
 		out, err = s.nap(4 * time.Second)
 		must(s, err)
 		s.has(out.stderr, "\x1b[2A\x1b[J  now         3s  take a nap\n", `api:2\x1b[2J`)

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/buildinfo"
-	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
@@ -53,7 +52,8 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 
 // run executes one command line and returns its exit status.
 func run(ctx context.Context, args []string, env environment) int {
-	root := (&app{environment: env}).rootCommand()
+	a := &app{environment: env}
+	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -66,7 +66,7 @@ func run(ctx context.Context, args []string, env environment) int {
 	if status == exitFailed && ctx.Err() != nil && errors.Is(err, context.Canceled) && !is[*rollout.Error](err) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(env.stderr, "rollcall:", cloud.Explain(err))
+	a.tell(errorLines(err)...)
 	if status == exitUsage {
 		fmt.Fprintf(env.stderr, "See `%s --help`.\n", cmd.CommandPath())
 	}

@@ -5,74 +5,157 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"github.com/fatih/color"
+
+	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/text"
 )
 
-// logLines is how much of a failed script's log is shown. JSON has all that was stored.
-const logLines = 10
+const (
+	// logLines is how much of a failed script's log is shown. JSON has all that was stored.
+	logLines = 10
+	// namedInRow is how many of the nodes that a row folds it names.
+	namedInRow = 3
+)
 
 // row is one item of a listing.
 type row struct {
 	// key says what the row is about, and gist what is worth printing it again for.
 	key, gist string
-	lines     []string
+	lines     []line
 }
 
-func plainRow(key, line string) row { return row{key, line, []string{line}} }
+func rowOf(key string, lines ...line) row { return row{key, fmt.Sprint(lines), lines} }
 
-func nodeRow(key, id string, s roster.NodeStatus) row {
-	lines := []string{fmt.Sprintf("  %-19s  %-17s  %s", id, s.State, s.Reason)}
-	if s.State != roster.Ready {
-		lines = append(lines, failureLines(s.Failure)...)
-	}
-	if d := s.Drain; d != nil {
-		for _, b := range d.Blockers {
-			lines = append(lines, "      "+b.String())
-		}
-		if more := d.Left - len(d.Blockers); more > 0 {
-			lines = append(lines, fmt.Sprintf("      and %d more, which the host's /status names", more))
-		}
-	}
-	r := row{key, strings.Join(lines, "\n"), lines}
-	if s.State == roster.Stale {
-		r.gist = string(s.State) // its reason counts the seconds
-	}
-	return r
+// node is an instance in a listing.
+type node struct {
+	id string
+	roster.NodeStatus
 }
 
-func failureLines(f roster.Failure) []string {
-	if f == (roster.Failure{}) {
+// needsPerson reports whether a node will stay as it is until someone acts.
+func (n node) needsPerson() bool {
+	if d := n.Drain; d != nil {
+		return slices.ContainsFunc(d.Blockers, func(b roster.Blocker) bool { return ecscluster.Cause(b.Cause).Stuck() })
+	}
+	return n.State.OutOfAttempts() || slices.Contains([]roster.State{
+		roster.Refused, roster.NoRevision, roster.Stale, roster.Stopped, roster.Unreadable,
+	}, n.State)
+}
+
+func (n node) tone() color.Attribute {
+	switch {
+	case n.State == roster.Ready:
+		return good
+	case n.needsPerson():
+		return bad
+	}
+	return caution
+}
+
+// likeness is equal for the nodes that one row can stand for.
+func (n node) likeness() string {
+	if n.State == roster.Ready || n.State == roster.Stale { // their reasons differ only in a deployment's id, or in seconds
+		return string(n.State)
+	}
+	return fmt.Sprint(n.State, n.Reason, where(n.Failure), blockerLines(n.Drain))
+}
+
+// fold gathers the nodes that are alike, with those that need a person first and the ready last.
+func fold(nodes []node) [][]node {
+	order := []color.Attribute{bad, caution, good}
+	groups := text.Fold(nodes, node.likeness)
+	slices.SortStableFunc(groups, func(a, b []node) int { return slices.Index(order, a[0].tone()) - slices.Index(order, b[0].tone()) })
+	return groups
+}
+
+func idsOf(nodes []node) string {
+	ids := make([]string, len(nodes))
+	for i, n := range nodes {
+		ids[i] = n.id
+	}
+	return text.Some(ids, namedInRow)
+}
+
+// nodesRow gives nodes that are alike a count, and explains their state.
+func nodesRow(key string, alike []node) row {
+	n := alike[0]
+	lines := []line{{fmt.Sprintf("  %5d %s: %s", len(alike), n.State, idsOf(alike)), n.tone(), wrap, 8}}
+	if d := n.Drain; d != nil && len(d.Blockers) > 0 {
+		n.Reason = strings.Replace(n.Reason, "; "+d.Blockers[0].String(), "", 1) // it gets a line of its own
+	}
+	if n.State != roster.Ready {
+		lines = append(lines, prose(plain, "        %s", n.Reason))
+		if failed := where(n.Failure); failed != "" {
+			lines = append(lines, prose(plain, "        %s", failed))
+		}
+	}
+	gist := lines[0].text + n.likeness()
+	return row{key + "/" + n.likeness(), gist, append(lines, blockerLines(n.Drain)...)}
+}
+
+func blockerLines(d *roster.Drain) (lines []line) {
+	if d == nil {
 		return nil
 	}
-	where := f.Deployment + " failed at " + cmp.Or(f.Event, "an unknown event")
+	for _, b := range d.Blockers {
+		lines = append(lines, prose(plain, "        %s", b))
+	}
+	if more := d.Left - len(d.Blockers); more > 0 {
+		lines = append(lines, prose(plain, "        and %d more, which the host's /status names", more))
+	}
+	return lines
+}
+
+// where says where an install failed, or returns "".
+func where(f roster.Failure) string {
+	if f == (roster.Failure{}) {
+		return ""
+	}
+	words := f.Deployment + " failed at " + cmp.Or(f.Event, "an unknown event")
 	if f.Script != "" {
-		where += " in " + f.Script
+		words += " in " + f.Script
 	}
 	if f.Message != "" {
-		where += ": " + f.Message
+		words += ": " + f.Message
 	}
-	lines := []string{"      " + where}
-	log := slices.Collect(strings.Lines(f.LogTail))
-	for _, line := range log[max(0, len(log)-logLines):] {
-		lines = append(lines, "      | "+strings.TrimRight(line, "\r\n"))
+	return words
+}
+
+// logRows shows the end of one script's log for each way in which installs have failed.
+func logRows(nodes []node, most int) (rows []row) {
+	logged := slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return n.State == roster.Ready || n.Failure.LogTail == "" })
+	for _, alike := range text.Fold(logged, func(n node) string { return where(n.Failure) }) {
+		n := alike[0]
+		lines := []line{{}, prose(heading, "The log of %s on %s:", cmp.Or(n.Failure.Script, n.Failure.Deployment), n.id)}
+		log := slices.Collect(strings.Lines(n.Failure.LogTail))
+		for _, logged := range log[max(0, len(log)-most):] {
+			lines = append(lines, line{text: "  | " + strings.TrimRight(logged, "\r\n"), tone: aside})
+		}
+		rows = append(rows, rowOf("log/"+where(n.Failure), lines...))
+	}
+	return rows
+}
+
+func fixLines(problem, fix, command string) []line {
+	lines := []line{prose(plain, "  %s", problem), prose(plain, "  fix: %s", fix)}
+	if command != "" {
+		lines = append(lines, line{text: "    " + command, tone: heading})
 	}
 	return lines
 }
 
 func adviceRows(key string, all []advice.Advice) (rows []row) {
 	for _, a := range all {
-		lines := []string{"  " + a.Problem, "  fix: " + a.Fix, "    " + a.Command}
-		rows = append(rows, row{key + "/" + a.Command, a.Problem, lines})
+		rows = append(rows, row{key + "/" + a.Command, a.Problem, fixLines(a.Problem, a.Fix, a.Command)})
 	}
 	return rows
 }
 
-func allLines(rows []row) []string {
-	var lines []string
+func allLines(rows []row) (lines []line) {
 	for _, r := range rows {
 		lines = append(lines, r.lines...)
 	}
@@ -90,22 +173,4 @@ func (c changes) since(rows []row) []row {
 		c[r.key] = r.gist
 	}
 	return changed
-}
-
-// columns lines cells up, whatever tabs and line breaks they hold.
-func columns(rows [][]string) []string {
-	var out strings.Builder
-	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	for _, cells := range rows {
-		for _, cell := range cells {
-			fmt.Fprint(w, text.Line(cell), "\t")
-		}
-		fmt.Fprintln(w)
-	}
-	_ = w.Flush() // a Builder cannot fail
-	var lines []string
-	for line := range strings.Lines(out.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
-	}
-	return lines
 }

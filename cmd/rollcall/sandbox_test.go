@@ -13,7 +13,7 @@ import (
 )
 
 // serve runs `rollcall sandbox` on loopback until the test ends.
-func serve(t *testing.T) (served sandboxResult, s shell) {
+func serve(t *testing.T) (served sandboxResult, _ shell) {
 	t.Helper()
 	ctx, interrupt := context.WithCancel(context.Background())
 	reader, stdout := io.Pipe()
@@ -21,7 +21,7 @@ func serve(t *testing.T) (served sandboxResult, s shell) {
 	go func() {
 		status <- run(ctx, []string{
 			"sandbox", "--json", "--listen", "127.0.0.1:0",
-		}, environment{stdout: stdout, stderr: t.Output(), getenv: func(string) string { return "" }})
+		}, environment{stdout: stdout, stderr: t.Output(), getenv: func(string) string { return "" }, screen: shell{}.screen, progressScreen: shell{}.screen})
 		_ = stdout.Close()
 	}()
 	t.Cleanup(func() {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/status"
+	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 )
@@ -54,14 +56,82 @@ func TestStatusShowsDamageAsText(t *testing.T) {
 func TestWatch(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {
 		s.interruptAfter = 70 * time.Second
-		first := a.Daemons.IDs()[0]
 		a.Inject(gateway.Fault{Caller: sandbox.Operator, Failure: gateway.ErrorBefore, Times: 10}) // all of the SDK's own attempts
 		time.AfterFunc(50*time.Second, func() { a.Do(func() { a.AutoScaling.Group("web").ScaleTo(4) }) })
 		out := s.expect(exitDone, "status --watch", "retrying: ", "3 of 3 nodes", "4 of 4 nodes")
-		if n := strings.Count(out.stdout, first+"  "); n != 1 || strings.Contains(out.stdout, "\x1b") {
-			s.Errorf("a pipeline got an unchanged node %d times, or an escape:\n%q", n, out.stdout)
+		if n := strings.Count(out.stdout, "revision: "); n != 1 || strings.Contains(out.stdout, "\x1b") {
+			s.Errorf("a pipeline got an unchanged row %d times, or an escape:\n%q", n, out.stdout)
 		}
-		s.terminal, s.interruptAfter = true, 3*time.Second
-		s.expect(exitDone, "status --watch", "\x1b[2Jshop/web", "more lines")
+		a.Do(func() { a.AutoScaling.Group("web").ScaleTo(30) })
+		s.terminal = true
+		s.expect(exitDone, "status --watch --all", "\x1b[2J", "shop/web", "more lines")
 	})
+}
+
+func TestStatusGroupsAndNarrows(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.AddECS("rollcall")
+		time.Sleep(10 * time.Second)
+		s.expect(exitDone, "status", "Nothing needs attention", "revision: s3://releases/shop-1.zip", "cluster prod: 2 of 2",
+			"group api-hosts: 1 of 1", "group worker-hosts: 1 of 1")
+		for flags, want := range map[string]int{"--asg web": 3, "--asg api-hosts": 1, "--cluster prod": 2, "--cluster prod --asg web": 0} {
+			got := 0
+			for _, f := range decode[status.Report](s, s.expect(exitDone, "status --json "+flags).stdout).Fleets {
+				got += len(f.Nodes)
+			}
+			if got != want {
+				s.Errorf("%s gave %d nodes, want %d", flags, got, want)
+			}
+		}
+		s.expect(exitDone, "status --asg wbe", "No node of wbe")
+		s.expect(exitUsage, "status --cluster arn:aws:ecs:us-east-1:999999999999:cluster/prod", "999999999999")
+		a.Inject(gateway.Fault{Service: "ec2", Caller: sandbox.Operator, Failure: gateway.Deny})
+		s.expect(exitFailed, "status --asg web", "cannot tell which nodes are in web")
+	})
+}
+
+func TestStatusShowsAFailedReleaseThoughEveryNodeIsReady(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		id := s.release(a, "bad")
+		time.Sleep(time.Minute)
+		s.expect(exitDone, "status", "Needs attention", "its latest deployment, "+id+", ended as Failed", "of s3://releases/bad", "3 of 3")
+	})
+}
+
+func TestStatusListsRoundsWithTheirCause(t *testing.T) {
+	inReplacing(t, true, func(s shell, r replacing) {
+		bad := r.apply("web-v4", badImage)
+		s.expect(exitNo, "wait --asg web-v4")
+		r.apply("web-v5", "")
+		s.expect(exitDone, "wait --asg web-v5")
+		time.Sleep(10 * time.Second)
+		s.expect(exitDone, "status --rounds", "the install failed on "+slices.Min(bad))
+		rounds := decode[status.Report](s, s.expect(exitDone, "status --rounds --json").stdout).Fleets[0].Rounds
+		if len(rounds) < 4 || rounds[0].Number != len(rounds) || rounds[1].Outcome != "failed" || !rounds[0].EndedAt.After(rounds[0].StartedAt) {
+			s.Errorf("got %+v", rounds)
+		}
+	})
+}
+
+func TestACancelledReplaceShowsInStatusAndDoctor(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		a.AddECS("rollcall")
+		id := s.cancelReplace()
+		abort := "rollcall rollouts abort " + id
+		s.expect(exitDone, "status", "Needs attention", "is interrupted", "api-hosts", abort)
+		s.expect(exitDone, "status --asg api-hosts --json", `"id":"`+id)
+		s.expect(exitNo, "doctor", "unfinished_rollout", abort)
+		s.expect(exitNo, "doctor --cluster prod --service api", "unfinished_rollout")
+		s.expect(exitDone, "doctor --asg web", "unfinished_rollout (a note")
+		s.expect(exitDone, "status --asg web", "Nothing needs attention")
+		s.expect(exitDone, strings.TrimPrefix(abort, "rollcall "))
+		s.expect(exitDone, "doctor")
+		s.expect(exitDone, "status", "Nothing needs attention")
+	})
+}
+
+func (s shell) cancelReplace() (id string) {
+	s.Helper()
+	s.interruptAfter = 3 * time.Second
+	return decode[rollout.Journal](s, s.expect(exitFailed, "ecs replace --cluster prod --service api --task-definition api:2 --json").stdout).ID
 }

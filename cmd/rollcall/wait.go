@@ -1,11 +1,13 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/gate"
 	"rollcall/internal/usage"
@@ -23,13 +25,18 @@ func (a *app) waitCommand() *cobra.Command {
 
 It exits 3 at the time-out, or as soon as waiting cannot help: a node has failed
 for good, the group is unknown or empty, or the deployment group is refused or
-has no revision. It changes nothing.`,
+has no revision. It changes nothing.
+
+After a release, pass --deployment. Without it, an earlier revision counts as ready.`,
 		Example: `  rollcall wait --asg web --timeout 10m
+  rollcall wait --asg web --deployment d-ABCDEF123    # after create-deployment
   rollcall wait --asg web --allow-no-revision    # on a first apply`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case request.ScalingGroup == "" || len(request.ScalingGroup) > 255:
 				return usage.Errorf("--asg must name an Auto Scaling group, in at most 255 characters")
+			case cmd.Flags().Changed("deployment") && !awscodedeploy.IsID(request.Deployment):
+				return usage.Errorf("--deployment %.80q is not a deployment's id, such as d-ABCDEF123", request.Deployment)
 			case timeout <= 0:
 				return usage.Errorf("--timeout must be above zero")
 			}
@@ -43,12 +50,12 @@ has no revision. It changes nothing.`,
 			seen := changes{}
 			d, err := gate.Gate{
 				AWS: cfg, Table: table, Adviser: advice.New(cfg, table, a.profile), Poll: a.poll, Timeout: timeout, Retrying: a.retrying,
-				Progress: func(d gate.Decision) { a.progress(allLines(seen.since(waitRows(d)))...) },
+				Progress: func(d gate.Decision) { a.tell(allLines(seen.since(waitRows(d)))...) },
 			}.Wait(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			if err := report(a, d, allLines(waitRows(d))...); err != nil || d.Outcome == gate.Passed {
+			if err := show(a, d, allLines(waitRows(d))); err != nil || d.Outcome == gate.Passed {
 				return err
 			}
 			return checkFailedf("%s: %s", d.ScalingGroup, d.Reason)
@@ -56,6 +63,7 @@ has no revision. It changes nothing.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.ScalingGroup, "asg", "", "`name` of the Auto Scaling group (required)")
+	flags.StringVar(&request.Deployment, "deployment", "", "`id` of a release, which must succeed and reach every member")
 	flags.DurationVar(&timeout, "timeout", 15*time.Minute, "how long to wait")
 	flags.BoolVar(&request.AllowNoRevision, usage.AllowNoRevision.Name(), false,
 		"if nothing has been released yet, pass a node once its CodeDeploy agent runs")
@@ -67,15 +75,18 @@ has no revision. It changes nothing.`,
 
 // waitRows lists the decision, and the members that keep it from passing.
 func waitRows(d gate.Decision) []row {
-	rows := []row{plainRow("", d.ScalingGroup+": "+d.Reason)}
+	var held []node
 	for _, m := range d.Members {
-		if m.Passes {
-			continue
-		}
 		if m.Lifecycle != asg.InService {
 			m.Reason += " (" + string(m.Lifecycle) + ", not yet InService)"
 		}
-		rows = append(rows, nodeRow(m.ID, m.ID, m.NodeStatus))
+		if !m.Passes {
+			held = append(held, node{m.ID, m.NodeStatus})
+		}
 	}
-	return append(rows, adviceRows("", d.Advice)...)
+	rows := []row{rowOf("", prose(heading, "%s: %s", d.ScalingGroup, d.Reason))}
+	for _, alike := range fold(held) {
+		rows = append(rows, nodesRow("", alike))
+	}
+	return slices.Concat(rows, adviceRows("", d.Advice), logRows(held, logLines))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,7 +75,9 @@ func TestWaitOnAFirstApply(t *testing.T) {
 		group, _ := addWeb(sb, codedeploy.GroupSpec{InstallTime: 10 * time.Minute})
 		defer startDaemons(sb).Close()
 		s.expectAtOnce(exitNo, "wait --asg web", "--allow-no-revision")
-		s.expectAtOnce(exitDone, "wait --asg web --allow-no-revision", "2 of 2")
+		if out := s.expect(exitDone, "wait --asg web --allow-no-revision", "2 of 2", "no code yet"); strings.Contains(out.stdout, "ready") {
+			s.Errorf("hosts with no code are called ready:\n%s", out.stdout)
+		}
 		var err error
 		sb.Do(func() { _, err = group.Release("one") })
 		must(s, err)
@@ -95,7 +98,7 @@ func TestWaitProvesInstancesWithNoDaemon(t *testing.T) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		group, ids := addWeb(sb, codedeploy.GroupSpec{})
 		sb.Do(func() { group.SeedRelease("one", time.Minute, ids[0]) })
-		s.expect(exitNo, line, "1 of 2", ids[1]+"  no_daemon")
+		s.expect(exitNo, line, "1 of 2", "no_daemon: "+ids[1])
 		if looks, polls := len(sb.Calls("codedeploy:GetDeploymentGroup")), len(sb.Calls("autoscaling:DescribeAutoScalingGroups")); looks > polls/2 {
 			s.Errorf("%d reads of the deployment group in %d polls: it did not back off", looks, polls)
 		}

@@ -66,7 +66,7 @@ func operator(s Scope) []Statement {
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
 		s.onDeploymentGroup("ReadDeployments", "BatchGetDeployments GetDeploymentGroup ListDeployments"),
 		allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
-		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListTasks"),
+		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListServices ListTasks"),
 		allow("ReadDefinitions", "ecs", "DescribeTaskDefinition", "*"),
 	}
 }

@@ -33,6 +33,7 @@ func (r *Run) run(interrupt context.Context) error {
 		if failure = r.forward(steps); failure == nil {
 			return r.end(Succeeded, "")
 		}
+		j.noteDetails(failure)
 		// A rollback that is committed only by KeepRollback may yet fail or be displaced. Its undo decides again.
 		kept := steps[r.step].Commit && j.Steps[r.step].State != Done
 		if j.Committed && !kept || r.halts(failure) {
@@ -57,7 +58,7 @@ func (r *Run) run(interrupt context.Context) error {
 	if err := r.end(j.Undoing, j.Cause); err != nil {
 		return err
 	}
-	return j.failure(failure, "was undone", j.Reason, "fix the cause, and run it again")
+	return j.failure(failure, j.Reason)
 }
 
 // halts reports whether an error stops the rollout where it is. An undo would be

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,6 +18,7 @@ type Options struct {
 	Table string
 	// Operator names the user, for history and for anyone who finds a lease held.
 	Operator string
+	Job      Job
 	// Poll is how often waits look at AWS.
 	Poll time.Duration
 	// SettleScale multiplies the times for which a rollout waits to be sure, such as the
@@ -27,14 +29,12 @@ type Options struct {
 	Restore func(*Session, *Journal) (Work, error)
 	// Tell, which may be nil, gets progress. Rollouts that run at once call it at once.
 	Tell func(Event)
+	// Ask puts a plan's Doubt to a person, and reports whether to go on. If it is nil, the rollout goes on.
+	Ask func(ctx context.Context, question string) bool
 }
 
-const (
-	// DefaultPoll is how often waits look at AWS, unless the caller says.
-	DefaultPoll = 2 * time.Second
-	// maxOperator bounds the name that is stored in every lease and journal.
-	maxOperator = 200
-)
+// DefaultPoll is how often waits look at AWS, unless the caller says.
+const DefaultPoll = 2 * time.Second
 
 // Engine runs rollouts. It is safe for concurrent use.
 type Engine struct {

@@ -1,11 +1,13 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
 
@@ -110,24 +112,68 @@ func (j *Journal) NextMoves() string {
 	return moves
 }
 
+// WithDetails adds to a step's failure the lines that do not belong in its summary.
+func WithDetails(err error, details []string) error { return detailedError{err, details} }
+
+type detailedError struct {
+	error
+	details []string
+}
+
+func (e detailedError) Unwrap() error { return e.error }
+
+// noteDetails keeps a failure's details, if it has any.
+func (j *Journal) noteDetails(failure error) {
+	if detailed, ok := errors.AsType[detailedError](failure); ok {
+		j.Details = nil
+		for _, line := range detailed.details[:min(len(detailed.details), maxDetails)] {
+			j.Details = append(j.Details, text.Head(line, maxDetail))
+		}
+	}
+}
+
 // Error means that a rollout began and did not succeed. Its journal says how it stands.
 type Error struct {
 	Journal *Journal
-	words   string
+	// Summary says what happened, and Next what to do.
+	Summary, Next string
 	// cause is nil if the failure came in an earlier run, of which only words are stored.
 	cause error
 }
 
-func (e *Error) Error() string { return e.words }
+func (e *Error) Error() string {
+	sentences := []string{e.Summary}
+	if e.Journal.Serves != "" {
+		sentences = append(sentences, "Serving now: "+e.Journal.Serves)
+	}
+	sentences = append(sentences, "Next: "+e.Next)
+	if len(e.Journal.Details) > 0 {
+		sentences = append(sentences, "Details: "+strings.Join(e.Journal.Details, "; "))
+	}
+	return strings.Join(sentences, ". ")
+}
+
 func (e *Error) Unwrap() error { return e.cause }
 
-// failure words how a rollout stands, what serves, and what to do next.
-func (j *Journal) failure(cause error, how, why, next string) error {
-	sentences := []string{fmt.Sprintf("rollout %s %s: %s", j.ID, how, strings.TrimRight(why, ". "))}
-	if j.Serves != "" {
-		sentences = append(sentences, "Serving now: "+j.Serves)
+// failure words how a rollout stands, and what to do next.
+func (j *Journal) failure(cause error, why string) *Error {
+	how, next := "is "+string(j.Status), j.NextMoves()
+	switch j.Status {
+	case Failed, Aborted:
+		how, next = "was undone", "fix the cause, and run it again"
+	case Abandoned:
+		how, next = "ended with nothing undone", "if it is still wanted, run it again"
+	default:
 	}
-	return &Error{Journal: j, words: strings.Join(append(sentences, "Next: "+next), ". "), cause: cause}
+	return &Error{Journal: j, Summary: fmt.Sprintf("rollout %s %s: %s", j.ID, how, strings.TrimRight(why, ". ")), Next: next, cause: cause}
+}
+
+// outcome is the error that the stored journal amounts to.
+func (j *Journal) outcome() error {
+	if j.Status == Succeeded {
+		return nil
+	}
+	return j.failure(nil, cmp.Or(j.Reason, "nobody is running it"))
 }
 
 func is[E error](err error) bool {

@@ -49,6 +49,11 @@ func journalKey(id string) store.Key {
 	return store.Key{Partition: store.JournalPartition, Name: idForm.ReplaceAllString(id, "$2#$1")}
 }
 
+func idOf(key store.Key) string {
+	hash, at, _ := strings.Cut(key.Name, "#")
+	return at + "-" + hash
+}
+
 // ErrUnknown means that the table has no such rollout.
 var ErrUnknown = errors.New("no such rollout")
 
@@ -106,8 +111,7 @@ func (h History) List(ctx context.Context, target string) (journals []*Journal, 
 	records, err := h.Table.Records(ctx, store.JournalPartition, prefix)
 	for _, record := range records {
 		if j, bad := decodeJournal(record); bad != nil {
-			hash, at, _ := strings.Cut(record.Key.Name, "#")
-			unreadable = append(unreadable, Damaged{at + "-" + hash, bad})
+			unreadable = append(unreadable, Damaged{idOf(record.Key), bad})
 		} else if target == "" || j.Target == target {
 			journals = append(journals, j)
 		}

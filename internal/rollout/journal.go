@@ -50,17 +50,20 @@ type Journal struct {
 	ID string `json:"id,omitempty"`
 	Intent
 	Summary
-	Operator string    `json:"operator"`
-	Status   Status    `json:"status"`
-	Reason   string    `json:"reason,omitempty"`
-	Started  time.Time `json:"started,omitzero"`
-	Ended    time.Time `json:"ended,omitzero"`
+	Operator string `json:"operator"`
+	Job
+	Status  Status    `json:"status"`
+	Reason  string    `json:"reason,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
 	// Committed says that it can only go forward.
 	Committed bool `json:"committed"`
 	// Undoing is the status that it will end in once its steps are undone, and
 	// Cause is why.
 	Undoing Status `json:"undoing,omitempty"`
 	Cause   string `json:"cause,omitempty"`
+	// Details say more about a failure than its reason does.
+	Details []string `json:"details,omitempty"`
 	// Blame is the evidence, if there is any, that what it shipped is itself bad.
 	Blame string `json:"blame,omitempty"`
 	// Serves is what callers got when it last stopped or ended.
@@ -105,6 +108,9 @@ type Summary struct {
 	// Notes are what the operator should know before it runs.
 	Notes []string `json:"notes,omitempty"`
 }
+
+// Warning starts a note that tells of a risk.
+const Warning = "warning: "
 
 // StepRecord is a step's line in the journal.
 type StepRecord struct {

@@ -78,6 +78,8 @@ type Plan struct {
 	Unneeded string
 	// Skips says that what was asked for is not in place, but is known to be bad.
 	Skips bool
+	// Doubt, if set, is why a person may not have meant this.
+	Doubt string
 	// Growth is how many bytes the work's stored state may gain as it runs.
 	Growth int
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"rollcall/internal/text"
 )
@@ -61,4 +62,18 @@ func (p Past[S]) Notes() []string {
 		ids = append(ids, d.ID)
 	}
 	return []string{"left out of history, because the record cannot be read: rollout " + text.Some(ids, 3)}
+}
+
+// soonAfter is how long a rollback makes a second one more likely a slip than a choice.
+const soonAfter = 15 * time.Minute
+
+// JustRolledBack returns the Doubt for a rollback that follows hard on another of its kind, or "".
+func (p Past[S]) JustRolledBack(kind string) string {
+	i := slices.IndexFunc(p.Rollouts, Finished[S].Served)
+	if i < 0 || p.Rollouts[i].Kind != kind || time.Since(p.Rollouts[i].Ended) > soonAfter {
+		return ""
+	}
+	last := p.Rollouts[i]
+	return fmt.Sprintf("%s rolled %s back %s ago, so this goes one release further back",
+		last.Operator, last.Target, max(time.Since(last.Ended), 0).Round(time.Second))
 }

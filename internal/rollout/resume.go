@@ -85,7 +85,7 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 		s.writes.mayLandUntil(time.Now().Add(s.scaled(landWithin)))
 	}
 	j.Status, j.Reason, j.Answered = Running, "", false
-	r.log(string(to) + " by " + e.opts.Operator)
+	r.log(strings.TrimSpace(string(to) + " by " + e.opts.Operator + " " + e.opts.Job.URL))
 	work, err := s.restore(j)
 	if err == nil {
 		r.work = work
@@ -98,7 +98,9 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	case to == abort && j.Undoing == "":
 		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
 	}
-	j.Serves, j.Leftovers = "", nil
+	if j.Serves, j.Leftovers = "", nil; j.Undoing == "" {
+		j.Details = nil
+	}
 	err = r.run(ctx)
 	if to == abort && j.Status.Finished() && j.Status != Abandoned {
 		err = nil

@@ -18,6 +18,7 @@ const (
 	// outagePatience is how long a step is retried through errors that may pass.
 	outagePatience              = 3 * time.Minute
 	maxLog, maxEntry, maxReason = 100, 1000, 4000
+	maxDetails, maxDetail       = 15, 400
 	// maxJournal stays under DynamoDB's 400 KB. A new rollout must leave reserve free, for its reasons and its log.
 	maxJournal, reserve = 390 << 10, 30 << 10
 )

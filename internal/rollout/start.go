@@ -91,10 +91,16 @@ func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_
 
 func (e *Engine) draft(intent Intent, plan Plan) (*Journal, error) {
 	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
-	j := &Journal{Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Status: Planned, Steps: []StepRecord{}, Edition: edition}
+	j := &Journal{
+		Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Job: e.opts.Job,
+		Status: Planned, Steps: []StepRecord{}, Edition: edition,
+	}
 	if plan.Work == nil {
 		j.Status, j.Reason = Unneeded, plan.Unneeded
 		return j, nil
+	}
+	if plan.Doubt != "" {
+		j.Notes = append(j.Notes, Warning+plan.Doubt)
 	}
 	j.Steps = recordsOf(withShared(plan.Work.Steps(), e.shared))
 	var err error
@@ -208,6 +214,9 @@ func (s *Session) begin(ctx context.Context, ls *locks, intent Intent, plan Plan
 	}
 	if !ls.covers(plan.Resources) {
 		return nil, needsLeases(plan.Resources)
+	}
+	if ask := s.engine.opts.Ask; ask != nil && plan.Doubt != "" && !ask(ctx, fmt.Sprintf("%s, from %s to %s", plan.Doubt, j.From, j.To)) {
+		return nil, Decline("it was not confirmed")
 	}
 	var earlier []string
 	for _, c := range ls.claims() {

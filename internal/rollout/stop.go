@@ -30,7 +30,7 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 		if err := r.end(Abandoned, cloud.Explain(cause)); err != nil {
 			return err
 		}
-		return j.failure(cause, "ended with nothing undone", j.Reason, "if it is still wanted, run it again")
+		return j.failure(cause, j.Reason)
 	}
 	if chosen.subject != "" {
 		j.setMark(toldPrefix+chosen.subject, now())
@@ -45,7 +45,7 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 		why += ". That could not be stored, so history shows it as interrupted"
 	}
 	r.tell(Stopped, j.Reason)
-	return j.failure(cause, "is "+string(j.Status), why, j.NextMoves())
+	return j.failure(cause, why)
 }
 
 func (r *Run) whyStopped(interrupt context.Context, cause error) (Status, string) {
@@ -73,7 +73,7 @@ func (r *Run) end(status Status, reason string) error {
 	if err := r.Save(); err != nil {
 		j.Status, j.Ended = Interrupted, time.Time{}
 		r.tell(Stopped, cloud.Explain(err))
-		return j.failure(err, "has done its work, but", cloud.Explain(err), j.NextMoves())
+		return j.failure(err, "it has done its work, but could not "+cloud.Explain(err))
 	}
 	r.tell(Ended, j.Reason)
 	return nil

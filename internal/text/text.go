@@ -3,6 +3,9 @@
 package text
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -60,4 +63,37 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Fold gathers the items that share a key, in the order in which each key first appears.
+func Fold[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	place := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := place[k]; !seen {
+			place[k], groups = len(groups), append(groups, nil)
+		}
+		groups[place[k]] = append(groups[place[k]], item)
+	}
+	return groups
+}
+
+// WriteJSON writes a value and a line break. It also escapes the control characters that
+// JSON allows as they are, since a terminal acts on them all the same.
+func WriteJSON[T any](w io.Writer, value T, indent string) error {
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }

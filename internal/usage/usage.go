@@ -3,7 +3,10 @@
 // one that does not exist, and no other package has to know how they are written.
 package usage
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Flag is an option of a request. It prints as the command line writes it.
 type Flag string
@@ -56,6 +59,7 @@ const (
 	SSEKey       Flag = "sse-kms-key-id"
 
 	ScalingGroup    Flag = "asg"
+	Application     Flag = "codedeploy-application"
 	DeploymentGroup Flag = "codedeploy-group"
 	Role            Flag = "role"
 	Queue           Flag = "queue"
@@ -100,3 +104,30 @@ func (e Error) Unwrap() error { return e.error }
 
 // Errorf returns an Error.
 func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
+
+// Given is a flag with its value.
+type Given struct {
+	Flag  Flag
+	Value string
+}
+
+// Is pairs the flag with its value, for Require.
+func (f Flag) Is(value string) Given { return Given{f, value} }
+
+// Require returns an Error that names the flags whose values are empty, or nil.
+func Require(flags ...Given) error {
+	var missing []string
+	for _, f := range flags {
+		if f.Value == "" {
+			missing = append(missing, f.Flag.String())
+		}
+	}
+	switch last := len(missing) - 1; last {
+	case -1:
+		return nil
+	case 0:
+		return Errorf("%s is required", missing[0])
+	default:
+		return Errorf("%s and %s are required", strings.Join(missing[:last], ", "), missing[last])
+	}
+}

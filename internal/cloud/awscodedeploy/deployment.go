@@ -66,6 +66,9 @@ func (d *Deployment) Ended() bool {
 // Succeeded is the overall result, which says nothing of any one instance.
 func (d *Deployment) Succeeded() bool { return d.Status == types.DeploymentStatusSucceeded }
 
+// FoundNoInstances reports whether it failed only because it had nothing to deploy to.
+func (d *Deployment) FoundNoInstances() bool { return d.ErrorCode == types.ErrorCodeNoInstances }
+
 // Interrupted reports whether it ended for a reason that lies outside its
 // instances: an alarm, a stop, or a fault in CodeDeploy or in the group's settings.
 func (d *Deployment) Interrupted() bool {
@@ -118,7 +121,7 @@ const batchSize = 25
 func (c *Client) get(ctx context.Context, ids []string) ([]Deployment, error) {
 	out, err := c.api.BatchGetDeployments(ctx, &codedeploy.BatchGetDeploymentsInput{DeploymentIds: ids})
 	var found []Deployment
-	switch unknownID := cloud.Is(err, "DeploymentDoesNotExistException", "InvalidDeploymentIdException"); {
+	switch unknownID := isUnknownID(err); {
 	case unknownID && len(ids) == 1:
 		return nil, nil
 	case unknownID:
@@ -139,6 +142,22 @@ func (c *Client) get(ctx context.Context, ids []string) ([]Deployment, error) {
 		}
 	}
 	return found, nil
+}
+
+// GroupOf names a deployment's application and deployment group. Both are "" if CodeDeploy does not show it.
+func GroupOf(ctx context.Context, cfg aws.Config, id string) (application, group string, _ error) {
+	out, err := codedeploy.NewFromConfig(cfg).BatchGetDeployments(ctx, &codedeploy.BatchGetDeploymentsInput{DeploymentIds: []string{id}})
+	switch {
+	case isUnknownID(err):
+		return "", "", nil
+	case err != nil || len(out.DeploymentsInfo) == 0:
+		return "", "", err
+	}
+	return aws.ToString(out.DeploymentsInfo[0].ApplicationName), aws.ToString(out.DeploymentsInfo[0].DeploymentGroupName), nil
+}
+
+func isUnknownID(err error) bool {
+	return cloud.Is(err, "DeploymentDoesNotExistException", "InvalidDeploymentIdException")
 }
 
 // list returns ids in no promised order, following every page.

@@ -56,6 +56,8 @@ type Group struct {
 	FollowsOn bool
 	// LastTook is how long the last successful deployment ran.
 	LastTook time.Duration
+	// Latest is the id of its newest deployment, however that went.
+	Latest string
 
 	hooks          []string // in step with ScalingGroups
 	platform       types.ComputePlatform
@@ -94,6 +96,9 @@ func (c *Client) Group(ctx context.Context) (Group, error) {
 		}
 	} else if len(info.Ec2TagFilters) > 0 {
 		g.tagSets = [][]tagFilter{newTagSet(info.Ec2TagFilters)}
+	}
+	if last := info.LastAttemptedDeployment; last != nil {
+		g.Latest = aws.ToString(last.DeploymentId)
 	}
 	if last := info.LastSuccessfulDeployment; last != nil {
 		g.lastSuccessful = aws.ToString(last.DeploymentId)

@@ -161,7 +161,7 @@ type Results struct {
 
 // Empty reports whether CodeDeploy found no instance to deploy to.
 func (r *Results) Empty() bool {
-	return len(r.Passed) == 0 && len(r.Failed) == 0 && (r.Succeeded() || r.ErrorCode == types.ErrorCodeNoInstances)
+	return len(r.Passed) == 0 && len(r.Failed) == 0 && (r.Succeeded() || r.FoundNoInstances())
 }
 
 // Results reads the targets of a known deployment. It returns nil until that
@@ -180,4 +180,9 @@ func (h *History) Results(ctx context.Context, id string) (*Results, error) {
 		return nil, err
 	}
 	return &Results{Deployment: e.Deployment, Listed: t.listed, Passed: t.succeeded, Failed: slices.Sorted(maps.Keys(t.failed))}, nil
+}
+
+// FailureOn says why a deployment whose Results have been read failed on an instance.
+func (h *History) FailureOn(ctx context.Context, id, instance string) (Failure, error) {
+	return h.failure(ctx, h.byID[id], instance)
 }

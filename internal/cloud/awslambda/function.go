@@ -2,6 +2,7 @@
 package awslambda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,8 @@ func Name(written string) (string, error) {
 	if m := nameForm.FindStringSubmatch(written); m != nil {
 		return m[1], nil
 	}
-	return "", usage.Errorf("%s: %q is not a function's name or its unqualified ARN", usage.Function, written)
+	return "", cmp.Or(usage.Require(usage.Function.Is(written)),
+		usage.Errorf("%s: %q is not a function's name or its unqualified ARN", usage.Function, written))
 }
 
 // Client calls Lambda about one function.

@@ -34,8 +34,8 @@ func (n Name) Written() []cloud.Name {
 // Resolve takes names or ARNs to names, and requires both.
 func (n Name) Resolve() (Name, error) {
 	name := Name{cloud.LastPart(n.Cluster), cloud.LastPart(n.Service)}
-	if name.Cluster == "" || name.Service == "" {
-		return name, usage.Errorf("give both %s and %s", usage.Cluster, usage.Service)
+	if err := usage.Require(usage.Cluster.Is(name.Cluster), usage.Service.Is(name.Service)); err != nil {
+		return name, err
 	}
 	// A service's ARN also names its cluster, and the two must not disagree.
 	if parts := strings.Split(n.Service, "/"); len(parts) == 3 && parts[1] != name.Cluster {

@@ -42,6 +42,8 @@ type Presence struct {
 	// Away is where Auto Scaling is taking the instance, unless that is into service.
 	Away    string `json:"away,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
+	// Cluster is the ECS cluster that it has joined. The first release wrote none.
+	Cluster string `json:"cluster,omitempty"`
 	// Joining says that it has an ECS agent that has not joined its cluster.
 	Joining bool   `json:"joining,omitempty"`
 	Drain   *Drain `json:"drain,omitempty"`

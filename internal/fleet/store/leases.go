@@ -30,6 +30,18 @@ func (t *Table) Lease(ctx context.Context, key Key) (Lease, error) {
 	return decodeLease(it)
 }
 
+// Payloads lists what the leases of a partition carry. It leaves out those that cannot be read.
+func (t *Table) Payloads(ctx context.Context, partition string) ([]string, error) {
+	items, err := t.query(ctx, t.queryInput(partition, ""))
+	var payloads []string
+	for _, it := range items {
+		if l, bad := decodeLease(it); bad == nil && l.Payload != "" {
+			payloads = append(payloads, l.Payload)
+		}
+	}
+	return payloads, err
+}
+
 func decodeLease(it item) (Lease, error) {
 	if len(it) == 0 {
 		return Lease{}, nil

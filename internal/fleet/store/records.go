@@ -54,7 +54,22 @@ func (t *Table) Record(ctx context.Context, key Key) (Record, error) {
 
 // Records lists those of a partition whose names have the prefix, by name.
 func (t *Table) Records(ctx context.Context, partition, prefix string) ([]Record, error) {
-	items, err := t.query(ctx, partition, prefix)
+	return t.records(ctx, t.queryInput(partition, prefix))
+}
+
+// RecordsBefore lists up to limit of them backwards, starting below a name that has
+// the prefix and need not exist. With "" it starts at the last.
+func (t *Table) RecordsBefore(ctx context.Context, partition, prefix, name string, limit int32) ([]Record, error) {
+	in := t.queryInput(partition, prefix)
+	in.ScanIndexForward, in.Limit = aws.Bool(false), &limit
+	if name != "" {
+		in.ExclusiveStartKey = Key{Partition: partition, Name: name}.item()
+	}
+	return t.records(ctx, in)
+}
+
+func (t *Table) records(ctx context.Context, in *dynamodb.QueryInput) ([]Record, error) {
+	items, err := t.query(ctx, in)
 	records := make([]Record, len(items))
 	for i, it := range items {
 		records[i] = decodeRecord(it)

@@ -143,22 +143,30 @@ func (t *Table) get(ctx context.Context, key Key) (item, error) {
 }
 
 // query returns the partition's records whose names have the prefix, in order.
-func (t *Table) query(ctx context.Context, partition, prefix string) ([]item, error) {
+func (t *Table) queryInput(partition, prefix string) *dynamodb.QueryInput {
 	condition, values := "pk = :pk", item{":pk": str(partition)}
 	if prefix != "" {
 		condition, values[":prefix"] = condition+" AND begins_with(sk, :prefix)", str(prefix)
 	}
-	pages := dynamodb.NewQueryPaginator(t.db, &dynamodb.QueryInput{
+	return &dynamodb.QueryInput{
 		TableName: t.name, ConsistentRead: aws.Bool(true), KeyConditionExpression: &condition, ExpressionAttributeValues: values,
-	})
+	}
+}
+
+// query follows pages to the end, or until it has the input's Limit of items.
+func (t *Table) query(ctx context.Context, in *dynamodb.QueryInput) ([]item, error) {
+	limit := int(aws.ToInt32(in.Limit))
 	var items []item
-	for pages.HasMorePages() {
+	for pages := dynamodb.NewQueryPaginator(t.db, in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, t.explain(err)
 		}
 		for _, it := range page.Items {
 			items = append(items, it)
+		}
+		if limit > 0 && len(items) >= limit {
+			return items[:limit], nil
 		}
 	}
 	return items, nil

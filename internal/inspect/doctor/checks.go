@@ -22,7 +22,7 @@ const (
 )
 
 func diagnose(f facts) Report {
-	report := Report{Findings: []Finding{}}
+	report := Report{Findings: []Finding{}, TableUnusable: f.tableProblem != nil}
 	about := func(subject string) findings {
 		report.Examined = append(report.Examined, subject)
 		return findings{subject, &report.Findings}
@@ -50,8 +50,11 @@ func diagnose(f facts) Report {
 		f.checkLaunches(found, g)
 		f.checkDaemons(found, g)
 	}
-	if f.service != nil {
-		f.service.check(about("service " + f.Service.String()))
+	for _, s := range f.services {
+		found := about("service " + s.name.String())
+		s.check(found)
+		findings{found.subject, &report.Notes}.add(s.homeless(), "no_tasks", "examine it alone, and name its Auto Scaling group",
+			"none of its tasks has a host, so its group could not be found")
 	}
 	return report
 }
@@ -86,8 +89,10 @@ func (f facts) suggestParallel(notes findings) {
 // drains reports whether the group's hosts may have tasks to drain. Those of a CodeDeploy fleet have none,
 // unless the service is seen to run there.
 func (f facts) drains(g groupFacts) bool {
-	if f.service != nil && slices.ContainsFunc(f.service.placements, func(p placement) bool { return p.group.Name == g.Name }) {
-		return true
+	for _, s := range f.services {
+		if slices.ContainsFunc(s.placements, func(p placement) bool { return p.group.Name == g.Name }) {
+			return true
+		}
 	}
 	return !f.Fleet.HasRollCall() && !slices.ContainsFunc(g.hooks, func(h asg.Hook) bool { return awscodedeploy.IsHook(h.Name) })
 }
@@ -156,7 +161,12 @@ func (f facts) checkDaemons(found findings, g groupFacts) {
 		"no daemon reports from %s", text.Some(bare, 5))
 }
 
-func (s *serviceFacts) check(found findings) {
+// homeless reports whether it should have hosts, and none is known.
+func (s serviceFacts) homeless() bool {
+	return s.hosts == 0 && len(s.placements) == 0 && s.DesiredCount > 0 && !s.OnFargate()
+}
+
+func (s serviceFacts) check(found findings) {
 	limits := ecscluster.LimitsOf(s.Service.Service)
 	const fix = "set the minimum healthy percent to 100 and the maximum to 200"
 	found.add(!limits.AllowMove(), "limits_allow_no_drain", fix, "its tasks can never leave a draining host: %s", limits)

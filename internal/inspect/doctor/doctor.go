@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/cloud/asg"
@@ -19,7 +20,8 @@ import (
 type Subject struct {
 	ScalingGroup string
 	Fleet        roster.Fleet
-	Service      ecsservice.Name
+	// Service stands for the whole cluster if it names no service.
+	Service ecsservice.Name
 	// Hook and DrainTimeout are the daemons' settings.
 	Hook         string
 	DrainTimeout time.Duration
@@ -42,6 +44,29 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Notes are suggestions. Nothing is wrong if they are ignored.
 	Notes []Finding `json:"notes,omitempty"`
+	// Ignored are the findings that were set aside on request.
+	Ignored []Finding `json:"ignored,omitempty"`
+	// TableUnusable says that nothing can be read from it, which is a finding.
+	TableUnusable bool `json:"-"`
+}
+
+// UnfinishedRollout is the one check whose findings the caller adds.
+const UnfinishedRollout = "unfinished_rollout"
+
+// Checks names every check.
+var Checks = []string{
+	"missing_table", "unusable_table", "table_ttl_off", UnfinishedRollout,
+	"missing_deployment_group", "unfit_deployment_group", "no_revision", "broken_group", "stalled_deployment", "serial_catch_up",
+	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "short_grace_period", "no_daemon",
+	"suspended_process", "missing_hook", "hook_default", "hook_timeout", "second_scaling_policy",
+	"limits_allow_no_drain", "limits_allow_outage", "no_headroom", "zone_mismatch", "task_fits_no_host", "no_tasks",
+}
+
+// Ignore sets aside the findings of some checks, and drops their notes.
+func (r *Report) Ignore(checks []string) {
+	ignored := func(f Finding) bool { return slices.Contains(checks, f.Check) }
+	r.Ignored = slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return !ignored(f) })
+	r.Findings, r.Notes = slices.DeleteFunc(r.Findings, ignored), slices.DeleteFunc(r.Notes, ignored)
 }
 
 // facts is everything that was read. The checks are pure functions of it.
@@ -58,7 +83,7 @@ type facts struct {
 	groups          []groupFacts
 	// missingGroups were named, by the operator or the deployment group, but do not exist.
 	missingGroups []string
-	service       *serviceFacts
+	services      []serviceFacts
 }
 
 type groupFacts struct {
@@ -69,7 +94,10 @@ type groupFacts struct {
 
 type serviceFacts struct {
 	ecsservice.Service
+	name  ecsservice.Name
 	needs ecscluster.Needs
+	// hosts counts those that run it, in a group or not.
+	hosts int
 	// placements has one entry for each group that the service runs in.
 	placements []placement
 }

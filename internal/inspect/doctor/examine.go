@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	"github.com/aws/smithy-go"
 
 	"rollcall/internal/cloud/asg"
@@ -32,7 +34,7 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *a
 	if err := e.readTable(ctx, table); err != nil {
 		return Report{}, err
 	}
-	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readService, e.readDeploymentGroup} {
+	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readServices, e.readDeploymentGroup} {
 		if err := read(ctx); err != nil {
 			return Report{}, err
 		}
@@ -136,43 +138,60 @@ func (e *examiner) readDeploymentGroup(ctx context.Context) error {
 	return err
 }
 
-func (e *examiner) readService(ctx context.Context) error {
+func (e *examiner) readServices(ctx context.Context) error {
 	if e.Service == (ecsservice.Name{}) {
 		return nil
 	}
-	api := ecscluster.NewAPI(e.cfg)
-	service, err := ecsservice.New(api, e.Service).Get(ctx)
+	api, alone := ecscluster.NewAPI(e.cfg), e.Service.Service != ""
+	services, err := ecsservice.New(api, e.Service).Matching(ctx)
 	if err != nil {
 		return err
 	}
-	definition, err := ecstaskdef.New(api).Get(ctx, service.Primary().Definition)
-	if err != nil {
-		return err
-	}
-	e.service = &serviceFacts{Service: service, needs: definition.Needs()}
-	running, err := ecscluster.In(api, e.Service.Cluster).Running(ctx, ec2instance.New(e.cfg), e.Service.Service)
-	if err != nil {
-		return err
-	}
-	// A service that fits no host runs on none, so the operator may have to name its group.
-	names := append(ecscluster.GroupsOf(running), e.ScalingGroup)
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if name == "" {
+	for _, service := range services {
+		// No drain moves a daemon's tasks or those on Fargate, and no replacement needs room for them.
+		if !alone && (service.OnFargate() || service.SchedulingStrategy == types.SchedulingStrategyDaemon) {
 			continue
 		}
-		inGroup := slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != name })
-		if err := e.readPlacement(ctx, name, inGroup); err != nil {
+		if err := e.readService(ctx, api, service, alone); err != nil {
 			return err
 		}
-	}
-	if len(running) == 0 && e.ScalingGroup == "" && service.DesiredCount > 0 && !service.OnFargate() {
-		return errors.New("none of the service's tasks has a host, so its group cannot be found: name it with --asg")
 	}
 	return nil
 }
 
-func (e *examiner) readPlacement(ctx context.Context, name string, running []ecscluster.Placed) error {
+func (e *examiner) readService(ctx context.Context, api *ecs.Client, service ecsservice.Service, alone bool) error {
+	definition, err := ecstaskdef.New(api).Get(ctx, service.Primary().Definition)
+	if err != nil {
+		return err
+	}
+	name := ecsservice.Name{Cluster: e.Service.Cluster, Service: aws.ToString(service.ServiceName)}
+	running, err := ecscluster.In(api, name.Cluster).Running(ctx, ec2instance.New(e.cfg), name.Service)
+	if err != nil {
+		return err
+	}
+	s, groups := serviceFacts{Service: service, name: name, needs: definition.Needs(), hosts: len(running)}, ecscluster.GroupsOf(running)
+	if alone {
+		// A service that fits no host runs on none, so the operator may have to name its group.
+		groups = append(groups, e.ScalingGroup)
+	}
+	slices.Sort(groups)
+	for _, group := range slices.Compact(groups) {
+		if group == "" {
+			continue
+		}
+		inGroup := slices.DeleteFunc(slices.Clone(running), func(h ecscluster.Placed) bool { return h.Group != group })
+		if err := e.readPlacement(ctx, &s, group, inGroup); err != nil {
+			return err
+		}
+	}
+	if alone && s.homeless() && e.ScalingGroup == "" {
+		return errors.New("none of the service's tasks has a host, so its group cannot be found: name it with --asg")
+	}
+	e.services = append(e.services, s)
+	return nil
+}
+
+func (e *examiner) readPlacement(ctx context.Context, s *serviceFacts, name string, running []ecscluster.Placed) error {
 	g, exists, err := e.group(ctx, name)
 	if !exists || err != nil {
 		return err
@@ -181,7 +200,7 @@ func (e *examiner) readPlacement(ctx context.Context, name string, running []ecs
 	if p.subnets, err = ec2.Subnets(ctx, g.Subnets); err != nil {
 		return err
 	}
-	if p.zones, err = ec2.Zones(ctx, e.service.Subnets()); err != nil {
+	if p.zones, err = ec2.Zones(ctx, s.Subnets()); err != nil {
 		return err
 	}
 	launch, err := ec2.Launch(ctx, ec2instance.Template{ID: g.Template.ID, Version: g.Template.Version})
@@ -189,6 +208,6 @@ func (e *examiner) readPlacement(ctx context.Context, name string, running []ecs
 		return err
 	}
 	p.offers, err = ecscluster.Offers(ctx, ec2, g.Group, launch, running)
-	e.service.placements = append(e.service.placements, p)
+	s.placements = append(s.placements, p)
 	return err
 }

@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type Request struct {
 	Fleet           roster.Fleet
 	AllowEmpty      bool
 	AllowNoRevision bool
+	// Deployment, if set, must succeed, and every member must have its revision.
+	Deployment string
 }
 
 // Observed is all that a decision rests on.
@@ -32,6 +35,8 @@ type Observed struct {
 	Records map[string]Record
 	// DeploymentGroups holds an entry for each deployment group that a record names.
 	DeploymentGroups map[roster.Fleet]DeploymentGroup
+	// Release is the request's deployment, or nil if it names none.
+	Release *Release
 }
 
 // Record is what the table says of a member.
@@ -78,9 +83,11 @@ type Decision struct {
 	Outcome      Outcome `json:"outcome"`
 	Reason       string  `json:"reason"`
 	// Desired and Ready are capacity: instances, unless the group weights its types.
-	Desired int      `json:"desired"`
-	Ready   int      `json:"ready"`
-	Members []Member `json:"nodes"`
+	Desired int `json:"desired"`
+	Ready   int `json:"ready"`
+	// WithoutCode is how much of Ready passes only because nothing has been released yet.
+	WithoutCode int      `json:"without_code,omitempty"`
+	Members     []Member `json:"nodes"`
 	// Advice is given only when the gate has not passed.
 	Advice []advice.Advice `json:"advice,omitempty"`
 }
@@ -108,25 +115,40 @@ func Decide(r Request, o Observed) Decision {
 		}
 		record := o.Records[m.ID]
 		group := o.DeploymentGroups[record.Fleet]
-		s := statusOf(record, group, o.Now)
-		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, NodeStatus: s}
-		member.Passes = m.Lifecycle == asg.InService &&
-			(s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision)
+		member := o.judge(r, m)
 		if member.Passes {
 			d.Ready += m.Weight
 		}
-		if s.State.OutOfAttempts() && group.Releasing == "" && outOfAttempts == "" {
-			outOfAttempts = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, s.State)
+		if member.Passes && member.State == roster.NoRevision {
+			d.WithoutCode += m.Weight
+		}
+		if member.State.OutOfAttempts() && group.Releasing == "" && outOfAttempts == "" {
+			outOfAttempts = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, member.State)
 		}
 		if why := obstacle(r, record.Fleet, group); why != "" {
 			hopeless = why
 		}
 		d.Members = append(d.Members, member)
 	}
+	return d.conclude(r, o, hopeless, outOfAttempts)
+}
+
+// conclude gives the outcome. Its last two arguments are reasons to give up, or "".
+func (d Decision) conclude(r Request, o Observed, hopeless, outOfAttempts string) Decision {
 	count := fmt.Sprintf("%d of %d ready", d.Ready, d.Desired)
+	if d.WithoutCode > 0 {
+		count = fmt.Sprintf("%d of %d can take a release, but have no code yet", d.Ready, d.Desired)
+	}
+	if o.Release != nil {
+		hopeless, count = cmp.Or(o.Release.obstacle(o.Records), hopeless), count+"; "+o.Release.progress()
+	}
 	switch {
 	case o.Group.Deleting:
 		return d.because(GaveUp, "the group is being deleted")
+	case o.Release != nil && hopeless != "":
+		return d.because(GaveUp, hopeless)
+	case o.Release != nil && !o.Release.Ended:
+		return d.because(Waiting, count)
 	case d.Desired == 0 && r.AllowEmpty:
 		return d.because(Passed, "the group is empty, which is allowed")
 	case d.Desired == 0:
@@ -143,6 +165,17 @@ func Decide(r Request, o Observed) Decision {
 	return d.because(Waiting, count)
 }
 
+func (o Observed) judge(r Request, m asg.Member) Member {
+	record := o.Records[m.ID]
+	group := o.DeploymentGroups[record.Fleet]
+	s := statusOf(record, group, o.Now)
+	passes := s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision
+	if o.Release != nil {
+		s, passes = o.Release.judge(m.ID, s, passes)
+	}
+	return Member{ID: m.ID, Lifecycle: m.Lifecycle, NodeStatus: s, Passes: passes && m.Lifecycle == asg.InService}
+}
+
 func (d Decision) because(outcome Outcome, reason string) Decision {
 	d.Outcome, d.Reason = outcome, reason
 	return d
@@ -155,7 +188,7 @@ func obstacle(r Request, fleet roster.Fleet, t DeploymentGroup) string {
 		return ""
 	case t.Unfit != "":
 		return fmt.Sprintf("%s is refused: %s", fleet, t.Unfit)
-	case t.Revision == "" && t.Releasing == "" && !r.AllowNoRevision:
+	case t.Revision == "" && t.Releasing == "" && r.Deployment == "" && !r.AllowNoRevision:
 		return fmt.Sprintf("%s has no revision yet; release one, or pass %s to accept nodes whose agent runs", fleet, usage.AllowNoRevision)
 	}
 	return ""

@@ -25,6 +25,8 @@ type observer struct {
 	scaling *asg.Client
 	poll    time.Duration
 	groups  map[roster.Fleet]*groupReader
+	// release is nil unless the request names a deployment.
+	release *releaseReader
 }
 
 func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
@@ -39,6 +41,11 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 	}
 	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], DeploymentGroups: map[roster.Fleet]DeploymentGroup{}}
 	o.Records = match(members, snapshots, r.Fleet)
+	if b.release != nil {
+		if o.Release, err = b.release.read(ctx, o.Records, o.Now); err != nil {
+			return Observed{}, err
+		}
+	}
 	byFleet := map[roster.Fleet][]Record{}
 	for id, record := range o.Records {
 		record.MayHaveMoved = !b.records.sure(id)

@@ -32,6 +32,11 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
 		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
 	}
+	if r.Deployment != "" {
+		b.release = &releaseReader{
+			aws: g.AWS, began: time.Now(), backoff: pace.Backoff{Min: g.Poll, Max: slowestLook * g.Poll}, last: Release{ID: r.Deployment},
+		}
+	}
 	d, err := g.watch(ctx, b, r)
 	if err != nil || d.Outcome == Passed {
 		return d, err

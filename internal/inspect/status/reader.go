@@ -3,9 +3,14 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
@@ -13,68 +18,137 @@ import (
 )
 
 const (
-	// EC2 only tidies the report, so it may neither hold it up nor be polled hard.
-	ec2Timeout    = 5 * time.Second
-	askAgainAfter = 30 * time.Second
+	// EC2 and CodeDeploy only add to the report, so they may neither hold it up nor be polled hard.
+	askWithin            = 10 * time.Second
+	askEC2AgainAfter     = 30 * time.Second
+	askReleaseAgainAfter = 10 * time.Second
+	roundsShown          = 20
 )
 
 // Reader makes reports. It is for one goroutine.
 type Reader struct {
+	aws     aws.Config
 	table   *store.Table
-	ec2     *ec2instance.Client
 	adviser *advice.Adviser
 
-	gone    map[string]bool
-	asked   map[string]time.Time
-	problem string
+	machines map[string]machine
+	ec2Err   error
+	releases map[roster.Fleet]release
+}
+
+// release is what CodeDeploy said of a deployment group, and when.
+type release struct {
+	revision string
+	latest   *Deployment
+	err      error
+	asked    time.Time
 }
 
 // NewReader makes no call.
-func NewReader(table *store.Table, ec2 *ec2instance.Client, adviser *advice.Adviser) *Reader {
-	return &Reader{table: table, ec2: ec2, adviser: adviser, gone: map[string]bool{}, asked: map[string]time.Time{}}
+func NewReader(cfg aws.Config, table *store.Table, adviser *advice.Adviser) *Reader {
+	return &Reader{aws: cfg, table: table, adviser: adviser, machines: map[string]machine{}, releases: map[roster.Fleet]release{}}
 }
 
-// Read reports on every fleet. With all, it lists terminated instances too.
-func (r *Reader) Read(ctx context.Context, all bool) (Report, error) {
+// Read reports on every fleet that has a node which the query keeps.
+func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 	snapshots, err := roster.ReadSnapshots(ctx, r.table)
 	if err != nil {
 		return Report{}, err
 	}
-	now := r.table.Clock.Now()
-	r.findGone(ctx, snapshots, now)
-	report := Report{Fleets: make([]Fleet, len(snapshots)), Problem: r.problem}
-	for i, s := range snapshots {
-		report.Fleets[i] = summarise(s, now, r.gone, all)
-		if report.Fleets[i].Advice, err = r.adviser.About(ctx, s); err != nil {
-			report.Problem = cmp.Or(report.Problem, "cannot tell whether an Auto Scaling group is broken: "+cloud.Explain(err))
+	now, report := r.table.Clock.Now(), Report{Fleets: []Fleet{}}
+	note := func(unknown string, err error) {
+		if err != nil {
+			report.Problem = cmp.Or(report.Problem, "cannot tell "+unknown+": "+cloud.Explain(err))
 		}
+	}
+	r.readMachines(ctx, snapshots, now)
+	if r.ec2Err != nil && q.ScalingGroup != "" {
+		return Report{}, fmt.Errorf("cannot tell which nodes are in %s: %w", q.ScalingGroup, r.ec2Err)
+	}
+	note("each node's Auto Scaling group, or whether a silent node has been terminated", r.ec2Err)
+	for _, s := range snapshots {
+		f := summarise(s, now, r.machines, q)
+		if q.Narrows() && len(f.Nodes)+f.Terminated == 0 {
+			continue
+		}
+		if s.Fleet.HasRollCall() {
+			seen := r.readRelease(ctx, s.Fleet, now)
+			f.Revision, f.Latest = seen.revision, seen.latest
+			note("the revision of "+s.Fleet.String(), seen.err)
+		}
+		f.Advice, err = r.adviser.About(ctx, s)
+		note("whether an Auto Scaling group is broken", err)
+		if q.Rounds && s.Fleet.HasRollCall() {
+			if f.Rounds, err = r.readRounds(ctx, s); err != nil {
+				return Report{}, err
+			}
+		}
+		report.Fleets = append(report.Fleets, f)
 	}
 	return report, nil
 }
 
-// findGone asks EC2 about the silent, because an instance can end with no notice
-// for its daemon to record.
-func (r *Reader) findGone(ctx context.Context, snapshots []roster.Snapshot, now time.Time) {
+// readMachines asks EC2 about each node once. It asks again about the silent, because
+// an instance can end with no notice for its daemon to record.
+func (r *Reader) readMachines(ctx context.Context, snapshots []roster.Snapshot, now time.Time) {
 	var ids []string
 	for _, s := range snapshots {
 		for _, n := range s.Nodes {
-			if n.Silent(now) && !r.gone[n.ID] && now.Sub(r.asked[n.ID]) >= askAgainAfter {
-				ids, r.asked[n.ID] = append(ids, n.ID), now
+			m := r.machines[n.ID]
+			if unsure := m.group == "" || n.Silent(now); unsure && !m.gone && now.Sub(m.asked) >= askEC2AgainAfter {
+				m.asked = now
+				ids, r.machines[n.ID] = append(ids, n.ID), m
 			}
 		}
 	}
 	if len(ids) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, ec2Timeout)
+	ctx, cancel := context.WithTimeout(ctx, askWithin)
 	defer cancel()
-	found, err := r.ec2.Describe(ctx, ids)
-	if err != nil {
-		r.problem = "some silent nodes may have been terminated: " + cloud.Explain(err)
+	var found map[string]ec2instance.Machine
+	if found, r.ec2Err = ec2instance.New(r.aws).Describe(ctx, ids); r.ec2Err != nil {
 		return
 	}
-	r.problem = ""
-	for _, id := range ids {
-		r.gone[id] = found[id].Gone()
+	silent := map[string]bool{}
+	for _, s := range snapshots {
+		for _, n := range s.Nodes {
+			silent[n.ID] = silent[n.ID] || n.Silent(now)
+		}
 	}
+	for _, id := range ids {
+		// EC2 can be slow to show a new instance, so only a silent one is taken for gone.
+		r.machines[id] = machine{group: cmp.Or(found[id].ScalingGroup(), r.machines[id].group), gone: silent[id] && found[id].Gone(), asked: now}
+	}
+}
+
+func (r *Reader) readRelease(ctx context.Context, fleet roster.Fleet, now time.Time) release {
+	if last := r.releases[fleet]; now.Sub(last.asked) < askReleaseAgainAfter {
+		return last
+	}
+	ctx, cancel := context.WithTimeout(ctx, askWithin)
+	defer cancel()
+	client := awscodedeploy.New(r.aws, fleet.Application, fleet.Group)
+	group, err := client.Group(ctx)
+	seen := release{revision: group.Revision.String(), err: err, asked: now}
+	if group.Latest != "" {
+		var d *awscodedeploy.Deployment
+		if d, seen.err = client.History().Reread(ctx, group.Latest); d != nil {
+			seen.latest = &Deployment{
+				ID: d.ID, Status: string(d.Status), Revision: d.Revision.String(), Created: d.Created,
+				Failed: d.Ended() && !d.Succeeded() && !d.FoundNoInstances(), Error: d.Error,
+			}
+		}
+	}
+	r.releases[fleet] = seen
+	return seen
+}
+
+// readRounds adds the ledger's last round, which is all that a leader of the first release keeps.
+func (r *Reader) readRounds(ctx context.Context, s roster.Snapshot) ([]roster.PastRound, error) {
+	rounds, err := (&roster.Roster{Fleet: s.Fleet, Table: r.table}).Rounds(ctx, roundsShown)
+	if last := s.Ledger.Last; last != nil && (len(rounds) == 0 || last.StartedAt.After(rounds[0].StartedAt)) {
+		rounds = slices.Insert(rounds, 0, last.Past())
+	}
+	return rounds, err
 }

@@ -22,10 +22,15 @@ type Fleet struct {
 	Ready int    `json:"ready"`
 	Nodes []Node `json:"nodes"`
 	// Terminated counts the instances that are left out of Nodes.
-	Terminated int     `json:"terminated"`
-	Leader     *Leader `json:"leader,omitempty"`
-	Round      *Round  `json:"round,omitempty"`
-	Redundant  int     `json:"redundant_deployments"`
+	Terminated int `json:"terminated"`
+	// Revision is what new instances get. It is "" before the first release, or if CodeDeploy cannot be read.
+	Revision string      `json:"revision,omitempty"`
+	Latest   *Deployment `json:"latest_deployment,omitempty"`
+	// Rounds are the latest closed rounds, newest first, if they were asked for.
+	Rounds    []roster.PastRound `json:"rounds,omitempty"`
+	Leader    *Leader            `json:"leader,omitempty"`
+	Round     *Round             `json:"round,omitempty"`
+	Redundant int                `json:"redundant_deployments"`
 	// Setback is why the last catch-up ended through no fault of the nodes that still wait.
 	Setback string `json:"setback,omitempty"`
 	// Advice is what an operator must do before new instances can get their code.
@@ -36,11 +41,47 @@ type Fleet struct {
 
 // Node is where one instance stands.
 type Node struct {
-	ID string `json:"instance"`
+	ID           string `json:"instance"`
+	ScalingGroup string `json:"asg,omitempty"`
+	Cluster      string `json:"cluster,omitempty"`
 	roster.NodeStatus
 	Version    string    `json:"version,omitempty"`
 	Heartbeat  time.Time `json:"heartbeat,omitzero"`
 	Terminated bool      `json:"terminated,omitempty"`
+}
+
+// Deployment is a deployment group's newest deployment, whoever made it.
+type Deployment struct {
+	ID string `json:"id"`
+	// Status is CodeDeploy's own word.
+	Status   string    `json:"status"`
+	Revision string    `json:"revision,omitempty"`
+	Created  time.Time `json:"created_at"`
+	// Failed says that it failed or was stopped, and Error is CodeDeploy's reason.
+	Failed bool   `json:"failed,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Query says what to report on.
+type Query struct {
+	// ScalingGroup and Cluster, if set, keep only their own nodes.
+	ScalingGroup, Cluster string
+	// All lists terminated instances too, and Rounds adds each fleet's recent rounds.
+	All, Rounds bool
+}
+
+// Narrows reports whether it leaves any nodes out.
+func (q Query) Narrows() bool { return q.ScalingGroup != "" || q.Cluster != "" }
+
+func (q Query) keeps(n Node) bool {
+	return cmp.Or(q.ScalingGroup, n.ScalingGroup) == n.ScalingGroup && cmp.Or(q.Cluster, n.Cluster) == n.Cluster
+}
+
+// machine is what EC2 said of an instance, and when.
+type machine struct {
+	group string
+	gone  bool
+	asked time.Time
 }
 
 // Leader is the holder of a fleet's lease.
@@ -66,8 +107,8 @@ type Round struct {
 }
 
 // summarise says where the fleet stands at now. Instances that are silent, and
-// either gone or were told that they would be, are only counted unless all is set.
-func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool) Fleet {
+// either gone or were told that they would be, are only counted unless all are asked for.
+func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, q Query) Fleet {
 	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
 	if s.Unreadable != nil {
 		f.Problem = s.Unreadable.Error()
@@ -78,9 +119,12 @@ func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool)
 	if s.Lease.Owner != "" {
 		f.Leader = &Leader{ID: s.Lease.Holder, Epoch: s.Lease.Epoch, Stale: true}
 	}
+	clusters := clustersByGroup(s.Nodes, machines)
 	for _, n := range s.Nodes {
-		node := Node{ID: n.ID, NodeStatus: s.Fleet.StatusOf(n, s.Ledger, now), Terminated: gone[n.ID]}
+		m := machines[n.ID]
+		node := Node{ID: n.ID, ScalingGroup: m.group, NodeStatus: s.Fleet.StatusOf(n, s.Ledger, now), Terminated: m.gone}
 		if p := n.Presence; p != nil {
+			node.Cluster = cmp.Or(p.Cluster, clusters[m.group])
 			node.Version, node.Heartbeat = p.Version, p.Heartbeat
 			node.Terminated = node.Terminated || p.Away == "Terminated"
 		}
@@ -88,7 +132,10 @@ func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool)
 		if f.Leader != nil && f.Leader.ID == n.ID {
 			f.Leader.Stale = n.Silent(now)
 		}
-		if node.Terminated && !all {
+		if !q.keeps(node) {
+			continue
+		}
+		if node.Terminated && !q.All {
 			f.Terminated++
 			continue
 		}
@@ -98,6 +145,17 @@ func summarise(s roster.Snapshot, now time.Time, gone map[string]bool, all bool)
 		f.Nodes = append(f.Nodes, node)
 	}
 	return f
+}
+
+// clustersByGroup places the hosts that name no cluster, because they have yet to join it or run an old daemon.
+func clustersByGroup(nodes []roster.Node, machines map[string]machine) map[string]string {
+	clusters := map[string]string{}
+	for _, n := range nodes {
+		if group := machines[n.ID].group; group != "" && n.Presence != nil && n.Presence.Cluster != "" {
+			clusters[group] = n.Presence.Cluster
+		}
+	}
+	return clusters
 }
 
 func latestRound(l roster.Ledger) *Round {

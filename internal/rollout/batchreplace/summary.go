@@ -30,7 +30,8 @@ func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
 		}
 	}
 	if w.Canary == "" && w.AMI != "" {
-		note("without %s, nothing proves that instances of %s can run a job", usage.Canary, w.AMI)
+		note(rollout.Warning+"without %s, nothing proves that instances of %s can run a job. If they cannot, jobs will stay RUNNABLE, "+
+			"and the old environment will be gone", usage.Canary, w.AMI)
 	}
 	if cmp.Or(w.AMI, old) == "" {
 		note("%s names no AMI, so its copy gets the launch template's or Batch's present default", blue.Name)

@@ -52,10 +52,17 @@ func (q *rollbackPlanner) Identify(ctx context.Context) (rollout.Intent, error) 
 
 // Plan implements rollout.Planner. It goes back only to digests: an earlier revision
 // may name a tag that has moved, or may never have run.
-func (q *rollbackPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
+func (q *rollbackPlanner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	if q.Standing, err = q.deployer.Observe(ctx); err != nil {
-		return rollout.Plan{}, err
+		return plan, err
 	}
+	if plan, err = q.plan(ctx); q.opts.Before == "" && !q.Service.Deploying() {
+		plan.Doubt = q.History.JustRolledBack(ecssteps.RollbackKind)
+	}
+	return plan, err
+}
+
+func (q *rollbackPlanner) plan(ctx context.Context) (rollout.Plan, error) {
 	rel, notes, err := q.deployer.Prepare(ctx, q.Service, q.timeout)
 	if err != nil {
 		return rollout.Plan{}, err

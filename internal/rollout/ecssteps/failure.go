@@ -70,27 +70,50 @@ func failuresInARow(tasks []ecscluster.Task) (n int) {
 func (s *Deployer) diagnose(ctx context.Context, r *rollout.Run, sh *Shipment, failure error) error {
 	tasks := s.tasksOf(ctx, r, &sh.Release.Out)
 	sh.noteWhatWasTried(tasks)
-	findings := []string{""}
-	for _, t := range slices.Backward(tasks) { // the oldest have their exit codes
-		if ending := strings.TrimPrefix(t.Ending, "; "); ending != "" && len(findings) <= 3 {
-			findings = append(findings, "task "+t.ID()+" stopped: "+text.Head(ending, 400))
-		}
-	}
+	var events []string
 	if service, err := s.Service.Get(ctx); err == nil {
-		events := service.EventsSince(r.Started())
-		for _, e := range events[max(len(events)-2, 0):] {
-			findings = append(findings, "ECS said: "+text.Head(aws.ToString(e.Message), 400))
+		for _, e := range service.EventsSince(r.Started()) {
+			events = append(events, aws.ToString(e.Message))
 		}
 	}
 	failed := errors.Is(failure, errFailed)
 	blamed := slices.ContainsFunc(tasks, ecscluster.Task.FailedItself) || failed && byAlarm.MatchString(failure.Error())
 	sh.Release.Failed = failed || blamed
-	failure = fmt.Errorf("%w%s", failure, strings.Join(findings, "; "))
+	failure = explain(failure, tasks, events)
 	if blamed {
 		return rollout.Blame(failure)
 	}
 	return failure
 }
+
+// explain puts the commonest reason for which tasks stopped into the failure, and the rest into its details.
+func explain(failure error, tasks []ecscluster.Task, events []string) error {
+	ending := func(t ecscluster.Task) string { return strings.TrimPrefix(t.Ending, "; ") }
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return ending(t) == "" })
+	stopped := text.Fold(tasks, func(t ecscluster.Task) string { return anyID.ReplaceAllString(ending(t), "") })
+	slices.SortStableFunc(stopped, func(a, b []ecscluster.Task) int { return len(b) - len(a) })
+	var details []string
+	for i, same := range stopped[:min(len(stopped), 5)] {
+		oldest := same[len(same)-1] // it has its exit codes
+		words := text.Count(len(same), "task") + " stopped: " + ending(oldest)
+		if i == 0 {
+			failure, words = fmt.Errorf("%w; %s", failure, text.Head(words, 300)), "the first of those tasks was "+oldest.ID()
+		}
+		details = append(details, words)
+	}
+	said := text.Fold(events, func(e string) string { return anyID.ReplaceAllString(e, "") })
+	for _, same := range said[max(len(said)-3, 0):] {
+		times := ""
+		if len(same) > 1 {
+			times = fmt.Sprintf(", %d times", len(same))
+		}
+		details = append(details, "ECS said"+times+": "+same[len(same)-1])
+	}
+	return rollout.WithDetails(failure, details)
+}
+
+// anyID matches the ids of tasks and instances, which make repeats of one message differ.
+var anyID = regexp.MustCompile(`[0-9a-f]{17,}`)
 
 // byAlarm matches CodeDeploy's error code, and ECS's reason, for a deployment that an alarm stopped.
 var byAlarm = regexp.MustCompile(`ALARM_ACTIVE|(?i: alarm )`)

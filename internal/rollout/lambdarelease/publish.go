@@ -18,8 +18,8 @@ type Publish struct{ Options }
 
 // Check implements rollout.Request.
 func (p Publish) Check() (rollout.Checked, error) {
-	if p.Alias == "" {
-		return rollout.Checked{}, usage.Errorf("give %s and %s", usage.Function, usage.Alias)
+	if err := usage.Require(usage.Function.Is(p.Function), usage.Alias.Is(p.Alias)); err != nil {
+		return rollout.Checked{}, err
 	}
 	return p.check(func(shared planner) rollout.Planner { return &publishPlanner{shared} })
 }

@@ -29,10 +29,12 @@ var labelForm = regexp.MustCompile(`^[\w][\w.+/-]{0,99}$`)
 
 // Check implements rollout.Request.
 func (r Release) Check() (c rollout.Checked, _ error) {
+	err := usage.Require(usage.Function.Is(r.Function), usage.Source.Is(r.Source), usage.Bucket.Is(r.Bucket), usage.Parameter.Is(r.Parameter))
+	if err != nil {
+		return c, err
+	}
 	_, inS3 := s3artifact.ParseURL(r.Source)
 	switch {
-	case r.Source == "" || r.Bucket == "" || r.Parameter == "":
-		return c, usage.Errorf("give %s, %s, %s and %s", usage.Function, usage.Source, usage.Bucket, usage.Parameter)
 	case strings.HasPrefix(r.Source, "s3://") && (!inS3 || len(r.Exclude) > 0):
 		return c, usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
 	case !s3artifact.IsBucket(r.Bucket):

@@ -110,7 +110,11 @@ func (q *rollbackPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) 
 		q.ship(w)
 	}
 	w.add(parameter != "", point)
-	return q.plan(w, notes...), nil
+	plan := q.plan(w, notes...)
+	if q.opts.To == "" {
+		plan.Doubt = q.history.JustRolledBack(RollbackKind)
+	}
+	return plan, nil
 }
 
 // checkVersion drops the target's version unless the alias can simply return to it.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -14,6 +13,7 @@ import (
 	"rollcall/internal/demo/daemons"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/tests/testmode"
 )
 
 const (
@@ -61,9 +61,7 @@ func percentiles(metric func(value float64, unit string), name string, samples [
 // measurement skips a test unless benchmarks were asked for, and returns a
 // function that prints a figure as a benchmark would.
 func measurement(t *testing.T, name string, runs int) func(value float64, unit string) {
-	if flag.Lookup("test.bench").Value.String() == "" {
-		t.Skip("a measurement: run it with make bench")
-	}
+	testmode.Measurement(t)
 	return func(value float64, unit string) { fmt.Printf("Benchmark%s\t%d\t%.3f %s\n", name, runs, value, unit) }
 }
 

@@ -23,7 +23,7 @@ func TestMetricsMatchTheGoldenListAndTheManual(t *testing.T) {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(scrape))
 	h.must(err)
-	manual, err := os.ReadFile("../../../docs/metrics.md")
+	manual, err := os.ReadFile("../../../docs/monitoring.md")
 	h.must(err)
 
 	var lines []string
@@ -37,7 +37,7 @@ func TestMetricsMatchTheGoldenListAndTheManual(t *testing.T) {
 		}
 		lines = append(lines, fmt.Sprintf("%s{%s} %s: %s\n", name, strings.Join(labels, ","), family.GetType(), family.GetHelp()))
 		if !strings.Contains(string(manual), "`"+name+"`") {
-			t.Errorf("docs/metrics.md lacks %s", name)
+			t.Errorf("docs/monitoring.md lacks %s", name)
 		}
 	}
 	slices.Sort(lines)

@@ -34,9 +34,9 @@ func (e appExample) push(content string) (digest string) {
 	return digest
 }
 
-func (e appExample) ecs(status int, args ...string) string {
+func (e appExample) ecs(status int, args ...string) {
 	e.t.Helper()
-	return e.rollcall(e.program, status, slices.Concat([]string{"ecs"}, args, []string{"--cluster=prod", "--service=app"})...)
+	e.rollcall(e.program, status, slices.Concat([]string{"ecs"}, args, []string{"--cluster=prod", "--service=app"})...)
 }
 
 // settlesOn waits until the sandbox has one deployment, whose task runs the digest.
@@ -72,14 +72,16 @@ func TestInteropThePointerKeepsThePlanEmpty(t *testing.T) {
 	e.settlesOn(first)
 	e.Must("plan", "-detailed-exitcode")
 
-	// The control: without the pointer, Terraform plans to take the image back.
+	// The pointer is remembered.
 	third := e.push("third")
-	if out := e.ecs(0, "deploy"); !strings.Contains(out, "next apply would undo") {
-		t.Errorf("the deploy gave no warning:\n%s", out)
-	}
+	e.ecs(0, "deploy")
 	e.settlesOn(third)
+	e.Must("plan", "-detailed-exitcode")
+
+	// The control: with a stale pointer, Terraform plans to take the image back.
+	e.sb.Do(func() { e.sb.SSM.Put(pointer, sample.WorkerImage+"@"+first) })
 	if out := e.Must("plan"); !strings.Contains(out, third+`" -> "`+sample.WorkerImage+"@"+first) {
-		t.Errorf("the plan does not undo a deploy that kept no pointer:\n%s", out)
+		t.Errorf("the plan does not follow the pointer:\n%s", out)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/tests/testmode"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 )
 
 func TestMeasureChurn(t *testing.T) {
-	measurement(t)
+	testmode.Measurement(t)
 	for _, config := range []string{codedeploy.AllAtOnce, codedeploy.OneAtATime} {
 		t.Run(config, func(t *testing.T) {
 			of := shape{1, config, time.Minute}

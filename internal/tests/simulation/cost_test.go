@@ -9,10 +9,11 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/tests/testmode"
 )
 
 func TestMeasureFailedNodes(t *testing.T) {
-	measurement(t)
+	testmode.Measurement(t)
 	synctest.Test(t, func(t *testing.T) {
 		s := newScaleOut(shape{200, codedeploy.AllAtOnce, 30 * time.Second})
 		defer s.Close()
@@ -29,7 +30,7 @@ func TestMeasureFailedNodes(t *testing.T) {
 
 // TestMeasureDeadRecords gives the table three days of records, one a minute, which TTL has not yet deleted.
 func TestMeasureDeadRecords(t *testing.T) {
-	measurement(t)
+	testmode.Measurement(t)
 	for _, dead := range []int{0, 3 * 24 * 60} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newScaleOut(shape{1, codedeploy.AllAtOnce, 30 * time.Second})

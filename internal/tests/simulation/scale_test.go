@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/tests/testmode"
 )
 
 const bootSpread = 60 * time.Second
@@ -103,15 +103,9 @@ func (s *scaleOut) await(t *testing.T, fleet *daemons.Fleet, state roster.State)
 	}
 }
 
-func measurement(t *testing.T) {
-	if flag.Lookup("test.bench").Value.String() == "" {
-		t.Skip("a measurement: `make bench` runs it")
-	}
-}
-
 // TestMeasureScale reports figures, and asserts only that each scale-out ends.
 func TestMeasureScale(t *testing.T) {
-	measurement(t)
+	testmode.Measurement(t)
 	for _, nodes := range []int{10, 100, 1000} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			of := shape{nodes, codedeploy.AllAtOnce, 30 * time.Second}
@@ -122,7 +116,7 @@ func TestMeasureScale(t *testing.T) {
 }
 
 func TestMeasureOneAtATime(t *testing.T) {
-	measurement(t)
+	testmode.Measurement(t)
 	of := shape{12, codedeploy.OneAtATime, time.Minute}
 	var took []float64
 	for range 50 {

@@ -1,7 +1,20 @@
 // Package testmode lets the long sweeps of tests suit the build that runs them.
 package testmode
 
+import (
+	"flag"
+	"testing"
+)
+
 // Sample reports whether to run a sweep's i-th case. The race detector makes a
 // case many times slower, so under it only one in n runs. `make test` runs the
 // sweeps a second time, whole, without it.
 func Sample(i, n int) bool { return !Sampling || i%n == 0 }
+
+// Measurement skips a test that only measures, unless benchmarks are being run.
+func Measurement(t *testing.T) {
+	t.Helper()
+	if flag.Lookup("test.bench").Value.String() == "" {
+		t.Skip("a measurement: run it with make bench")
+	}
+}

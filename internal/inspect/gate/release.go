@@ -1,0 +1,67 @@
+package gate
+
+import (
+	"fmt"
+
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/text"
+)
+
+// Release is the one deployment that a pipeline waits for.
+type Release struct {
+	ID string
+	// Unknown says that CodeDeploy has had time to show it, and does not.
+	Unknown bool
+	// Fleet is zero until CodeDeploy shows it.
+	Fleet roster.Fleet
+	// Status is CodeDeploy's own word, and Error its reason for a failure.
+	Status, Error    string
+	Ended, Succeeded bool
+	// Has holds the members that have its revision or a later one, with the deployment that
+	// gave it to them. Failed holds those that it failed on. Both are empty until it has ended.
+	Has    map[string]string
+	Failed map[string]roster.Failure
+}
+
+// judge corrects a member's status. An earlier revision is no proof of this one.
+func (r *Release) judge(id string, s roster.NodeStatus, passes bool) (roster.NodeStatus, bool) {
+	switch failure, failed := r.Failed[id]; {
+	case r.Has[id] != "" && (passes || absent(s.State)):
+		return s, passes
+	case r.Has[id] != "":
+		return waiting("deployment " + r.Has[id] + " succeeded on it, and the table has yet to show that"), false
+	case failed:
+		return roster.NodeStatus{State: roster.Failed, Reason: "the release failed on it", Deployment: r.ID, Failure: failure}, false
+	case !r.Ended && !absent(s.State):
+		return roster.NodeStatus{State: roster.Deploying, Reason: r.progress(), Deployment: r.ID}, false
+	case passes:
+		return waiting("deployment " + r.ID + " did not reach it, so it has an earlier revision"), false
+	}
+	return s, false
+}
+
+func (r *Release) progress() string {
+	if r.Status == "" {
+		return "CodeDeploy does not show deployment " + r.ID + " yet"
+	}
+	return "deployment " + r.ID + " is " + r.Status
+}
+
+// obstacle says why the members will never pass by it, or returns "".
+func (r *Release) obstacle(records map[string]Record) string {
+	inFleet, other := false, roster.Fleet{}
+	for _, record := range records {
+		if inFleet = inFleet || record.Fleet == r.Fleet; record.Fleet.HasRollCall() {
+			other = record.Fleet
+		}
+	}
+	switch {
+	case r.Unknown:
+		return "there is no deployment " + r.ID + " in this account and region"
+	case r.Fleet.HasRollCall() && other.HasRollCall() && !inFleet:
+		return fmt.Sprintf("deployment %s is of %s, and the group's members are in %s", r.ID, r.Fleet, other)
+	case r.Ended && !r.Succeeded:
+		return fmt.Sprintf("deployment %s ended as %s: %s", r.ID, r.Status, text.Head(r.Error, 300))
+	}
+	return ""
+}

@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/pace"
+)
+
+// Follow tells of a rollout's progress as its journal shows it, until it ends or stops.
+// It only reads. The error is nil only if the rollout succeeded.
+func (h History) Follow(ctx context.Context, j *Journal, poll time.Duration, tell func(Event)) (*Journal, error) {
+	tell(Event{Kind: Opened, Target: j.Target, Journal: j, Step: -1})
+	told, checked := &Journal{Steps: make([]StepRecord, len(j.Steps))}, time.Time{}
+	for {
+		for _, e := range news(told, j) {
+			tell(e)
+		}
+		if j.Status != Running {
+			return j, j.outcome()
+		}
+		if err := pace.Sleep(ctx, poll); err != nil {
+			return nil, err
+		}
+		next, err := h.Get(ctx, j.ID)
+		if err == nil && next.Writes == j.Writes && time.Since(checked) > leaseTTL {
+			err, checked = h.ShowInterrupted(ctx, next), time.Now()
+		}
+		switch told = j; {
+		case err == nil:
+			j = next
+		case !cloud.Transient(err):
+			return nil, err
+		}
+	}
+}
+
+// news returns the events that lead from one version of a journal to a later one.
+func news(was, is *Journal) (events []Event) {
+	add := func(kind EventKind, step int, words string) {
+		events = append(events, Event{Kind: kind, Target: is.Target, Journal: is, Step: step, Text: words})
+	}
+	for _, entry := range is.Log {
+		if !slices.Contains(was.Log, entry) {
+			add(Shown, -1, entry.Text)
+		}
+	}
+	if is.Undoing != "" && was.Undoing == "" {
+		add(UndoBegan, -1, is.Cause)
+	}
+	for i, s := range is.Steps[:min(len(is.Steps), len(was.Steps))] {
+		before := was.Steps[i].State
+		if s.State == before || s.State == Pending {
+			continue
+		}
+		if !before.hadEffect() || s.State == Undone {
+			add(StepBegan, i, s.Says)
+		}
+		if s.State != Begun {
+			add(StepEnded, i, "")
+		}
+	}
+	return events
+}
