@@ -43,6 +43,8 @@ type Environment struct {
 	// installed, so that the node is not ready before it has joined its cluster.
 	Local       aws.HTTPClient
 	HasECSAgent bool
+	// DrainHandler is needed only if the settings name one.
+	DrainHandler drain.Handler
 	// BootID differs from one boot to the next.
 	BootID   string
 	Registry *prometheus.Registry
@@ -99,7 +101,8 @@ func (a *Agent) Run(ctx context.Context) {
 	records.Table.Clock.Local = a.env.Now
 	j := &jobs{self: presence.New(presence.Options{
 		Roster: records, Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir,
-		Parallel: a.config.CodeDeploy.Parallel, Loop: a.monitor.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
+		Parallel: a.config.CodeDeploy.Parallel, Handler: a.config.Drain.Handler != "",
+		Loop: a.monitor.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
 	})}
 	if a.fleet.HasRollCall() {
 		j.rollCall = scaleout.New(scaleout.Options{
@@ -110,7 +113,7 @@ func (a *Agent) Run(ctx context.Context) {
 	}
 
 	drainer := drain.New(drain.Options{
-		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent,
+		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent, Handler: a.env.DrainHandler,
 		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
 		Tell:     func(r drain.Report) { j.self.SetHost(r.Cluster, r.Joining, r.Drain) },
 		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),

@@ -42,7 +42,7 @@ func TestInteropPackagesUnderSystemd(t *testing.T) {
 	}
 
 	run(t, "env", "CGO_ENABLED=0", "go", "build", "-o", srv, "./testdata/serve")
-	run(t, "cp", "testdata/host.sh", srv)
+	run(t, "cp", "-r", "testdata/host.sh", "handler", srv)
 	run(t, "cp", save(t, hostUnit), filepath.Join(root, "etc/systemd/system/life.service"))
 	// The verdict is the file that the script leaves, not how the container ended.
 	console := run(t, "sh", "-c",

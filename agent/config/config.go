@@ -48,8 +48,10 @@ type CodeDeploy struct {
 	StopStalled bool
 }
 
-// Drain is the settings for emptying an ECS host.
+// Drain is the settings for emptying a host.
 type Drain struct {
+	// Handler is the path of a program, or "".
+	Handler         string
 	ECSAgentURL     string
 	Hook            string
 	Timeout         time.Duration
@@ -100,6 +102,7 @@ func (c *Config) settings() []setting {
 		{"codedeploy.stop_stalled", off, onOff(&c.CodeDeploy.StopStalled),
 			"stop rollcall's own catch-up when it waits only for instances that are gone"},
 		{"drain.ecs_agent_url", "http://127.0.0.1:51678", text(&c.Drain.ECSAgentURL, checkURL), "`URL` of the ECS agent's local endpoint"},
+		{"drain.handler", "", text(&c.Drain.Handler, checkProgram), "`path` of a program to run on each notice"},
 		{"drain.hook", "rollcall-drain", text(&c.Drain.Hook, checkHookName), "`name` of the terminate hook that this daemon completes"},
 		{"drain.timeout", "30m", duration(&c.Drain.Timeout, time.Second, 48*time.Hour),
 			"`duration` after which a draining host is released, empty or not"},
@@ -210,6 +213,13 @@ func checkHookName(name string) error {
 func checkFolder(path string) error {
 	if strings.TrimSpace(path) == "" || strings.ContainsAny(path, "\x00\r\n") {
 		return errors.New("must be the path of a folder")
+	}
+	return nil
+}
+
+func checkProgram(path string) error {
+	if path != "" && checkFolder(path) != nil {
+		return errors.New("must be the path of a program, or empty")
 	}
 	return nil
 }

@@ -1,15 +1,16 @@
-// Package drain empties this ECS host before its instance goes.
+// Package drain empties this host before its instance goes.
 //
-// Notices come from metadata (notice.go). One loop deals with ECS (host.go) and
-// another with the lifecycle hook (hook.go), so that neither service's trouble
-// can delay a heartbeat or the deadline. Both work from a small state that is
-// kept on disk; neither needs DynamoDB.
+// One loop owns the state (state.go) and decides (decide.go), and makes no call. Four workers
+// carry its orders out and report what they find: for ECS (host.go), the lifecycle hook (hook.go),
+// the operator's handler (handler.go) and the disk. So none of them can delay another, or
+// the deadline. None needs DynamoDB.
 package drain
 
 import (
 	"context"
-	"slices"
+	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,11 +22,7 @@ import (
 	"rollcall/agent/instance"
 	"rollcall/agent/statefile"
 	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/asg"
-	"rollcall/internal/cloud/ecscluster"
-	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
-	"rollcall/internal/text"
 )
 
 // idlePoll is how often a loop with nothing to do shows that it is alive.
@@ -38,7 +35,9 @@ type Options struct {
 	// Local reaches the ECS agent, and must use no proxy.
 	Local aws.HTTPClient
 	// ExpectsAgent says that an ECS agent is installed, answering or not.
-	ExpectsAgent   bool
+	ExpectsAgent bool
+	// Handler is needed if the settings name one.
+	Handler        Handler
 	Instance, Boot string
 	StateDir       string
 	Now            func() time.Time
@@ -48,198 +47,148 @@ type Options struct {
 	Registry           prometheus.Registerer
 }
 
-// saved is what a drain needs in order to carry on after a restart.
-type saved struct {
-	Host registration `json:"host,omitzero"`
-	// Served says that the instance has been in service.
-	Served  bool    `json:"served,omitempty"`
-	Notices notices `json:"notices,omitempty"`
-	// Survived lists the maintenance events that are over, whatever metadata says.
-	Survived []string `json:"survived,omitempty"`
-	// Drained says that this daemon, and nobody else, set the host DRAINING. It is
-	// stored before the call.
-	Drained bool `json:"drained,omitempty"`
-	// Released is the kind of notice whose hook has been completed.
-	Released kind `json:"released,omitempty"`
+// latest passes values from one goroutine to others, which see only the newest. Neither side ever waits.
+type latest[T any] struct {
+	value   atomic.Pointer[T]
+	changed pace.Wakeup
 }
 
-// progress is what this run has learnt of the drain under way.
-type progress struct {
-	// empty says that ECS shows no tasks, or that there has never been an agent.
-	empty    bool
-	blockers []ecscluster.Blocker
-	// hookNote says what is wrong with the hook, if anything.
-	hookNote string
-	// heldBy names the other hooks that may still hold the instance.
-	heldBy []string
-	// gone says that the instance is past its hooks.
-	gone  bool
-	ended bool // it has been logged and counted
+func newLatest[T any](changed pace.Wakeup) *latest[T] {
+	l := &latest[T]{changed: changed}
+	l.value.Store(new(T))
+	return l
+}
+
+func (l *latest[T]) get() T { return *l.value.Load() }
+
+// set reports whether the value is news.
+func (l *latest[T]) set(v T) bool {
+	if reflect.DeepEqual(v, l.get()) {
+		return false
+	}
+	l.value.Store(&v)
+	l.changed.Wake()
+	return true
+}
+
+// stored is the outcome of the last attempt to save.
+type stored struct {
+	drained bool
+	err     error
 }
 
 // Drainer drains one host. It is safe for concurrent use.
 type Drainer struct {
 	opts      Options
 	log       hclog.Logger
-	agent     ecsAgent
-	drains    *prometheus.CounterVec
-	wakeHost  pace.Wakeup
-	wakeHook  pace.Wakeup
+	metrics   metrics
 	file      *statefile.File[saved]
 	stateLost bool // the state file was there, but of no use
-	startedAt time.Time
 
-	mu    sync.Mutex
-	state saved
-	progress
-	// turn rises whenever the notices change, and voids what was read before.
-	turn     int
-	readings instance.Readings
-	joining  bool
-	unsaved  error
-	told     Report
+	// state is for the deciding loop alone, which wake rouses.
+	state snapshot
+	wake  pace.Wakeup
+	// These go to that loop.
+	readings  *latest[instance.Readings]
+	hostFound *latest[hostFindings]
+	hookFound *latest[hookFindings]
+	called    *latest[call]
+	stored    *latest[stored]
+	// These come from it.
+	hostOrder *latest[hostOrder]
+	hookOrder *latest[hookOrder]
+	callOrder *latest[call]
+	toSave    *latest[saved]
+	report    *latest[Report]
 }
 
 // New reads the state folder, and makes no call.
 func New(opts Options) *Drainer {
+	wake := pace.NewWakeup()
 	d := &Drainer{
-		opts: opts, log: opts.HostLoop.Log(), agent: ecsAgent{opts.Local, opts.Settings.ECSAgentURL},
-		wakeHost: pace.NewWakeup(), wakeHook: pace.NewWakeup(), startedAt: time.Now(),
+		opts: opts, log: opts.HostLoop.Log(), state: snapshot{settings: opts.Settings, boot: opts.Boot}, wake: wake,
+		readings: newLatest[instance.Readings](wake), hostFound: newLatest[hostFindings](wake), hookFound: newLatest[hookFindings](wake),
+		called: newLatest[call](wake), stored: newLatest[stored](wake),
+		hostOrder: newLatest[hostOrder](pace.NewWakeup()), hookOrder: newLatest[hookOrder](pace.NewWakeup()),
+		callOrder: newLatest[call](pace.NewWakeup()), toSave: newLatest[saved](pace.NewWakeup()), report: newLatest[Report](nil),
 	}
 	var err error
-	if d.file, d.state, err = statefile.Open[saved](opts.StateDir, "drain.json", opts.Instance); err != nil {
+	if d.file, d.state.saved, err = statefile.Open[saved](opts.StateDir, "drain.json", opts.Instance); err != nil {
 		d.stateLost = true
 		d.log.Warn("starting without saved state", "problem", cloud.Explain(err))
 	}
-	d.state.Survived = append(d.state.Survived, d.state.Notices.survived(opts.Boot, opts.Now())...)
-	d.state.Survived = d.state.Survived[max(len(d.state.Survived)-8, 0):]
-	d.joining = opts.ExpectsAgent || d.state.Host != registration{}
+	d.state = d.state.afterRestart(opts.Now())
 	if len(d.state.Notices) > 0 {
 		d.log.Info("carrying on with a drain", "deadline", d.state.Notices.earliest().Deadline)
 	}
-	d.drains = registerMetrics(opts.Registry, d.Report)
-	d.change(func() {})
+	d.hostFound.set(hostFindings{joining: opts.ExpectsAgent || d.state.inCluster()})
+	d.stored.set(stored{drained: d.state.Drained})
+	d.metrics = registerMetrics(opts.Registry, d.report.get)
+	d.pass()
 	return d
-}
-
-// change applies fn to the shared state, saves that, and tells of any news. A
-// state that cannot be saved is reported, and the drain goes on.
-func (d *Drainer) change(fn func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	fn()
-	d.unsaved = d.file.Save(d.state)
-	report := d.report()
-	if !report.equal(d.told) {
-		d.logBlockers(report.Drain)
-		d.told = report
-		d.opts.Tell(report)
-	}
-}
-
-func (d *Drainer) logBlockers(now *roster.Drain) {
-	if now == nil {
-		return
-	}
-	for _, b := range now.Blockers {
-		if before := d.told.Drain; before != nil && slices.Contains(before.Blockers, b) {
-			continue
-		}
-		level := hclog.Info
-		if ecscluster.Cause(b.Cause).Stuck() {
-			level = hclog.Warn
-		}
-		d.log.Log(level, "waiting", "for", text.Line(b.String()))
-	}
 }
 
 // Observe takes in what metadata says. Stopping the daemon is no notice, so
 // nothing but this can start a drain.
 func (d *Drainer) Observe(o instance.Readings) {
-	d.mu.Lock()
-	d.readings = o
-	served := d.state.Served || o.TargetState.Value == instance.InService
-	next := d.state.Notices.update(o, circumstances{
-		now: d.opts.Now().Truncate(time.Millisecond), boot: d.opts.Boot, timeout: d.opts.Settings.Timeout, lead: d.opts.Settings.MaintenanceLead,
-		served: served || d.state.Host != registration{}, done: d.state.Survived,
-	})
-	news := !next.equal(d.state.Notices)
-	quiet := !news && served == d.state.Served
-	d.mu.Unlock()
-	if quiet {
-		return
-	}
-	d.change(func() {
-		d.state.Served = served
-		if news {
-			d.setNotices(next)
-		}
-	})
-	d.wakeHost.Wake()
-	d.wakeHook.Wake()
-}
-
-func (d *Drainer) setNotices(next notices) {
-	for _, n := range next {
-		if !slices.ContainsFunc(d.state.Notices, func(o notice) bool { return o.Kind == n.Kind && o.ID == n.ID }) {
-			d.log.Info("notice", "kind", n.Kind, "id", text.Line(n.ID), "deadline", n.Deadline)
-		}
-	}
-	if len(next) == 0 {
-		if d.report().Drain != nil {
-			d.end(cancelled)
-		}
-		d.log.Info("no notice is in force any more")
-	}
-	was, _ := d.state.Notices.hook()
-	if is, _ := next.hook(); is.Kind != was.Kind || len(next) == 0 {
-		d.state.Released, d.progress = "", progress{blockers: d.blockers, ended: d.empty && d.ended && len(next) > 0}
-	}
-	d.state.Notices, d.empty = next, false
-	d.turn++
-}
-
-// end logs and counts the drain's outcome, once.
-func (d *Drainer) end(how outcome) {
-	if d.ended {
-		return
-	}
-	d.ended = true
-	d.drains.WithLabelValues(string(how)).Inc()
-	switch how {
-	case emptied:
-		d.log.Info("the host is empty")
-	case timedOut:
-		left := make([]string, len(d.blockers))
-		for i, b := range d.blockers {
-			left[i] = describe(b).String()
-		}
-		if len(left) == 0 {
-			left = append(left, "unknown: ECS never said")
-		}
-		d.log.Error("the deadline has passed", "notice", d.state.Notices.earliest().Kind, "left", text.Line(text.Some(left, 100)))
-	case cancelled:
+	// The same maintenance event comes due as time passes.
+	if !d.readings.set(o) && len(o.Maintenance.Value) > 0 {
+		d.wake.Wake()
 	}
 }
 
 // Run works until ctx ends. A drain under way is left for the next run.
 func (d *Drainer) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	loops.Go(func() { (&hookLoop{Drainer: d, scaling: asg.New(d.opts.AWS)}).run(ctx) })
-	(&hostLoop{Drainer: d, api: ecscluster.NewAPI(d.opts.AWS)}).run(ctx)
-	loops.Wait()
+	var workers sync.WaitGroup
+	workers.Go(func() { newHostWorker(d).run(ctx) })
+	workers.Go(func() { newHookWorker(d).run(ctx) })
+	workers.Go(func() {
+		for pace.SleepOrWake(ctx, idlePoll, d.toSave.changed) == nil {
+			d.save()
+		}
+	})
+	if d.opts.Handler != nil {
+		workers.Go(func() { d.runHandler(ctx) })
+	}
+	for wait := time.Duration(0); pace.SleepOrWake(ctx, wait, d.wake) == nil; {
+		wait = d.pass()
+	}
+	workers.Wait()
+	d.pass() // for the workers' last findings
+	d.save()
 }
 
-// view is a copy of the shared state, for one pass of a loop.
-type view struct {
-	saved
-	progress
-	turn     int
-	readings instance.Readings
+// save reports a state that cannot be saved, and the drain goes on.
+func (d *Drainer) save() {
+	state := d.toSave.get()
+	if d.stored.set(stored{state.Drained, d.file.Save(state)}) {
+		d.hostOrder.changed.Wake() // that worker's loop reports it
+	}
 }
 
-func (d *Drainer) view() view {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return view{d.state, d.progress, d.turn, d.readings}
+// pass decides once, hands the orders out, and says how long to wait.
+func (d *Drainer) pass() time.Duration {
+	before := d.state
+	s := before.advance(inputs{
+		now: d.opts.Now().Truncate(time.Millisecond), readings: d.readings.get(),
+		host: d.hostFound.get(), hook: d.hookFound.get(), called: d.called.get(), claimStored: d.stored.get().drained,
+	})
+	next := decide(s)
+	s.ended = len(s.Notices) > 0 && (s.ended || next.end != "")
+	s.underWay = s.draining() && !s.ended
+	d.state = s
+
+	d.toSave.set(s.saved)
+	d.callOrder.set(next.call)
+	d.hostOrder.set(next.host)
+	d.hookOrder.set(next.hook)
+	d.logChanges(before, s)
+	if told, report := d.report.get(), s.report(); d.report.set(report) {
+		d.logBlockers(told.Drain, report.Drain)
+		d.opts.Tell(report)
+	}
+	if next.end != "" {
+		d.logEnd(s, next.end)
+	}
+	return next.again
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"rollcall/internal/cloud"
@@ -24,20 +23,33 @@ const (
 	maxMisses = 3
 )
 
-// hookLoop is the drain's dealings with Auto Scaling, and its deadline.
-type hookLoop struct {
+// hookFindings is what Auto Scaling has said about one departure.
+type hookFindings struct {
+	departure notice
+	// absent says that the group has no such hook, and note what is wrong with it, if anything.
+	absent bool
+	note   string
+	// limit is the latest deadline that the hook can keep, or zero.
+	limit     time.Time
+	completed bool
+	// heldBy names the other hooks that may still hold the instance, and gone says that it is past them all.
+	heldBy []string
+	gone   bool
+}
+
+// hookWorker is the drain's dealings with Auto Scaling.
+type hookWorker struct {
 	*Drainer
 	scaling *asg.Client
-	hold    *hold
+	found   hookFindings
+	hold    hold
 	// group is kept between tries of prepare, so that a throttled one repeats no call.
 	group string
 }
 
-// hold is the loop's memory of one departure.
+// hold paces the calls for one departure.
 type hold struct {
-	notice notice
-	action asg.Action
-	// timeout is zero if the group has no such hook.
+	action   asg.Action
 	timeout  time.Duration
 	others   []string
 	nextBeat time.Time
@@ -46,55 +58,42 @@ type hold struct {
 	misses   int
 }
 
-func (l *hookLoop) run(ctx context.Context) {
-	pace.Poll(ctx, l.wakeHook, pace.Backoff{Min: time.Second, Max: 10 * time.Second}, l.pass, l.opts.HookLoop.Report)
+func newHookWorker(d *Drainer) *hookWorker {
+	return &hookWorker{Drainer: d, scaling: asg.New(d.opts.AWS)}
 }
 
-func (l *hookLoop) pass(ctx context.Context) (time.Duration, error) {
-	v := l.view()
-	if len(v.Notices) == 0 {
-		l.hold, l.group = nil, ""
-		return idlePoll, nil
-	}
-	// The wall clock may jump, so the deadline is looked at again every few seconds.
-	wait := 5 * time.Second
-	remaining := v.Notices.earliest().Deadline.Sub(l.opts.Now())
-	if remaining > 0 {
-		wait = min(wait, remaining)
-	} else if !v.empty && v.Released == "" {
-		l.change(func() {
-			if l.turn == v.turn {
-				l.end(timedOut)
-			}
-		})
-	}
-	departure, hooked := v.Notices.hook()
-	if !hooked || v.gone {
-		return wait, nil
-	}
-	if l.hold == nil || l.hold.notice.Kind != departure.Kind || !l.hold.notice.Since.Equal(departure.Since) {
-		return 0, l.prepare(ctx, departure)
-	}
+func (l *hookWorker) run(ctx context.Context) {
+	pace.Poll(ctx, l.hookOrder.changed, pace.Backoff{Min: time.Second, Max: 10 * time.Second}, l.pass, func(err error) {
+		l.hookFound.set(l.found)
+		l.opts.HookLoop.Report(err)
+	})
+}
 
-	h := l.hold
-	var err error
-	switch release := v.empty || remaining <= 0; {
-	case time.Now().Before(h.nextTry):
-	case v.Released != "" || h.timeout == 0 && release:
+func (l *hookWorker) pass(ctx context.Context) (wait time.Duration, err error) {
+	order, h := l.hookOrder.get(), &l.hold
+	switch {
+	case order.action == hookIdle:
+		l.group = ""
+		return idlePoll, nil
+	case !l.found.departure.is(order.departure):
+		return 0, l.prepare(ctx, order.departure)
+	case l.found.gone, time.Now().Before(h.nextTry):
+	case order.action == hookWatch:
 		err = l.watchOthers(ctx)
-	case release:
+	case l.found.absent, l.found.completed: // the next order follows from that
+	case order.action == hookRelease:
 		err = l.complete(ctx)
-	case h.timeout > 0 && !time.Now().Before(h.nextBeat):
+	case !time.Now().Before(h.nextBeat):
 		err = l.heartbeat(ctx)
 	}
 	if until := time.Until(h.nextTry); until > 0 {
-		wait = min(wait, until)
+		return min(until, clockCheck), err
 	}
-	return wait, err
+	return clockCheck, err
 }
 
 // prepare reads the group and its hooks, which an idle daemon never does.
-func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
+func (l *hookWorker) prepare(ctx context.Context, departure notice) error {
 	if l.group == "" {
 		var err error
 		if l.group, _, err = l.scaling.Locate(ctx, l.opts.Instance); err != nil {
@@ -103,13 +102,13 @@ func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
 	}
 	group := l.group
 	if group == "" {
-		l.change(func() { l.gone = true })
+		l.found = hookFindings{departure: departure, gone: true}
 		return nil
 	}
 	ours := asg.Hook{Name: l.opts.Settings.Hook}
-	h := &hold{
-		notice: departure, action: asg.Action{Group: group, Hook: ours.Name, Instance: l.opts.Instance},
-		tries: pace.Backoff{Min: time.Second, Max: 10 * time.Second},
+	h := hold{
+		action: asg.Action{Group: group, Hook: ours.Name, Instance: l.opts.Instance},
+		tries:  pace.Backoff{Min: time.Second, Max: 10 * time.Second},
 	}
 	hooks, err := l.scaling.Hooks(ctx, group)
 	for _, hook := range hooks {
@@ -133,22 +132,15 @@ func (l *hookLoop) prepare(ctx context.Context, departure notice) error {
 	}
 	// After a restart this is already past, as the last heartbeat may be long ago.
 	h.nextBeat = time.Now().Add(min(departure.Since.Sub(l.opts.Now()), 0) + pace.Jitter(h.timeout/3))
-	l.hold, l.group = h, ""
-
-	l.change(func() {
-		l.hookNote = note
-		i := slices.IndexFunc(l.state.Notices, notice.hooked)
-		if limit := departure.Since.Add(ours.Limit() - limitMargin); ours.Timeout > 0 && i >= 0 && limit.Before(l.state.Notices[i].Deadline) {
-			l.log.Warn("the hook cannot hold the instance for the whole drain time-out", "deadline", limit)
-			l.state.Notices = slices.Clone(l.state.Notices)
-			l.state.Notices[i].Deadline = limit
-		}
-	})
+	l.hold, l.group, l.found = h, "", hookFindings{departure: departure, absent: h.timeout == 0, note: note}
+	if ours.Timeout > 0 {
+		l.found.limit = departure.Since.Add(ours.Limit() - limitMargin)
+	}
 	return nil
 }
 
-func (l *hookLoop) heartbeat(ctx context.Context) error {
-	h := l.hold
+func (l *hookWorker) heartbeat(ctx context.Context) error {
+	h := &l.hold
 	// With no action open yet, the next heartbeat still comes in time for one that opens now.
 	if err := l.scaling.Heartbeat(ctx, h.action); err != nil && !errors.Is(err, asg.ErrNoAction) {
 		return err
@@ -157,8 +149,8 @@ func (l *hookLoop) heartbeat(ctx context.Context) error {
 	return nil
 }
 
-func (l *hookLoop) complete(ctx context.Context) error {
-	h := l.hold
+func (l *hookWorker) complete(ctx context.Context) error {
+	h := &l.hold
 	switch err := l.scaling.Continue(ctx, h.action); {
 	case errors.Is(err, asg.ErrNoAction):
 		_, state, err := l.scaling.Locate(ctx, l.opts.Instance)
@@ -182,31 +174,22 @@ func (l *hookLoop) complete(ctx context.Context) error {
 	// In a large scale-in, an early look would take quota from hosts that still wait.
 	h.tries = pace.Backoff{Min: 30 * time.Second, Max: time.Minute}
 	h.nextTry = time.Now().Add(h.tries.Next())
-	l.change(func() {
-		if departure, _ := l.state.Notices.hook(); departure.Kind == h.notice.Kind {
-			l.state.Released = departure.Kind
-		}
-	})
+	l.found.completed = true
 	return nil
 }
 
 // watchOthers says why an instance that this daemon has let go is still here.
-func (l *hookLoop) watchOthers(ctx context.Context) error {
-	h := l.hold
+func (l *hookWorker) watchOthers(ctx context.Context) error {
+	h := &l.hold
 	_, state, err := l.scaling.Locate(ctx, l.opts.Instance)
 	if err != nil {
 		return err
 	}
 	h.tries.Max = time.Minute
 	h.nextTry = time.Now().Add(h.tries.Next())
-	l.change(func() {
-		if departure, _ := l.state.Notices.hook(); departure.Kind != h.notice.Kind {
-			return
-		}
-		l.heldBy, l.gone = nil, !state.Held() && !state.BeforeHooks()
-		if state.Held() {
-			l.heldBy = h.others
-		}
-	})
+	l.found.heldBy, l.found.gone = nil, !state.Held() && !state.BeforeHooks()
+	if state.Held() {
+		l.found.heldBy = h.others
+	}
 	return nil
 }

@@ -3,12 +3,13 @@ package drain
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"rollcall/agent/config"
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
@@ -22,122 +23,106 @@ const (
 	// agentGrace is how long an agent may take to answer after the state that
 	// would have named its cluster was lost.
 	agentGrace = time.Minute
-	// showsWithin is how long ECS's reads may take to show a new host.
-	showsWithin = 30 * time.Second
 )
 
-// hostLoop is the drain's dealings with ECS.
-type hostLoop struct {
+// hostFindings is what the ECS agent and ECS have said. Its numbers are the turns in which each thing was so.
+type hostFindings struct {
+	// joined is the agent's registration, and joining says that there is an agent with none.
+	joined  registration
+	joining bool
+	// foundOpen says that nobody had set the host DRAINING, and restored that it is ACTIVE again.
+	foundOpen, restored int
+	// counted says that blockers are all the tasks that are left on the host countedOn.
+	counted   int
+	countedOn registration
+	blockers  []ecscluster.Blocker
+}
+
+// hostWorker is the drain's dealings with ECS.
+type hostWorker struct {
 	*Drainer
-	api *ecs.Client
+	api       *ecs.Client
+	agent     ecsAgent
+	found     hostFindings
+	startedAt time.Time
 	// agentErr is how the agent last answered.
 	agentErr error
 	askedAt  time.Time
 	watch    *watch
 }
 
-// watch is the loop's state during one drain.
-type watch struct {
-	began   time.Time
-	turn    int
-	host    registration
-	cluster *ecscluster.Cluster
-	tasks   *ecscluster.HostTasks
-	// set says that the host has been told to drain, and seen is the host as it
-	// was last read.
-	set  bool
-	seen ecscluster.Host
-
-	left    []ecscluster.Task
-	clues   ecscluster.Clues
-	stopped map[string]bool // standalone tasks that it has asked to stop
-
-	// ECS is asked seldom while the agent shows a task running, and often after.
-	nextReview, nextCount time.Time
-	reviews, counts       pace.Backoff
-	unread                error // why the last review lacks some clues
+func newHostWorker(d *Drainer) *hostWorker {
+	return &hostWorker{
+		Drainer: d, agent: ecsAgent{d.opts.Local, d.opts.Settings.ECSAgentURL}, found: d.hostFound.get(), startedAt: time.Now(),
+		// When many hosts drain at once, the SDK's quick retries would use up the whole account's rate limit.
+		api: ecs.NewFromConfig(d.opts.AWS, func(o *ecs.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }),
+	}
 }
 
-// closed reports whether the host, as last read, can take no more tasks. One that
-// ECS does not show may have joined a moment ago, with tasks that do not show either.
-func (w *watch) closed() bool {
-	status := w.seen.Status
-	return status == ecscluster.Draining || status == ecscluster.Inactive || status == ecscluster.Unseen && time.Since(w.began) > showsWithin
-}
-
-func (l *hostLoop) run(ctx context.Context) {
-	pace.Poll(ctx, l.wakeHost, pace.Backoff{Min: time.Second, Max: 15 * time.Second}, l.pass, func(err error) {
+func (l *hostWorker) run(ctx context.Context) {
+	pace.Poll(ctx, l.hostOrder.changed, pace.Backoff{Min: time.Second, Max: 15 * time.Second}, l.pass, func(err error) {
+		l.hostFound.set(l.found)
 		// Missing clues and an unsaved state are reported, but must not slow the drain.
 		if err == nil && l.watch != nil {
 			err = l.watch.unread
 		}
-		l.change(func() { err = errors.Join(err, l.unsaved) })
-		l.opts.HostLoop.Report(err)
+		l.opts.HostLoop.Report(errors.Join(err, l.stored.get().err))
 	})
 }
 
-func (l *hostLoop) pass(ctx context.Context) (time.Duration, error) {
+func (l *hostWorker) pass(ctx context.Context) (time.Duration, error) {
+	order := l.hostOrder.get()
+	known, inDrain := order.host != registration{}, order.action != hostIdle && order.action != hostRestore
 	// A drain does not wait for the agent to repeat what is already known.
-	if v := l.view(); v.Host == (registration{}) || len(v.Notices) == 0 || l.watch != nil && time.Since(l.askedAt) > idlePoll {
+	if !known || !inDrain || l.watch != nil && time.Since(l.askedAt) > idlePoll {
 		l.askAgent(ctx)
 	}
-	v := l.view()
 	switch {
-	case len(v.Notices) == 0:
-		l.watch = nil
-		return l.idle(ctx, v)
-	case v.Host == registration{}:
-		return l.withoutHost(v)
-	case v.empty:
+	case !inDrain:
+		l.watch, l.found.blockers = nil, nil
+		return l.idle(ctx, order)
+	case !known:
+		return l.withoutHost(order)
+	case order.action == hostRest:
 		return idlePoll, nil
 	}
-	if w := l.watch; w == nil || w.host != v.Host {
-		cluster := ecscluster.In(l.api, v.Host.Cluster)
-		l.watch = &watch{
-			began: time.Now(), host: v.Host, cluster: cluster, tasks: cluster.TasksOn(v.Host.ARN), stopped: map[string]bool{}, turn: -1,
-			reviews: pace.Backoff{Min: 15 * time.Second, Max: time.Minute}, counts: pace.Backoff{Min: time.Second, Max: 3 * time.Second},
-		}
+	if l.watch == nil || l.watch.host != order.host {
+		l.watch = newWatch(l.api, order.host)
 	}
-	return localPoll, l.drain(ctx, v)
+	err := l.drain(ctx, order)
+	if cloud.Classify(err) == cloud.Throttled {
+		l.watch.giveWay(err)
+		err = nil
+	}
+	return localPoll, err
 }
 
 // askAgent learns the host's registration. Once that is known only another
 // registration replaces it: silence from the agent does not.
-func (l *hostLoop) askAgent(ctx context.Context) {
+func (l *hostWorker) askAgent(ctx context.Context) {
 	host, err := l.agent.registration(ctx)
-	l.agentErr, l.askedAt = err, time.Now()
-	if err != nil {
-		return
+	if l.agentErr, l.askedAt = err, time.Now(); err == nil {
+		l.found.joined, l.found.joining = host, host == registration{}
 	}
-	l.change(func() {
-		if l.joining = host == (registration{}); !l.joining && host != l.state.Host {
-			l.log.Info("joined", "cluster", text.Line(host.Cluster), "host", text.Line(host.ARN))
-			l.state.Host, l.state.Drained, l.empty = host, false, false
-		}
-	})
 }
 
-// idle undoes a drain whose notices have all gone, and otherwise calls no API.
-func (l *hostLoop) idle(ctx context.Context, v view) (time.Duration, error) {
-	if v.Drained {
-		// A host that may be terminating is never put back.
-		if target := v.readings.TargetState; !target.Known || target.Value.Away() || !v.readings.Spot.Known {
-			return localPoll, nil
-		}
-		if err := ecscluster.In(l.api, v.Host.Cluster).SetStatus(ctx, v.Host.ARN, ecscluster.Active); err != nil {
+// idle undoes a drain if it is told to, and otherwise calls no API.
+func (l *hostWorker) idle(ctx context.Context, order hostOrder) (time.Duration, error) {
+	if order.action == hostRestore && l.found.restored != order.turn {
+		if err := ecscluster.In(l.api, order.host.Cluster).SetStatus(ctx, order.host.ARN, ecscluster.Active); err != nil {
 			return 0, err
 		}
 		l.log.Info("set the host ACTIVE again")
-		l.change(func() { l.state.Drained = false })
+		l.found.restored = order.turn
 	}
-	if answers := l.agentErr == nil; answers && v.Host != (registration{}) {
+	if answers := l.agentErr == nil; answers && !l.found.joining {
 		return idlePoll, nil
 	}
 	return joinPoll, nil
 }
 
-// withoutHost decides for an instance that is not known to be in a cluster.
-func (l *hostLoop) withoutHost(v view) (time.Duration, error) {
+// withoutHost counts for an instance that is not known to be in a cluster.
+func (l *hostWorker) withoutHost(order hostOrder) (time.Duration, error) {
 	silent := errors.Is(l.agentErr, errNoAgent)
 	if l.agentErr != nil && !silent {
 		return 0, l.agentErr // something listens, so there may be tasks
@@ -145,68 +130,55 @@ func (l *hostLoop) withoutHost(v view) (time.Duration, error) {
 	if silent && l.stateLost && time.Since(l.startedAt) < agentGrace {
 		return localPoll, nil
 	}
-	l.conclude(v, nil)
+	l.noteCount(order, nil)
 	return joinPoll, nil
 }
 
 // drain makes sure that the host is DRAINING, and counts its tasks when that is due.
-func (l *hostLoop) drain(ctx context.Context, v view) error {
-	w, now := l.watch, time.Now()
-	if w.turn != v.turn {
-		w.turn, w.nextReview = v.turn, now
+func (l *hostWorker) drain(ctx context.Context, order hostOrder) error {
+	w := l.watch
+	if w.turn != order.turn {
+		w.turn, w.nextReview = order.turn, time.Now()
 	}
-	if !w.set {
-		if err := l.setDraining(ctx, v); err != nil {
-			return err
-		}
-	}
-	review := !now.Before(w.nextReview)
-	if !review && (now.Before(w.nextCount) || l.stillRunning(ctx)) {
+	if time.Now().Before(w.notBefore) {
 		return nil
 	}
-
-	// Only on a host that was DRAINING before the count can no task arrive after it.
-	if review || !w.closed() {
-		host, err := w.cluster.Host(ctx, w.host.ARN)
-		if err != nil {
+	if !w.set {
+		if err := l.setDraining(ctx, order); err != nil || !w.set {
 			return err
 		}
-		// An open host may be an old read, or someone's undoing. Setting it again suits both.
-		w.seen = host
-		w.set = w.closed()
 	}
-	left, err := w.tasks.Left(ctx)
-	if err != nil {
+	running, agentErr := l.agent.running(ctx)
+	review := !time.Now().Before(w.nextReview)
+	if !review && (time.Now().Before(w.nextCount) || w.stillRunning(running, agentErr)) {
+		return nil
+	}
+	if err := w.count(ctx, review, agentErr == nil && !w.hasNewcomer(running)); err != nil {
 		return err
 	}
-	if len(left) != len(w.left) {
-		w.counts.Reset()
-	}
-	w.left, w.nextCount = left, time.Now().Add(w.counts.Next())
 	if review {
-		w.clues, w.unread = w.cluster.Investigate(ctx, w.seen, left, v.Notices[0].Since, l.opts.Now())
+		w.clues, w.unread = w.cluster.Investigate(ctx, w.seen, w.left, order.since, l.opts.Now())
 		w.nextReview = time.Now().Add(w.reviews.Next())
 	}
-	if len(left) > 0 || w.set {
-		l.conclude(v, left)
+	if len(w.left) > 0 || w.set {
+		l.noteCount(order, w.left)
 	}
 	return l.stopStandalone(ctx)
 }
 
-// setDraining reads the host first only if the drain may have to be undone, since
-// it must not undo one that is someone else's.
-func (l *hostLoop) setDraining(ctx context.Context, v view) error {
+func (l *hostWorker) setDraining(ctx context.Context, order hostOrder) error {
 	w := l.watch
-	if !v.Drained && !v.Notices.forGood() {
+	if order.action == hostLook {
 		host, err := w.cluster.Host(ctx, w.host.ARN)
 		if err != nil {
 			return err
 		}
 		if w.set = host.Status == ecscluster.Draining || host.Status == ecscluster.Inactive; w.set {
 			l.log.Info("someone else has drained the host")
-			return nil
+		} else {
+			l.found.foundOpen = order.turn
 		}
-		l.change(func() { l.state.Drained = true })
+		return nil
 	}
 	if err := w.cluster.SetStatus(ctx, w.host.ARN, ecscluster.Draining); err != nil {
 		return err
@@ -216,17 +188,14 @@ func (l *hostLoop) setDraining(ctx context.Context, v view) error {
 	return nil
 }
 
-// stillRunning asks the agent whether asking ECS is pointless. The agent can only
-// ever delay a count; it never says that the host is empty.
-func (l *hostLoop) stillRunning(ctx context.Context) bool {
-	running, err := l.agent.running(ctx)
-	if err != nil {
-		return l.watch.clues.Disconnected // then nothing will change soon
+func (l *hostWorker) noteCount(order hostOrder, left []ecscluster.Task) {
+	l.found.counted, l.found.countedOn, l.found.blockers = order.turn, order.host, nil
+	for _, task := range left {
+		l.found.blockers = append(l.found.blockers, l.watch.clues.Explain(task))
 	}
-	return slices.ContainsFunc(l.watch.left, func(t ecscluster.Task) bool { return running[t.ARN] })
 }
 
-func (l *hostLoop) stopStandalone(ctx context.Context) error {
+func (l *hostWorker) stopStandalone(ctx context.Context) error {
 	w := l.watch
 	for _, task := range w.left {
 		if l.opts.Settings.Standalone != config.StopStandalone || task.Service != "" ||
@@ -241,24 +210,4 @@ func (l *hostLoop) stopStandalone(ctx context.Context) error {
 		l.log.Info("stopped a standalone task", "task", text.Line(task.ID()))
 	}
 	return nil
-}
-
-// conclude publishes a count, unless the notices changed while it was taken.
-func (l *hostLoop) conclude(v view, left []ecscluster.Task) {
-	blockers := make([]ecscluster.Blocker, len(left))
-	for i, task := range left {
-		blockers[i] = l.watch.clues.Explain(task)
-	}
-	l.change(func() {
-		if l.turn != v.turn {
-			return
-		}
-		l.blockers, l.empty = blockers, len(left) == 0
-		if l.empty && l.report().Drain != nil {
-			l.end(emptied)
-		}
-	})
-	if len(left) == 0 {
-		l.wakeHook.Wake()
-	}
 }

@@ -17,7 +17,9 @@ const (
 	cancelled outcome = "cancelled"
 )
 
-func registerMetrics(registry prometheus.Registerer, report func() Report) *prometheus.CounterVec {
+type metrics struct{ drains, calls *prometheus.CounterVec }
+
+func registerMetrics(registry prometheus.Registerer, report func() Report) metrics {
 	registry.MustRegister(collector{
 		report: report,
 		active: prometheus.NewDesc("rollcall_drain_active",
@@ -25,7 +27,8 @@ func registerMetrics(registry prometheus.Registerer, report func() Report) *prom
 		deadline: prometheus.NewDesc("rollcall_drain_deadline_timestamp_seconds",
 			"When the drain under way releases the host, empty or not; 0 if there is none.", nil, nil),
 		blocker: prometheus.NewDesc("rollcall_drain_blocker",
-			"1 for each task or other lifecycle hook that holds this draining host, with the cause.", []string{"name", "service", "cause"}, nil),
+			"1 for each task, handler or other lifecycle hook that holds this draining host, with the cause.",
+			[]string{"name", "service", "cause"}, nil),
 	})
 	drains := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "rollcall_drains_total", Help: "Drains that have ended, by outcome.",
@@ -33,7 +36,13 @@ func registerMetrics(registry prometheus.Registerer, report func() Report) *prom
 	for _, o := range []outcome{emptied, timedOut, cancelled} {
 		drains.WithLabelValues(string(o))
 	}
-	return drains
+	calls := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "rollcall_drain_handler_runs_total", Help: "Runs of the drain handler that have ended, by outcome.",
+	}, []string{"outcome"})
+	for _, r := range []result{succeeded, failed, ranOut} {
+		calls.WithLabelValues(string(r))
+	}
+	return metrics{drains, calls}
 }
 
 // collector reads the report at scrape time, so that a task's series goes with it.
@@ -59,7 +68,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if drain := c.report().Drain; drain != nil && drain.Notice != "" {
 		ruling, deadline = drain.Notice, float64(drain.Deadline.Unix())
 		for _, b := range drain.Blockers {
-			gauge(c.blocker, 1, cmp.Or(b.Task, b.Hook), b.Service, b.Cause)
+			gauge(c.blocker, 1, cmp.Or(b.Task, b.Hook, b.Handler), b.Service, b.Cause)
 		}
 	}
 	gauge(c.deadline, deadline)

@@ -32,6 +32,11 @@ type notice struct {
 	Boot string `json:"boot,omitempty"`
 }
 
+// is reports whether both are one notice, whatever has happened to its deadline.
+func (n notice) is(other notice) bool {
+	return n.Kind == other.Kind && n.ID == other.ID && n.Since.Equal(other.Since)
+}
+
 // hooked reports whether Auto Scaling's terminate hook fires for the notice.
 func (n notice) hooked() bool { return n.Kind == termination || n.Kind == warmPool }
 
@@ -149,6 +154,15 @@ func (ns notices) hook() (notice, bool) {
 		return ns[i], true
 	}
 	return notice{}, false
+}
+
+// noLaterThan brings one notice's deadline forward to a limit, unless that is zero.
+func (ns notices) noLaterThan(n notice, limit time.Time) notices {
+	if !limit.IsZero() && limit.Before(n.Deadline) {
+		ns = slices.Clone(ns)
+		ns[slices.IndexFunc(ns, n.is)].Deadline = limit
+	}
+	return ns
 }
 
 func (ns notices) forGood() bool { return slices.ContainsFunc(ns, notice.forGood) }

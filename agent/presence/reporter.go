@@ -39,16 +39,17 @@ type Options struct {
 	// Boot differs from one boot of the instance to the next.
 	Boot     string
 	StateDir string
-	// Parallel is reported for the doctor.
-	Parallel bool
-	Loop     *health.Loop
-	Registry prometheus.Registerer
+	// Parallel and Handler are reported for the doctor.
+	Parallel, Handler bool
+	Loop              *health.Loop
+	Registry          prometheus.Registerer
 }
 
 // Reporter is the one writer of this node's presence. It is safe for concurrent use.
 type Reporter struct {
 	opts      Options
 	file      *statefile.File[saved]
+	saving    chan struct{} // holds a token while the file is in use
 	write     pace.Wakeup
 	changed   pace.Wakeup
 	heartbeat prometheus.Gauge
@@ -89,7 +90,7 @@ func New(opts Options) *Reporter {
 	}
 	return &Reporter{
 		opts: opts, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
-		write: pace.NewWakeup(), changed: pace.NewWakeup(),
+		saving: make(chan struct{}, 1), write: pace.NewWakeup(), changed: pace.NewWakeup(),
 		heartbeat: promauto.With(opts.Registry).NewGauge(prometheus.GaugeOpts{
 			Name: "rollcall_last_heartbeat_timestamp_seconds",
 			Help: "When this node last wrote its record to the table; 0 if it never has.",
@@ -128,7 +129,8 @@ func (r *Reporter) presence() roster.Presence {
 	return roster.Presence{
 		Version: buildinfo.Version(), Heartbeat: r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Incarnation: r.saved.Incarnation,
 		Answered: r.saved.Answered, Installed: r.installed, Away: string(r.saved.Away),
-		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
+		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Handler: r.opts.Handler,
+		Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
 	}
 }
 
@@ -220,9 +222,12 @@ func (r *Reporter) Observe(node roster.Node) {
 // Save saves what a restart needs. Run does so on each pass; call it to
 // keep new proof without waiting for the next.
 func (r *Reporter) Save() error {
+	r.saving <- struct{}{}
+	defer func() { <-r.saving }()
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.file.Save(r.saved)
+	state := r.saved
+	r.mu.Unlock() // a slow disk must not hold up the readers
+	return r.file.Save(state)
 }
 
 // Run keeps the record until ctx ends, and then marks it stopped.

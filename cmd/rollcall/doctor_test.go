@@ -147,3 +147,15 @@ func TestDoctorOnAWholeCluster(t *testing.T) {
 		s.expect(exitUsage, "doctor --service api", "--cluster is required")
 	})
 }
+
+func TestDoctorWantsAHookForAFleetWithAHandler(t *testing.T) {
+	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+		group, ids := addWeb(sb, codedeploy.GroupSpec{})
+		sb.Do(func() { group.SeedRelease("one", 0, ids...) })
+		settings := sample.Settings("rollcall")
+		settings.Drain.Handler = "handler"
+		defer daemons.Start(sb, daemons.Options{Config: settings}).Close()
+		time.Sleep(10 * time.Second)
+		s.diagnoses("--asg web", "missing_hook")
+	})
+}

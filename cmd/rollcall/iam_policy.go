@@ -43,7 +43,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 			}
 			region := cmp.Or(scope.Region, a.getenv("AWS_REGION"), a.getenv("AWS_DEFAULT_REGION"))
 			scope.Partition = cmp.Or(scope.Partition, policy.PartitionOf(region))
-			if scope.StopStandalone && scope.Cluster == "" && (scope.Fleet.HasRollCall() || scope.Strict) {
+			if scope.StopStandalone && scope.Cluster == "" && (scope.Fleet.HasRollCall() || scope.Handler || scope.Strict) {
 				return usage.Errorf("--stop-standalone needs %s: this host drains no cluster, and could stop any task in the account", usage.Cluster)
 			}
 			kind := cmp.Or(strings.Join(args, ""), policy.Host.Name)

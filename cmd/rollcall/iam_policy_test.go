@@ -35,6 +35,10 @@ func TestIAMPolicy(t *testing.T) {
 	if strings.Contains(s.expect(exitDone, "iam-policy host").stdout, "StopDeployment") {
 		t.Error("hosts may stop deployments without having asked to")
 	}
+	out = s.expect(exitDone, "iam-policy host --strict --drain-handler --asg web", "CompleteLifecycleAction", `"fleet#/"`)
+	if strings.Contains(out.stdout, "ecs:") || strings.Contains(out.stdout, "codedeploy:") {
+		t.Errorf("a host with only a handler gets:\n%s", out.stdout)
+	}
 	s.expect(exitDone, "iam-policy host --codedeploy-stop-stalled", "codedeploy:StopDeployment")
 	s.expect(exitUsage, "iam-policy hots", "host, operator")
 }

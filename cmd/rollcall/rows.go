@@ -8,7 +8,6 @@ import (
 
 	"github.com/fatih/color"
 
-	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/text"
@@ -39,7 +38,7 @@ type node struct {
 // needsPerson reports whether a node will stay as it is until someone acts.
 func (n node) needsPerson() bool {
 	if d := n.Drain; d != nil {
-		return slices.ContainsFunc(d.Blockers, func(b roster.Blocker) bool { return ecscluster.Cause(b.Cause).Stuck() })
+		return slices.ContainsFunc(d.Blockers, roster.Blocker.Stuck)
 	}
 	return n.State.OutOfAttempts() || slices.Contains([]roster.State{
 		roster.Refused, roster.NoRevision, roster.Stale, roster.Stopped, roster.Unreadable,

@@ -20,12 +20,20 @@ import (
 
 	"rollcall/agent"
 	"rollcall/agent/config"
+	"rollcall/agent/drain"
 	"rollcall/agent/scaleout"
 )
 
 // environment gathers what the daemon needs of this host. It makes no call, so
 // the daemon starts even while metadata is down.
 func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agent.Environment, error) {
+	var handler drain.Handler
+	if path := cfg.Drain.Handler; path != "" {
+		var err error
+		if handler, err = drain.Program(path); err != nil {
+			return agent.Environment{}, fmt.Errorf("--drain-handler: %w", err)
+		}
+	}
 	account, metadata, err := loadAWS(ctx, log.Named("aws"))
 	if err != nil {
 		return agent.Environment{}, fmt.Errorf("read the AWS settings: %w", err)
@@ -38,7 +46,7 @@ func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agen
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return agent.Environment{
 		AWS: account, Metadata: metadata, BootID: boot, Registry: registry, Log: log,
-		Local: direct(), HasECSAgent: exists(ecsAgentConfig),
+		Local: direct(), HasECSAgent: exists(ecsAgentConfig), DrainHandler: handler,
 		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Proc: "/proc", Check: cfg.CodeDeploy.AgentCheck},
 	}, nil
 }

@@ -1,6 +1,6 @@
 // Command rollcalld runs on every instance. It registers its node, takes part in
-// the roll call that gives a scale-out one CodeDeploy deployment, and drains ECS
-// tasks before its host goes.
+// the roll call that gives a scale-out one CodeDeploy deployment, and drains its
+// host before that goes.
 package main
 
 import (
@@ -24,8 +24,8 @@ const (
 	exitSettings = 2
 )
 
-const usage = `rollcalld gives each scale-out one CodeDeploy deployment, and drains ECS tasks
-before their host goes. Run it on every instance.
+const usage = `rollcalld gives each scale-out one CodeDeploy deployment, and drains its host
+before that goes. Run it on every instance.
 
 Usage: rollcalld [flags]
        rollcalld service install | uninstall | start | stop | status

@@ -39,6 +39,7 @@ func serve(ctx context.Context, cfg config.Config, env agent.Environment) error 
 		WriteTimeout:   10 * time.Second,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 16 << 10,
+		ConnState:      new(connections).track,
 		ErrorLog:       env.Log.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -61,6 +62,8 @@ func serve(ctx context.Context, cfg config.Config, env agent.Environment) error 
 // rotation and a closed terminal send, is only noted.
 func untilStopped(log hclog.Logger) (ctx context.Context, release func()) {
 	ctx, stop := context.WithCancel(context.Background())
+	// When the log's reader goes away, writes fail and the daemon lives. Ignoring the signal would pass that on to handlers.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {

@@ -6,9 +6,9 @@ import (
 )
 
 // host covers the roll call if it is given a deployment group, draining if it is
-// given a cluster, and both if neither.
+// given a cluster, and both if it is told nothing.
 func host(s Scope) []Statement {
-	everything := !s.Fleet.HasRollCall() && s.Cluster == ""
+	everything := !s.Fleet.HasRollCall() && s.Cluster == "" && !s.Handler
 	partition := s.Fleet.Partition()
 	if everything {
 		partition = roster.Fleet{Application: "*", Group: "*"}.Partition()

@@ -56,6 +56,8 @@ type Scope struct {
 	Queues              []string
 	// Roles may be passed to what a rollout creates. Each is a name, with its path.
 	Roles []string
+	// Handler says that a host has a drain handler, and so has work even with no deployment group or cluster.
+	Handler bool
 	// These add rights that a host has only on request.
 	StopStandalone, StopStalled bool
 }

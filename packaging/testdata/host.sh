@@ -12,6 +12,7 @@ property() { systemctl show --value -p "$1" rollcalld; }
 ready() { systemctl -q is-active rollcalld && curl -fsS -o /dev/null 127.0.0.1:19470/readyz; }
 replaced() { [[ $(property MainPID) != "$1" ]] && ready; }
 fed() { [[ $(property WatchdogTimestampMonotonic) -gt $1 ]]; }
+handled() { curl -fsS 127.0.0.1:19470/metrics | grep 'handler_runs_total{outcome="succeeded"} 1' >/dev/null; }
 sum() { sha256sum "$1" | cut -d ' ' -f 1; }
 sandbox=http://127.0.0.1:19471
 # It passes only if it reaches the daemon as it is written here.
@@ -30,7 +31,8 @@ tar -xzf "$tarball" rollcall
 eventually curl -s -o /dev/null $sandbox
 eventually curl -s -o /dev/null 127.0.0.1:8000
 mkdir -p /etc/rollcall
-printf '%s\n' AWS_{ENDPOINT_URL,EC2_METADATA_SERVICE_ENDPOINT}=$sandbox AWS_{ACCESS_KEY_ID,SECRET_ACCESS_KEY}=sandbox >/etc/rollcall/rollcalld.env
+printf '%s\n' AWS_ENDPOINT_URL=$sandbox AWS_EC2_METADATA_SERVICE_ENDPOINT=http://127.0.0.1:8000 \
+  AWS_{ACCESS_KEY_ID,SECRET_ACCESS_KEY}=sandbox >/etc/rollcall/rollcalld.env
 
 : A wrong checksum installs nothing
 refuses user_data "$deb" "$(sum serve)" 2>said
@@ -60,6 +62,27 @@ systemctl restart rollcalld
 pid=$(property MainPID)
 eventually fed "$(property WatchdogTimestampMonotonic)"
 test "$(property MainPID)" = "$pid"
+
+: A handler stops another service on a notice, and starts it when that has gone
+printf '[Service]\nExecStart=/bin/sleep infinity\nExecStop=/bin/sleep 2\n' >/etc/systemd/system/shop.service
+cp handler/rollcall-drain@.* /etc/systemd/system/
+install handler/stop-service.sh '/usr/local/bin/on notice'
+echo 'ROLLCALL_DRAIN_HANDLER="/usr/local/bin/on notice"' >>/etc/rollcall/rollcalld.env
+systemctl daemon-reload
+systemctl enable --now rollcall-drain@shop.path
+systemctl restart shop rollcalld
+eventually ready
+refuses runuser -u rollcall -- systemctl --no-ask-password stop shop
+date -u -d '+2 min' '+{"action": "stop", "time": "%FT%TZ"}' >spot.new
+mv spot.new spot
+eventually handled
+test "$(systemctl is-active shop)" = inactive
+rm spot
+eventually systemctl -q is-active shop
+eventually ready
+systemctl disable --now rollcall-drain@shop.path
+rm /etc/systemd/system/rollcall-drain@.*
+pid=$(property MainPID)
 
 : Upgrade
 settings=$(sum /etc/rollcall/rollcalld.hcl)

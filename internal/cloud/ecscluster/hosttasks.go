@@ -32,9 +32,9 @@ func (c *Cluster) TasksOn(host string) *HostTasks {
 }
 
 // Left returns the tasks, daemon tasks aside, that have yet to stop. While known
-// ones remain it costs one call, and may not show newcomers. An empty result is
-// always a full count, and lasts if the host was DRAINING before it began.
-func (c *HostTasks) Left(ctx context.Context) ([]Task, error) {
+// ones remain it costs one call, and may not show newcomers. An empty result is a full
+// count, unless the caller knows of noNewcomers. It lasts if the host was DRAINING before it began.
+func (c *HostTasks) Left(ctx context.Context, noNewcomers bool) ([]Task, error) {
 	arns := make([]string, len(c.left))
 	for i, task := range c.left {
 		arns[i] = task.ARN
@@ -45,6 +45,9 @@ func (c *HostTasks) Left(ctx context.Context) ([]Task, error) {
 	}
 	// Only the lists can say whether a missing task is too new or long gone.
 	c.left = left
+	if noNewcomers && len(left) == 0 {
+		return nil, nil
+	}
 	if !slices.ContainsFunc(left, func(t Task) bool { return t.Status != Missing }) {
 		// In this order, a task that flips between the two lists is still seen.
 		arns, err = c.cluster.list(ctx, ecs.ListTasksInput{ContainerInstance: &c.host}, types.DesiredStatusRunning, types.DesiredStatusStopped)
@@ -57,6 +60,12 @@ func (c *HostTasks) Left(ctx context.Context) ([]Task, error) {
 		c.left = left
 	}
 	return slices.Clone(c.left), nil
+}
+
+// Knows reports whether a count has seen the task.
+func (c *HostTasks) Knows(arn string) bool {
+	_, seen := c.done[arn]
+	return seen
 }
 
 func (c *HostTasks) unfinished(ctx context.Context, arns []string) ([]Task, error) {

@@ -17,6 +17,7 @@ import (
 
 	"rollcall/agent"
 	"rollcall/agent/config"
+	"rollcall/agent/drain"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
 )
@@ -28,7 +29,9 @@ type Options struct {
 	// Wanted chooses among instances as they boot; nil chooses all. It runs with
 	// the world held.
 	Wanted func(*ec2.Instance) bool
-	Log    hclog.Logger
+	// Handler stands for the program that Config names, on every instance.
+	Handler drain.Handler
+	Log     hclog.Logger
 }
 
 // Fleet is the daemons of one sandbox.
@@ -105,6 +108,7 @@ func (f *Fleet) start(id, boot string) {
 		}),
 		CodeDeployAgent: codeDeployAgent{f.sb, id},
 		Local:           r.link,
+		DrainHandler:    f.opts.Handler,
 		BootID:          boot,
 		Registry:        r.registry,
 		Log:             f.opts.Log,

@@ -17,18 +17,33 @@ type Drain struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 }
 
-// Blocker is a task, or another lifecycle hook, that holds a draining host.
+// Blocker is a task, the drain handler or another lifecycle hook that holds a draining host.
 type Blocker struct {
 	Task    string `json:"task,omitempty"`
 	Service string `json:"service,omitempty"`
 	Hook    string `json:"hook,omitempty"`
+	Handler string `json:"handler,omitempty"`
 	Cause   string `json:"cause"`
 	Detail  string `json:"detail"`
+}
+
+// The causes of the blockers that are not tasks.
+const (
+	OtherHook     = "other_hook"
+	HandlerRuns   = "handler"
+	HandlerFailed = "handler_failed"
+)
+
+// Stuck reports whether it is more than a drain's ordinary progress.
+func (b Blocker) Stuck() bool {
+	return b.Cause != "replacing" && b.Cause != "stopping" && b.Cause != HandlerRuns
 }
 
 func (b Blocker) String() string {
 	subject := "task " + b.Task
 	switch {
+	case b.Handler != "":
+		subject = "handler " + b.Handler
 	case b.Hook != "":
 		subject = "hook " + b.Hook
 	case b.Service != "":

@@ -36,6 +36,8 @@ type Presence struct {
 	AgentDetail string `json:"agent_detail,omitempty"`
 	// Parallel says that the daemon has --codedeploy-parallel.
 	Parallel bool `json:"parallel,omitempty"`
+	// Handler says that it has --drain-handler.
+	Handler bool `json:"handler,omitempty"`
 	// Installed is the deployment that the agent's files name. It is a place to
 	// look for proof, not proof: an image can carry another instance's files.
 	Installed string `json:"installed,omitempty"`

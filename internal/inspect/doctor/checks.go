@@ -86,9 +86,12 @@ func (f facts) suggestParallel(notes findings) {
 		"with %s new hosts wait for each other's installs, and one broken host can block the rest", g.Config)
 }
 
-// drains reports whether the group's hosts may have tasks to drain. Those of a CodeDeploy fleet have none,
-// unless the service is seen to run there.
+// drains reports whether the group's hosts may have something to drain. Those of a CodeDeploy fleet have nothing,
+// unless they have a handler or a service is seen to run there.
 func (f facts) drains(g groupFacts) bool {
+	if slices.ContainsFunc(g.Members, func(m asg.Member) bool { return f.daemons[m.ID].Handler }) {
+		return true
+	}
 	for _, s := range f.services {
 		if slices.ContainsFunc(s.placements, func(p placement) bool { return p.group.Name == g.Name }) {
 			return true

@@ -163,7 +163,7 @@ func (e *emptying) look(ctx context.Context, hosts []ecscluster.Host) (rollout.M
 		if e.watched != h.ARN {
 			e.watched, e.onHost, e.clues = h.ARN, e.cluster.TasksOn(h.ARN), ecscluster.Clues{}
 		}
-		tasks, err := e.onHost.Left(ctx)
+		tasks, err := e.onHost.Left(ctx, false)
 		if err != nil {
 			return rollout.Move{}, err
 		}

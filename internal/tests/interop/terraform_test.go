@@ -122,7 +122,8 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 		scope, settings []string
 		deleteTimeout   string
 	}{
-		"web": {append([]string{"--asg=web-*"}, rollCall...), append(rollCall, "--codedeploy-parallel"), "45m"},
+		"web":   {append([]string{"--asg=web-*"}, rollCall...), append(rollCall, "--codedeploy-parallel"), "45m"},
+		"plain": {[]string{"--asg=plain", "--drain-handler"}, []string{"--drain-handler=/opt/on notice"}, "45m"},
 		"api": {
 			[]string{"--asg=api-hosts", "--cluster=prod", "--stop-standalone"},
 			[]string{"--listen=0.0.0.0:19470", "--drain-timeout=45m", "--drain-standalone=stop"}, "60m",

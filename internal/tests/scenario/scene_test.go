@@ -31,7 +31,8 @@ type scene struct {
 	log   *daemons.Log
 	began time.Time
 	// bare instances get no daemon at boot. Change it inside Do.
-	bare map[string]bool
+	bare    map[string]bool
+	handler handler
 }
 
 // play runs a story in virtual time. A failure prints what the daemons logged
@@ -50,7 +51,7 @@ func play(t *testing.T, settings config.Config, story func(*scene)) {
 		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
 			Config: settings,
 			Wanted: func(i *ec2.Instance) bool { return !s.bare[i.ID] },
-			Log:    s.log.Logger(),
+			Log:    s.log.Logger(), Handler: s.handler.run,
 		})
 		defer s.fleet.Close()
 		defer s.explainFailure()

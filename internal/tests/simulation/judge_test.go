@@ -287,6 +287,8 @@ func (r *run) auditHook() (violations []string) {
 			case end.Hook != hookName:
 			case end.Expired:
 				violations = append(violations, "the hook of "+end.Instance+" expired")
+			case early && !r.handler.endedBy(end.Instance, end.At):
+				violations = append(violations, "the hook of "+end.Instance+" was completed before its handler had ended")
 			case host != nil && early:
 				for _, task := range host.Tasks() {
 					if task.StoppedAt.IsZero() || task.StoppedAt.After(end.At) || slices.Contains(host.Killed, task) {

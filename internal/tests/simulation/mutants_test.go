@@ -58,6 +58,11 @@ var mutants = []seeded.Mutant{
 		New: "", Violation: "cut the install",
 	},
 	{
+		Name: "a release that does not wait for the handler", File: "agent/drain/state.go",
+		Old: "return s.noTasks() && !due",
+		New: "return s.noTasks() || due && false", Violation: "before its handler",
+	},
+	{
 		Name: "an alarm uses attempts", File: "agent/scaleout/judge.go",
 		Old: "case c.evidence.Failure != nil && c.evidence.Deployment == d.ID:",
 		New: "case c.evidence.Failure != nil && c.evidence.Deployment == d.ID, d.Interrupted():", Violation: "not its own",

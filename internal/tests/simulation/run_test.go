@@ -46,6 +46,7 @@ type run struct {
 	fleet    *daemons.Fleet
 	log      daemons.Log
 	settings config.Config
+	handler  *handler
 
 	group      *autoscaling.Group
 	deployment *codedeploy.Group
@@ -93,8 +94,11 @@ func newRun(seed uint64) *run {
 		Application: "shop", Group: "web", MaxWait: 45 * time.Second, Parallel: r.chance(50), StopStalled: r.chance(50),
 	}
 	r.settings.Drain.Timeout = drainTimeout
+	if r.handler = drawHandler(rand.New(rand.NewPCG(seed, 3))); r.handler != nil {
+		r.settings.Drain.Handler = "handler"
+	}
 	r.Do(func() {
-		r.Notef("settings %+v", r.settings.CodeDeploy)
+		r.Notef("settings %+v; handler %+v", r.settings.CodeDeploy, r.handler)
 		r.flip(&r.CodeDeploy.Switches)
 		r.flip(&r.AutoScaling.Switches)
 		r.flip(&r.ECS.Switches)
@@ -108,7 +112,7 @@ func newRun(seed uint64) *run {
 		r.addLoad()
 	})
 	r.fleet = daemons.Start(r.Sandbox, daemons.Options{
-		Config: r.settings, Log: r.log.Logger(), Wanted: func(i *ec2.Instance) bool { return !r.bare[i.ID] },
+		Config: r.settings, Log: r.log.Logger(), Handler: r.handler.run, Wanted: func(i *ec2.Instance) bool { return !r.bare[i.ID] },
 	})
 	return r
 }

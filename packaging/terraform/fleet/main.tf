@@ -4,6 +4,7 @@ locals {
 
   # Only what was asked for is written, so that the daemon's defaults stay its own.
   drain_settings = { for key, value in {
+    handler          = var.drain.handler
     timeout          = var.drain.timeout_minutes == null ? null : "${var.drain.timeout_minutes}m"
     standalone       = var.drain.stop_standalone ? "stop" : null
     on_rebalance     = var.drain.on_rebalance == null ? null : tostring(var.drain.on_rebalance)

@@ -57,6 +57,8 @@ variable "cluster" {
 variable "drain" {
   description = "How hosts drain. What is left out keeps the daemon's default."
   type = object({
+    # The path of a program to run on each notice.
+    handler          = optional(string)
     timeout_minutes  = optional(number)
     stop_standalone  = optional(bool, false)
     on_rebalance     = optional(bool)

@@ -52,10 +52,19 @@ module "api" {
   }
 }
 
+module "plain" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "plain"
+  drain         = { handler = "/opt/on notice" }
+}
+
 output "package" {
   value = module.table.packages.rpm
 }
 
 output "fleets" {
-  value = { web = module.web, api = module.api }
+  value = { web = module.web, api = module.api, plain = module.plain }
 }
