@@ -64,8 +64,9 @@ type Agent struct {
 }
 
 type jobs struct {
-	self     *presence.Reporter
-	rollCall *scaleout.RollCall // nil without a deployment group
+	// records has one for each deployment group, and one even if there is none.
+	records   []*presence.Reporter
+	rollCalls *scaleout.Sequence // nil without a deployment group
 }
 
 // New registers the daemon's metrics, and makes no call.
@@ -97,25 +98,15 @@ func (a *Agent) Run(ctx context.Context) {
 	log := a.env.Log.With("instance", identity.ID)
 	log.Info("starting", "region", cfg.Region, "table", a.config.Table, "deployment_group", a.fleet.String())
 
-	records := &roster.Roster{Fleet: a.fleet, Table: store.Open(cfg, a.config.Table)}
-	records.Table.Clock.Local = a.env.Now
-	j := &jobs{self: presence.New(presence.Options{
-		Roster: records, Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir,
-		Parallel: a.config.CodeDeploy.Parallel, Handler: a.config.Drain.Handler != "",
-		Loop: a.monitor.Loop("heartbeat", slowLoopLimit, log), Registry: a.env.Registry,
-	})}
-	if a.fleet.HasRollCall() {
-		j.rollCall = scaleout.New(scaleout.Options{
-			AWS: cfg, Roster: records, Self: j.self, Agent: a.env.CodeDeployAgent,
-			LeaseTTL: a.config.LeaseTTL, Settings: a.config.CodeDeploy, Registry: a.env.Registry,
-			Loop: a.monitor.Loop("rollcall", slowLoopLimit, log), AgentLoop: a.monitor.Loop("agent-check", slowLoopLimit, log),
-		})
-	}
-
+	j := a.newJobs(cfg, identity.ID, log)
 	drainer := drain.New(drain.Options{
 		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent, Handler: a.env.DrainHandler,
 		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
-		Tell:     func(r drain.Report) { j.self.SetHost(r.Cluster, r.Joining, r.Drain) },
+		Tell: func(r drain.Report) {
+			for _, self := range j.records {
+				self.SetHost(r.Cluster, r.Joining, r.Drain)
+			}
+		},
 		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),
 	})
 	watcher := instance.NewWatcher(instance.WatchOptions{
@@ -123,7 +114,9 @@ func (a *Agent) Run(ctx context.Context) {
 		Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
 		Tell: func(o instance.Readings) {
 			drainer.Observe(o)
-			j.self.SetTargetState(o.TargetState.Value)
+			for _, self := range j.records {
+				self.SetTargetState(o.TargetState.Value)
+			}
 		},
 	})
 	// One look comes first, so that an instance bound for the warm pool never answers.
@@ -133,15 +126,52 @@ func (a *Agent) Run(ctx context.Context) {
 	// Nothing may wait in a deferred call, here or in a job: a panic would wait
 	// there too, and the process would neither log it nor exit.
 	var running sync.WaitGroup
-	running.Go(func() { j.self.Run(ctx) })
 	running.Go(func() { drainer.Run(ctx) })
-	if j.rollCall != nil {
-		running.Go(func() { j.rollCall.WatchAgent(ctx) })
-		running.Go(func() { j.rollCall.Run(ctx) })
+	for i, self := range j.records {
+		running.Go(func() { self.Run(ctx) })
+		if j.rollCalls != nil {
+			running.Go(func() { j.rollCalls.RollCalls[i].WatchAgent(ctx) })
+			running.Go(func() { j.rollCalls.RollCalls[i].Run(ctx) })
+		}
 	}
 	watcher.Run(ctx)
 	running.Wait()
 	log.Info("stopped")
+}
+
+func (a *Agent) newJobs(cfg aws.Config, instance string, log hclog.Logger) *jobs {
+	table := store.Open(cfg, a.config.Table)
+	table.Clock.Local = a.env.Now
+	fleets, order := append([]roster.Fleet{a.fleet}, a.config.CodeDeploy.Then...), []roster.Fleet(nil)
+	if len(fleets) > 1 {
+		order = fleets
+	}
+	var (
+		j      jobs
+		groups []scaleout.Options
+	)
+	for i, fleet := range fleets {
+		loop := func(name string) *health.Loop {
+			if i > 0 {
+				name += " " + fleet.String()
+			}
+			return a.monitor.Loop(name, slowLoopLimit, log)
+		}
+		records := &roster.Roster{Fleet: fleet, Table: table}
+		self := presence.New(presence.Options{
+			Roster: records, Instance: instance, Boot: a.env.BootID, StateDir: a.config.StateDir, Order: order,
+			Parallel: a.config.CodeDeploy.Parallel, Handler: a.config.Drain.Handler != "", Loop: loop("heartbeat"), Registry: a.env.Registry,
+		})
+		if j.records = append(j.records, self); !fleet.HasRollCall() {
+			return &j
+		}
+		groups = append(groups, scaleout.Options{
+			AWS: cfg, Roster: records, Self: self, Agent: a.env.CodeDeployAgent, LeaseTTL: a.config.LeaseTTL, Settings: a.config.CodeDeploy,
+			Loop: loop("rollcall"), AgentLoop: loop("agent-check"),
+		})
+	}
+	j.rollCalls = scaleout.New(a.env.Registry, groups...)
+	return &j
 }
 
 // identify asks until it is told, and fails only when ctx ends.

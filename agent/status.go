@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"rollcall/agent/scaleout"
 	"rollcall/internal/buildinfo"
 	"rollcall/internal/fleet/roster"
 )
@@ -26,19 +27,33 @@ func (a *Agent) Status() Status {
 		s.NodeStatus = starting("reading its identity from instance metadata", s.Problems)
 		return s
 	}
-	self := j.self.View()
-	var ledger roster.Ledger
-	if j.rollCall != nil {
-		ledger, s.Leader = j.rollCall.Ledger()
-	} else {
+	self := j.records[0].View()
+	s.Instance = self.ID
+	if j.rollCalls == nil {
 		self.Unreadable = nil // with no roll call, nothing depends on the record
-	}
-	s.Instance, s.NodeStatus = self.ID, a.fleet.StatusOf(self.Node, ledger, self.Presence.Heartbeat)
-	if !self.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
-		s.NodeStatus = starting("registering in the table", s.Problems)
+		s.NodeStatus = a.fleet.StatusOf(self.Node, roster.Ledger{}, self.Presence.Heartbeat)
+	} else {
+		s.addStages(j.rollCalls.Stages())
 	}
 	s.Ready = s.State == roster.Ready
 	return s
+}
+
+// addStages takes the status of the first group that the host lacks, or else of the last.
+func (s *Status) addStages(stages []scaleout.Stage) {
+	for _, stage := range stages {
+		s.Leader = s.Leader || stage.Leading
+		if s.State != "" && s.State != roster.Ready {
+			continue
+		}
+		s.NodeStatus = stage.NodeStatus
+		if !stage.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
+			s.NodeStatus = starting("registering in the table", s.Problems)
+		}
+		if len(stages) > 1 && s.State.InRollCall() {
+			s.NodeStatus = s.In(stage.Fleet)
+		}
+	}
 }
 
 func starting(doing string, problems []string) roster.NodeStatus {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 )
 
@@ -39,6 +40,8 @@ type Log struct {
 type CodeDeploy struct {
 	Application string
 	Group       string
+	// Then are further deployment groups, each installed after the one before.
+	Then []roster.Fleet
 	// AgentCheck is a shell command. If it is empty, the agent's process is looked for.
 	AgentCheck string
 	MaxWait    time.Duration
@@ -81,6 +84,8 @@ type setting struct {
 const (
 	applicationKey = "codedeploy.application"
 	groupKey       = "codedeploy.group"
+	// thenKey is the one setting that is a list. Its text has an entry on each line.
+	thenKey = "codedeploy.then"
 )
 
 func (c *Config) settings() []setting {
@@ -94,6 +99,7 @@ func (c *Config) settings() []setting {
 		{"lease.ttl", "15s", duration(&c.LeaseTTL, time.Second, 10*time.Minute), "`duration` after which a silent leader is replaced"},
 		{applicationKey, "", text(&c.CodeDeploy.Application, checkCodeDeployName), "`name` of the CodeDeploy application (unset: no roll call)"},
 		{groupKey, "", text(&c.CodeDeploy.Group, checkCodeDeployName), "`name` of its deployment group"},
+		{thenKey, "", groups(&c.CodeDeploy.Then), "a further `APP/GROUP`, installed after the one before; may be repeated"},
 		{"codedeploy.agent_check", "", text(&c.CodeDeploy.AgentCheck, checkCommand),
 			"shell `command` that exits 0 once the CodeDeploy agent runs (unset: look for its process)"},
 		{"codedeploy.max_wait", "3m", duration(&c.CodeDeploy.MaxWait, time.Second, time.Hour),

@@ -2,9 +2,12 @@ package config_test
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"rollcall/agent/config"
+	"rollcall/internal/fleet/roster"
 )
 
 func newFlags() *pflag.FlagSet {
@@ -44,7 +48,7 @@ func TestDefaults(t *testing.T) {
 			ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour,
 		},
 	}
-	if got, err := load(t, "", nil); err != nil || got != want || config.Default() != want {
+	if got, err := load(t, "", nil); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(config.Default(), want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -87,7 +91,7 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 			"UTF-16LE": inUTF16(binary.LittleEndian, "\ufeff"+crlf),
 			"UTF-16BE": inUTF16(binary.BigEndian, "\ufeff"+clean),
 		} {
-			if got, err := load(t, file, nil); err != nil || got != want {
+			if got, err := load(t, file, nil); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s, %s: got %+v, %v", name, form, got, err)
 			}
 		}
@@ -159,8 +163,35 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 	newFlags().VisitAll(func(f *pflag.Flag) {
 		_, row, found := strings.Cut(string(manual), "\n| `--"+f.Name+"` ")
 		row, _, _ = strings.Cut(row, "\n")
-		if !found || f.DefValue != "" && !strings.Contains(row, "| `"+f.DefValue+"` |") {
-			t.Errorf("docs/settings.md has no row for --%s with the default %q", f.Name, f.DefValue)
+		if !found || strings.Trim(f.DefValue, "[]") != "" && !strings.Contains(row, "| `"+f.DefValue+"` |") {
+			t.Errorf("docs/settings.md has no row for --%s with the default %q", f.Name, strings.Trim(f.DefValue, "[]"))
 		}
 	})
+}
+
+func TestFurtherGroups(t *testing.T) {
+	const first = "codedeploy {\napplication = \"shop\"\ngroup = \"web\"\n"
+	want := []roster.Fleet{{Application: "a,b", Group: "c"}, {Application: "d", Group: "e"}}
+	flags := newFlags()
+	if err := flags.Parse(strings.Fields("--codedeploy-application shop --codedeploy-group web --codedeploy-then a,b/c --codedeploy-then d/e")); err != nil {
+		t.Fatal(err)
+	}
+	exported, _ := config.Export(flags)
+	for _, c := range []struct{ file, variable, flags, problem string }{
+		{file: first + `then = ["a,b/c", "d/e",]` + "\n}"},
+		{file: string(exported)},
+		{file: first + "}", variable: "a,b/c d/e"},
+		{file: first + `then = ["x/y"]` + "\n}", flags: "--codedeploy-then a,b/c --codedeploy-then d/e"},
+		{file: first + `then = "a/b"` + "\n}", problem: "must be a list"},
+		{file: first + "}", flags: "--codedeploy-then a/b --codedeploy-then a/b", problem: "names a/b twice"},
+		{file: first + "}", flags: "--codedeploy-then shop/web", problem: "first deployment group already"},
+		{file: first + "}", flags: "--codedeploy-then a/b/c", problem: "APP/GROUP"},
+		{file: first + "}", flags: "--codedeploy-then api", problem: "APP/GROUP"},
+		{flags: "--codedeploy-then a/b", problem: "needs codedeploy.group"},
+	} {
+		got, err := load(t, c.file, []string{"ROLLCALL_CODEDEPLOY_THEN=" + c.variable}, strings.Fields(c.flags)...)
+		if c.problem == "" && !slices.Equal(got.CodeDeploy.Then, want) || !strings.Contains(fmt.Sprint(err), c.problem) {
+			t.Errorf("%+v: got %v, %v", c, got.CodeDeploy.Then, err)
+		}
+	}
 }

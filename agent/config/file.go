@@ -96,6 +96,16 @@ func (f *file) readKey(key string, at hcl.Range, expr hcl.Expression) {
 		f.problemf(at, "unknown key %.80q; the nearest valid key is %s", key, spell(nearest(key, f.keys)))
 	case earlier.origin != "":
 		f.problemf(at, "%s is set twice (first at %s)", key, strings.TrimSuffix(earlier.origin, ": "+key))
+	case key == thenKey:
+		entries, diagnostics := hcl.ExprList(expr)
+		if diagnostics.HasErrors() {
+			f.problemf(at, `%s must be a list, such as ["shop/api", "shop/logs"]`, key)
+		}
+		texts := make([]string, len(entries))
+		for i, entry := range entries {
+			texts[i], _ = f.literal(key, entry)
+		}
+		f.values = append(f.values, value{key, strings.Join(texts, "\n"), position(at) + ": " + key})
 	default:
 		if text, ok := f.literal(key, expr); ok {
 			f.values = append(f.values, value{key, text, position(at) + ": " + key})

@@ -35,6 +35,10 @@ func variableName(key string) string {
 func Register(flags *pflag.FlagSet) {
 	flags.String(fileKey, "", "settings `file`, in HCL or JSON (default "+DefaultFile+", if there)")
 	for _, s := range new(Config).settings() {
+		if s.key == thenKey {
+			flags.StringArray(flagName(s.key), nil, s.help)
+			continue
+		}
 		flags.String(flagName(s.key), s.fallback, s.help)
 		if s.fallback == off {
 			flags.Lookup(flagName(s.key)).NoOptDefVal = "true"
@@ -85,7 +89,7 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 	if err := errors.Join(problems...); err != nil {
 		return Config{}, err
 	}
-	if err := together(given, applicationKey, groupKey); err != nil {
+	if err := c.checkGroups(given); err != nil {
 		return Config{}, err
 	}
 	return c, nil
@@ -127,7 +131,11 @@ func fromFlags(flags *pflag.FlagSet, keys []string) []value {
 	var values []value
 	for _, key := range keys {
 		if f := flags.Lookup(flagName(key)); f != nil && f.Changed {
-			values = append(values, value{key, f.Value.String(), "--" + f.Name})
+			text := f.Value.String()
+			if list, isList := f.Value.(pflag.SliceValue); isList {
+				text = strings.Join(list.GetSlice(), "\n")
+			}
+			values = append(values, value{key, text, "--" + f.Name})
 		}
 	}
 	return values
@@ -150,6 +158,9 @@ func fromEnvironment(environ, keys []string) ([]value, error) {
 		text = strings.TrimSuffix(text, "\r") // from an environment file with CRLF
 		if !strings.HasPrefix(name, variablePrefix) || text == "" {
 			continue
+		}
+		if name == variableName(thenKey) {
+			text = strings.Join(strings.Fields(text), "\n") // names may hold commas
 		}
 		if i := slices.Index(names, name); i >= 0 {
 			values = append(values, value{keys[i], text, name})

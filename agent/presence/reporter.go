@@ -6,7 +6,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +34,8 @@ const (
 	// The fleet's entry is needed for status. The node's own only spares the gate a search.
 	listFleetEvery  = 5 * time.Minute
 	listMemberEvery = 6 * time.Hour
+	// quietEvery is how often a further group's settled record is written, so that it does not expire.
+	quietEvery = 6 * time.Hour
 )
 
 // Options is what a Reporter needs.
@@ -39,10 +45,13 @@ type Options struct {
 	// Boot differs from one boot of the instance to the next.
 	Boot     string
 	StateDir string
+	// Order is the host's deployment groups, if it has several. Each has its own Reporter.
+	Order []roster.Fleet
 	// Parallel and Handler are reported for the doctor.
 	Parallel, Handler bool
 	Loop              *health.Loop
-	Registry          prometheus.Registerer
+	// Registry is used only by the first group's.
+	Registry prometheus.Registerer
 }
 
 // Reporter is the one writer of this node's presence. It is safe for concurrent use.
@@ -53,6 +62,8 @@ type Reporter struct {
 	write     pace.Wakeup
 	changed   pace.Wakeup
 	heartbeat prometheus.Gauge
+	// further says that this is not the host's first group.
+	further bool
 	// These are for Run alone, and are zero before the first write.
 	fleetListed, memberListed time.Time
 
@@ -60,6 +71,7 @@ type Reporter struct {
 	saved       saved
 	installed   string
 	agentDetail string
+	turn        roster.Turn
 	cluster     string
 	joining     bool
 	drain       *roster.Drain
@@ -80,7 +92,11 @@ type saved struct {
 
 // New reads the state folder, and makes no call.
 func New(opts Options) *Reporter {
-	file, m, err := statefile.Open[saved](opts.StateDir, "node.json", opts.Instance)
+	name, further := "node.json", slices.Index(opts.Order, opts.Roster.Fleet) > 0
+	if further {
+		name, opts.Registry = fmt.Sprintf("node-%.6x.json", sha256.Sum256([]byte(opts.Roster.Fleet.String()))), nil
+	}
+	file, m, err := statefile.Open[saved](opts.StateDir, name, opts.Instance)
 	if err != nil {
 		opts.Loop.Log().Warn("starting without saved state", "problem", cloud.Explain(err))
 	}
@@ -89,7 +105,7 @@ func New(opts Options) *Reporter {
 		m = saved{Fleet: opts.Roster.Fleet, Boot: opts.Boot, Incarnation: text.Head(opts.Boot, 13)}
 	}
 	return &Reporter{
-		opts: opts, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
+		opts: opts, further: further, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
 		saving: make(chan struct{}, 1), write: pace.NewWakeup(), changed: pace.NewWakeup(),
 		heartbeat: promauto.With(opts.Registry).NewGauge(prometheus.GaugeOpts{
 			Name: "rollcall_last_heartbeat_timestamp_seconds",
@@ -108,6 +124,8 @@ type View struct {
 	Registered bool
 	// ProofStored says that the table, and not only this daemon, has its proof.
 	ProofStored bool
+	// AgentSeen says that the CodeDeploy agent has run, even if it is not this group's turn.
+	AgentSeen bool
 }
 
 // View returns the node with its present presence. Once proven it stays so for
@@ -115,7 +133,7 @@ type View struct {
 func (r *Reporter) View() View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	v := View{Node: r.stored, Registered: r.registered}
+	v := View{Node: r.stored, Registered: r.registered, AgentSeen: r.saved.Answered}
 	presence := r.presence()
 	v.Presence = &presence
 	v.ProofStored = v.Proven()
@@ -128,7 +146,8 @@ func (r *Reporter) View() View {
 func (r *Reporter) presence() roster.Presence {
 	return roster.Presence{
 		Version: buildinfo.Version(), Heartbeat: r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Incarnation: r.saved.Incarnation,
-		Answered: r.saved.Answered, Installed: r.installed, Away: string(r.saved.Away),
+		Order: r.opts.Order, Turn: r.turn, Quiet: r.further && r.saved.Proof != nil,
+		Answered: r.saved.Answered && r.turn == roster.Turn{}, Installed: r.installed, Away: string(r.saved.Away),
 		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Handler: r.opts.Handler,
 		Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
 	}
@@ -159,6 +178,15 @@ func (r *Reporter) SetAgentDetail(detail string) {
 	r.update(func() bool {
 		news := r.agentDetail == "" && detail != ""
 		r.agentDetail = detail
+		return news
+	})
+}
+
+// SetTurn records what the host's other groups mean for this one.
+func (r *Reporter) SetTurn(turn roster.Turn) {
+	r.update(func() bool {
+		news := turn != r.turn
+		r.turn = turn
 		return news
 	})
 }
@@ -254,13 +282,13 @@ func (r *Reporter) Run(ctx context.Context) {
 
 // listInDirectory writes the directory entries that are due.
 func (r *Reporter) listInDirectory(ctx context.Context) error {
-	if time.Since(r.fleetListed) >= listFleetEvery {
+	if listed := time.Since(r.fleetListed); listed >= quietEvery || !r.further && listed >= listFleetEvery {
 		if err := r.opts.Roster.ListFleet(ctx); err != nil {
 			return err
 		}
 		r.fleetListed = time.Now()
 	}
-	if time.Since(r.memberListed) >= listMemberEvery {
+	if !r.further && time.Since(r.memberListed) >= listMemberEvery {
 		if err := r.opts.Roster.ListMember(ctx, r.opts.Instance); err != nil {
 			return err
 		}
@@ -284,6 +312,9 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 		presence.Drain = &short
 	}
 
+	if presence.Quiet && r.View().Registered && saysTheSame(last.Presence, presence) {
+		return nil
+	}
 	node, err := r.opts.Roster.WritePresence(ctx, last, presence)
 	if err != nil && node.Unreadable == nil {
 		return err
@@ -297,4 +328,13 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 		r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
 	}
 	return err
+}
+
+// saysTheSame reports whether a stored presence differs only by a heartbeat that is recent enough for a Quiet one.
+func saysTheSame(stored *roster.Presence, now roster.Presence) bool {
+	if stored == nil || now.Heartbeat.Sub(stored.Heartbeat) > quietEvery {
+		return false
+	}
+	now.Heartbeat = stored.Heartbeat
+	return reflect.DeepEqual(*stored, now)
 }

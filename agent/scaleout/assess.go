@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -68,7 +69,9 @@ func (a *assessment) addNodes(o observation) {
 	s := o.survey
 	c := circumstances{group: s.group, identity: s.identity(), finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now}
 	affected := map[string]bool{} // the Auto Scaling groups that this round is for
+	ordered := comesLater(o.fleet, o.nodes)
 	for _, candidate := range o.candidates {
+		candidate.mayLackEarlier = ordered && isNew(s.machines[candidate.ID], o.now)
 		if a.add(o, candidate, judge(candidate, c)) != bystander {
 			affected[candidate.group] = true
 		}
@@ -84,7 +87,21 @@ func (a *assessment) addNodes(o observation) {
 	// A catch-up would wait for these for up to an hour after they have gone.
 	a.absent = append(a.absent, o.departing...)
 	slices.Sort(a.absent)
+	slices.Sort(a.behind)
 	a.unstored = len(a.changes)
+}
+
+// comesLater reports whether any host that lacks this fleet's revision must get another's first.
+func comesLater(fleet roster.Fleet, nodes []roster.Node) bool {
+	return slices.ContainsFunc(nodes, func(n roster.Node) bool { return n.HasEarlier(fleet) && !n.Proven() })
+}
+
+// newFor is how long after its launch an instance that has not answered holds up a later group.
+const newFor = 10 * time.Minute
+
+// isNew is also true of an instance that EC2 does not show yet.
+func isNew(m ec2instance.Machine, now time.Time) bool {
+	return m.ID == "" || now.Sub(m.Launched) < newFor
 }
 
 // blocks reports whether an instance stands in the way of others. One that EC2 has
@@ -121,13 +138,15 @@ func (a *assessment) add(o observation, c candidate, v roster.Verdict) role {
 	if worthStoring(c.Node, v) {
 		a.changes = append(a.changes, verdictChange{c.Node, v})
 	}
-	if live(c.Node, o.now) && v.State != roster.Ready && !v.State.OutOfAttempts() {
+	if live(c.Node, o.now) && v.State != roster.Ready && !v.State.OutOfAttempts() && !c.Turn().Lost {
 		a.unsettled++
 	}
 	role := roleOf(c, v, o.now)
 	switch role {
 	case absent:
 		a.absent = append(a.absent, c.ID)
+	case behind:
+		a.behind = append(a.behind, c.ID)
 	case held:
 		a.held = append(a.held, c.ID)
 	case due:

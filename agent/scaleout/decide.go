@@ -35,8 +35,8 @@ type facts struct {
 	// holdOff is the last round's setback, while it is too soon for another round.
 	holdOff *roster.Setback
 
-	due, held, absent []string
-	shortfall         int
+	due, held, absent, behind []string
+	shortfall                 int
 	// unsurveyed counts answers from instances that the survey does not cover.
 	unsurveyed int
 	// unsettled counts the live nodes that have no proof, and are not out of attempts.
@@ -136,6 +136,9 @@ func beforeDeployment(f facts, wanted bool) decision {
 		return waitf("round %d: waiting for deployment %s, which may cover the nodes", n, f.running)
 	case f.followOnDue:
 		return waitf("round %d: a release has just ended; waiting for CodeDeploy's own follow-on deployment", n)
+	case len(f.behind) > 0:
+		return waitf("round %d: %d answered; waiting for %s, which may lack an earlier application or be installing another",
+			n, len(f.due), text.Some(f.behind, 3))
 	case missing > 0 && !f.waitOver:
 		return waitf("round %d: %d answered; waiting for %s", n, len(f.due), awaited(f))
 	case f.refusal != "":

@@ -148,6 +148,7 @@ const (
 	absent                // delays one, up to the longest wait
 	held                  // delays one in the same way, and then causes it
 	due                   // causes one
+	behind                // prevents one, because it would reach the host out of order
 )
 
 func roleOf(c candidate, v roster.Verdict, now time.Time) role {
@@ -155,6 +156,10 @@ func roleOf(c candidate, v roster.Verdict, now time.Time) role {
 	switch {
 	case v.State == roster.Ready, v.State.OutOfAttempts(), !c.selected():
 		return bystander
+	case c.Turn().Lost:
+		return bystander // the healthy hosts go on
+	case c.Turn().Holds && live(c.Node, now), !c.Answered() && c.mayLackEarlier:
+		return behind
 	case !c.Answered() && v.Attempts > 0:
 		return bystander // one round has waited for it in vain already
 	case !c.Answered():

@@ -110,6 +110,7 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 	for _, n := range nodes {
 		if n.ID == self {
 			t.opts.Self.Observe(n)
+			t.sequence.update()
 		}
 	}
 	now, before := digest(nodes), t.lastRoster

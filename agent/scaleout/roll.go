@@ -27,6 +27,8 @@ type candidate struct {
 	evidence         awscodedeploy.Evidence
 	// sentFor says that the round's deployment was sent for it.
 	sentFor bool
+	// mayLackEarlier says that it is new, in a fleet whose hosts need another group first.
+	mayLackEarlier bool
 }
 
 func (c candidate) selected() bool { return c.attached || c.tagged }

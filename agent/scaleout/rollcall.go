@@ -10,11 +10,11 @@ package scaleout
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"rollcall/agent/config"
 	"rollcall/agent/health"
@@ -52,13 +52,13 @@ type Options struct {
 	Settings config.CodeDeploy
 	// Loop and AgentLoop are for the roll call and for the agent checks.
 	Loop, AgentLoop *health.Loop
-	Registry        prometheus.Registerer
 }
 
 // RollCall is one node's part in its deployment group's roll call.
 type RollCall struct {
 	opts        Options
 	metrics     metrics
+	sequence    *Sequence
 	contender   *lease.Contender
 	deployments *awscodedeploy.Client
 	scaling     *asg.Client
@@ -77,14 +77,16 @@ type RollCall struct {
 	mu      sync.Mutex
 	ledger  roster.Ledger
 	leading bool
+	// published says that the ledger has been read.
+	published bool
 }
 
-// New makes no call.
-func New(opts Options) *RollCall {
+func newRollCall(opts Options, m metrics, sequence *Sequence) *RollCall {
 	fleet := opts.Roster.Fleet
 	return &RollCall{
 		opts:        opts,
-		metrics:     newMetrics(opts.Registry),
+		metrics:     m,
+		sequence:    sequence,
 		contender:   lease.NewContender(opts.Roster.Table, opts.Roster.LeaseKey(), opts.Self.View().ID, opts.LeaseTTL),
 		deployments: awscodedeploy.New(opts.AWS, fleet.Application, fleet.Group),
 		scaling:     asg.New(opts.AWS),
@@ -102,8 +104,9 @@ func (r *RollCall) Ledger() (ledger roster.Ledger, leading bool) {
 
 func (r *RollCall) publish(ledger roster.Ledger, leading bool) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.ledger, r.leading = ledger, leading
+	r.ledger, r.leading, r.published = ledger, leading, true
+	r.mu.Unlock()
+	r.sequence.update()
 }
 
 // now is for times that are stored, or compared with AWS's. Waits do not use it.
@@ -118,7 +121,7 @@ func (r *RollCall) Run(ctx context.Context) {
 func (r *RollCall) WatchAgent(ctx context.Context) {
 	for wait := time.Duration(0); pace.SleepOrWake(ctx, wait, r.checkAgent) == nil; {
 		self := r.opts.Self.View()
-		if self.Answered() || self.Presence.Away != "" {
+		if self.AgentSeen || self.Presence.Away != "" {
 			wait = idlePoll
 			r.opts.AgentLoop.Report(nil)
 			continue
@@ -143,14 +146,15 @@ func (r *RollCall) WatchAgent(ctx context.Context) {
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.updateSelf()
 	// A settled node looks once at start, in case its last run was watching for a late request.
-	if !self.Registered || self.Presence.Leaving() || self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest() {
+	settled := self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest() && !r.sequence.awaits(r)
+	if !self.Registered || self.Presence.Leaving() || settled {
 		return idlePoll, nil // the reporter wakes this loop if that changes
 	}
 
 	// The lease is read first: a leader stores its verdicts before it lets go, so
 	// a free lease and then no verdict means that there is work to do.
 	ledger, _ := r.Ledger()
-	if !ledger.Deploying() || r.contender.Free() || time.Since(r.lookedAt) >= leasePoll {
+	if !ledger.Deploying() || self.ProofStored || r.contender.Free() || time.Since(r.lookedAt) >= leasePoll {
 		var err error
 		if ledger, err = r.readLease(ctx); err != nil {
 			return 0, err
@@ -196,8 +200,10 @@ func (r *RollCall) readLease(ctx context.Context) (roster.Ledger, error) {
 
 // wantsToLead says whether the node has work for a leader, and when to look again.
 func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait time.Duration, wanted bool) {
-	outOfAttempts := self.Verdict != nil && self.Verdict.State.OutOfAttempts()
+	outOfAttempts := self.Verdict != nil && self.Verdict.State.OutOfAttempts() || self.Turn().Lost
 	switch {
+	case self.ProofStored && r.sequence.awaits(r):
+		return pace.Jitter(verdictPoll), true
 	// Someone must finish an open round, even a node that has no attempts left.
 	case self.ProofStored || outOfAttempts && ledger.Round == nil:
 		// One term serves the whole fleet, so none is due until a minute after anyone's.
@@ -224,6 +230,7 @@ func (r *RollCall) watchingForLateRequest() bool {
 
 // updateSelf does the node's local duties, which go on while it leads, and returns it.
 func (r *RollCall) updateSelf() presence.View {
+	r.sequence.update()
 	self := r.opts.Self.View()
 	if self.Incarnation() != r.incarnation {
 		r.incarnation, r.incarnationBegan, r.timed = self.Incarnation(), time.Now(), false
@@ -234,7 +241,9 @@ func (r *RollCall) updateSelf() presence.View {
 	switch {
 	case self.Proven() && !r.timed:
 		r.timed = true
-		r.metrics.timeToReady.Set(time.Since(r.incarnationBegan).Seconds())
+		if !slices.ContainsFunc(r.sequence.Stages(), func(s Stage) bool { return !s.proven }) {
+			r.metrics.timeToReady.Set(time.Since(r.incarnationBegan).Seconds())
+		}
 		r.opts.Loop.Log().Info("ready", "deployment", self.Verdict.Deployment)
 		_ = r.opts.Self.Save() // the reporter retries this, and reports it
 	case !self.Proven() && !ledger.Deploying():

@@ -115,6 +115,19 @@ func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.No
 		return err
 	}
 
+	// A catch-up would also take in a group that is still booting, and that no record leads to.
+	if t.ledger.Round != nil && !t.ledger.Deploying() && s.group.SelectsByTag() && comesLater(t.opts.Roster.Fleet, nodes) {
+		selected, err := t.deployments.Instances(ctx, s.group)
+		if err != nil {
+			return err
+		}
+		for _, m := range selected {
+			if isNew(m, t.now()) {
+				s.machines[m.ID] = m
+			}
+		}
+	}
+
 	names := slices.Clone(s.group.ScalingGroups)
 	for _, m := range s.machines {
 		if name := m.ScalingGroup(); name != "" && m.Up() && !slices.Contains(names, name) {

@@ -65,12 +65,12 @@ func (r *RollCall) lead(held *lease.Held, ledger roster.Ledger) error {
 		r.metrics.takeovers.Inc()
 	}
 	t.log.Info("leading", "took_over", held.TookOver)
-	r.metrics.leaseHeld.Set(1)
+	r.metrics.leaseHeld.Inc()
 	r.publish(ledger, true)
 
 	why, err := t.serve()
 
-	r.metrics.leaseHeld.Set(0)
+	r.metrics.leaseHeld.Dec()
 	r.publish(t.ledger, false)
 	t.log.Info("no longer leading", "because", why)
 	return errors.Join(err, held.Release())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/agent/config"
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/text"
@@ -25,6 +26,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 	for _, kind := range policies {
 		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-15s %s", kind.Name, kind.For)
 	}
+	var then []string
 	cmd := &cobra.Command{
 		Use:   "iam-policy [KIND]",
 		Short: "Print the IAM policy that a host, an operator or a rollout needs",
@@ -36,6 +38,13 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := checkFleet(scope.Fleet); err != nil {
 				return err
+			}
+			var err error
+			if scope.Then, err = config.ParseGroups(then); err != nil {
+				return usage.Errorf("--codedeploy-then %w", err)
+			}
+			if len(then) > 0 && !scope.Fleet.HasRollCall() {
+				return usage.Errorf("--codedeploy-then needs %s and %s", usage.Application, usage.DeploymentGroup)
 			}
 			scope.Table, scope.Region = a.table, a.region
 			if err := resolveScope(&scope); err != nil {
@@ -56,5 +65,6 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		},
 	}
 	addScopeFlags(cmd, &scope)
+	cmd.Flags().StringArrayVar(&then, "codedeploy-then", nil, "a host's further `APP/GROUP`; may be repeated")
 	return cmd
 }

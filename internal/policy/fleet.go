@@ -9,11 +9,11 @@ import (
 // given a cluster, and both if it is told nothing.
 func host(s Scope) []Statement {
 	everything := !s.Fleet.HasRollCall() && s.Cluster == "" && !s.Handler
-	partition := s.Fleet.Partition()
+	fleets := s.perFleet(func(s Scope) string { return s.Fleet.Partition() })
 	if everything {
-		partition = roster.Fleet{Application: "*", Group: "*"}.Partition()
+		fleets = []string{roster.Fleet{Application: "*", Group: "*"}.Partition()}
 	}
-	register := s.partitions("Register", "UpdateItem", roster.Directory, partition)
+	register := s.partitions("Register", "UpdateItem", append([]string{roster.Directory}, fleets...)...)
 	if everything {
 		register = register.by(usage.DeploymentGroup, "")
 	}
@@ -25,15 +25,15 @@ func host(s Scope) []Statement {
 	}
 	if everything || s.Fleet.HasRollCall() {
 		all = append(all,
-			s.forDeploymentGroup(s.partitions("ReadRoster", "GetItem Query", partition)),
-			s.forDeploymentGroup(s.partitions("ForgetTerminated", "DeleteItem", partition)),
+			s.forDeploymentGroup(s.partitions("ReadRoster", "GetItem Query", fleets...)),
+			s.forDeploymentGroup(s.partitions("ForgetTerminated", "DeleteItem", fleets...)),
 			allow("FindMembers", "autoscaling", "DescribeAutoScalingGroups", "*"),
 			allow("ReadTags", "ec2", "DescribeInstances", "*"),
 			s.onDeploymentGroup("CatchUp", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments"),
 			// These have no resource type.
 			allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
 			// RegisterApplicationRevision is withheld, so that a host can deploy nothing new.
-			s.forDeploymentGroup(allow("KnownRevisions", "codedeploy", "GetApplicationRevision", s.application()).implicit()),
+			s.forDeploymentGroup(allow("KnownRevisions", "codedeploy", "GetApplicationRevision", s.perFleet(Scope.application)...).implicit()),
 			s.deploymentConfigs().implicit(),
 		)
 	}

@@ -43,6 +43,8 @@ type Scope struct {
 	Partition, Region, Account string
 	Table                      string
 	Fleet                      roster.Fleet
+	// Then are a host's further deployment groups.
+	Then []roster.Fleet
 	// ScalingGroup may end in *, for a group that is named by a prefix.
 	ScalingGroup     string
 	Cluster, Service string
@@ -171,12 +173,22 @@ func (s Scope) bucket() string { return "arn:" + s.partition() + ":s3:::" + orAl
 
 // onDeploymentGroup allows CodeDeploy operations on the deployment group.
 func (s Scope) onDeploymentGroup(sid, operations string) Statement {
-	return s.forDeploymentGroup(allow(sid, "codedeploy", operations, s.deploymentGroup()))
+	return s.forDeploymentGroup(allow(sid, "codedeploy", operations, s.perFleet(Scope.deploymentGroup)...))
 }
 
 // forDeploymentGroup marks a statement that only a deployment group has use for.
 func (s Scope) forDeploymentGroup(st Statement) Statement {
 	return st.by(usage.DeploymentGroup, s.Fleet.Group)
+}
+
+// perFleet gives a name for each of the deployment groups, without repeats.
+func (s Scope) perFleet(name func(Scope) string) (names []string) {
+	for _, s.Fleet = range append([]roster.Fleet{s.Fleet}, s.Then...) {
+		if !slices.Contains(names, name(s)) {
+			names = append(names, name(s))
+		}
+	}
+	return names
 }
 
 func orAll(name string) string { return cmp.Or(name, "*") }

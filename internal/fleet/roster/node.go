@@ -34,6 +34,12 @@ type Presence struct {
 	Answered bool `json:"answered,omitempty"`
 	// AgentDetail says how the last look for the agent failed, until it has answered.
 	AgentDetail string `json:"agent_detail,omitempty"`
+	// Order lists the host's deployment groups, if it has several. It has a record in each one's fleet.
+	Order []Fleet `json:"order,omitempty"`
+	// Turn is set while the host's other groups keep it from answering in this one.
+	Turn Turn `json:"turn,omitzero"`
+	// Quiet says that this record is written only when it changes. The first group's has the heartbeat.
+	Quiet bool `json:"quiet,omitempty"`
 	// Parallel says that the daemon has --codedeploy-parallel.
 	Parallel bool `json:"parallel,omitempty"`
 	// Handler says that it has --drain-handler.
@@ -55,6 +61,8 @@ type Presence struct {
 func (p *Presence) Leaving() bool {
 	return p != nil && (p.Away != "" || p.Drain != nil && p.Drain.Leaving)
 }
+
+func (p *Presence) stale(now time.Time) bool { return !p.Quiet && now.Sub(p.Heartbeat) > StaleAfter }
 
 // Verdict is what a leader concluded about an instance.
 type Verdict struct {
@@ -114,7 +122,7 @@ func (n Node) ProofHolds(g Group) bool {
 // Silent reports whether no daemon speaks for the node. now must come from the table's clock.
 func (n Node) Silent(now time.Time) bool {
 	p := n.Presence
-	return n.Unreadable == nil && (p == nil || p.Stopped || now.Sub(p.Heartbeat) > StaleAfter)
+	return n.Unreadable == nil && (p == nil || p.Stopped || p.stale(now))
 }
 
 // Hints lists the deployments that may hold its proof.

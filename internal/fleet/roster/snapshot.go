@@ -56,5 +56,6 @@ func ReadSnapshots(ctx context.Context, table *store.Table) ([]Snapshot, error) 
 			return nil, err
 		}
 	}
+	Link(snapshots)
 	return snapshots, nil
 }

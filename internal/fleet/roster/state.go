@@ -3,6 +3,7 @@ package roster
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -41,6 +42,11 @@ var OwnStates = []State{
 // OutOfAttempts reports whether a node in this state causes no more deployments.
 func (s State) OutOfAttempts() bool { return s == Failed || s == Blocked || s == Unproven }
 
+// InRollCall reports whether the state is that of a host which lacks a revision, rather than one of the host as a whole.
+func (s State) InRollCall() bool {
+	return s.OutOfAttempts() || slices.Contains([]State{NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying, Retrying, NoDaemon}, s)
+}
+
 const (
 	// HeartbeatEvery is the time between a settled node's writes.
 	HeartbeatEvery = time.Minute
@@ -50,8 +56,10 @@ const (
 
 // NodeStatus is a node's state with its explanation.
 type NodeStatus struct {
-	State      State   `json:"state"`
-	Reason     string  `json:"reason"`
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// WaitsFor is the first of a host's several deployment groups that it lacks, as APP/GROUP.
+	WaitsFor   string  `json:"waits_for,omitempty"`
 	Deployment string  `json:"deployment,omitempty"`
 	Attempts   int     `json:"attempts,omitempty"`
 	BlockedBy  string  `json:"blocked_by,omitempty"`
@@ -72,7 +80,7 @@ func (f Fleet) StatusOf(n Node, ledger Ledger, now time.Time) NodeStatus {
 		s.State, s.Reason = withoutDaemon(n)
 	case p.Stopped:
 		s.State, s.Reason = Stopped, "rollcalld was stopped"
-	case now.Sub(p.Heartbeat) > StaleAfter:
+	case p.stale(now):
 		s.State, s.Reason = Stale, fmt.Sprintf("no heartbeat for %s", now.Sub(p.Heartbeat).Round(time.Second))
 	case p.Drain != nil:
 		s.State, s.Reason, s.Drain = Draining, p.Drain.Reason, p.Drain
@@ -108,6 +116,8 @@ func inRollCall(n Node, ledger Ledger) (State, string) {
 	switch {
 	case v.State == Ready, v.State.OutOfAttempts():
 		return v.State, v.Reason
+	case n.Presence.Turn.Reason != "":
+		return Waiting, n.Presence.Turn.Reason
 	case !n.Answered():
 		return NoAgent, cmp.Or(n.Presence.AgentDetail, "the CodeDeploy agent is not running yet")
 	case ledger.State != "":

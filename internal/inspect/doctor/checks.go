@@ -132,6 +132,13 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 		"remove it, and let the capacity provider scale the group",
 		"%s scales it beside ECS's managed scaling: either can add hosts, and both must agree to remove one", strings.Join(others, ", "))
 
+	launchHooks := slices.DeleteFunc(slices.Clone(g.hooks), func(h asg.Hook) bool { return h.Terminating || !awscodedeploy.IsHook(h.Name) })
+	found.add(len(launchHooks) > 1, "several_launch_hooks",
+		"detach it from those deployment groups, let each select by tag, and give the daemons their order with --codedeploy-then",
+		"it has %d CodeDeploy launch hooks, which all fire at once: the installs can time each other out, "+
+			"and new instances are then terminated",
+		len(launchHooks))
+
 	d := f.deploymentGroup
 	if d == nil {
 		return

@@ -57,7 +57,8 @@ const UnfinishedRollout = "unfinished_rollout"
 var Checks = []string{
 	"missing_table", "unusable_table", "table_ttl_off", UnfinishedRollout,
 	"missing_deployment_group", "unfit_deployment_group", "no_revision", "broken_group", "stalled_deployment", "serial_catch_up",
-	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "short_grace_period", "no_daemon",
+	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "several_launch_hooks",
+	"short_grace_period", "no_daemon",
 	"suspended_process", "missing_hook", "hook_default", "hook_timeout", "second_scaling_policy",
 	"limits_allow_no_drain", "limits_allow_outage", "no_headroom", "zone_mismatch", "task_fits_no_host", "no_tasks",
 }

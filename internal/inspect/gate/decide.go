@@ -31,8 +31,8 @@ type Observed struct {
 	Now time.Time
 	// Group is nil if Auto Scaling has no such group.
 	Group *asg.Group
-	// Records holds an entry for each member, by instance id.
-	Records map[string]Record
+	// Records holds each member's, by instance id: one for each of its deployment groups, in order, and at least one.
+	Records map[string][]Record
 	// DeploymentGroups holds an entry for each deployment group that a record names.
 	DeploymentGroups map[roster.Fleet]DeploymentGroup
 	// Release is the request's deployment, or nil if it names none.
@@ -113,9 +113,7 @@ func Decide(r Request, o Observed) Decision {
 		if !m.Lifecycle.Counted() {
 			continue
 		}
-		record := o.Records[m.ID]
-		group := o.DeploymentGroups[record.Fleet]
-		member := o.judge(r, m)
+		member, group := o.judge(r, m)
 		if member.Passes {
 			d.Ready += m.Weight
 		}
@@ -124,9 +122,12 @@ func Decide(r Request, o Observed) Decision {
 		}
 		if member.State.OutOfAttempts() && group.Releasing == "" && outOfAttempts == "" {
 			outOfAttempts = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, member.State)
+			if member.WaitsFor != "" {
+				outOfAttempts += " of " + member.WaitsFor
+			}
 		}
-		if why := obstacle(r, record.Fleet, group); why != "" {
-			hopeless = why
+		for _, record := range o.Records[m.ID] {
+			hopeless = cmp.Or(hopeless, obstacle(r, record.Fleet, o.DeploymentGroups[record.Fleet]))
 		}
 		d.Members = append(d.Members, member)
 	}
@@ -165,15 +166,25 @@ func (d Decision) conclude(r Request, o Observed, hopeless, outOfAttempts string
 	return d.because(Waiting, count)
 }
 
-func (o Observed) judge(r Request, m asg.Member) Member {
-	record := o.Records[m.ID]
-	group := o.DeploymentGroups[record.Fleet]
-	s := statusOf(record, group, o.Now)
-	passes := s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision
-	if o.Release != nil {
-		s, passes = o.Release.judge(m.ID, s, passes)
+// judge goes by the first deployment group that the member lacks, which it also returns.
+func (o Observed) judge(r Request, m asg.Member) (member Member, group DeploymentGroup) {
+	member = Member{ID: m.ID, Lifecycle: m.Lifecycle}
+	records := o.Records[m.ID]
+	for _, record := range records {
+		group = o.DeploymentGroups[record.Fleet]
+		s := statusOf(record, group, o.Now)
+		passes := s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision
+		if o.Release != nil && (len(records) == 1 || o.Release.Fleet == record.Fleet) {
+			s, passes = o.Release.judge(m.ID, s, passes)
+		}
+		if len(records) > 1 && s.State.InRollCall() {
+			s = s.In(record.Fleet)
+		}
+		if member.NodeStatus, member.Passes = s, passes && m.Lifecycle == asg.InService; !passes || s.State == roster.NoRevision {
+			break
+		}
 	}
-	return Member{ID: m.ID, Lifecycle: m.Lifecycle, NodeStatus: s, Passes: passes && m.Lifecycle == asg.InService}
+	return member, group
 }
 
 func (d Decision) because(outcome Outcome, reason string) Decision {

@@ -102,7 +102,7 @@ func TestDecide(t *testing.T) {
 		}}
 		c.change(&s)
 		got := Decide(s.Request, Observed{
-			Now: s.now, Group: s.group, Records: map[string]Record{"i-1": s.Record},
+			Now: s.now, Group: s.group, Records: map[string][]Record{"i-1": {s.Record}},
 			DeploymentGroups: map[roster.Fleet]DeploymentGroup{web: s.deployment},
 		})
 		if got.Outcome != c.want || !strings.Contains(got.Reason, c.says) {
@@ -118,7 +118,7 @@ func TestMatchFollowsTheNewestRecord(t *testing.T) {
 	records := match([]asg.Member{{ID: "i-1"}, {ID: "i-2"}}, []roster.Snapshot{
 		{Nodes: at(1)}, {Fleet: web, Nodes: at(3)}, {Fleet: roster.Fleet{Application: "x", Group: "y"}, Nodes: at(2)},
 	}, roster.Fleet{})
-	if records["i-1"].Fleet != web || records["i-2"].Fleet != web {
+	if records["i-1"][0].Fleet != web || records["i-2"][0].Fleet != web {
 		t.Errorf("got %+v, want both in %s", records, web)
 	}
 }

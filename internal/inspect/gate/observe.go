@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -47,10 +48,11 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 		}
 	}
 	byFleet := map[roster.Fleet][]Record{}
-	for id, record := range o.Records {
-		record.MayHaveMoved = !b.records.sure(id)
-		o.Records[id] = record
-		byFleet[record.Fleet] = append(byFleet[record.Fleet], record)
+	for id, records := range o.Records {
+		for i, record := range records {
+			records[i].MayHaveMoved = !b.records.sure(id)
+			byFleet[record.Fleet] = append(byFleet[record.Fleet], records[i])
+		}
 	}
 	for _, s := range snapshots {
 		if !s.Fleet.HasRollCall() || len(byFleet[s.Fleet]) == 0 {
@@ -82,34 +84,47 @@ func (b *observer) groupReader(fleet roster.Fleet) *groupReader {
 	return b.groups[fleet]
 }
 
-// match gives each member its record. One that has none belongs to the named
-// fleet, or else to the only fleet that the other members are in.
-func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) map[string]Record {
-	all := map[string]Record{}
+// match gives each member its records. One that has none belongs to the named
+// fleet, or else to the only fleets that the other members are in.
+func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) map[string][]Record {
+	index, ledgers, newest := roster.Link(snapshots), map[roster.Fleet]roster.Ledger{}, map[string]Record{}
 	for _, s := range snapshots {
+		ledgers[s.Fleet] = s.Ledger
 		for _, n := range s.Nodes {
 			// A daemon whose settings changed leaves a record behind in its former fleet.
-			if other, seen := all[n.ID]; !seen || heartbeat(n).After(heartbeat(other.Node)) {
-				all[n.ID] = Record{Fleet: s.Fleet, Node: n, Ledger: s.Ledger}
+			if other, seen := newest[n.ID]; !seen || heartbeat(n).After(heartbeat(other.Node)) {
+				newest[n.ID] = Record{Fleet: s.Fleet, Node: n}
 			}
 		}
 	}
-	home, fleets := named, map[roster.Fleet]bool{}
+	orders, usual, alike := map[string][]roster.Fleet{}, []roster.Fleet(nil), true
 	for _, m := range members {
-		if r, ok := all[m.ID]; ok {
-			home, fleets[r.Fleet] = r.Fleet, true
+		r, listed := newest[m.ID]
+		if !listed || r.Node.Presence == nil {
+			continue
 		}
+		if orders[m.ID] = r.Node.Order(); len(orders[m.ID]) == 0 {
+			orders[m.ID] = []roster.Fleet{r.Fleet}
+		}
+		usual, alike = orders[m.ID], alike && (usual == nil || slices.Equal(usual, orders[m.ID]))
 	}
-	if len(fleets) > 1 {
-		home = named
-	}
-	records := map[string]Record{}
+	records := map[string][]Record{}
 	for _, m := range members {
-		r, ok := all[m.ID]
-		if !ok {
-			r = Record{Fleet: home, Node: roster.Node{ID: m.ID}}
+		order := orders[m.ID]
+		switch judged, listed := newest[m.ID]; {
+		case order != nil:
+		case usual != nil && alike && (!listed || slices.Contains(usual, judged.Fleet)):
+			order = usual
+		case listed:
+			order = []roster.Fleet{judged.Fleet}
+		default:
+			order = []roster.Fleet{named}
 		}
-		records[m.ID] = r
+		for _, fleet := range order {
+			n := index[fleet][m.ID]
+			n.ID = m.ID
+			records[m.ID] = append(records[m.ID], Record{Fleet: fleet, Node: n, Ledger: ledgers[fleet]})
+		}
 	}
 	return records
 }

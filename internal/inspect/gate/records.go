@@ -45,6 +45,26 @@ func newRecordReader(table *store.Table, named roster.Fleet) *recordReader {
 
 // read returns the fleets that hold members, with the records of those members and of their blockers.
 func (r *recordReader) read(ctx context.Context, members []string) ([]roster.Snapshot, error) {
+	snapshots, err := r.locate(ctx, members)
+	if err != nil {
+		return nil, err
+	}
+	// A host with several deployment groups has a record in each.
+	var further []roster.Fleet
+	for _, s := range snapshots {
+		for _, n := range s.Nodes {
+			for _, f := range n.Order() {
+				if _, known := r.sizes[f]; !known && slices.Contains(members, n.ID) {
+					further, r.sizes[f] = append(further, f), 0
+				}
+			}
+		}
+	}
+	more, err := r.readFleets(ctx, members, further)
+	return append(snapshots, more...), err
+}
+
+func (r *recordReader) locate(ctx context.Context, members []string) ([]roster.Snapshot, error) {
 	snapshots, err := r.readFleets(ctx, members, slices.Collect(maps.Keys(r.sizes)))
 	if err != nil || r.named.HasRollCall() {
 		return snapshots, err

@@ -2,6 +2,8 @@ package gate
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
@@ -48,9 +50,9 @@ func (r *Release) progress() string {
 }
 
 // obstacle says why the members will never pass by it, or returns "".
-func (r *Release) obstacle(records map[string]Record) string {
+func (r *Release) obstacle(records map[string][]Record) string {
 	inFleet, other := false, roster.Fleet{}
-	for _, record := range records {
+	for _, record := range slices.Concat(slices.Collect(maps.Values(records))...) {
 		if inFleet = inFleet || record.Fleet == r.Fleet; record.Fleet.HasRollCall() {
 			other = record.Fleet
 		}

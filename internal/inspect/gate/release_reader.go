@@ -29,7 +29,7 @@ type releaseReader struct {
 	history  *awscodedeploy.History
 }
 
-func (t *releaseReader) read(ctx context.Context, members map[string]Record, now time.Time) (*Release, error) {
+func (t *releaseReader) read(ctx context.Context, members map[string][]Record, now time.Time) (*Release, error) {
 	if !time.Now().Before(t.nextLook) {
 		if err := t.look(ctx, members, now); err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func (t *releaseReader) read(ctx context.Context, members map[string]Record, now
 	return &t.last, nil
 }
 
-func (t *releaseReader) look(ctx context.Context, members map[string]Record, now time.Time) (err error) {
+func (t *releaseReader) look(ctx context.Context, members map[string][]Record, now time.Time) (err error) {
 	r := &t.last
 	if t.client == nil {
 		if r.Fleet.Application, r.Fleet.Group, err = awscodedeploy.GroupOf(ctx, t.aws, r.ID); err != nil {
@@ -88,7 +88,7 @@ func (t *releaseReader) look(ctx context.Context, members map[string]Record, now
 
 // findLater looks for the members that got the revision otherwise, as those launched during or after the release do.
 func (t *releaseReader) findLater(
-	ctx context.Context, d *awscodedeploy.Deployment, ids []string, members map[string]Record, now time.Time,
+	ctx context.Context, d *awscodedeploy.Deployment, ids []string, members map[string][]Record, now time.Time,
 ) error {
 	if err := t.history.Refresh(ctx, now); err != nil {
 		return err
@@ -105,7 +105,9 @@ func (t *releaseReader) findLater(
 	t.history.RenewBudget()
 	for _, id := range ids {
 		subject := awscodedeploy.SubjectOf(id, machines[id])
-		subject.Hints = members[id].Node.Hints()
+		for _, record := range members[id] {
+			subject.Hints = append(subject.Hints, record.Node.Hints()...)
+		}
 		evidence, err := t.history.Examine(ctx, wanted, subject)
 		if err != nil {
 			return err

@@ -3,6 +3,8 @@ package status
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -108,7 +110,7 @@ type Round struct {
 
 // summarise says where the fleet stands at now. Instances that are silent, and
 // either gone or were told that they would be, are only counted unless all are asked for.
-func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, q Query) Fleet {
+func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, lacks map[string]roster.NodeStatus, q Query) Fleet {
 	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
 	if s.Unreadable != nil {
 		f.Problem = s.Unreadable.Error()
@@ -123,6 +125,12 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, q 
 	for _, n := range s.Nodes {
 		m := machines[n.ID]
 		node := Node{ID: n.ID, ScalingGroup: m.group, NodeStatus: s.Fleet.StatusOf(n, s.Ledger, now), Terminated: m.gone}
+		if first, unready := lacks[n.ID]; unready && slices.Contains(n.Order(), s.Fleet) {
+			if node.State == roster.Ready {
+				node.State, node.Reason = roster.Waiting, fmt.Sprintf("it has this application, and is %s in %s", first.State, first.WaitsFor)
+			}
+			node.WaitsFor = first.WaitsFor
+		}
 		if p := n.Presence; p != nil {
 			node.Cluster = cmp.Or(p.Cluster, clusters[m.group])
 			node.Version, node.Heartbeat = p.Version, p.Heartbeat
@@ -145,6 +153,20 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, q 
 		f.Nodes = append(f.Nodes, node)
 	}
 	return f
+}
+
+// firstLacking gives, for each host with several deployment groups, its status in the first that it lacks.
+func firstLacking(snapshots []roster.Snapshot, now time.Time) map[string]roster.NodeStatus {
+	lacks, place := map[string]roster.NodeStatus{}, map[string]int{}
+	for _, s := range snapshots {
+		for _, n := range s.Nodes {
+			i, status := slices.Index(n.Order(), s.Fleet), s.Fleet.StatusOf(n, s.Ledger, now)
+			if before, seen := place[n.ID]; i >= 0 && status.State.InRollCall() && (!seen || i < before) {
+				lacks[n.ID], place[n.ID] = status.In(s.Fleet), i
+			}
+		}
+	}
+	return lacks
 }
 
 // clustersByGroup places the hosts that name no cluster, because they have yet to join it or run an old daemon.

@@ -60,12 +60,15 @@ type Target struct {
 	// WasServing says that the instance served when its turn came. CutShort says
 	// that a stop ended the install while the instance's agent ran.
 	WasServing, CutShort bool
+	// Began is when its turn came, and Ended when it was over.
+	Began, Ended time.Time
 
 	d       *Deployment
 	before  string // the revision recorded for it until this install
 	event   int    // the one under way
 	updated time.Time
 	next    *world.Timer
+	queued  bool // behind another deployment group's install
 }
 
 type agent struct {
@@ -124,6 +127,7 @@ func (s *Service) setAgent(id string, running bool) {
 func (t *Target) start() {
 	s := t.d.Group.s
 	t.Status, t.updated, t.WasServing = InProgress, s.w.Now(), t.d.Group.Serving(t.InstanceID)
+	t.Began = t.updated
 	a := s.agent(t.InstanceID)
 	a.work = append(a.work, t)
 	switch {
@@ -138,9 +142,11 @@ func (t *Target) start() {
 
 func (t *Target) awaitAgent(limit time.Duration) {
 	t.next.Stop()
-	t.next = t.d.Group.s.w.After(limit, func() {
-		t.finish(&Failure{Event: t.eventName(), Code: "UnknownError", Message: "CodeDeploy agent was not able to receive the lifecycle event."})
-	})
+	t.next = t.d.Group.s.w.After(limit, t.timeOut)
+}
+
+func (t *Target) timeOut() {
+	t.finish(&Failure{Event: t.eventName(), Code: "UnknownError", Message: "CodeDeploy agent was not able to receive the lifecycle event."})
 }
 
 func (t *Target) eventName() string { return t.d.Group.events()[t.event] }
@@ -148,9 +154,14 @@ func (t *Target) eventName() string { return t.d.Group.events()[t.event] }
 // work carries out the event under way, and then the rest.
 func (t *Target) work() {
 	g := t.d.Group
+	t.next.Stop()
+	// An agent serves one deployment group at a time, and CodeDeploy does not wait long for it.
+	if t.queued = g.s.agent(t.InstanceID).work[0].d.Group != g; t.queued {
+		t.next = g.s.w.Work(agentTimeout, t.timeOut)
+		return
+	}
 	h := g.host(t.InstanceID)
 	h.serving = false
-	t.next.Stop()
 	t.next = g.s.w.Work(g.timeOf(t.eventName()), func() {
 		if failure := t.failure(); failure != nil {
 			t.finish(failure)
@@ -211,7 +222,12 @@ func (t *Target) leave(status Status) {
 	a := s.agent(t.InstanceID)
 	a.work = slices.DeleteFunc(a.work, func(other *Target) bool { return other == t })
 	t.next.Stop()
-	t.Status, t.updated = status, s.w.Now()
+	t.Status, t.updated, t.Ended = status, s.w.Now(), s.w.Now()
+	for _, next := range a.work {
+		if next.queued && a.running && next.d.Group == a.work[0].d.Group {
+			next.work()
+		}
+	}
 	t.d.running--
 	s.w.Notef("%s %s in deployment %s", t.InstanceID, status, t.d.ID)
 }

@@ -117,7 +117,10 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	}
 	tf.Output("package", &pkg)
 	tf.Output("fleets", &fleets)
-	rollCall := []string{"--codedeploy-application=shop", "--codedeploy-group=" + awkward, "--codedeploy-stop-stalled"}
+	rollCall := []string{
+		"--codedeploy-application=shop", "--codedeploy-group=" + awkward, "--codedeploy-stop-stalled",
+		"--codedeploy-then=shop/api", "--codedeploy-then=logs,metrics/all",
+	}
 	for name, c := range map[string]struct {
 		scope, settings []string
 		deleteTimeout   string

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -22,13 +23,15 @@ const lateAfter = 30 * time.Second
 // misjudged is checked every second.
 func (r *run) misjudged() (violations []string) {
 	for _, id := range r.fleet.IDs() {
-		state := r.fleet.Status(id).State
+		s := r.fleet.Status(id)
 		r.Do(func() {
-			switch {
-			case state == roster.Ready && (r.deployment.Installed(id) == "" || r.targets(id, codedeploy.Succeeded) == 0):
-				violations = append(violations, id+" is ready without its revision")
-			case state == roster.Failed && r.targets(id, codedeploy.Failed) < 3:
-				violations = append(violations, id+" has paid for failures that were not its own")
+			for _, g := range r.applications {
+				switch {
+				case s.State == roster.Ready && (g.Installed(id) == "" || targets(g, id, codedeploy.Succeeded) == 0):
+					violations = append(violations, id+" is ready without its revision")
+				case s.State == roster.Failed && (s.WaitsFor == "" || s.WaitsFor == fleetOf(g).String()) && targets(g, id, codedeploy.Failed) < 3:
+					violations = append(violations, id+" has paid for failures that were not its own")
+				}
 			}
 		})
 	}
@@ -36,8 +39,8 @@ func (r *run) misjudged() (violations []string) {
 }
 
 // targets counts the deployments in which an instance ended that way, other than by a stop.
-func (r *run) targets(id string, status codedeploy.Status) (n int) {
-	for _, d := range r.deployment.Deployments() {
+func targets(g *codedeploy.Group, id string, status codedeploy.Status) (n int) {
+	for _, d := range g.Deployments() {
 		if t := d.Target(id); t != nil && t.Status == status && (status != codedeploy.Failed || t.Failure != nil) {
 			n++
 		}
@@ -69,13 +72,17 @@ func (r *run) unfinished() (waiting string) {
 // two passes of installs, one host at a time, and each wait for an instance that has gone.
 func (r *run) allowance() (extra time.Duration) {
 	r.Do(func() {
-		g := r.deployment
-		extra = 2 * time.Duration(len(r.first)+2) * (g.InstallTime + 2*g.TrafficTime) / speed
-		if len(r.broken) > 0 || slices.ContainsFunc(g.Deployments(), func(d *codedeploy.Deployment) bool { return d.Revision == badRevision }) {
+		for _, g := range r.applications {
+			extra += 2 * time.Duration(len(r.first)+2) * (g.InstallTime + 2*g.TrafficTime) / speed
+		}
+		if len(r.broken) > 0 || slices.ContainsFunc(r.deployments(), func(d *codedeploy.Deployment) bool { return d.Revision == badRevision }) {
 			extra += 2 * attendEvery
 		}
+		if r.handler != nil { // a bad revision can cost several instances in a row, and the handler holds each
+			extra += time.Duration(min(len(r.AutoScaling.EndedActions()), 10)) * min(r.handler.takes, drainTimeout)
+		}
 		stops := r.settings.CodeDeploy.StopStalled && !r.CodeDeploy.Switches.StopWaitsForEvent
-		for _, d := range g.Deployments() {
+		for _, d := range r.deployments() {
 			waitedForTheDead := slices.ContainsFunc(d.Targets, func(t *codedeploy.Target) bool {
 				timedOut := t.Failure != nil && t.Failure.Script == ""
 				return (timedOut || t.Status == codedeploy.InProgress) && r.EC2.Instance(t.InstanceID).State == ec2.Terminated
@@ -99,7 +106,7 @@ func roundOf(description string) string {
 func (r *run) redundant() (extra int) {
 	r.Do(func() {
 		rounds := map[string]bool{}
-		for _, d := range r.deployment.Deployments() {
+		for _, d := range r.deployments() {
 			round := roundOf(d.Description)
 			if isOurs(d) {
 				if rounds[round] {
@@ -114,9 +121,10 @@ func (r *run) redundant() (extra int) {
 
 // counted reads the count of redundant deployments from the table.
 func (r *run) counted() (n int) {
+	last := map[string]int{}
 	for _, c := range r.Calls("dynamodb:UpdateItem") {
 		if w, ok := leaseWriteOf(c); ok {
-			n = w.ledger.Redundant
+			n, last[w.partition] = n-last[w.partition]+w.ledger.Redundant, w.ledger.Redundant
 		}
 	}
 	return n
@@ -124,15 +132,15 @@ func (r *run) counted() (n int) {
 
 // leaseWrite is a write of the lease that took effect.
 type leaseWrite struct {
-	holder string
-	ledger struct {
+	partition, holder string
+	ledger            struct {
 		Round     struct{ Token string }
 		Redundant int
 	}
 }
 
 type updateRequest struct {
-	Key                       struct{ SK struct{ S string } }
+	Key                       struct{ PK, SK struct{ S string } }
 	ExpressionAttributeNames  map[string]string
 	ExpressionAttributeValues map[string]struct{ S string }
 }
@@ -149,7 +157,7 @@ func leaseWriteOf(c gateway.Call) (w leaseWrite, ok bool) {
 		return w, false
 	}
 	u := updateOf(c)
-	w.holder = u.ExpressionAttributeValues[":holder"].S
+	w.partition, w.holder = u.Key.PK.S, u.ExpressionAttributeValues[":holder"].S
 	_ = json.Unmarshal([]byte(u.ExpressionAttributeValues[":payload"].S), &w.ledger) // the first has no payload
 	return w, u.Key.SK.S == "lease"
 }
@@ -157,7 +165,7 @@ func leaseWriteOf(c gateway.Call) (w leaseWrite, ok bool) {
 // audit checks the safety promises against the record of calls.
 func (r *run) audit() []string {
 	calls := r.Calls()
-	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook(), r.auditPace(calls), r.auditStops(calls))
+	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook(), r.auditPace(calls), r.auditStops(calls), r.auditOrder(calls))
 }
 
 // surveyAge is how long before a request leaves the leader may last have seen history:
@@ -168,17 +176,16 @@ const surveyAge = 20 * time.Second
 // exception is another deployment that both began and ended after the leader's last look.
 func (r *run) auditPace(calls []gateway.Call) (violations []string) {
 	r.Do(func() {
-		all := r.deployment.Deployments()
+		all := r.deployments()
 		for i, d := range all {
 			serving := slices.IndexFunc(d.Targets, func(t *codedeploy.Target) bool { return t.WasServing })
-			if !isOurs(d) || d.Config == r.deployment.Config || serving < 0 {
+			if !isOurs(d) || d.Config == d.Group.Config || serving < 0 {
 				continue
 			}
-			sent := calls[slices.IndexFunc(calls, func(c gateway.Call) bool {
-				return c.Operation == "CreateDeployment" && strings.Contains(string(c.Body), d.Description+`"`)
-			})].Sent
+			sent := creationOf(calls, d).Sent
 			slippedIn := slices.ContainsFunc(all[:i], func(other *codedeploy.Deployment) bool {
-				return other.Creator != codedeploy.ByLaunch && other.CreateTime.After(sent.Add(-surveyAge)) && other.EndTime.After(sent)
+				return other.Group == d.Group && other.Creator != codedeploy.ByLaunch &&
+					other.CreateTime.After(sent.Add(-surveyAge)) && other.EndTime.After(sent)
 			})
 			if !slippedIn {
 				violations = append(violations, fmt.Sprintf("%s served, and %s took it at another pace than its group's",
@@ -193,7 +200,7 @@ func (r *run) auditPace(calls []gateway.Call) (violations []string) {
 // that they may. No stop, on rollcall's advice either, may cut a live install short.
 func (r *run) auditStops(calls []gateway.Call) (violations []string) {
 	r.Do(func() {
-		for _, d := range r.deployment.Deployments() {
+		for _, d := range r.deployments() {
 			byDaemon := slices.ContainsFunc(calls, func(c gateway.Call) bool {
 				return c.Operation == "StopDeployment" && strings.Contains(string(c.Body), d.ID)
 			})
@@ -250,24 +257,26 @@ func auditCreates(calls []gateway.Call) (violations []string) {
 // auditLeaders requires whoever sends a leader's call to be the table's holder at that instant.
 func auditLeaders(calls []gateway.Call) (violations []string) {
 	type spell struct {
-		holder      string
-		from, until time.Time
+		partition, holder string
+		from, until       time.Time
 	}
-	var spells []spell
+	var spells []*spell
+	last := map[string]*spell{}
 	for _, c := range calls {
-		w, ok := leaseWriteOf(c)
-		if last := len(spells) - 1; ok && (last < 0 || spells[last].holder != w.holder) {
-			if last >= 0 {
-				spells[last].until = c.At
+		if w, ok := leaseWriteOf(c); ok && (last[w.partition] == nil || last[w.partition].holder != w.holder) {
+			if before := last[w.partition]; before != nil {
+				before.until = c.At
 			}
-			spells = append(spells, spell{holder: w.holder, from: c.At})
+			last[w.partition] = &spell{partition: w.partition, holder: w.holder, from: c.At}
+			spells = append(spells, last[w.partition])
 		}
 	}
 	for _, c := range calls {
 		leaders := c.Service == "codedeploy" && c.Caller != sandbox.Operator ||
 			strings.Contains(string(c.Body), `"note"`) && updateOf(c).ExpressionAttributeNames["#part"] == "note"
-		if leaders && !slices.ContainsFunc(spells, func(s spell) bool {
-			return s.holder == c.Caller && !c.Sent.Before(s.from) && (s.until.IsZero() || !c.Sent.After(s.until))
+		if leaders && !slices.ContainsFunc(spells, func(s *spell) bool {
+			return s.holder == c.Caller && cmp.Or(partitionOf(c), s.partition) == s.partition &&
+				!c.Sent.Before(s.from) && (s.until.IsZero() || !c.Sent.After(s.until))
 		}) {
 			return []string{
 				fmt.Sprintf("two leaders: %s sent %s at %s, when the lease was not its own", c.Caller, c.Action(), c.Sent.Format(daemons.ClockFormat)),
@@ -275,6 +284,15 @@ func auditLeaders(calls []gateway.Call) (violations []string) {
 		}
 	}
 	return nil
+}
+
+// partitionOf gives the fleet that a call is for, or "" if it names only a deployment.
+func partitionOf(c gateway.Call) string {
+	var in struct{ DeploymentGroupName string }
+	if json.Unmarshal(c.Body, &in) == nil && in.DeploymentGroupName != "" {
+		return "fleet#shop/" + in.DeploymentGroupName
+	}
+	return updateOf(c).Key.PK.S
 }
 
 func (r *run) auditHook() (violations []string) {

@@ -63,6 +63,16 @@ var mutants = []seeded.Mutant{
 		New: "return s.noTasks() || due && false", Violation: "before its handler",
 	},
 	{
+		Name: "a later group does not wait for the hosts that are behind", File: "agent/scaleout/decide.go",
+		Old: "case len(f.behind) > 0:",
+		New: "case len(f.behind) < 0:", Violation: "got api before web",
+	},
+	{
+		Name: "a late joiner ignores a later group's catch-up", File: "agent/scaleout/sequence.go",
+		Old: "(i < at || !s.proven)",
+		New: "i < at", Violation: "in two catch-ups at once",
+	},
+	{
 		Name: "an alarm uses attempts", File: "agent/scaleout/judge.go",
 		Old: "case c.evidence.Failure != nil && c.evidence.Deployment == d.ID:",
 		New: "case c.evidence.Failure != nil && c.evidence.Deployment == d.ID, d.Interrupted():", Violation: "not its own",

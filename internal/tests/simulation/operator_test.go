@@ -40,27 +40,31 @@ func (o *operator) attend() (violations []string) {
 	}
 	o.next = time.Now().Add(attendEvery)
 	// After an error there may be less advice, and the next look makes up for it.
-	snapshot, _ := roster.ReadSnapshot(context.Background(), o.table, roster.Fleet{Application: "shop", Group: "web"})
-	all, _ := o.adviser.About(context.Background(), snapshot)
-	o.Do(func() {
-		for _, a := range all {
-			o.Notef("ADVICE: %s", a.Command)
-			violations = append(violations, o.follow(strings.Fields(a.Command))...)
-		}
-		o.releaseAgain(snapshot)
-	})
+	for _, g := range o.applications {
+		snapshot, _ := roster.ReadSnapshot(context.Background(), o.table, fleetOf(g))
+		all, _ := o.adviser.About(context.Background(), snapshot)
+		o.Do(func() {
+			for _, a := range all {
+				o.Notef("ADVICE: %s", a.Command)
+				violations = append(violations, o.follow(strings.Fields(a.Command), g)...)
+			}
+			if g == o.deployment {
+				o.releaseAgain(snapshot)
+			}
+		})
+	}
 	return violations
 }
 
-func (o *operator) follow(command []string) []string {
+func (o *operator) follow(command []string, g *codedeploy.Group) []string {
 	switch operation, subject := command[2], command[4]; {
 	case operation == "stop-deployment" && o.stops:
-		for _, d := range o.deployment.Deployments() {
+		for _, d := range g.Deployments() {
 			if d.ID == subject {
 				d.Stop()
 			}
 		}
-	case operation == "update-auto-scaling-group" && slices.ContainsFunc(o.AutoScaling.Group(subject).InstanceIDs(), o.deployment.Serving):
+	case operation == "update-auto-scaling-group" && slices.ContainsFunc(o.AutoScaling.Group(subject).InstanceIDs(), g.Serving):
 		return []string{"the advice is to empty " + subject + ", which serves"}
 	// The advice leaves it to a person whether the image is at fault.
 	case operation == "update-auto-scaling-group" && subject == brokenName:

@@ -50,6 +50,8 @@ type run struct {
 
 	group      *autoscaling.Group
 	deployment *codedeploy.Group
+	// applications are that deployment group and any further ones, in order.
+	applications []*codedeploy.Group
 	// first are the instances of the scale-out.
 	first []string
 	// bare instances get no daemon, and every install fails on broken ones.
@@ -110,10 +112,12 @@ func newRun(seed uint64) *run {
 			r.addService()
 		}
 		r.addLoad()
+		r.addApplications(rand.New(rand.NewPCG(seed, 4)))
 	})
 	r.fleet = daemons.Start(r.Sandbox, daemons.Options{
 		Config: r.settings, Log: r.log.Logger(), Handler: r.handler.run, Wanted: func(i *ec2.Instance) bool { return !r.bare[i.ID] },
 	})
+	r.addLateJoiner()
 	return r
 }
 

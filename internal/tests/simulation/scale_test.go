@@ -9,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/codedeploy"
 
 	"rollcall/internal/demo/daemons"
@@ -71,17 +70,19 @@ func (s *scaleOut) startDaemons() *daemons.Fleet {
 }
 
 // startRecipe has each instance call CreateDeployment as it boots, with the SDK's usual retries.
-func (s *scaleOut) startRecipe() (wait func()) {
+func (s *scaleOut) startRecipe(then ...*codedeploy.Group) (wait func()) {
 	var scripts sync.WaitGroup
 	s.Do(func() {
 		s.EC2.Observe(func(i *ec2.Instance, event ec2.Event) {
 			if event == ec2.Booted {
 				scripts.Go(func() {
-					// User-data ignores the outcome, and the record has it.
-					_, _ = sdk.NewFromConfig(s.HostConfig(i.ID)).CreateDeployment(context.Background(), &sdk.CreateDeploymentInput{
-						ApplicationName:     aws.String(sample.Application),
-						DeploymentGroupName: aws.String(sample.DeploymentGroup), UpdateOutdatedInstancesOnly: true,
-					})
+					for n, g := range append([]*codedeploy.Group{s.web}, then...) {
+						time.Sleep(time.Duration(min(n, 1)) * 10 * time.Minute)
+						// User-data ignores the outcome, and the record has it.
+						_, _ = sdk.NewFromConfig(s.HostConfig(i.ID)).CreateDeployment(context.Background(), &sdk.CreateDeploymentInput{
+							ApplicationName: &g.Application, DeploymentGroupName: &g.Name, UpdateOutdatedInstancesOnly: true,
+						})
+					}
 				})
 			}
 		})

@@ -14,13 +14,16 @@ locals {
   settings = { for key, value in {
     table      = var.table
     listen     = var.metrics == null ? null : "0.0.0.0:${local.metrics_port}"
-    codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => tostring(v) if v != null }
+    codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => try(tostring(v), v) if v != null && try(length(v) > 0, true) }
     drain      = length(local.drain_settings) == 0 ? null : local.drain_settings
   } : key => value if value != null }
 
   # jsonencode writes one line. This is for the person who opens the file on a host.
   settings_lines = [for key, value in local.settings : format("  %q: %s", key, try(
-    format("{\n%s\n  }", join(",\n", [for k in keys(value) : format("    %q: %s", k, jsonencode(value[k]))])),
+    format("{\n%s\n  }", join(",\n", [for k in keys(value) : format("    %q: %s", k, try(
+      format("[\n      %s\n    ]", join(",\n      ", [for entry in value[k] : jsonencode(entry)])),
+      jsonencode(value[k]),
+    ))])),
     jsonencode(value),
   ))]
 

@@ -9,17 +9,17 @@ locals {
   arn = { for service in ["autoscaling", "codedeploy", "dynamodb", "ecs"] :
     service => "arn:${data.aws_partition.this.partition}:${service}:${data.aws_region.this.region}:${data.aws_caller_identity.this.account_id}"
   }
-  application = var.codedeploy == null ? "" : var.codedeploy.application
-  fleet       = var.codedeploy == null ? "/" : "${var.codedeploy.application}/${var.codedeploy.group}"
-  table_arn   = "${local.arn.dynamodb}:table/${var.table}"
-  in_cluster  = { ArnLike = { "ecs:cluster" = ["${local.arn.ecs}:cluster/${coalesce(var.cluster, "*")}"] } }
+  fleets     = var.codedeploy == null ? ["/"] : concat(["${var.codedeploy.application}/${var.codedeploy.group}"], var.codedeploy.then)
+  partitions = [for fleet in local.fleets : "fleet#${fleet}"]
+  table_arn  = "${local.arn.dynamodb}:table/${var.table}"
+  in_cluster = { ArnLike = { "ecs:cluster" = ["${local.arn.ecs}:cluster/${coalesce(var.cluster, "*")}"] } }
 
   every_host = [
     {
       Sid       = "Register"
       Action    = ["dynamodb:UpdateItem"]
       Resource  = [local.table_arn]
-      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleets", "fleet#${local.fleet}"] } }
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = concat(["fleets"], local.partitions) } }
     },
     {
       Sid      = "FindHooks"
@@ -37,13 +37,13 @@ locals {
       Sid       = "ReadRoster"
       Action    = ["dynamodb:GetItem", "dynamodb:Query"]
       Resource  = [local.table_arn]
-      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleet#${local.fleet}"] } }
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = local.partitions } }
     },
     {
       Sid       = "ForgetTerminated"
       Action    = ["dynamodb:DeleteItem"]
       Resource  = [local.table_arn]
-      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = ["fleet#${local.fleet}"] } }
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = local.partitions } }
     },
     {
       Sid      = "FindMembers"
@@ -58,7 +58,7 @@ locals {
     {
       Sid      = "CatchUp"
       Action   = ["codedeploy:BatchGetDeployments", "codedeploy:CreateDeployment", "codedeploy:GetDeploymentGroup", "codedeploy:ListDeployments"]
-      Resource = ["${local.arn.codedeploy}:deploymentgroup:${local.fleet}"]
+      Resource = [for fleet in local.fleets : "${local.arn.codedeploy}:deploymentgroup:${fleet}"]
     },
     {
       Sid      = "ReadTargets"
@@ -68,7 +68,7 @@ locals {
     {
       Sid      = "KnownRevisions"
       Action   = ["codedeploy:GetApplicationRevision"]
-      Resource = ["${local.arn.codedeploy}:application:${local.application}"]
+      Resource = distinct([for fleet in local.fleets : "${local.arn.codedeploy}:application:${split("/", fleet)[0]}"])
     },
     {
       Sid      = "DeploymentConfigs"

@@ -39,8 +39,19 @@ variable "codedeploy" {
     parallel = optional(bool)
     # This grants codedeploy:StopDeployment, which IAM cannot confine to one group.
     stop_stalled = optional(bool)
+    # Further deployment groups, as APP/GROUP, each installed after the one before.
+    then = optional(list(string), [])
   })
   default = null
+
+  validation {
+    condition     = var.codedeploy == null ? true : alltrue([for g in var.codedeploy.then : can(regex("^[^/]+/[^/]+$", g))])
+    error_message = "Each entry of codedeploy.then must be APP/GROUP."
+  }
+  validation {
+    condition     = var.codedeploy == null ? true : length(setsubtract(var.codedeploy.then, ["${var.codedeploy.application}/${var.codedeploy.group}"])) == length(var.codedeploy.then)
+    error_message = "No deployment group may be named twice."
+  }
 }
 
 variable "cluster" {

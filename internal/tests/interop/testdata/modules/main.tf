@@ -30,7 +30,7 @@ module "web" {
   package       = module.table.packages.rpm
   role_name     = aws_iam_role.host.name
   scaling_group = "web-*"
-  codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true }
+  codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true, then = ["shop/api", "logs,metrics/all"] }
 }
 
 variable "cluster" {
