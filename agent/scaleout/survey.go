@@ -115,16 +115,9 @@ func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.No
 		return err
 	}
 
-	// A catch-up would also take in a group that is still booting, and that no record leads to.
 	if t.ledger.Round != nil && !t.ledger.Deploying() && s.group.SelectsByTag() && comesLater(t.opts.Roster.Fleet, nodes) {
-		selected, err := t.deployments.Instances(ctx, s.group)
-		if err != nil {
+		if err := t.addBooting(ctx, s); err != nil {
 			return err
-		}
-		for _, m := range selected {
-			if isNew(m, t.now()) {
-				s.machines[m.ID] = m
-			}
 		}
 	}
 
@@ -178,4 +171,15 @@ func (t *term) describe(ctx context.Context, s *survey, ids []string) error {
 		s.machines[id] = found[id]
 	}
 	return nil
+}
+
+// addBooting adds the new instances that no record leads to yet, since a catch-up would take them in too.
+func (t *term) addBooting(ctx context.Context, s *survey) error {
+	selected, err := t.deployments.Instances(ctx, s.group)
+	for _, m := range selected {
+		if isNew(m, t.now()) {
+			s.machines[m.ID] = m
+		}
+	}
+	return err
 }

@@ -39,7 +39,7 @@ func buildRollcall(t *testing.T) string {
 }
 
 // rollcall runs the program against the configuration's account, and checks its exit status.
-func (tf *Tofu) rollcall(program string, status int, args ...string) string {
+func (tf *Tofu) rollcall(program string, status int, args ...string) {
 	tf.t.Helper()
 	cmd := exec.CommandContext(tf.t.Context(), program, append(args, "--poll=100ms")...)
 	cmd.Env = tf.Env
@@ -47,7 +47,6 @@ func (tf *Tofu) rollcall(program string, status int, args ...string) string {
 	if cmd.ProcessState.ExitCode() != status {
 		tf.t.Fatalf("rollcall %v: %v, want status %d\n%s", args, err, status, out)
 	}
-	return string(out)
 }
 
 func TestInteropTerraformIsValidAndFormatted(t *testing.T) {

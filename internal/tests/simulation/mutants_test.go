@@ -65,7 +65,7 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "a later group does not wait for the hosts that are behind", File: "agent/scaleout/decide.go",
 		Old: "case len(f.behind) > 0:",
-		New: "case len(f.behind) < 0:", Violation: "got api before web",
+		New: "case len(f.behind) < 0:", Violation: " before web, in",
 	},
 	{
 		Name: "a late joiner ignores a later group's catch-up", File: "agent/scaleout/sequence.go",
