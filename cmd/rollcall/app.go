@@ -29,6 +29,9 @@ type app struct {
 	table, region, profile string
 	json, yes              bool
 	poll                   time.Duration
+	// These are flags of the commands that run rollouts.
+	safeguards    rollout.Safeguards
+	check, notify string
 }
 
 func (a *app) addFlags(root *cobra.Command) {

@@ -48,7 +48,7 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.StringVar(&req.Parameter, usage.Parameter.Name(), "", "`name` of the SSM parameter from which Terraform reads the AMI")
 	flags.DurationVar(&req.Timeout, usage.Timeout.Name(), 0,
 		"pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
-	return a.rolloutCommand(cmd, func() (_ rollout.Request, err error) {
+	return a.releaseCommand(cmd, func() (_ rollout.Request, err error) {
 		if req.InstanceTags, err = parseTags(usage.InstanceTag, instanceTags); err == nil {
 			req.Tags, err = parseTags(usage.Tag, tags)
 		}

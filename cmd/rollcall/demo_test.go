@@ -24,6 +24,7 @@ func TestStoriesPassWhateverTheUsersAWS(t *testing.T) {
 		"demo replace":  {7, []string{"WASTE", "deploy green", "terminate i-"}, time.Second},
 		"demo redeploy": {6, []string{"says: drifted", "FAILED", "which was undone"}, time.Second},
 		"demo batch":    {6, []string{"wait for its jobs"}, 0},
+		"demo canary":   {4, []string{"undo: send 50%", "ALARM"}, time.Second},
 		"demo lambda":   {6, []string{"smoke test"}, 0},
 	} {
 		t.Run(line, func(t *testing.T) {

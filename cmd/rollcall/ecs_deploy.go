@@ -28,5 +28,5 @@ parameter that Terraform reads, so that the next apply does not undo it.`,
 	cmd.Flags().StringArrayVar(&req.Containers, usage.Container.Name(), nil, "follow only this container's tag; may be repeated")
 	cmd.Flags().BoolVar(&req.Force, usage.Force.Name(), false,
 		"deploy even if nothing has changed, the digest has failed before, or a deployment is under way")
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })
+	return a.releaseCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

@@ -26,6 +26,8 @@ the running one, as after a change of AMI.`,
 	addECSTimeoutFlag(cmd, &req.Timeout)
 	cmd.Flags().BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false,
 		"wait for the service to settle, and do nothing if the revision runs on current hosts")
+	cmd.Flags().IntVar(&req.BatchSize, usage.BatchSize.Name(), 0,
+		"move this `many` hosts at a time, with the revision unchanged (default: all)")
 	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers)
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) { return req, nil })
+	return a.releaseCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

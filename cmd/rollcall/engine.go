@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rollcall/internal/notify"
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
@@ -21,11 +22,15 @@ const settleScaleVariable = "ROLLCALL_SETTLE_SCALE"
 
 // rolloutCommand makes cmd run a kind of rollout. request turns its flags into the request.
 func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
+	a.addNotifyFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		req, err := request()
 		if err == nil {
 			_, err = req.Check() // a mistake in the command line is reported even with no credentials
+		}
+		if err == nil {
+			_, _, err = a.safeguards.Checked()
 		}
 		if err != nil {
 			return err
@@ -47,6 +52,10 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	if err != nil || !(scale > 0 && scale <= 100) {
 		return usage.Errorf("%s must be a number above 0 and at most 100; leave it unset on real AWS", settleScaleVariable)
 	}
+	webhook := cmp.Or(a.notify, a.getenv(rollout.NotifyVariable))
+	if err := notify.CheckURL(webhook); webhook != "" && err != nil {
+		return err
+	}
 	cfg, err := a.loadAccount(ctx)
 	if err != nil {
 		return err
@@ -55,7 +64,16 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 		a.outlivePipes()
 	}
 	tell, stop := a.watchRollout()
-	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell}
+	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell, Safeguards: a.safeguards, Check: a.check}
+	if webhook != "" {
+		notifier := notify.Start(a.web, webhook)
+		opts.Tell = func(e rollout.Event) { tell(e); notifier.Tell(e) }
+		defer func() {
+			if err := notifier.Close(); err != nil {
+				a.tell(prose(caution, "warning: %v", err))
+			}
+		}()
+	}
 	opts.Operator, opts.Job = rollout.WhoRuns(a.getenv)
 	if _, _, err := a.progressScreen(); err == nil && a.keyboard != nil && !a.yes {
 		opts.Ask = func(ctx context.Context, doubt string) bool {
@@ -78,6 +96,32 @@ func (a *app) conclude(j *rollout.Journal, err error) error {
 		return errors.Join(err, unprinted)
 	}
 	return err
+}
+
+// releaseCommand is rolloutCommand for a rollout that ships something new, and so can be proved first.
+func (a *app) releaseCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
+	flags := cmd.Flags()
+	flags.DurationVar(&a.safeguards.Bake, usage.Bake.Name(), 0, "watch it for this long before committing to it")
+	flags.StringArrayVar(&a.safeguards.Alarms, usage.Alarm.Name(), nil,
+		"undo it if the CloudWatch alarm with this `name` rings; may be repeated")
+	flags.BoolVar(&a.safeguards.Approve, usage.Approve.Name(), false,
+		"pause before committing, and exit 3, until someone resumes or aborts it")
+	a.addCheckFlag(cmd)
+	return a.rolloutCommand(cmd, request)
+}
+
+func (a *app) addCheckFlag(cmd *cobra.Command) {
+	cmd.Flags().Func(usage.Check.Name(), "shell `command` that must exit 0 before it commits", func(command string) error {
+		if a.check = command; strings.TrimSpace(command) == "" {
+			return errors.New("an empty command would always pass")
+		}
+		return nil
+	})
+}
+
+func (a *app) addNotifyFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.notify, usage.Notify.Name(), "",
+		"post to this `URL` when it starts, stops or ends; also "+rollout.NotifyVariable)
 }
 
 // rollbackCommand is rolloutCommand for a rollback, which asks on a terminal before it follows hard on another.

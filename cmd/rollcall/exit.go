@@ -36,6 +36,8 @@ func withStatus(err error) error {
 	switch {
 	case err == nil, is[exitError](err):
 		return err
+	case awaitsApproval(err):
+		status = exitNo
 	case is[*rollout.Error](err): // it began, whatever then stopped it
 	case is[usage.Error](err):
 		status = exitUsage
@@ -45,6 +47,11 @@ func withStatus(err error) error {
 		status = exitHeld
 	}
 	return exitError{status, err}
+}
+
+func awaitsApproval(err error) bool {
+	stopped, ok := errors.AsType[*rollout.Error](err)
+	return ok && stopped.Journal.AwaitsApproval
 }
 
 func is[E error](err error) bool {

@@ -26,6 +26,8 @@ type shell struct {
 	typed string
 	// interruptAfter, if set, stands for Ctrl-C.
 	interruptAfter time.Duration
+	// web stands for the webhook.
+	web aws.HTTPClient
 }
 
 type outcome struct {
@@ -46,7 +48,7 @@ func (s shell) exec(args []string) (outcome, int) {
 		stdout: io.MultiWriter(&stdout, &both), stderr: io.MultiWriter(&stderr, &both),
 		getenv:  func(name string) string { return s.vars[name] },
 		loadAWS: func(context.Context, string, string) (aws.Config, error) { return s.aws, nil },
-		screen:  s.screen, progressScreen: s.screen, newEngine: napEngine,
+		screen:  s.screen, progressScreen: s.screen, newEngine: napEngine, web: s.web,
 	}
 	if s.typed != "" {
 		env.keyboard = strings.NewReader(s.typed)

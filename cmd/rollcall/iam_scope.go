@@ -48,6 +48,7 @@ func addScopeFlags(cmd *cobra.Command, scope *policy.Scope) {
 	}
 	flags.StringArrayVar(&scope.Queues, usage.Queue.Name(), nil, "`name` or ARN of a job queue that lists the environment; may be repeated")
 	flags.StringArrayVar(&scope.Roles, usage.Role.Name(), nil, "`name` or ARN of a role that tasks or instances run as; may be repeated")
+	flags.StringArrayVar(&scope.Alarms, usage.Alarm.Name(), nil, "`name` of an alarm that rollouts watch; any one grants the reading of all")
 	flags.BoolVar(&scope.Handler, "drain-handler", false, "the host has a drain handler: grant the roll call and ECS only if they are named")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
 	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false,

@@ -36,6 +36,8 @@ func TestInteropAWSCLIReadsAndChangesTheSandbox(t *testing.T) {
 	cli("autoscaling set-desired-capacity --auto-scaling-group-name web --desired-capacity 5", "")
 	s.expect(exitDone, "wait --asg web --poll 100ms --timeout 1m", "5 of 5")
 	cli("autoscaling describe-auto-scaling-groups --query 'length(AutoScalingGroups[0].Instances)'", "5")
+	cli("cloudwatch set-alarm-state --alarm-name errors --state-value ALARM --state-reason test", "")
+	s.expect(exitNo, "ecs replace --cluster prod --service api --alarm errors", "is in the state ALARM")
 }
 
 func TestInteropAWSCLITakesTheAdviceAsPrinted(t *testing.T) {

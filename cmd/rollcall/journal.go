@@ -48,7 +48,7 @@ func resultLines(j *rollout.Journal) []line {
 
 // leftoverLines lists what is, or would be, for a person to tidy.
 func leftoverLines(j *rollout.Journal) []line {
-	if len(j.Leftovers) == 0 || j.Status == rollout.Interrupted {
+	if len(j.Leftovers) == 0 || j.Status == rollout.Interrupted || j.AwaitsApproval {
 		return nil
 	}
 	lines := verbatim("Left to tidy:")

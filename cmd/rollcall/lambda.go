@@ -39,3 +39,7 @@ func addSmokeFlags(cmd *cobra.Command) func() string {
 		return *payload
 	}
 }
+
+func addShiftFlag(cmd *cobra.Command, into *[]int) {
+	cmd.Flags().IntSliceVar(into, usage.Shift.Name(), nil, "`PERCENT,...` of the calls that the new version gets in turn, baking at each")
+}

@@ -17,8 +17,9 @@ alias's callers see nothing until this runs. It refuses if the code is not the p
 		Example: `  rollcall lambda publish --function thumbs --alias live`,
 	}
 	addFunctionFlags(cmd, &req.Options)
+	addShiftFlag(cmd, &req.Shift)
 	payload := addSmokeFlags(cmd)
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) {
+	return a.releaseCommand(cmd, func() (rollout.Request, error) {
 		req.Smoke = payload()
 		return req, nil
 	})

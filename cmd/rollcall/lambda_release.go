@@ -20,6 +20,7 @@ Releasing the same source again changes nothing.`,
     --parameter /rollcall/thumbs/artifact --alias live --smoke --label v2.0.0`,
 	}
 	addFunctionFlags(cmd, &req.Options)
+	addShiftFlag(cmd, &req.Shift)
 	payload := addSmokeFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&req.Source, usage.Source.Name(), "", "`path` of a folder, a file, or a .zip or .jar; or s3://BUCKET/KEY of a zip")
@@ -31,7 +32,7 @@ Releasing the same source again changes nothing.`,
 	flags.StringVar(&req.Label, usage.Label.Name(), "", "`name` for this release, to roll back to")
 	flags.BoolVar(&req.PointerOnly, usage.PointerOnly.Name(), false,
 		"store the zip and write the pointer, and leave the deploying to Terraform")
-	return a.rolloutCommand(cmd, func() (rollout.Request, error) {
+	return a.releaseCommand(cmd, func() (rollout.Request, error) {
 		req.Smoke = payload()
 		return req, nil
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -27,7 +28,9 @@ type environment struct {
 	// progressScreen is screen for stderr.
 	progressScreen func() (width, height int, err error)
 	// loadAWS follows the SDK's usual chain. Either argument may be empty.
-	loadAWS   func(ctx context.Context, region, profile string) (aws.Config, error)
+	loadAWS func(ctx context.Context, region, profile string) (aws.Config, error)
+	// web reaches the webhook.
+	web       aws.HTTPClient
 	newEngine func(rollout.Options) *rollout.Engine
 	// outlivePipes, which may be nil, keeps the process alive when a reader of its output goes away.
 	outlivePipes func()
@@ -37,7 +40,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	env := environment{
-		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine,
+		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine, web: http.DefaultClient,
 		screen: sizeOf(os.Stdout), progressScreen: sizeOf(os.Stderr),
 		outlivePipes: func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) },
 	}

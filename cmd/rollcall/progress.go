@@ -61,7 +61,7 @@ func (a *app) logEvent(e rollout.Event) {
 
 // undoWords names only the step that failed. The cause is printed once, at the end.
 func undoWords(j *rollout.Journal) string {
-	if step, _, _ := strings.Cut(j.Cause, ":"); j.Undoing == rollout.Failed {
+	if step, _, _ := strings.Cut(j.Cause, ":"); j.Undoing != rollout.Aborted {
 		return "the step " + step + " failed, so undoing"
 	}
 	return "undoing: " + j.Cause

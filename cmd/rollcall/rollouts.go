@@ -74,10 +74,11 @@ func (a *app) find(ctx context.Context, id string) (history rollout.History, j *
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "resume ID",
-		Short:   "Carry on with an unfinished rollout",
-		Long:    "Carry on with an unfinished rollout, from any machine. One that was being undone goes on being undone.",
+	cmd := &cobra.Command{
+		Use:   "resume ID",
+		Short: "Carry on with an unfinished rollout",
+		Long: "Carry on with an unfinished rollout, from any machine, or approve one that waits for that.\n" +
+			"One that was being undone goes on being undone.",
 		Example: "  rollcall rollouts resume 20300102-030405-3fa9c1",
 		Args:    oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -86,6 +87,9 @@ func (a *app) resumeCommand() *cobra.Command {
 			})
 		},
 	}
+	a.addCheckFlag(cmd)
+	a.addNotifyFlag(cmd)
+	return cmd
 }
 
 func (a *app) abortCommand() *cobra.Command {
@@ -96,6 +100,7 @@ func (a *app) abortCommand() *cobra.Command {
 		Example: "  rollcall rollouts abort 20300102-030405-3fa9c1",
 		Args:    oneID,
 	}
+	a.addNotifyFlag(cmd)
 	leave := cmd.Flags().Bool("leave", false, "undo nothing: close the rollout as it stands, and free its resources")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {

@@ -32,6 +32,7 @@ const (
 	ScalingGroup       ResourceKind = "autoscaling:autoScalingGroup:"
 	Role               ResourceKind = "iam:role/"
 	Key                ResourceKind = "kms:key/"
+	Alarm              ResourceKind = "cloudwatch:alarm:"
 	Bucket             ResourceKind = "s3:"
 )
 

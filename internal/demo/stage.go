@@ -12,14 +12,18 @@ import (
 
 // narratedEngine tells each step as it begins.
 func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.Engine {
-	return rollout.New(rollout.Options{
+	return rollout.New(narrated(sb, table, say))
+}
+
+func narrated(sb *sandbox.Sandbox, table string, say narrator) rollout.Options {
+	return rollout.Options{
 		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, SettleScale: sample.SettleScale,
 		Tell: func(e rollout.Event) {
 			if e.Kind == rollout.StepBegan {
 				say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)
 			}
 		},
-	})
+	}
 }
 
 // holds waits for a condition on the sandbox.

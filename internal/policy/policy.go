@@ -55,7 +55,7 @@ type Scope struct {
 	// Key is the id of the KMS key that zips are encrypted with.
 	Key                 string
 	Environment, Canary string
-	Queues              []string
+	Queues, Alarms      []string
 	// Roles may be passed to what a rollout creates. Each is a name, with its path.
 	Roles []string
 	// Handler says that a host has a drain handler, and so has work even with no deployment group or cluster.

@@ -11,7 +11,12 @@ import (
 
 // journal is what the rollout engine needs, whatever the kind.
 func (s Scope) journal() []Statement {
-	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", store.JournalPartition, store.LeasePartition)}
+	// AWS shows a composite alarm only to a caller that may read every alarm.
+	alarms := allow("ReadAlarms", "cloudwatch", "DescribeAlarms", "*")
+	if s.Strict {
+		alarms = alarms.by(usage.Alarm, strings.Join(s.Alarms, ""))
+	}
+	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", store.JournalPartition, store.LeasePartition), alarms}
 }
 
 // passRole is checked when a resource that names a role is created.
@@ -40,7 +45,7 @@ func (s Scope) shipping() []Statement {
 		allow("Deploy", "ecs", "ListServiceDeployments StopServiceDeployment UpdateService",
 			s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")).
 			by(usage.Cluster, s.Cluster).by(usage.Service, s.Service),
-		allow("ReadDelays", "elasticloadbalancing", "DescribeTargetGroupAttributes", "*"),
+		allow("ReadTargets", "elasticloadbalancing", "DescribeTargetGroupAttributes DescribeTargetHealth", "*"),
 		s.forDeploymentGroup(allow("FindDeploymentGroup", "codedeploy", "ListApplications ListDeploymentGroups", "*")),
 		s.onDeploymentGroup("BlueGreen", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments"),
 		s.forDeploymentGroup(stopDeployments("StopBlueGreen")),
@@ -65,7 +70,6 @@ func ecsReplace(s Scope) []Statement {
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
 		allow("ResolvePublicAMI", "ssm", "GetParameters", publicImages).implicit(),
 		allow("ResolveAMI", "ssm", "GetParameters", s.parameter(s.AMIParameter)).implicit().by(usage.AMIParameter, s.AMIParameter).ifNamed(),
-		allow("ReadHealth", "elasticloadbalancing", "DescribeTargetHealth", "*"),
 		readImages(),
 		s.pointer().ifNamed(),
 	})

@@ -14,7 +14,7 @@ import (
 )
 
 func (r *Run) steps() []Step {
-	steps, _ := stepsOf(r.journal, r.work.Steps(), r.session.engine.shared) // a stored rollout's were checked on reading it
+	steps, _ := StepsOf(r.journal, r.work.Steps()) // a stored rollout's were checked on reading it
 	return steps
 }
 
@@ -29,11 +29,18 @@ func (r *Run) run(interrupt context.Context) error {
 
 	j, steps := r.journal, r.steps()
 	var failure error
+	if j.Repeats != "" {
+		return r.stop(interrupt, r.undoPart(steps))
+	}
 	if j.Undoing == "" {
 		if failure = r.forward(steps); failure == nil {
 			return r.end(Succeeded, "")
 		}
 		j.noteDetails(failure)
+		if step := steps[r.step]; j.Committed && step.RepeatFrom != "" && !r.halts(failure) {
+			j.Repeats, j.Cause = step.RepeatFrom, text.Head(step.Name+": "+cloud.Explain(failure), maxReason)
+			return r.stop(interrupt, r.undoPart(steps))
+		}
 		// A rollback that is committed only by KeepRollback may yet fail or be displaced. Its undo decides again.
 		kept := steps[r.step].Commit && j.Steps[r.step].State != Done
 		if j.Committed && !kept || r.halts(failure) {
@@ -46,7 +53,7 @@ func (r *Run) run(interrupt context.Context) error {
 		}
 	}
 	r.tell(UndoBegan, j.Cause)
-	switch err := r.backward(steps); {
+	switch err := r.backward(steps, 0); {
 	case errors.Is(err, ErrCommitted):
 		cause := fmt.Errorf("%s; but a rollback does not return to the version that it has left, so %w", j.Cause, err)
 		j.Committed, j.Undoing, j.Cause, j.Blame = true, "", "", ""
@@ -61,6 +68,25 @@ func (r *Run) run(interrupt context.Context) error {
 	return j.failure(failure, j.Reason)
 }
 
+// undoPart undoes the steps back to the one that the journal Repeats. Its error is the pause that follows.
+func (r *Run) undoPart(steps []Step) error {
+	j := r.journal
+	from := slices.IndexFunc(steps, func(s Step) bool { return s.Name == j.Repeats })
+	if from < 0 {
+		return Pause("its journal names no step %q: mend the record", j.Repeats)
+	}
+	r.tell(UndoBegan, j.Cause)
+	if err := r.backward(steps, from); err != nil {
+		return fmt.Errorf("%s; then, undoing %s: %w", j.Cause, steps[r.step].Name, err)
+	}
+	for i := from; i < len(j.Steps); i++ {
+		j.Steps[i].State = Pending
+	}
+	pause := Pause("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Repeats)
+	j.Repeats, j.Cause = "", ""
+	return pause
+}
+
 // halts reports whether an error stops the rollout where it is. An undo would be
 // unwanted, or could not work either.
 func (r *Run) halts(err error) bool {
@@ -71,12 +97,12 @@ func (r *Run) halts(err error) bool {
 func (r *Run) forward(steps []Step) error {
 	for r.step = range steps {
 		step, record := steps[r.step], &r.journal.Steps[r.step]
-		if record.State != Done {
+		if r.repeatable = step.RepeatFrom != ""; record.State != Done {
 			if record.State != Begun {
 				record.State, record.Started = Begun, now()
 			}
 			// This one write also holds the last step's result.
-			if err := r.perform(step.Says, step.Do); err != nil {
+			if err := r.perform(step.Says, step.do); err != nil {
 				return err
 			}
 			record.State, record.Ended = Done, now()
@@ -85,6 +111,15 @@ func (r *Run) forward(steps []Step) error {
 		r.journal.Committed = r.journal.Committed || step.Commit
 	}
 	return r.confirm()
+}
+
+func (s Step) do(ctx context.Context, r *Run) error {
+	if s.Exposes {
+		if err := r.expose(ctx); err != nil {
+			return err
+		}
+	}
+	return s.Do(ctx, r)
 }
 
 // confirm makes sure that the result is still in place. The steps may have been done hours ago.
@@ -103,13 +138,13 @@ func (r *Run) confirm() error {
 	})
 }
 
-func (r *Run) backward(steps []Step) error {
+func (r *Run) backward(steps []Step, downTo int) error {
 	// Until this time, an undo could miss a write that lands late, or that a stale read hides.
 	// So it is made at once, to spare the callers, and again afterwards.
 	r.settled = r.session.readableAt()
 	for r.step = range slices.Backward(steps) {
 		step, record := steps[r.step], &r.journal.Steps[r.step]
-		if !record.State.hadEffect() {
+		if !record.State.hadEffect() || r.step < downTo {
 			continue
 		}
 		if step.Undo == nil {

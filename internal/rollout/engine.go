@@ -24,6 +24,10 @@ type Options struct {
 	// SettleScale multiplies the times for which a rollout waits to be sure, such as the
 	// search for an unanswered request. Only a stand-in for AWS can do with less than 1.
 	SettleScale float64
+	// Safeguards are for the rollouts that it starts. One that it resumes has its own.
+	Safeguards Safeguards
+	// Check is a shell command, which a rollout that it starts must pass. A resume needs it again.
+	Check string
 	// Restore makes a stored rollout's Work, or returns nil if this build has no
 	// such kind. Without it nothing can be resumed.
 	Restore func(*Session, *Journal) (Work, error)
@@ -40,14 +44,13 @@ const DefaultPoll = 2 * time.Second
 type Engine struct {
 	opts  Options
 	table *store.Table
-	// shared are steps that every kind gets before its commit point.
-	shared []Step
 }
 
 // New makes no call.
 func New(opts Options) *Engine {
 	opts.AWS = cloud.MarkCredentialErrors(cloud.WithTimeout(opts.AWS, cloud.CallTimeout))
 	opts.Operator = text.Head(cmp.Or(opts.Operator, "unknown"), maxOperator)
+	opts.Safeguards.Check = opts.Check != ""
 	if opts.Poll <= 0 {
 		opts.Poll = DefaultPoll
 	}

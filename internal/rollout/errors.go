@@ -102,7 +102,14 @@ func (e *HeldError) Error() string {
 
 // NextMoves gives the commands that finish an unfinished rollout.
 func (j *Journal) NextMoves() string {
-	moves := "carry on with " + usage.Resume(j.ID) + ", or undo it with " + usage.Abort(j.ID)
+	resume := usage.Resume(j.ID)
+	if j.needsCheck() {
+		resume = usage.Resume(j.ID + " " + usage.Check.String() + " COMMAND")
+	}
+	moves := "carry on with " + resume + ", or undo it with " + usage.Abort(j.ID)
+	if j.AwaitsApproval {
+		return "approve it with " + resume + ", or undo it with " + usage.Abort(j.ID)
+	}
 	if j.Committed || j.Undoing != "" {
 		moves = "finish it with " + usage.Resume(j.ID)
 	}

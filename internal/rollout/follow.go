@@ -47,7 +47,7 @@ func news(was, is *Journal) (events []Event) {
 			add(Shown, -1, entry.Text)
 		}
 	}
-	if is.Undoing != "" && was.Undoing == "" {
+	if is.Cause != "" && was.Cause == "" {
 		add(UndoBegan, -1, is.Cause)
 	}
 	for i, s := range is.Steps[:min(len(is.Steps), len(was.Steps))] {

@@ -56,12 +56,19 @@ type Journal struct {
 	Reason  string    `json:"reason,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Safeguards are what it must pass before it commits. Checked and Approved say which it has.
+	Safeguards     Safeguards `json:"safeguards,omitzero"`
+	Checked        bool       `json:"checked,omitempty"`
+	AwaitsApproval bool       `json:"awaits_approval,omitempty"`
+	Approved       bool       `json:"approved,omitempty"`
 	// Committed says that it can only go forward.
 	Committed bool `json:"committed"`
 	// Undoing is the status that it will end in once its steps are undone, and
 	// Cause is why.
 	Undoing Status `json:"undoing,omitempty"`
 	Cause   string `json:"cause,omitempty"`
+	// Repeats names the step back to which a committed rollout is being undone, to pause there. Cause is why.
+	Repeats string `json:"repeats,omitempty"`
 	// Details say more about a failure than its reason does.
 	Details []string `json:"details,omitempty"`
 	// Blame is the evidence, if there is any, that what it shipped is itself bad.
@@ -120,6 +127,8 @@ type StepRecord struct {
 	State   StepState `json:"state"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Baked is how much of the bake time it has been watched for.
+	Baked time.Duration `json:"baked_ns,omitempty"`
 }
 
 // Entry is something that happened to a rollout.
@@ -150,6 +159,9 @@ func (j *Journal) unmark(match func(Mark) bool) { j.Marks = slices.DeleteFunc(j.
 
 // FromFirstRelease reports whether the first release wrote it, which kept no Blame.
 func (j *Journal) FromFirstRelease() bool { return j.Edition == 0 }
+
+// needsCheck reports whether it cannot go on without the check's command.
+func (j *Journal) needsCheck() bool { return j.Safeguards.Check && !j.Checked && j.Undoing == "" }
 
 // Reached reports whether a step has at least begun, and has not been undone.
 func (j *Journal) Reached(step string) bool {

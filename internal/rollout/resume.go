@@ -44,7 +44,7 @@ func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*Journal,
 	}
 	s := e.newSession()
 	defer s.close()
-	s.target = j.Target
+	s.target, s.approves = j.Target, to == resume
 	ls, err := s.acquire(ctx, j.Resources)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,10 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 		return j, alreadyEnded(j, to)
 	case to == abort && j.Committed:
 		return nil, fmt.Errorf("rollout %s: %w; %s", id, ErrCommitted, j.NextMoves())
+	case to == resume && j.needsCheck() && e.opts.Check == "":
+		return nil, usage.Errorf("rollout %s has a check, whose command is never stored: %s", id, j.NextMoves())
 	}
+	j.Approved, j.AwaitsApproval = j.Approved || j.AwaitsApproval && s.approves, false
 	r := s.newRun(ls, j, nil)
 	r.stored = stored
 	if j.Status == Paused {
@@ -98,7 +101,7 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	case to == abort && j.Undoing == "":
 		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
 	}
-	if j.Serves, j.Leftovers = "", nil; j.Undoing == "" {
+	if j.Serves, j.Leftovers = "", nil; j.Undoing == "" && j.Repeats == "" {
 		j.Details = nil
 	}
 	err = r.run(ctx)
@@ -117,7 +120,7 @@ func (s *Session) restore(j *Journal) (work Work, err error) {
 	if work == nil {
 		return nil, fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall: use that", j.ID, j.Kind)
 	}
-	if _, known := stepsOf(j, work.Steps(), s.engine.shared); !known {
+	if _, known := StepsOf(j, work.Steps()); !known {
 		return nil, fmt.Errorf("rollout %s has other steps than this rollcall gives it: use the version that began it", j.ID)
 	}
 	return work, nil

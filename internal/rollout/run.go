@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/alarms"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
 	"rollcall/internal/text"
@@ -37,6 +38,11 @@ type Run struct {
 	// stored is the record as the table holds it, and unconfirmed a later version whose write had no reply.
 	stored, unconfirmed string
 	waiting             string
+	alarms              *alarms.Client
+	// blindAt is when the alarms last could not be read.
+	blindAt time.Time
+	// repeatable says that the present step has RepeatFrom.
+	repeatable bool
 }
 
 // ID is the rollout's id.

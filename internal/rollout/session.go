@@ -18,6 +18,10 @@ type Session struct {
 	engine *Engine
 	aws    aws.Config
 	target string
+	// safeguards are the engine's, once they have been checked.
+	safeguards Safeguards
+	// approves says that a person has named the rollout. A pipeline that only runs again approves nothing.
+	approves bool
 	// running is set only while steps run.
 	running atomic.Pointer[locks]
 	closers []io.Closer
@@ -53,6 +57,9 @@ func (s *Session) AWS() aws.Config { return s.aws }
 
 // Poll is how often to look at AWS.
 func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }
+
+// Bakes reports whether the rollout that is being planned has a bake time.
+func (s *Session) Bakes() bool { return s.safeguards.Bake > 0 }
 
 // ShowWaiting shows what a plan is waiting for.
 func (s *Session) ShowWaiting(waiting string) { s.tell(Event{Kind: Waiting, Step: -1, Text: waiting}) }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
 )
@@ -15,15 +17,19 @@ import (
 // identify checks a request, its ARNs included, and says what it is about.
 func (s *Session) identify(ctx context.Context, req Request) (Planner, Intent, error) {
 	checked, err := req.Check()
+	var alarms []cloud.Name
 	if err == nil {
-		err = caller.Check(ctx, s.aws, checked.Names...)
+		s.safeguards, alarms, err = s.engine.opts.Safeguards.Checked()
+	}
+	if err == nil {
+		err = caller.Check(ctx, s.aws, slices.Concat(checked.Names, alarms)...)
 	}
 	if err != nil {
 		return nil, Intent{}, err
 	}
 	planner := checked.Planner(s)
 	intent, err := planner.Identify(ctx)
-	s.target = intent.Target
+	s.target, intent.Arguments = intent.Target, strings.TrimSpace(intent.Arguments+" "+strings.Join(s.safeguards.arguments(), " "))
 	return planner, intent, err
 }
 
@@ -54,7 +60,7 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.draft(intent, plan)
+	return s.draft(ctx, intent, plan)
 }
 
 // claim is the id of the last rollout on a resource, which keeps the resource for as long as it is unfinished.
@@ -89,7 +95,8 @@ func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_
 	return nil, settled, nil
 }
 
-func (e *Engine) draft(intent Intent, plan Plan) (*Journal, error) {
+func (s *Session) draft(ctx context.Context, intent Intent, plan Plan) (*Journal, error) {
+	e := s.engine
 	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
 	j := &Journal{
 		Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Job: e.opts.Job,
@@ -102,8 +109,17 @@ func (e *Engine) draft(intent Intent, plan Plan) (*Journal, error) {
 	if plan.Doubt != "" {
 		j.Notes = append(j.Notes, Warning+plan.Doubt)
 	}
-	j.Steps = recordsOf(withShared(plan.Work.Steps(), e.shared))
-	var err error
+	own := plan.Work.Steps()
+	if slices.ContainsFunc(own, func(step Step) bool { return step.Exposes }) {
+		j.Safeguards = s.safeguards
+	} else if s.safeguards.steps() != nil {
+		j.Notes = append(j.Notes, "no traffic moves to anything new, so there is nothing to bake, watch, check or approve")
+	}
+	warnings, err := s.refuseStart(ctx, j.Safeguards.Alarms)
+	if err != nil {
+		return nil, err
+	}
+	j.Notes, j.Steps = append(j.Notes, warnings...), recordsOf(withShared(own, j.Safeguards.steps()))
 	if j.State, err = json.Marshal(plan.Work); err != nil {
 		return nil, err
 	}
@@ -208,7 +224,7 @@ func (s *Session) withLeases(
 }
 
 func (s *Session) begin(ctx context.Context, ls *locks, intent Intent, plan Plan) (*Journal, error) {
-	j, err := s.engine.draft(intent, plan)
+	j, err := s.draft(ctx, intent, plan)
 	if err != nil || plan.Work == nil {
 		return j, err
 	}

@@ -18,6 +18,11 @@ type Step struct {
 	Do, Undo func(context.Context, *Run) error
 	// Commit says that once this step is done, nothing is undone any more.
 	Commit bool
+	// Exposes says that traffic may move to something new from this step on. Its Work must be Provable.
+	Exposes bool
+	// RepeatFrom is for a step behind the commit point that can be undone all the same. If it fails,
+	// the steps are undone back to the named one, and the rollout pauses there.
+	RepeatFrom string
 	// Leaves is what a person would have to tidy, if the rollout were closed after this
 	// step had begun and before the step named Until was done.
 	Leaves, Until string
@@ -51,14 +56,9 @@ func withShared(own, shared []Step) []Step {
 	return steps
 }
 
-// stepsOf returns the steps of a stored rollout. It takes only the shared steps that the
-// journal lists, so a rollout from before one existed goes on as it was planned. It
-// reports false if the journal has other steps than this build can give it.
-func stepsOf(j *Journal, own, shared []Step) ([]Step, bool) {
-	shared = slices.DeleteFunc(slices.Clone(shared), func(s Step) bool {
-		return !slices.ContainsFunc(j.Steps, func(r StepRecord) bool { return r.Name == s.Name })
-	})
-	steps := withShared(own, shared)
+// StepsOf returns the steps of a stored rollout. It reports false if the journal has other steps than this build can give it.
+func StepsOf(j *Journal, own []Step) ([]Step, bool) {
+	steps := withShared(own, j.Safeguards.steps())
 	return steps, slices.EqualFunc(steps, j.Steps, func(s Step, r StepRecord) bool { return s.Name == r.Name })
 }
 

@@ -3,6 +3,7 @@ package rollout
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 // parse reads steps from their names. A star marks the commit point.
@@ -41,14 +42,15 @@ func TestSharedStepsComeBeforeTheCommitPoint(t *testing.T) {
 func TestAStoredRolloutKeepsTheStepsThatItWasPlannedWith(t *testing.T) {
 	for _, c := range []struct {
 		stored string
+		bake   time.Duration
 		known  bool
 	}{
-		{"deploy verify* retire", true}, // from before there was a shared step
-		{"deploy verify bake* retire", true},
-		{"deploy verify soak* retire", false},
+		{"deploy verify* retire", 0, true},
+		{"deploy verify prove* retire", time.Minute, true},
+		{"deploy verify soak* retire", time.Minute, false},
 	} {
-		j := &Journal{Steps: recordsOf(parse(c.stored))}
-		steps, known := stepsOf(j, parse("deploy verify* retire"), parse("bake"))
+		j := &Journal{Steps: recordsOf(parse(c.stored)), Safeguards: Safeguards{Bake: c.bake}}
+		steps, known := StepsOf(j, parse("deploy verify* retire"))
 		if known != c.known || known && spell(steps) != c.stored {
 			t.Errorf("%s: got %s, %t", c.stored, spell(steps), known)
 		}

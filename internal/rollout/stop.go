@@ -37,6 +37,7 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 	}
 	j.Status, j.Reason = r.whyStopped(interrupt, cause)
 	j.Reason, j.Leftovers = text.Head(j.Reason, maxReason), leftovers(r.steps(), j.Steps)
+	j.AwaitsApproval = j.AwaitsApproval && j.Status == Paused
 	j.Answered = !time.Now().Before(r.session.writes.landedBy())
 	why := j.Reason
 	r.log(string(j.Status) + ": " + j.Reason)

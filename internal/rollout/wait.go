@@ -79,6 +79,9 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 		case err != nil:
 			return err
 		}
+		if r.watching() {
+			nap = min(nap, r.session.Poll())
+		}
 		if err := pace.Sleep(ctx, nap); err != nil {
 			return err
 		}
@@ -115,7 +118,12 @@ func (w *wait) dropDeadline() {
 // turn makes one look and its move, and says how long to sleep before the next.
 func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duration, err error) {
 	poll := w.session.engine.opts.Poll
-	move, err := look(context.WithValue(ctx, looking{}, true))
+	var move Move
+	if err = w.watchAlarms(ctx); err == nil {
+		move, err = look(context.WithValue(ctx, looking{}, true))
+	} else {
+		w.blindAt = time.Now()
+	}
 	repeats := move.Write != nil && time.Since(w.written[move.Says]) < w.Scaled(StaleFor)
 	switch suspected, isSuspicion := errors.AsType[suspicion](err); {
 	case isSuspicion:
@@ -129,7 +137,9 @@ func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duratio
 		w.ShowWaiting(strings.TrimSuffix("looking a second time, before "+move.Says, ", before "))
 		return false, w.unconfirmed(move.Says, move.Confirm), nil
 	case move.Write != nil:
-		err = w.write(ctx, move)
+		if err = w.write(ctx, move); err == nil && !w.written[move.Says].IsZero() {
+			poll /= 4 // most writes show at once
+		}
 	case move.Reached():
 		return true, 0, nil
 	}

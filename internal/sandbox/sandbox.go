@@ -103,6 +103,7 @@ func New(o Options) *Sandbox {
 		"codedeploy":           s.CodeDeploy,
 		"elasticloadbalancing": s.ELB,
 		"ecs":                  s.Batch.Clusters(s.ECS),
+		"monitoring":           s.CloudWatch,
 		"batch":                s.Batch,
 		"pricing":              pricing.New(),
 		"sts":                  sts.New(),

@@ -6,6 +6,8 @@ package usage
 import (
 	"fmt"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // Flag is an option of a request. It prints as the command line writes it.
@@ -21,6 +23,14 @@ const (
 	Region  Flag = "region"
 	Table   Flag = "table"
 	Timeout Flag = "timeout"
+
+	Bake      Flag = "bake"
+	Alarm     Flag = "alarm"
+	Check     Flag = "check"
+	Approve   Flag = "approve"
+	Notify    Flag = "notify"
+	Shift     Flag = "shift"
+	BatchSize Flag = "batch-size"
 
 	AllowEmpty      Flag = "allow-empty"
 	AllowNoRevision Flag = "allow-no-revision"
@@ -130,4 +140,14 @@ func Require(flags ...Given) error {
 	default:
 		return Errorf("%s and %s are required", strings.Join(missing[:last], ", "), missing[last])
 	}
+}
+
+// Deploy is the command that ships a revision in place.
+func Deploy(cluster, service string, revision ...string) string {
+	return "`rollcall ecs deploy " + shellescape.QuoteCommand(append([]string{"--cluster", cluster, "--service", service}, revision...)) + "`"
+}
+
+// ReplaceInBatches is the command that moves the running revision onto fresh hosts, some at a time.
+func ReplaceInBatches(cluster, service string, size int) string {
+	return fmt.Sprintf("`rollcall ecs replace --cluster %s --service %s %s %d`", cluster, service, BatchSize, size)
 }

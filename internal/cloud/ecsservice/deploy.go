@@ -65,3 +65,12 @@ func (c *Client) RollBack(ctx context.Context, r Record) error {
 	})
 	return err
 }
+
+// SetConstraints replaces the service's own placement constraints. That starts no deployment.
+func (c *Client) SetConstraints(ctx context.Context, constraints []types.PlacementConstraint) error {
+	_, err := c.api.UpdateService(ctx, &ecs.UpdateServiceInput{
+		Cluster: &c.Cluster, Service: &c.Service,
+		PlacementConstraints: append([]types.PlacementConstraint{}, constraints...), // nil would keep them
+	})
+	return err
+}

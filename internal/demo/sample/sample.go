@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 )
@@ -22,6 +23,7 @@ const (
 	DeploymentGroup = "web"
 	ScalingGroup    = "web"
 	Revision        = "shop-1.zip"
+	Alarm           = "errors"
 )
 
 // Speed makes one of AWS's minutes pass in a second.
@@ -66,6 +68,7 @@ func Open(ctx context.Context, table string) (*Account, error) {
 	}
 	a := &Account{Sandbox: sb}
 	sb.Do(a.addWeb)
+	sb.Do(func() { sb.CloudWatch.SetState(Alarm, cloudwatch.OK) })
 	sb.Do(func() { AddThumbs(sb) })
 	sb.Do(func() { AddCrunch(sb) })
 	a.Daemons = daemons.Start(sb, daemons.Options{

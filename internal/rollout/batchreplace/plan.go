@@ -61,10 +61,12 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	if err := cmp.Or(q.suits(blue), q.checkOverrides(ctx, blue)); err != nil {
 		return plan, err
 	}
-	if q.Parameter == "" && q.AMI != "" {
-		if q.Parameter, err = q.rememberedParameter(ctx); err != nil {
-			return plan, err
-		}
+	past, err := rollout.ReadPast[work](ctx, q.session, q.Environment, Kind)
+	if err == nil && q.Parameter == "" && q.AMI != "" {
+		q.Parameter, err = q.rememberedParameter(ctx, past)
+	}
+	if err != nil {
+		return plan, err
 	}
 	w.Request, w.BlueARN, w.BlueUUID, w.OldTags = q.Request, blue.ARN, blue.UUID, blue.Tags
 	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
@@ -82,6 +84,7 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 		plan.Resources = append(plan.Resources, rollout.Parameter(w.Pointer.Name))
 	}
 	plan.Work, plan.Summary = w, w.summary(v, blue)
+	plan.Notes = append(plan.Notes, warnings(past, q.AMI)...)
 	return plan, nil
 }
 
@@ -106,11 +109,10 @@ func (q planner) suits(e awsbatch.Environment) error {
 }
 
 // rememberedParameter returns the pointer that the environment's rollouts have been keeping, or "".
-func (q planner) rememberedParameter(ctx context.Context) (string, error) {
-	past, err := rollout.ReadPast[work](ctx, q.session, q.Environment, Kind)
+func (q planner) rememberedParameter(ctx context.Context, past rollout.Past[work]) (string, error) {
 	i := slices.IndexFunc(past.Rollouts, func(p rollout.Finished[work]) bool { return p.Served() && p.Work.Parameter != "" })
-	if err != nil || i < 0 {
-		return "", err
+	if i < 0 {
+		return "", nil
 	}
 	return q.session.StillKept(ctx, past.Rollouts[i].Work.Parameter)
 }

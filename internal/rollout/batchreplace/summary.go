@@ -71,3 +71,13 @@ func hcl(tags map[string]string) string {
 	}
 	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace("{ " + strings.Join(pairs, ", ") + " }")
 }
+
+// warnings tells of an AMI that failed when it was last tried.
+func warnings(past rollout.Past[work], ami string) []string {
+	i := slices.IndexFunc(past.Rollouts, func(p rollout.Finished[work]) bool { return p.Work.AMI == ami && (p.Served() || p.Blame != "") })
+	if ami == "" || i < 0 || past.Rollouts[i].Served() {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s%s failed in rollout %s (%s), and this tries it again",
+		rollout.Warning, ami, past.Rollouts[i].ID, past.Rollouts[i].Blame)}
+}

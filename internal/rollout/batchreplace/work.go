@@ -66,7 +66,7 @@ func (w *work) Steps() []rollout.Step {
 	}}
 	steps = append(steps, w.canarySteps()...)
 	handOver := out.handOverSteps("")
-	handOver[0].Undo = undo.takeBack
+	handOver[0].Undo, handOver[0].Exposes = undo.takeBack, true
 	// The pointer moves before blue goes, so that an apply which re-creates blue gives it the new AMI.
 	steps = append(append(steps, handOver...), w.pointerSteps()...)
 	steps[len(steps)-1].Commit = true
@@ -150,3 +150,19 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, err error)
 	}
 	return seen, err
 }
+
+// Health implements rollout.Provable.
+func (w *work) Health(*rollout.Run) rollout.Look {
+	return w.look(func(_ context.Context, v view) (rollout.Move, error) {
+		switch e, found := v.environments[w.Green]; {
+		case found && !e.Status.Settled():
+			return rollout.Await("%s is %s", w.Green, e.Status), nil
+		case !e.Working():
+			return reached, rollout.Suspect(v.whyNotWorking(w.Green))
+		}
+		return reached, nil
+	})
+}
+
+// Facts implements rollout.Provable.
+func (w *work) Facts() []string { return []string{"ROLLCALL_COMPUTE_ENVIRONMENT=" + w.Green} }

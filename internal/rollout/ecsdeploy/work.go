@@ -65,7 +65,7 @@ func (w *work) Steps() (steps []rollout.Step) {
 	}
 	return append(steps,
 		rollout.Step{
-			Name: "deploy", Says: "deploy " + w.Service.String(), Do: w.deploy, Undo: w.revert, Commit: w.Rollback,
+			Name: "deploy", Says: "deploy " + w.Service.String(), Do: w.deploy, Undo: w.revert, Commit: w.Rollback, Exposes: !w.Rollback,
 			Leaves: w.Release.Leftover(), Until: "deploy",
 		},
 		rollout.Step{Name: "verify", Says: "check the digests that its tasks run", Do: w.verify, Commit: !w.Rollback},
@@ -76,6 +76,21 @@ func (w *work) Steps() (steps []rollout.Step) {
 func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
 	return w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
 }
+
+// Health implements rollout.Provable.
+func (w *work) Health(*rollout.Run) rollout.Look {
+	health := w.deployer.Health(w.shipped())
+	return func(ctx context.Context) (rollout.Move, error) {
+		move, err := health(ctx)
+		if errors.Is(err, ecssteps.ErrDisplaced) {
+			err = rollout.Suspect(rollout.Abandon("%w", err))
+		}
+		return move, err
+	}
+}
+
+// Facts implements rollout.Provable.
+func (w *work) Facts() []string { return w.deployer.Facts(w.shipped()) }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 	err := w.deployer.Deploy(ctx, r, &w.Shipment, w.shipped(), nil)

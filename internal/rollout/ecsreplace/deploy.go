@@ -14,23 +14,25 @@ import (
 )
 
 func (w *work) fence(ctx context.Context, r *rollout.Run) error {
-	for value, marked := range map[string][]host{"retire": w.Old, "keep": w.Others} {
-		// A host that has gone since the plan would fail its whole batch.
-		present, err := w.cluster.Describe(ctx, arns(marked))
-		if err != nil {
-			return err
-		}
-		var targets []string
-		for _, h := range present {
-			if h.Status != ecscluster.Inactive {
-				targets = append(targets, h.ARN)
-			}
-		}
-		if err := w.cluster.Mark(ctx, targets, fenceName(r), value); err != nil {
-			return err
+	if err := w.mark(ctx, r, w.Old, "retire"); err != nil {
+		return err
+	}
+	return w.mark(ctx, r, w.Others, "keep")
+}
+
+func (c clients) mark(ctx context.Context, r *rollout.Run, hosts []host, value string) error {
+	// A host that has gone since the plan would fail its whole batch.
+	present, err := c.cluster.Describe(ctx, arns(hosts))
+	if err != nil {
+		return err
+	}
+	var targets []string
+	for _, h := range present {
+		if h.Status != ecscluster.Inactive {
+			targets = append(targets, h.ARN)
 		}
 	}
-	return nil
+	return c.cluster.Mark(ctx, targets, fenceName(r), value)
 }
 
 func (w *work) unfence(ctx context.Context, r *rollout.Run) error {

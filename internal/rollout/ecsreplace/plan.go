@@ -77,34 +77,45 @@ func (s *survey) upToDate() bool {
 
 // aim says where the new hosts must be launched, and whether the group has any zone that the service cannot
 // use. Each goes to its old host's zone, so that the service keeps its spread.
-func (s *survey) aim() (spread []share, mustChoose bool) {
+func (s *survey) aim(old []ecscluster.Placed) (spread []share, mustChoose bool) {
 	usable := slices.DeleteFunc(slices.Clone(s.subnets), func(n ec2instance.Subnet) bool { return !slices.Contains(s.zones, n.Zone) })
 	if mustChoose = len(s.zones) > 0 && len(usable) < len(s.subnets); !mustChoose || len(usable) == 0 {
 		return nil, mustChoose
 	}
-	for _, h := range s.old {
+	for _, h := range old {
 		m, _ := s.group.Member(h.Instance)
 		to := usable[max(slices.IndexFunc(usable, func(n ec2instance.Subnet) bool { return n.Zone == m.Zone }), 0)]
-		if i := slices.IndexFunc(spread, func(have share) bool { return have.Subnet == to.ID }); i >= 0 {
-			spread[i].Hosts++
-		} else {
-			spread = append(spread, share{to.ID, to.Zone, 1})
-		}
+		spread = append(spread, share{to.ID, to.Zone, 1})
 	}
-	return spread, true
+	return spreadOf(spread), true
 }
+
+// spreadOf adds up the shares of each subnet.
+func spreadOf(single []share) (spread []share) {
+	for _, same := range text.Fold(single, func(s share) string { return s.Subnet }) {
+		spread = append(spread, share{same[0].Subnet, same[0].Zone, len(same)})
+	}
+	return spread
+}
+
+// atOnce is how many new hosts run beside the old ones.
+func (s *survey) atOnce(o Request) int { return min(cmp.Or(o.BatchSize, len(s.old)), len(s.old)) }
 
 // refuse names the first thing that would keep the replacement from ending well.
 func (s *survey) refuse(o Request) error {
-	g, surge := s.group, s.group.Desired+len(s.old)
+	g, surge := s.group, s.group.Desired+s.atOnce(o)
 	limits := ecscluster.LimitsOf(s.Service.Service)
-	spread, mustChoose := s.aim()
+	spread, mustChoose := s.aim(s.old)
 	for _, process := range []string{"Launch", "Terminate"} {
 		if slices.Contains(g.Suspended, process) {
 			return fmt.Errorf("%s has its %s process suspended: resume it first", g.Name, process)
 		}
 	}
 	switch {
+	case o.BatchSize > 0 && !s.same:
+		return usage.Errorf("%s moves only the revision that runs. Ship the new one first, with %s, and then move the hosts with %s",
+			usage.BatchSize, usage.Deploy(o.Service.Cluster, o.Service.Service, o.Words()...),
+			usage.ReplaceInBatches(o.Service.Cluster, o.Service.Service, o.BatchSize))
 	case s.weighted():
 		return fmt.Errorf("%s weights its instance types, so its capacity is not a count of hosts: remove the weights", g.Name)
 	case (s.Service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
@@ -222,7 +233,7 @@ func (s *survey) work(o Request) *work {
 		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
 		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet,
 	}
-	if w.Spread, _ = s.aim(); w.Spread != nil {
+	if w.Spread, _ = s.aim(s.old); w.Spread != nil {
 		w.Subnet = w.Spread[0].Subnet
 	}
 	for _, m := range g.Members {
@@ -244,7 +255,7 @@ func (s *survey) work(o Request) *work {
 	return w
 }
 
-func (s *survey) summary(w *work) rollout.Summary {
+func (s *survey) summary(w *work, atOnce int) rollout.Summary {
 	var newTypes []string
 	for _, o := range s.offers {
 		newTypes = append(newTypes, o.Type)
@@ -264,7 +275,10 @@ func (s *survey) summary(w *work) rollout.Summary {
 	}
 	note(newType != s.oldType(), "the instance type changes from %s to %s", s.oldType(), newType)
 	note(s.launch.AMI != "" && s.launch.AMI != s.old[0].AMI, "the AMI changes from %s to %s", s.old[0].AMI, s.launch.AMI)
-	note(w.surge() > w.Original.Max, "the group's maximum is raised from %d to %d during the rollout", w.Original.Max, w.surge())
+	surge := w.Original.Desired + atOnce
+	note(surge > w.Original.Max, "the group's maximum is raised from %d to %d during the rollout", w.Original.Max, surge)
+	note(atOnce < len(w.Old), "hosts move %d at a time. A failure in the first batch undoes it all; a later one undoes its batch, and pauses",
+		atOnce)
 	note(w.Subnet != "", "the group has zones that the service cannot use, "+
 		"so new hosts are launched in the old ones' zones; its own launches may still go to the others")
 	note(!s.same && s.requested.RequiresFargate(), "green drops FARGATE from requiresCompatibilities, since ECS takes no constraint beside it")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"rollcall/internal/cloud"
@@ -26,6 +27,8 @@ type Request struct {
 	RaiseMax bool
 	// MoveOthers allows old hosts that also run other tasks.
 	MoveOthers bool
+	// BatchSize, unless it is 0, is how many hosts move at a time.
+	BatchSize int
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
 }
@@ -38,6 +41,9 @@ func (r Request) Check() (c rollout.Checked, err error) {
 	}
 	if r.Timeout, err = rollout.CheckTimeout(r.Timeout); err != nil {
 		return c, err
+	}
+	if r.BatchSize < 0 {
+		return c, usage.Errorf("%s must be 1 or more", usage.BatchSize)
 	}
 	definition, err := r.Revision.Check()
 	c.Names = append(c.Names, definition)
@@ -65,6 +71,9 @@ func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	intent := rollout.Intent{
 		Kind: ecssteps.ReplaceKind, Target: q.Service.String(), Arguments: q.Arguments(),
 		Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
+	}
+	if q.BatchSize > 0 {
+		intent.Arguments = strings.TrimSpace(fmt.Sprint(intent.Arguments, " ", usage.BatchSize, " ", q.BatchSize))
 	}
 	service, err := q.deployer.Service.Get(ctx)
 	if err == nil {
@@ -149,7 +158,7 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 	}
 	w := s.work(q.Request)
 	w.clients, w.Release = q.clients, rel
-	summary := s.summary(w)
+	summary := s.summary(w, s.atOnce(q.Request))
 	if w.Green != nil {
 		var warnings []string
 		w.Shipment, warnings = s.Ship(ctx, rel, s.changes)
@@ -161,5 +170,9 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 	if q.back != nil {
 		w.Rollback, w.Undoes = true, q.back.Undoes
 	}
-	return rollout.Plan{Summary: summary, Resources: append(w.Parameters(), rollout.ScalingGroup(w.Group)), Work: w, Growth: w.growth()}, nil
+	plan := rollout.Plan{Summary: summary, Resources: append(w.Parameters(), rollout.ScalingGroup(w.Group)), Work: w, Growth: w.growth()}
+	if size := s.atOnce(q.Request); size < len(s.old) {
+		plan.Work = s.inBatches(w, size)
+	}
+	return plan, nil
 }

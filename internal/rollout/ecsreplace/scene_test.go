@@ -19,6 +19,7 @@ import (
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/rollouttest"
 )
@@ -111,6 +112,9 @@ func (s *scene) serves(t *testing.T, image string) {
 	if len(s.Service.Outages) > 0 {
 		t.Errorf("outages: %v", s.Service.Outages)
 	}
+	if len(s.Service.MemberOf) > 0 {
+		t.Errorf("the service has the constraints %q", s.Service.MemberOf)
+	}
 	tasks := s.Service.Tasks()
 	if len(tasks) != s.Service.Desired {
 		t.Errorf("%d tasks, want %d", len(tasks), s.Service.Desired)
@@ -146,7 +150,9 @@ func (s *scene) finished(t *testing.T) {
 		if got := len(s.ECS.Definitions(sample.API)); got != revisions {
 			t.Errorf("%d revisions, want %d", got, revisions)
 		}
-		deployments := rollouttest.Accepted(s.Sandbox, "ecs:UpdateService", "codedeploy:CreateDeployment")
+		deployments := len(slices.DeleteFunc(s.Calls("ecs:UpdateService", "codedeploy:CreateDeployment"), func(c gateway.Call) bool {
+			return c.Refusal != "" || strings.Contains(string(c.Body), "placementConstraints") // which alone start none
+		}))
 		if deployments != revisions-2 {
 			t.Errorf("%d deployments, want %d", deployments, revisions-2)
 		}

@@ -151,6 +151,10 @@ func Carries(j *rollout.Journal) bool {
 
 // Restore returns the work of a stored replacement, or of a rollback onto fresh hosts.
 func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	if b, err := rollout.ReadState[batches](j); err == nil && b.Size > 0 {
+		b.clients = newClients(s, b.Template.Service)
+		return b, nil
+	}
 	w, err := rollout.ReadState[work](j)
 	if err != nil {
 		return nil, err
@@ -198,7 +202,7 @@ func (w *work) Steps() []rollout.Step {
 	if w.Green == nil {
 		// With no new revision, draining is the deployment: ECS moves each task,
 		// health first.
-		drain.Do, drain.Undo = w.move, w.undrainOld
+		drain.Do, drain.Undo, drain.Exposes = w.move, w.undrainOld, true
 		return []rollout.Step{surge, await, drain, verify, retire, restore}
 	}
 	var (
@@ -211,7 +215,8 @@ func (w *work) Steps() []rollout.Step {
 			Leaves: w.Green.Leftover(), Until: "deploy",
 		}
 		deploy = rollout.Step{
-			Name: "deploy", Says: "deploy green", Do: w.deploy, Undo: w.revert, Commit: w.Rollback, Leaves: w.Release.Leftover(), Until: "deploy",
+			Name: "deploy", Says: "deploy green", Do: w.deploy, Undo: w.revert, Commit: w.Rollback, Exposes: !w.Rollback,
+			Leaves: w.Release.Leftover(), Until: "deploy",
 		}
 	)
 	steps := append([]rollout.Step{fence, surge, await, register}, w.PointerSteps()...)
@@ -222,3 +227,12 @@ func (w *work) Steps() []rollout.Step {
 func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
 	return w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
 }
+
+// Health implements rollout.Provable. The old hosts are the way back, so the group stays raised meanwhile.
+func (w *work) Health(r *rollout.Run) rollout.Look {
+	health := w.deployer.Health(w.shipped())
+	return w.whileHeld(r, func(ctx context.Context, _ asg.Group) (rollout.Move, error) { return health(ctx) })
+}
+
+// Facts implements rollout.Provable.
+func (w *work) Facts() []string { return w.deployer.Facts(w.shipped()) }

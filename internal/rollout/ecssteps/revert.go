@@ -62,7 +62,9 @@ func (s *Deployer) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (move
 		return move, false, err
 	case state == underWay:
 		return rollout.Move{Says: words}, false, nil
-	case rel.Green(service).Primary: // it finished, or failed with no rollback
+	case state == succeeded: // which is final, so no rollback can be about to show
+		return rollout.Move{}, true, nil
+	case rel.Green(service).Primary: // it failed with no rollback
 		return rollout.Move{Confirm: rollout.StaleFor}, true, nil
 	}
 	tasks, err := s.Cluster.OfService(ctx, s.Service.Service, false)

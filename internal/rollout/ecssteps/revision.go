@@ -32,12 +32,17 @@ func Assigned(written string) string { return written[strings.IndexByte(written,
 
 // Arguments is its canonical form, for an Intent.
 func (r Revision) Arguments() string {
-	var words []string
+	r.Definition, r.Images = cloud.LastPart(r.Definition), slices.Sorted(slices.Values(r.Images))
+	return strings.Join(r.Words(), " ")
+}
+
+// Words gives it as a command line's arguments.
+func (r Revision) Words() (words []string) {
 	if r.Definition != "" {
-		words = append(words, usage.TaskDefinition.String(), cloud.LastPart(r.Definition))
+		words = append(words, usage.TaskDefinition.String(), r.Definition)
 	}
-	for _, image := range slices.Sorted(slices.Values(r.Images)) {
+	for _, image := range r.Images {
 		words = append(words, usage.Image.String(), image)
 	}
-	return strings.Join(words, " ")
+	return words
 }

@@ -54,7 +54,7 @@ func TestReleasingAZipThatIsKnownToBeBadWarns(t *testing.T) {
 		s.write(sample.FailsWhenInvoked)
 		s.ask.Smoke = "{}"
 		failed := s.Run(s.releasing, rollout.Failed)
-		s.Run(s.releasing, rollout.Failed, "warning: ", "failed its smoke test in rollout "+failed.ID)
+		s.Run(s.releasing, rollout.Failed, "warning: ", "failed its smoke test", "failed in rollout "+failed.ID)
 	})
 }
 

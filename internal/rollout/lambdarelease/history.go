@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"rollcall/internal/rollout"
+	"rollcall/internal/text"
 )
 
 // past is a finished rollout.
@@ -54,7 +55,7 @@ func (h history) whyBad(sha256 string) string {
 		case brought && p.Served():
 			return ""
 		case brought && p.Blame != "":
-			return "failed its smoke test in rollout " + p.ID
+			return fmt.Sprintf("failed in rollout %s (%s)", p.ID, text.Head(p.Blame, 200))
 		case left && p.Served() && h.goesBack(p):
 			return "was rolled back by rollout " + p.ID
 		}

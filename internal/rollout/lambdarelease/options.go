@@ -18,6 +18,8 @@ type Options struct {
 	Function, Alias, Parameter string
 	// Smoke, if not "", is the JSON payload of a trial invocation.
 	Smoke string
+	// Shift has the percentages of the alias's calls that a new version gets in turn, before it gets all.
+	Shift []int
 	// PointerOnly leaves the function to Terraform.
 	PointerOnly bool
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
@@ -39,6 +41,9 @@ func (o Options) check(plan func(planner) rollout.Planner) (c rollout.Checked, e
 		if o.Parameter, err = ssmparam.Name(o.Parameter); err != nil {
 			return c, err
 		}
+	}
+	if err := checkShift(o.Shift, o.Alias); err != nil {
+		return c, err
 	}
 	switch {
 	case o.Alias != "" && (len(o.Alias) > 128 || !aliasName.MatchString(o.Alias)):

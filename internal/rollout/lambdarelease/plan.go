@@ -3,6 +3,7 @@ package lambdarelease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,6 +43,9 @@ func (p *planner) intent(kind string, arguments ...argument) rollout.Intent {
 	if p.PointerOnly {
 		words = append(words, usage.PointerOnly.String())
 	}
+	if len(p.Shift) > 0 {
+		words = append(words, usage.Shift.String(), strings.ReplaceAll(strings.Trim(fmt.Sprint(p.Shift), "[]"), " ", ","))
+	}
 	if p.Smoke != "" {
 		words = append(words, usage.Smoke.String())
 	}
@@ -58,6 +62,9 @@ func (p *planner) observe(ctx context.Context, alias, parameter string) (err err
 // begin makes the work for going to a release, with the way back filled in. Zips
 // that only Lambda has are to be saved in the bucket.
 func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucket string) (w *work, err error) {
+	if err := p.refuseShift(); err != nil {
+		return nil, err
+	}
 	w = &work{Function: p.Function, Alias: alias, Timeout: p.Timeout, Payload: p.Smoke, Route: p.route, After: to, clients: p.clients}
 	if len(p.history.served) > 0 { // a rollback may have a zip to save, and has no flags for this
 		w.Encryption = p.history.served[0].Work.Encryption
@@ -115,7 +122,9 @@ func (p *planner) ship(w *work) {
 	w.add(p.route.Version == awslambda.Latest, pin)
 	w.add(true, code, publish)
 	w.add(p.Smoke != "", smoke)
-	w.add(w.Alias != "", alias)
+	if w.Alias != "" {
+		p.moveCallers(w)
+	}
 }
 
 func (p *planner) describe(r release) string {
@@ -143,6 +152,9 @@ func (p *planner) plan(w *work, notes ...string) rollout.Plan {
 	}
 	if w.has(alias) && len(p.route.Weights) > 0 {
 		plan.Notes = append(plan.Notes, w.Alias+" splits its traffic between two versions; that ends")
+	}
+	if len(w.Shift) > 0 && !p.session.Bakes() {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("%swithout %s, each share lasts only a moment", rollout.Warning, usage.Bake))
 	}
 	if w.has(code) && w.Alias == "" {
 		plan.Notes = append(plan.Notes, "no alias is moved; callers of the bare name get the new code as soon as $LATEST has it")

@@ -68,7 +68,7 @@ func (q *publishPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 	w.add(len(w.Unsaved) > 0, adopt)
 	w.add(true, publish)
 	w.add(q.Smoke != "", smoke)
-	w.add(true, alias)
+	q.moveCallers(w)
 	if len(changed) > 0 {
 		return q.plan(w, "these settings change: "+strings.Join(changed, ", ")), nil
 	}

@@ -25,6 +25,7 @@ type Rollback struct {
 
 // Check implements rollout.Request.
 func (r Rollback) Check() (rollout.Checked, error) {
+	r.Shift = nil // callers go back at once
 	return r.check(func(shared planner) rollout.Planner { return &rollbackPlanner{shared, r} })
 }
 

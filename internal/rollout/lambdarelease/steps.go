@@ -114,8 +114,8 @@ func (w *work) awaitCallable(ctx context.Context, r *rollout.Run, version string
 		switch {
 		case errors.Is(err, awslambda.ErrUnknown):
 			err = rollout.Suspect(err)
-		case f.Failure != "" || f.Uncallable != "":
-			err = fmt.Errorf("version %s takes no calls: %s", version, cmp.Or(f.Failure, "it is "+f.Uncallable))
+		case takesCalls(f) != nil:
+			err = takesCalls(f)
 		case f.Inactive:
 			return rollout.Move{Says: "waking version " + version, Write: func(ctx context.Context) error {
 				return w.lambda.Wake(ctx, version)
@@ -123,6 +123,13 @@ func (w *work) awaitCallable(ctx context.Context, r *rollout.Run, version string
 		}
 		return rollout.Move{Says: f.Busy}, err
 	})
+}
+
+func takesCalls(f awslambda.Function) error {
+	if f.Failure == "" && f.Uncallable == "" {
+		return nil
+	}
+	return fmt.Errorf("version %s takes no calls: %s", f.Version, cmp.Or(f.Failure, "it is "+f.Uncallable))
 }
 
 func (w *work) publish(ctx context.Context, r *rollout.Run) error {
@@ -189,6 +196,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 		switch there := now.Version == to.Version; {
 		case err != nil || there && maps.Equal(now.Weights, to.Weights):
 			return rollout.Move{}, err
+		case movedAt == "" && w.isShifted(now): // these weights are the rollout's own, and not Lambda's
 		case there && (movedAt != "" && movedAt != revision || from != to.Version):
 			return rollout.Await("Lambda is shifting provisioned concurrency to version %s", to.Version), nil
 		case now.Version != from && undoes != "":

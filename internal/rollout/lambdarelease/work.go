@@ -54,6 +54,7 @@ type work struct {
 	Label    string        `json:"label,omitempty"`
 	Timeout  time.Duration `json:"timeout"`
 	Moves    []move        `json:"moves"`
+	Shift    []int         `json:"shift,omitempty"`
 	// Source is where the zip can be built again, if a resume has yet to upload it.
 	Source     string                `json:"source,omitempty"`
 	Exclude    []string              `json:"exclude,omitempty"`
@@ -150,11 +151,18 @@ func (w *work) Steps() []rollout.Step {
 			Leaves: parameter + " may name other code than serves, which Terraform's next apply would ship",
 		},
 	}
+	first := code
+	if w.Alias != "" {
+		first = alias
+	}
+	for _, percent := range slices.Backward(w.Shift) {
+		first, all[shift(percent)] = shift(percent), w.shiftStep(percent)
+	}
 	steps := make([]rollout.Step, len(w.Moves))
 	for i, m := range w.Moves {
 		steps[i] = all[m]
 		if steps[i].Do != nil { // a newer build's step gets no name, and so is refused
-			steps[i].Name, steps[i].Commit = string(m), m == w.commitsAt()
+			steps[i].Name, steps[i].Commit, steps[i].Exposes = string(m), m == w.commitsAt(), m == first && !w.rollback
 		}
 	}
 	return steps

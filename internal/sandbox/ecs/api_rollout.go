@@ -22,6 +22,7 @@ type updateInput struct {
 	Cluster, Service, TaskDefinition string
 	ForceNewDeployment               bool
 	DesiredCount                     *int
+	PlacementConstraints             *[]constraintInfo
 }
 
 type updateOutput struct {
@@ -51,6 +52,11 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 	case in.DesiredCount != nil && *in.DesiredCount < 0:
 		return out, invalid("desiredCount may not be negative.")
 	}
+	if in.PlacementConstraints != nil {
+		if err := l.constrain(*in.PlacementConstraints); err != nil {
+			return out, invalid("%v", err)
+		}
+	}
 	if in.DesiredCount != nil {
 		l.ScaleTo(*in.DesiredCount)
 	}
@@ -58,6 +64,21 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 		l.Deploy(def)
 	}
 	return updateOutput{l.info()}, nil
+}
+
+// constrain replaces the service's own constraints, which bind the next task that is placed.
+func (l *Workload) constrain(to []constraintInfo) error {
+	var memberOf []string
+	for _, c := range to {
+		if c.Type == "memberOf" {
+			memberOf = append(memberOf, c.Expression)
+		}
+	}
+	constraints, err := parseConstraints(memberOf)
+	if err == nil {
+		l.MemberOf, l.DistinctInstance, l.constraints = memberOf, len(memberOf) < len(to), constraints
+	}
+	return err
 }
 
 type releasesInput struct {

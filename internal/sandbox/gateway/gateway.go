@@ -29,7 +29,12 @@ type Call struct {
 }
 
 // Action is the call's name in an IAM policy.
-func (c Call) Action() string { return c.Service + ":" + c.Operation }
+func (c Call) Action() string {
+	if c.Service == "monitoring" { // calls are signed with CloudWatch's older name
+		return "cloudwatch:" + c.Operation
+	}
+	return c.Service + ":" + c.Operation
+}
 
 const (
 	maxRecordedBody  = 64 << 10

@@ -118,7 +118,8 @@ func (c call) describe(v *Version) object {
 		"FunctionName": c.Name, "FunctionArn": world.ARN("lambda", "function:"+c.Name), "Version": v.Number, "CodeSha256": v.SHA256,
 		"MemorySize": v.MemoryMiB, "Runtime": "python3.13", "Handler": "main.handle", "PackageType": "Zip",
 		"State": cmp.Or(v.State, "Active"), "LastUpdateStatus": "Successful", "RevisionId": "version-" + v.Number,
-		"Role": "arn:aws:iam::" + world.Account + ":role/" + c.Name, "Timeout": 30, "Description": "", "Architectures": []string{"x86_64"},
+		"Role":    "arn:aws:iam::" + world.Account + ":role/" + cmp.Or(v.Role, c.Name),
+		"Timeout": 30, "Description": "", "Architectures": []string{"x86_64"},
 		"Environment": object{"Variables": object{"STAGE": "prod"}}, "EphemeralStorage": object{"Size": 512},
 		"TracingConfig": object{"Mode": "PassThrough"}, "SnapStart": object{"ApplyOn": "None", "OptimizationStatus": "Off"},
 		"LoggingConfig":        object{"LogFormat": "Text", "LogGroup": "/aws/lambda/" + c.Name},
@@ -181,7 +182,7 @@ func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID, SourceKMSKeyArn
 	if err != nil {
 		return nil, err
 	}
-	next.MemoryMiB, next.SourceKey = c.Latest.MemoryMiB, in.SourceKMSKeyArn
+	next.MemoryMiB, next.Role, next.SourceKey = c.Latest.MemoryMiB, c.Latest.Role, in.SourceKMSKeyArn
 	c.Update(next)
 	return c.describe(&c.Latest), nil
 }
@@ -231,6 +232,14 @@ func (c call) updateAlias(in aliasInput) (object, error) {
 		return nil, wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+c.Name+":"+in.FunctionVersion)
 	case target.pending:
 		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The version is Pending.")
+	}
+	if in.RoutingConfig != nil {
+		for number := range in.RoutingConfig.AdditionalVersionWeights {
+			other := c.Resolve(number)
+			if other == nil || other == target || number == Latest || target.Number == Latest || other.Role != target.Role {
+				return nil, invalid("An alias splits its calls only between two published versions that have one role.")
+			}
+		}
 	}
 	c.Point(c.alias, target.Number)
 	if in.RoutingConfig != nil {

@@ -64,6 +64,8 @@ func New(w *world.World, store *s3.Service) *Service {
 type Version struct {
 	Number, SHA256 string
 	MemoryMiB      int
+	// Role defaults to the function's name.
+	Role string
 	// SourceKey encrypts its zip. State, if set, is one in which it takes no calls.
 	SourceKey, State string
 	flaw             Flaw

@@ -16,11 +16,12 @@ var mayImport = map[string][]string{
 	"cmd/rollcalld": {"agent", "internal/cloud", "systemd"},
 	"cmd/rollcall": {
 		"agent/config", "internal/cloud", "internal/demo", "internal/fleet", "internal/inspect", "internal/policy",
-		"internal/rollout", "internal/sandbox/world", "packaging",
+		"internal/notify", "internal/rollout", "internal/sandbox/world", "packaging",
 	},
 	"agent":            {".", "internal/cloud", "internal/fleet"},
 	"internal/demo":    {".", "agent", "internal/cloud", "internal/fleet", "internal/inspect", "internal/rollout", "internal/sandbox"},
 	"internal/inspect": {".", "internal/cloud", "internal/fleet"},
+	"internal/notify":  {"=internal/rollout"},
 	"internal/policy":  {"internal/fleet"},
 	"internal/fleet":   {".", "internal/cloud"},
 	"internal/cloud":   {"."},

@@ -40,6 +40,7 @@ func (t *Tally) Compare(p policy.Policy) (missing, unused []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	document := p.Document(policy.Scope{StopStandalone: true, StopStalled: true, Bucket: "any", Parameter: "any"})
+	delete(t.actions, "sts:GetCallerIdentity") // it needs no permission
 	missing = slices.Sorted(maps.Keys(t.actions))
 	for _, s := range document.Statement {
 		for _, action := range s.Action {

@@ -43,6 +43,8 @@ func (r *run) disturb(c *command, caller string, cancel func(), troubled bool) (
 		f.Caller, f.Before = caller, func(call gateway.Call) {
 			if isWrite(call) {
 				r.judgeCall(call)
+			} else if call.Operation == "DescribeAlarms" {
+				r.Do(func() { r.alarmRead = call.Sent })
 			}
 		}
 		ends = append(ends, r.Inject(f))
@@ -60,6 +62,7 @@ func (r *run) disturb(c *command, caller string, cancel func(), troubled bool) (
 		r.note("trouble: %s", r.trouble(c, inject, later, cancel))
 	}
 	inject(gateway.Fault{When: isWrite})
+	inject(gateway.Fault{Operation: "DescribeAlarms"})
 	return func() {
 		for _, end := range ends {
 			end()
@@ -72,7 +75,12 @@ func (r *run) trouble(c *command, inject func(gateway.Fault), later func(time.Du
 	write, soon := from(r.rand.IntN(pick(r, 2, 4, 12)), isWrite), r.upTo(pick(r, 3*time.Second, 10*time.Second, 40*time.Second))
 	kind := pick(r, "cancel", "cancel", "cancel during a write", "cancel during a write", "kill", "throttling", "denial", "denial",
 		"lost reply", "lost request", "stale read", "stale read", "expired credentials", "meddling", "push")
+	if r.safeguards.Alarms != nil && r.chance(30) {
+		kind = "alarm"
+	}
 	switch kind {
+	case "alarm":
+		later(soon, func() { r.setAlarm(true) })
 	case "cancel":
 		later(soon, cancel)
 	case "cancel during a write":

@@ -33,7 +33,9 @@ func newFunction(r *run) target {
 	f.ask.Options = lambdarelease.Options{
 		Function: sample.Function, Alias: pick(r, sample.Alias, sample.Alias, ""), Parameter: artifactPointer, Smoke: "{}", Timeout: timeout,
 	}
-	f.ask.Bucket = sample.Bucket
+	if f.ask.Bucket = sample.Bucket; f.ask.Alias != "" && r.chance(40) {
+		f.ask.Shift = []int{10, 50}
+	}
 	r.SSM.Put(artifactPointer, s3artifact.Artifact{Bucket: sample.Bucket, Key: sample.FirstKey}.Pointer())
 	r.Lambda.Switches = lambda.Switches{SameBytesSameVersion: r.chance(50), VersionsStartPending: r.chance(50)}
 	if r.chance(20) {
@@ -90,7 +92,12 @@ func (f *function) original() string {
 		f.serving(), f.thumbs.Aliases[sample.Alias].Version, f.thumbs.Latest.SHA256, f.pointed())
 }
 
-func (*function) untidy() string { return "" }
+func (f *function) untidy() string {
+	if weights := f.thumbs.Aliases[sample.Alias].Weights; len(weights) > 0 && len(f.meddled) == 0 {
+		return fmt.Sprint("the alias has the weights ", weights)
+	}
+	return ""
+}
 
 func (f *function) overridden() string {
 	theirs := f.theirs

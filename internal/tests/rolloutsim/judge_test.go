@@ -23,6 +23,11 @@ type judge struct {
 	flawed, rolledBack map[version]bool
 	released           bool
 	meddled            []time.Time
+	// alarmed has the versions that were being released when the alarm rang. It last began to at rang, and last ceased at silenced.
+	alarmed        map[version]bool
+	rang, silenced time.Time
+	// alarmRead is when rollcall last asked for it.
+	alarmRead time.Time
 	// open is the rollout that has not ended.
 	open *attempt
 }
@@ -46,10 +51,10 @@ type attempt struct {
 	// asked has each version that its request has named.
 	asked []version
 	// from is what served, original the state, and left says that callers have since got another version.
-	from     version
-	original string
-	left     bool
-	denied   bool
+	from              version
+	original          string
+	left              bool
+	denied, committed bool
 }
 
 func (j *judge) violate(format string, args ...any) {
@@ -77,10 +82,31 @@ func (r *run) witness(c *command, event rollout.Event) {
 		if a := r.open; a != nil {
 			a.denied = a.denied || c.denied
 			a.left = a.left || r.serving() != a.from && r.serving() != "" && a.from != ""
+			if event.Journal != nil && event.Journal.Committed && !a.committed {
+				a.committed = true
+				r.judgeCommit(c, event.Journal)
+			}
 		}
 	})
 	if event.Kind == rollout.Ended {
 		r.judgeEnd(event.Journal)
+	}
+}
+
+// alarmedDuring reports whether a rollout was given the alarm, and it rang meanwhile.
+func (r *run) alarmedDuring(a *attempt) bool {
+	return a.verb == release && (r.CloudWatch.Ringing(sample.Alarm) || r.silenced.After(a.began))
+}
+
+// judgeCommit allows only for an alarm that began to ring too late for any read to show it.
+func (r *run) judgeCommit(c *command, j *rollout.Journal) {
+	const slowestLook = 20 * time.Second
+	resumedPastIt := slices.ContainsFunc(j.Steps, func(s rollout.StepRecord) bool { return s.Commit && s.Ended.Before(c.began) })
+	if j.Safeguards.Alarms == nil || !r.CloudWatch.Ringing(sample.Alarm) || resumedPastIt {
+		return
+	}
+	if r.alarmRead.After(r.rang.Add(maxStale)) || r.Now().Sub(r.rang) > slowestLook {
+		r.violate("rule 9: it has committed, and the alarm has rung for %s", r.Now().Sub(r.rang))
 	}
 }
 
@@ -128,7 +154,7 @@ func (r *run) judgeCommand(c *command) {
 }
 
 func (r *run) judgeSkip(c *command) {
-	if !r.flawed[c.wanted] && !r.rolledBack[c.wanted] && c.wanted == r.wanted && len(r.meddled) == 0 {
+	if !r.flawed[c.wanted] && !r.rolledBack[c.wanted] && !r.alarmed[c.wanted] && c.wanted == r.wanted && len(r.meddled) == 0 {
 		r.violate("rule 6: %.19s is skipped, though it never failed and nobody rolled it back", c.wanted)
 	}
 }
@@ -142,7 +168,7 @@ func (r *run) judgeReason(a *attempt, status rollout.Status, reason string) {
 	case r.disturbed(a):
 	case blamesOthers.MatchString(reason):
 		r.violate("rule 7: nobody else did anything, yet: %s", reason)
-	case mayFail:
+	case mayFail, r.alarmedDuring(a) && strings.Contains(reason, "is in the state ALARM"):
 	case strings.Contains(reason, "still waiting after"):
 		r.violate("rule 5: AWS was not slow, yet: %s", reason)
 	case status == rollout.Failed && !a.denied && !strings.Contains(reason, "is not invoked twice") && len(r.meddled) == 0:
@@ -162,7 +188,11 @@ func (r *run) judgeEnd(j *rollout.Journal) {
 			r.wanted = r.serving() // the family now names the rollback's own revision
 		}
 		r.judgeReason(a, j.Status, j.Reason)
-		if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
+		if r.alarmedDuring(a) && strings.Contains(j.Blame, "is in the state ALARM") {
+			for _, v := range a.asked {
+				r.alarmed[v] = true
+			}
+		} else if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
 			r.violate("rule 6: a good version is blamed: %s", j.Blame)
 		}
 		if overridden := r.overridden(); overridden != "" && j.Status != rollout.Abandoned {

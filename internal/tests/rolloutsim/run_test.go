@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/sandbox/cloudwatch"
+
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"rollcall/internal/cloud"
@@ -67,6 +70,8 @@ type run struct {
 	target
 	judge
 	commands int
+	// safeguards are those of every release.
+	safeguards rollout.Safeguards
 }
 
 func newRun(t *testing.T, seed uint64) *run {
@@ -78,7 +83,12 @@ func newRun(t *testing.T, seed uint64) *run {
 	r.RememberReads()
 	r.Do(func() {
 		r.target = pick(r, newDeployed, newReplaced, newReplaced, newFunction, newEnvironment)(r)
-		r.judge = judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}}
+		r.judge = judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}
+		r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
+		if r.chance(45) {
+			r.safeguards = rollout.Safeguards{Bake: pick(r, 0, 5*time.Second, 30*time.Second), Alarms: []string{sample.Alarm}, Approve: r.chance(20)}
+		}
+		r.Notef("== safeguards: %+v", r.safeguards)
 	})
 	return r
 }
@@ -118,18 +128,20 @@ func (r *run) play() {
 			r.meddleOnce()
 			time.Sleep(quiet)
 		}
+		r.setAlarm(r.safeguards.Alarms != nil && r.chance(15))
 		if r.chance(50) {
 			r.pushOne()
 			time.Sleep(maxStale)
 		}
 	}
+	r.setAlarm(false)
 	for range 6 {
 		if r.open != nil && len(r.violations) == 0 {
 			r.command(resume, false)
 		}
 	}
 	if r.open != nil && len(r.violations) == 0 {
-		r.violate("rule 9: its advice does not end it: %s", r.open.reason)
+		r.violate("rule 8: its advice does not end it: %s", r.open.reason)
 	}
 }
 
@@ -149,6 +161,24 @@ func (r *run) meddleOnce() {
 	if what := r.meddle(); what != "" {
 		r.Do(func() { r.meddled = append(r.meddled, r.Now()) })
 		r.note("someone %s", what)
+	}
+}
+
+// setAlarm waits, when it silences the alarm, until every read shows that.
+func (r *run) setAlarm(ringing bool) {
+	silenced := false
+	r.Do(func() {
+		switch silenced = !ringing && r.CloudWatch.Ringing(sample.Alarm); {
+		case silenced:
+			r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
+			r.silenced = r.Now()
+		case ringing && !r.CloudWatch.Ringing(sample.Alarm):
+			r.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm)
+			r.rang = r.Now()
+		}
+	})
+	if silenced {
+		time.Sleep(maxStale)
 	}
 }
 
@@ -193,8 +223,12 @@ func (r *run) command(v verb, troubled bool) {
 	})
 	r.note("%s by %s", v, caller)
 	calm := r.disturb(c, caller, cancel, troubled)
+	safeguards := r.safeguards
+	if v != release {
+		safeguards = rollout.Safeguards{}
+	}
 	e := kinds.NewEngine(rollout.Options{
-		AWS: cfg, Table: rollouttest.Table, Operator: caller, Poll: time.Second, SettleScale: settleScale,
+		AWS: cfg, Table: rollouttest.Table, Operator: caller, Poll: time.Second, SettleScale: settleScale, Safeguards: safeguards,
 		Tell: func(event rollout.Event) { r.witness(c, event) },
 	})
 	switch v {

@@ -44,6 +44,10 @@ var mutants = []seeded.Mutant{
 		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
 		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply",
 	},
+	{
+		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
+		Old: `return exposed && j.Undoing == ""`, New: `return exposed && !j.Approved && j.Undoing == ""`, Violation: "rule 9",
+	},
 }
 
 func TestMutants(t *testing.T) { seeded.Mutants(t, mutants) }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
@@ -45,7 +44,7 @@ func (tr trial) keepsOpening() {
 			tr.t.Errorf("%s: %s was %s, and is read as %s", path, name, before[name], after[name])
 		}
 	}
-	if !slices.EqualFunc(work.Steps(), old.Steps, func(s rollout.Step, r rollout.StepRecord) bool { return s.Name == r.Name }) {
+	if _, known := rollout.StepsOf(&old, work.Steps()); !known {
 		tr.t.Errorf("%s: its steps have changed, so it could not be resumed", path)
 	}
 }

@@ -22,6 +22,11 @@ type Operator struct {
 	AWS aws.Config
 	// Poll is 250 ms if zero.
 	Poll time.Duration
+	// Safeguards and Check are those of each command.
+	Safeguards rollout.Safeguards
+	Check      string
+	// Tell, which may be nil, gets the events of the commands whose outcome is checked.
+	Tell func(rollout.Event)
 }
 
 // Refused is the status of a request that began nothing.
@@ -33,6 +38,7 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
 		AWS: o.AWS, Table: Table, Operator: "operator", Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
+		Safeguards: o.Safeguards, Check: o.Check,
 	})
 }
 
@@ -99,7 +105,11 @@ func (o Operator) interrupted(ctx context.Context, request func() rollout.Reques
 func (o Operator) check(want rollout.Status, says []string, act func(*rollout.Engine) (*rollout.Journal, error)) *rollout.Journal {
 	o.T.Helper()
 	var said []string
-	j, err := act(o.engine(func(event rollout.Event) { said = append(said, event.Text) }))
+	j, err := act(o.engine(func(event rollout.Event) {
+		if said = append(said, event.Text); o.Tell != nil {
+			o.Tell(event)
+		}
+	}))
 	if j == nil {
 		j = &rollout.Journal{}
 	}

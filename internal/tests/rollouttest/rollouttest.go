@@ -13,10 +13,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/testmode"
 )
 
@@ -44,6 +46,8 @@ type Case struct {
 	Rollback bool
 	// Fails says that the rollout, left alone, fails and is undone.
 	Fails bool
+	// Safeguards may name sample.Alarm, which the sandbox has.
+	Safeguards rollout.Safeguards
 	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
 	Poll time.Duration
 }
@@ -94,7 +98,7 @@ func (c Case) crashAt(t *testing.T, at point, name string) {
 	})
 }
 
-// Sandbox returns an account that has only the table, until the test ends.
+// Sandbox returns an account that has only the table and a quiet alarm, until the test ends.
 func Sandbox(t *testing.T) *sandbox.Sandbox {
 	t.Helper()
 	return SandboxAt(t, speed)
@@ -105,6 +109,7 @@ func SandboxAt(t *testing.T, speed float64) *sandbox.Sandbox {
 	t.Helper()
 	sb := sandbox.New(sandbox.Options{Speed: speed})
 	t.Cleanup(sb.Close)
+	sb.Do(func() { sb.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
 	if _, err := store.Open(sb.Config(), Table).Create(t.Context(), time.Second); err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +144,7 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
 		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll), SettleScale: settleScale,
-		Restore: tr.restore,
+		Restore: tr.restore, Safeguards: tr.Safeguards,
 	})
 }
 

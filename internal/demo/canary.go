@@ -1,0 +1,81 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rollcall/agent/config"
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/sandbox/cloudwatch"
+	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/sandbox/lambda"
+)
+
+func canaryStory() Story {
+	return Story{
+		Name: "canary", Summary: "a release that fails under load rings an alarm, and is undone", play: playCanary,
+	}
+}
+
+func playCanary(ctx context.Context, say narrator) (_ []Count, err error) {
+	table := config.Default().Table
+	sb, err := sample.Empty(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	defer sb.Close()
+	source, err := os.MkdirTemp("", "rollcall-demo-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(source)) }()
+
+	var thumbs *lambda.Function
+	sb.Do(func() {
+		thumbs = sample.AddThumbs(sb)
+		sb.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
+	})
+	// The first release is version 2. Its errors ring the alarm once it has half of the calls.
+	const bad, good = "2", "3"
+	share := func(version string) int {
+		alias := thumbs.Aliases[sample.Alias]
+		return max(int(100*alias.Weights[version]), 100*oneIf(alias.Version == version))
+	}
+	most := 0
+	sb.Inject(gateway.Fault{Operation: "UpdateAlias", After: func(gateway.Call) {
+		sb.Do(func() {
+			most = max(most, share(bad))
+			sb.CloudWatch.SetState(sample.Alarm, []cloudwatch.State{cloudwatch.OK, cloudwatch.Alarm}[oneIf(share(bad) >= 50)])
+		})
+	}})
+	options := narrated(sb, table, say)
+	options.Safeguards = rollout.Safeguards{Bake: time.Second, Alarms: []string{sample.Alarm}}
+	release := func(code string) error {
+		if err := os.WriteFile(filepath.Join(source, "main.py"), []byte(code), 0o600); err != nil {
+			return err
+		}
+		_, err := rollout.New(options).Start(ctx, lambdarelease.Release{Source: source, Bucket: sample.Bucket, Options: lambdarelease.Options{
+			Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact",
+			Smoke: "{}", Shift: []int{10, 50}, Timeout: timeLimit,
+		}})
+		return err
+	}
+
+	say("Release with --shift 10,50 --bake 1s --alarm errors. The code passes its smoke test, but fails under load:")
+	say("  %v", release("fails under load"))
+	var counts []Count
+	sb.Do(func() {
+		counts = []Count{
+			{"most % on the bad version", most, 50}, {"% on it after the undo", share(bad), 0}, {"% on the old one", share("1"), 100},
+		}
+	})
+	say("Release the fix in the same way:")
+	err = release("holds up")
+	sb.Do(func() { counts = append(counts, Count{"% on the fix", share(good), 100}) })
+	return counts, err
+}

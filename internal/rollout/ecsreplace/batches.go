@@ -1,0 +1,184 @@
+package ecsreplace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/rollout"
+	"rollcall/internal/text"
+)
+
+// batches is the stored state of a replacement that takes a few hosts at a time. Each batch is
+// a whole replacement of the running revision's hosts, and the rollout commits with the first.
+type batches struct {
+	Size int `json:"batch_size"`
+	// Template is what every batch starts from. Its Old has all the hosts.
+	Template work `json:"template"`
+	// Aims has the subnet for each one's successor, if launches must name one.
+	Aims []share `json:"aims,omitempty"`
+	// Fenced says that old hosts have room for more tasks, so that a task could move twice.
+	Fenced bool `json:"fenced,omitempty"`
+	// Current is the work of the batch with this Index.
+	Index   int   `json:"index"`
+	Current *work `json:"current,omitempty"`
+	// Undone says that it has been undone, so that another try begins afresh.
+	Undone bool `json:"undone,omitempty"`
+
+	clients `json:"-"`
+}
+
+func (s *survey) inBatches(w *work, size int) *batches {
+	b := &batches{Size: size, Template: *w, clients: w.clients}
+	b.Template.Members, b.Template.Spread = nil, nil
+	needs := w.Needs
+	needs.Interfaces = 0 // ECS does not report them
+	for _, h := range s.old {
+		aim, _ := s.aim([]ecscluster.Placed{h})
+		b.Aims, b.Fenced = append(b.Aims, aim...), b.Fenced || needs.Seats(h.Remaining) > 0
+	}
+	return b
+}
+
+func (b *batches) count() int { return (len(b.Template.Old) + b.Size - 1) / b.Size }
+
+// span gives a batch's place in the list of old hosts.
+func (b *batches) span(i int) (from, to int) {
+	return i * b.Size, min((i+1)*b.Size, len(b.Template.Old))
+}
+
+// planned returns a batch's work, as it is before it begins.
+func (b *batches) planned(i int) *work {
+	w := b.Template
+	from, to := b.span(i)
+	w.Old, w.clients = w.Old[from:to], b.clients
+	if len(b.Aims) > 0 {
+		w.Spread = spreadOf(b.Aims[from:to])
+	}
+	return &w
+}
+
+// begin makes a batch the current one, without the hosts that have gone since the plan.
+func (b *batches) begin(ctx context.Context, r *rollout.Run, i int) error {
+	g, err := b.asg.Group(ctx, b.Template.Group)
+	if err != nil {
+		return err
+	}
+	w := b.planned(i)
+	w.Old = slices.DeleteFunc(slices.Clone(w.Old), func(h host) bool { return !live(g, h.Instance) })
+	if b.Current != nil {
+		w.Launches = b.Current.Launches // a launch's token must never come again
+	}
+	b.Index, b.Current, b.Undone = i, w, false
+	return r.Save()
+}
+
+// act runs one of a batch's own steps, forwards or backwards.
+func (b *batches) act(i int, name string, undo bool) func(context.Context, *rollout.Run) error {
+	return func(ctx context.Context, r *rollout.Run) error {
+		if name == "surge" && !undo && (b.Current == nil || b.Index != i || b.Undone) {
+			if err := b.begin(ctx, r, i); err != nil {
+				return err
+			}
+		}
+		if b.Current == nil || b.Index != i || len(b.Current.Old) == 0 {
+			return nil
+		}
+		b.Current.clients = b.clients
+		steps := b.Current.Steps()
+		step := steps[slices.IndexFunc(steps, func(s rollout.Step) bool { return s.Name == name })]
+		if undo {
+			b.Undone = true
+			return step.Undo(ctx, r)
+		}
+		return step.Do(ctx, r)
+	}
+}
+
+// Steps implements rollout.Work.
+func (b *batches) Steps() (all []rollout.Step) {
+	for i := range b.count() {
+		steps := b.planned(i).Steps()
+		for j := range steps {
+			if steps[j].Do = b.act(i, steps[j].Name, false); steps[j].Undo != nil {
+				steps[j].Undo = b.act(i, steps[j].Name, true)
+			}
+		}
+		if _, rest := b.span(i); b.Fenced && rest < len(b.Template.Old) {
+			steps = b.withFence(steps, b.Template.Old[rest:])
+		}
+		number, undoable := fmt.Sprintf(" %d", i+1), i > 0
+		for _, s := range steps {
+			s.Name, s.Until, s.Says = s.Name+number, s.Until+number, fmt.Sprintf("batch %d of %d: %s", i+1, b.count(), s.Says)
+			if undoable {
+				s.RepeatFrom, undoable, s.Commit = steps[0].Name+number, !s.Commit, false
+			}
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// withFence keeps tasks off the later batches' hosts while this one drains. With no new revision
+// to carry the constraint, it goes on the service.
+func (b *batches) withFence(steps []rollout.Step, later []host) []rollout.Step {
+	lift := func(ctx context.Context, r *rollout.Run) error {
+		if err := b.constrain(ctx, r, false); err != nil {
+			return err
+		}
+		return b.cluster.Unmark(ctx, arns(later), fenceName(r))
+	}
+	fence := rollout.Step{
+		Name: "fence", Says: "keep tasks off the other " + text.Count(len(later), "old host"), Undo: lift, Until: "unfence",
+		Leaves: "the service may have a placement constraint that keeps its tasks off the old hosts",
+		Do: func(ctx context.Context, r *rollout.Run) error {
+			if err := b.mark(ctx, r, later, "retire"); err != nil {
+				return err
+			}
+			return b.constrain(ctx, r, true)
+		},
+	}
+	drain := slices.IndexFunc(steps, func(s rollout.Step) bool { return s.Name == "drain" })
+	steps = slices.Insert(steps, drain+1, rollout.Step{Name: "unfence", Says: "let tasks use them again", Do: lift})
+	return slices.Insert(steps, drain, fence)
+}
+
+// constrain adds or removes the rollout's own constraint, and keeps any others. It writes even if
+// a read shows no need, since that may trail an earlier write.
+func (b *batches) constrain(ctx context.Context, r *rollout.Run, on bool) error {
+	service, err := b.deployer.Service.Get(ctx)
+	if err != nil {
+		return err
+	}
+	ours := "attribute:" + fenceName(r) + " !exists"
+	constraints := slices.DeleteFunc(service.PlacementConstraints, func(c types.PlacementConstraint) bool {
+		return aws.ToString(c.Expression) == ours
+	})
+	if on {
+		constraints = append(constraints, types.PlacementConstraint{Type: types.PlacementConstraintTypeMemberOf, Expression: &ours})
+	}
+	return b.deployer.Service.SetConstraints(ctx, constraints)
+}
+
+func (b *batches) current() *work {
+	if b.Current == nil {
+		return b.planned(0)
+	}
+	b.Current.clients = b.clients
+	return b.Current
+}
+
+// Inspect implements rollout.Work.
+func (b *batches) Inspect(ctx context.Context) (rollout.Inspection, error) {
+	return b.current().Inspect(ctx)
+}
+
+// Health implements rollout.Provable.
+func (b *batches) Health(r *rollout.Run) rollout.Look { return b.current().Health(r) }
+
+// Facts implements rollout.Provable.
+func (b *batches) Facts() []string { return b.current().Facts() }

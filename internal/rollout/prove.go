@@ -1,0 +1,134 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// healthEvery spares AWS's read limits during a long bake. Alarms are read at every poll.
+	healthEvery = 10 * time.Second
+	// unhealthyFor is how long a bake waits for health to come back.
+	unhealthyFor = 10 * time.Minute
+	// unwatchedAfter is how far beyond the poll two looks may be apart, for the time between them to count.
+	unwatchedAfter = 10 * time.Second
+	// saveBakeEvery is the most of a bake that a crash can lose.
+	saveBakeEvery = time.Minute
+)
+
+// Provable is the Work of a kind that has a step which Exposes.
+type Provable interface {
+	// Health is the goal that what was shipped is well. An error fails the rollout.
+	Health(*Run) Look
+	// Facts are variables for the check, as NAME=VALUE.
+	Facts() []string
+}
+
+// prove is the last step before the commit point. It begins again from its first unfinished part.
+func prove(ctx context.Context, r *Run) error {
+	j, work := r.journal, r.work.(Provable)
+	health := work.Health(r)
+	if err := r.Bake(ctx, health); err != nil {
+		return err
+	}
+	if j.Safeguards.Check && !j.Checked {
+		if err := r.runCheck(ctx, work.Facts()); err != nil {
+			return err
+		}
+		j.Checked = true
+	}
+	if j.Safeguards.Approve && !j.Approved {
+		j.AwaitsApproval = true
+		return Pause("it waits for approval")
+	}
+	// All that may be hours old.
+	return r.Wait(ctx, "last look", unhealthyFor, health)
+}
+
+// Bake waits until the present step has been watched, and healthy, for the rollout's bake time.
+// Only the time between two good looks counts.
+func (r *Run) Bake(ctx context.Context, health Look) error {
+	record, total, poll := &r.journal.Steps[r.step], r.journal.Safeguards.Bake, r.session.Poll()
+	var counted, checked, wellAt, saved time.Time
+	return r.Wait(ctx, "bake", 0, func(ctx context.Context) (Move, error) {
+		now, since := time.Now(), counted
+		if counted = (time.Time{}); wellAt.IsZero() {
+			wellAt, saved = now, now
+		}
+		if since.IsZero() || now.Sub(checked) >= r.Scaled(healthEvery) || record.Baked+now.Sub(since) >= total {
+			switch move, err := health(ctx); {
+			case err == nil && !move.Reached() && now.Sub(wellAt) > unhealthyFor:
+				return Move{}, fmt.Errorf("it has not been healthy for %s: %s", unhealthyFor, move.Says)
+			case err != nil || !move.Reached():
+				return move, err
+			}
+			checked, wellAt = now, now
+		}
+		// The wall clock also shows a machine that has slept.
+		if gap := max(now.Sub(since), now.Round(0).Sub(since.Round(0))); gap <= poll+unwatchedAfter && !r.blindAt.After(since) {
+			record.Baked += now.Sub(since)
+		}
+		if counted = now; record.Baked >= total {
+			return Move{}, nil
+		}
+		if now.Sub(saved) >= saveBakeEvery {
+			saved = now
+			if err := r.Save(); err != nil {
+				return Move{}, err
+			}
+		}
+		return Await("baking: %s left", timeLeft(total-record.Baked)), nil
+	})
+}
+
+// timeLeft rounds up coarsely, so that a pipeline's log gets few lines.
+func timeLeft(d time.Duration) time.Duration {
+	unit := 10 * time.Second
+	if d > 2*time.Minute {
+		unit = time.Minute
+	}
+	return (d + unit - 1).Truncate(unit)
+}
+
+// runCheck goes on watching the alarms while the command runs.
+func (r *Run) runCheck(ctx context.Context, facts []string) error {
+	j := r.journal
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var (
+		output []string
+		result error
+	)
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		output, result = runCommand(ctx, r.session.engine.opts.Check, append(facts,
+			"ROLLCALL_ROLLOUT_ID="+j.ID, "ROLLCALL_KIND="+j.Kind, "ROLLCALL_TARGET="+j.Target, "ROLLCALL_FROM="+j.From, "ROLLCALL_TO="+j.To))
+	}()
+	began := time.Now()
+	err := r.Wait(ctx, "check", 0, func(context.Context) (Move, error) {
+		select {
+		case <-ended:
+			return Move{}, nil
+		default:
+		}
+		if time.Since(began) > DefaultTimeout {
+			return Move{}, &DeadlineError{DefaultTimeout, "the check has not ended"}
+		}
+		return Await("running the check"), nil
+	})
+	cancel()
+	<-ended
+	for _, line := range output {
+		r.Show("check: " + line) // shown only, since it may hold secrets
+	}
+	switch {
+	case err != nil || result == nil:
+		return err
+	case errors.Is(result, errNotRun):
+		return Pause("%w", result)
+	}
+	return Blame(fmt.Errorf("the check failed: %w", result))
+}
