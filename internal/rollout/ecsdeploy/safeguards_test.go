@@ -1,6 +1,7 @@
 package ecsdeploy_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -69,5 +70,21 @@ func TestATaskThatFailsDuringTheBakeUndoesIt(t *testing.T) {
 		}
 		s.Do(func() { s.Service.Outages = nil }) // its only task crashed
 		s.runs(s.t, s.first)
+	})
+}
+
+func TestAnUndoThatSomeoneDisplacesStillEnds(t *testing.T) {
+	play(t, sample.Options{}, false, func(s *scene) {
+		s.Safeguards.Approve = true
+		s.push("next", 0)
+		j := s.Run(s.deploying, rollout.Paused)
+		s.Tell = func(e rollout.Event) {
+			if strings.Contains(e.Text, " ships ") { // the way back
+				if err := rollouttest.DeployByHand(s.t.Context(), s.Config(), s.Setup, s.Service.Definition); err != nil {
+					s.t.Error(err)
+				}
+			}
+		}
+		s.Abort(j, rollout.Aborted, "left the service alone")
 	})
 }

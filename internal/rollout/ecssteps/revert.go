@@ -60,12 +60,12 @@ func (s *Deployer) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (move
 		return move, true, nil
 	case err != nil || !move.Reached():
 		return move, false, err
-	case state == underWay:
-		return rollout.Move{Says: words}, false, nil
 	case state == succeeded: // which is final, so no rollback can be about to show
 		return rollout.Move{}, true, nil
-	case rel.Green(service).Primary: // it failed with no rollback
+	case rel.Green(service).Primary: // it failed with no rollback, or cannot be stopped
 		return rollout.Move{Confirm: rollout.StaleFor}, true, nil
+	case state == underWay:
+		return rollout.Move{Says: words}, false, nil
 	}
 	tasks, err := s.Cluster.OfService(ctx, s.Service.Service, false)
 	move, tooLate = rel.awaitBlue(service, tasks)
@@ -119,7 +119,12 @@ func (s *Deployer) redeploy(ctx context.Context, r *rollout.Run, rel *Release) e
 		}
 		rel.Back.Definition = rel.BackCopy.ARN
 	}
-	return s.deployAndWait(ctx, r, rel, rel.Back, s.call(r, rel, rel.Back, "revert"), nil)
+	err := s.deployAndWait(ctx, r, rel, rel.Back, s.call(r, rel, rel.Back, "revert"), nil)
+	if errors.Is(err, ErrDisplaced) {
+		r.Record("left the service alone: %v", err)
+		return nil
+	}
+	return err
 }
 
 // movedTags returns the pins of those of blue's images that may no longer name what ran.
