@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -27,6 +28,9 @@ func (g *Gateway) lagging(c Call, r *wire.Request, fresh wire.Response, lag time
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.replies == nil || c.Service == "dynamodb" || c.Service == "s3" { // AWS promises that their reads can be consistent
+		return fresh
+	}
+	if fresh.Status == http.StatusForbidden { // a denial is about one caller, and is no state to trail
 		return fresh
 	}
 	request := c.Action() + " " + r.HTTP.URL.RequestURI() + " " + string(r.Body)

@@ -105,7 +105,7 @@ func (r *run) judgeCommit(c *command, j *rollout.Journal) {
 	if j.Safeguards.Alarms == nil || !r.CloudWatch.Ringing(sample.Alarm) || resumedPastIt {
 		return
 	}
-	if r.alarmRead.After(r.rang.Add(maxStale)) || r.Now().Sub(r.rang) > slowestLook {
+	if shown := r.rang.Add(maxStale); r.alarmRead.After(shown) || c.began.After(shown) || r.Now().Sub(r.rang) > slowestLook {
 		r.violate("rule 9: it has committed, and the alarm has rung for %s", r.Now().Sub(r.rang))
 	}
 }

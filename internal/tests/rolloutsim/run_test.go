@@ -164,20 +164,20 @@ func (r *run) meddleOnce() {
 	}
 }
 
-// setAlarm waits, when it silences the alarm, until every read shows that.
+// setAlarm waits until every read shows the change.
 func (r *run) setAlarm(ringing bool) {
-	silenced := false
+	changed := false
 	r.Do(func() {
-		switch silenced = !ringing && r.CloudWatch.Ringing(sample.Alarm); {
-		case silenced:
-			r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
-			r.silenced = r.Now()
-		case ringing && !r.CloudWatch.Ringing(sample.Alarm):
+		switch changed = ringing != r.CloudWatch.Ringing(sample.Alarm); {
+		case changed && ringing:
 			r.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm)
 			r.rang = r.Now()
+		case changed:
+			r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
+			r.silenced = r.Now()
 		}
 	})
-	if silenced {
+	if changed {
 		time.Sleep(maxStale)
 	}
 }
