@@ -6,6 +6,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
+PLUGINS ?= $(HOME)/.terraform.d/plugins
 SEEDS ?= 200
 FIRST ?= 1
 FUZZTIME ?= 1m
@@ -13,16 +14,20 @@ SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
 # Under the race detector these run only a sample of their cases.
 SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/...
 
-.PHONY: help build dist demo test simulate mutants fuzz vet lint interop bench ci
+.PHONY: help build dist install-provider demo test simulate mutants fuzz vet lint interop bench ci
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build rollcall and rollcalld into bin/
+build: ## Build rollcall, rollcalld and the provider into bin/
 	CGO_ENABLED=0 go build -ldflags '-X rollcall/internal/buildinfo.version=$(VERSION)' -o bin/ ./cmd/...
 
-dist: ## Build the packages and archives into dist/ (TARGETS=linux/amd64 for one)
+dist: ## Build the packages, archives and provider zips into dist/ (TARGETS=linux/amd64 for one)
 	bash packaging/scripts/dist.sh '$(VERSION)' '$(DIST)' $(TARGETS)
+	bash packaging/scripts/provider.sh '$(VERSION)' '$(DIST)/providers' $(TARGETS)
+
+install-provider: ## Install the Terraform provider for this user
+	bash packaging/scripts/provider.sh '$(VERSION)' '$(PLUGINS)' "$$(go env GOOS)/$$(go env GOARCH)"
 
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
@@ -54,7 +59,7 @@ lint: ## Run golangci-lint
 	env golangci-lint run --allow-parallel-runners ./...
 
 interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root)
-	go test -tags interop -count=1 -timeout 30m -run '^TestInterop' ./...
+	go test -tags interop -count=1 -parallel 5 -timeout 45m -run '^TestInterop' ./...
 
 bench: ## Run the benchmarks
 	go test -p 1 -v -timeout 0 -run '^TestMeasure' -bench . -benchmem ./...

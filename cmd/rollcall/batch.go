@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func (a *app) batchCommand() *cobra.Command {
 		Short:   "Change AWS Batch compute environments, and lose no job",
 		Example: "  rollcall batch replace --environment crunch --ami ami-0fedcba9876543210",
 	}
-	cmd.AddCommand(a.batchReplaceCommand())
+	cmd.AddCommand(a.batchReplaceCommand(), a.batchHandoverCommand())
 	return cmd
 }
 
@@ -41,19 +42,43 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.StringVar(&req.AMI, usage.AMI.Name(), "", "`id` of the new AMI")
 	flags.StringArrayVar(&instanceTags, usage.InstanceTag.Name(), nil, "`KEY=VALUE` to set on its instances; may be repeated")
 	flags.StringArrayVar(&tags, usage.Tag.Name(), nil, "`KEY=VALUE` to set on the environment itself; may be repeated")
-	flags.StringVar(&req.Canary, usage.Canary.Name(), "", "job `definition` that must succeed on the copy before any queue uses it")
 	flags.BoolVar(&req.KeepNewName, "keep-new-name", false, "end on the copy's name, and save the second swap")
-	flags.BoolVar(&req.AllowFullQueue, usage.AllowFullQueue.Name(), false,
-		"let a queue that has three environments run on the other two during a drain")
 	flags.StringVar(&req.Parameter, usage.Parameter.Name(), "", "`name` of the SSM parameter from which Terraform reads the AMI")
-	flags.DurationVar(&req.Timeout, usage.Timeout.Name(), 0,
-		"pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
+	addSwapFlags(cmd, &req.Canary, &req.AllowFullQueue, &req.Timeout)
 	return a.releaseCommand(cmd, func() (_ rollout.Request, err error) {
 		if req.InstanceTags, err = parseTags(usage.InstanceTag, instanceTags); err == nil {
 			req.Tags, err = parseTags(usage.Tag, tags)
 		}
 		return req, err
 	})
+}
+
+func (a *app) batchHandoverCommand() *cobra.Command {
+	var req batchreplace.Handover
+	cmd := &cobra.Command{
+		Use:   "handover --environment NEW --queue NAME",
+		Short: "Move queues to a compute environment that Terraform has just created",
+		Long: `Move queues to a compute environment that already exists, while they go on working.
+
+The old environment is disabled, its jobs are waited for, and it leaves the queues.
+It is not deleted: Terraform does that. No job is stopped.`,
+		Example: `  rollcall batch handover --environment crunch-2 --queue jobs --canary work`,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&req.Environment, usage.Environment.Name(), "", "`name` or ARN of the new compute environment (required)")
+	flags.StringArrayVar(&req.Queues, usage.Queue.Name(), nil, "`name` or ARN of each queue that lists the old one (required)")
+	flags.StringVar(&req.Replaces, usage.Replaces.Name(), "", "`name` or ARN of the old one (default: the only one that the queues list)")
+	addSwapFlags(cmd, &req.Canary, &req.AllowFullQueue, &req.Timeout)
+	return a.releaseCommand(cmd, func() (rollout.Request, error) { return req, nil })
+}
+
+func addSwapFlags(cmd *cobra.Command, canary *string, allowFullQueue *bool, timeout *time.Duration) {
+	flags := cmd.Flags()
+	flags.StringVar(canary, usage.Canary.Name(), "", "job `definition` that must succeed on the new environment before any queue uses it")
+	flags.BoolVar(allowFullQueue, usage.AllowFullQueue.Name(), false,
+		"let a queue that has three environments run on the other two during a drain")
+	flags.DurationVar(timeout, usage.Timeout.Name(), 0,
+		"pause if a drain takes longer, and fail if the canary does (default: no limit, and 30m for the canary)")
 }
 
 func parseTags(flag usage.Flag, written []string) (map[string]string, error) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -16,9 +15,6 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/usage"
 )
-
-// settleScaleVariable shortens a rollout's safety windows for the sandbox's fast clock.
-const settleScaleVariable = "ROLLCALL_SETTLE_SCALE"
 
 // rolloutCommand makes cmd run a kind of rollout. request turns its flags into the request.
 func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
@@ -48,9 +44,9 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 // drive gives act an engine, shows its progress, and reports how it ended. The
 // error of a rollout that stops unfinished names the commands that finish it.
 func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engine) (*rollout.Journal, error)) error {
-	scale, err := strconv.ParseFloat(cmp.Or(a.getenv(settleScaleVariable), "1"), 64)
-	if err != nil || !(scale > 0 && scale <= 100) {
-		return usage.Errorf("%s must be a number above 0 and at most 100; leave it unset on real AWS", settleScaleVariable)
+	scale, err := rollout.SettleScaleOf(a.getenv)
+	if err != nil {
+		return err
 	}
 	webhook := cmp.Or(a.notify, a.getenv(rollout.NotifyVariable))
 	if err := notify.CheckURL(webhook); webhook != "" && err != nil {

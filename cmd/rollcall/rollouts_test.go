@@ -181,7 +181,7 @@ func TestSecondOperatorExits4(t *testing.T) {
 func TestOnlyTheSettleScaleShortensASafetyWindow(t *testing.T) {
 	for scale, window := range map[string]time.Duration{"": 30 * time.Second, "0.1": 3 * time.Second} {
 		inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
-			s.vars = map[string]string{settleScaleVariable: scale}
+			s.vars = map[string]string{rollout.SettleScaleVariable: scale}
 			sb.Do(func() { sample.AddWorker(sb, sample.Options{}) })
 			sb.Inject(gateway.Fault{Operation: "UpdateService", Times: 1, Failure: gateway.Drop})
 			s.expect(exitDone, "ecs deploy --cluster prod --service worker --force --poll 100ms")
@@ -190,8 +190,8 @@ func TestOnlyTheSettleScaleShortensASafetyWindow(t *testing.T) {
 				s.Errorf("with the scale %q, the request was sent again after %s, want %s", scale, searched, window)
 			}
 			for _, bad := range []string{"0", "-1", "NaN", "fast"} {
-				s.vars[settleScaleVariable] = bad
-				s.expect(exitUsage, "ecs deploy --cluster prod --service worker", settleScaleVariable)
+				s.vars[rollout.SettleScaleVariable] = bad
+				s.expect(exitUsage, "ecs deploy --cluster prod --service worker", rollout.SettleScaleVariable)
 			}
 		})
 	}

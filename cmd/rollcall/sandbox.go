@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox/world"
 	"rollcall/internal/usage"
 )
@@ -87,7 +88,7 @@ func sandboxLines(r sandboxResult) []string {
 		fmt.Sprintf("export AWS_ENDPOINT_URL='%[1]s' AWS_EC2_METADATA_SERVICE_ENDPOINT='%[1]s'", r.Endpoint),
 		fmt.Sprintf("export AWS_REGION=%[1]s AWS_DEFAULT_REGION=%[1]s ROLLCALL_TABLE=%s", r.Region, r.Table),
 		"export AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox",
-		fmt.Sprintf("export %s=%g", settleScaleVariable, r.SettleScale),
+		fmt.Sprintf("export %s=%g", rollout.SettleScaleVariable, r.SettleScale),
 		"# Then try:",
 		"#   rollcall status",
 		"#   aws autoscaling set-desired-capacity --auto-scaling-group-name " + sample.ScalingGroup + " --desired-capacity 8",

@@ -79,6 +79,7 @@ var (
 	ECSReplace    = Policy{"ecs-replace", "ecs replace", ecsReplace}
 	ECSDeploy     = Policy{"ecs-deploy", "ecs deploy and ecs rollback", ecsDeploy}
 	BatchReplace  = Policy{"batch-replace", "batch replace", batchReplace}
+	BatchHandover = Policy{"batch-handover", "batch handover", batchHandover}
 	LambdaRelease = Policy{"lambda-release", "lambda release, publish and rollback", lambdaRelease}
 )
 

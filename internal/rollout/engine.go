@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +11,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // Options is what an Engine needs. All but AWS have defaults.
@@ -39,6 +41,19 @@ type Options struct {
 
 // DefaultPoll is how often waits look at AWS, unless the caller says.
 const DefaultPoll = 2 * time.Second
+
+// SettleScaleVariable scales the safety windows, for the sandbox's fast clock. No flag
+// does, so that a pipeline cannot shorten them on real AWS by asking for quicker polls.
+const SettleScaleVariable = "ROLLCALL_SETTLE_SCALE"
+
+// SettleScaleOf reads Options.SettleScale from the environment.
+func SettleScaleOf(getenv func(string) string) (float64, error) {
+	scale, err := strconv.ParseFloat(cmp.Or(getenv(SettleScaleVariable), "1"), 64)
+	if err != nil || !(scale > 0 && scale <= 100) {
+		return 0, usage.Errorf("%s must be a number above 0 and at most 100; leave it unset on real AWS", SettleScaleVariable)
+	}
+	return scale, nil
+}
 
 // Engine runs rollouts. It is safe for concurrent use.
 type Engine struct {

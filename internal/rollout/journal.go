@@ -80,7 +80,9 @@ type Journal struct {
 	Steps     []StepRecord `json:"steps"`
 	Log       []Entry      `json:"log,omitempty"`
 
-	Edition int `json:"edition,omitempty"`
+	// Attempt is set if a Declaration began it, and is the same for the same inputs and version.
+	Attempt string `json:"attempt,omitempty"`
+	Edition int    `json:"edition,omitempty"`
 	// Answered says that it stopped with no write of unknown outcome still on its way.
 	Answered bool `json:"answered,omitempty"`
 	// Settled is when AWS's reads show all that a finished rollout wrote.
@@ -175,6 +177,6 @@ func ReadState[S any](j *Journal) (*S, error) {
 
 // Public returns the journal without the parts that are only for resuming it.
 func (j Journal) Public() Journal {
-	j.Marks, j.State, j.Writes, j.Edition, j.Answered, j.Settled = nil, nil, 0, 0, false, time.Time{}
+	j.Marks, j.State, j.Writes, j.Edition, j.Answered, j.Settled, j.Attempt = nil, nil, 0, 0, false, time.Time{}, ""
 	return j
 }

@@ -18,6 +18,8 @@ type Session struct {
 	engine *Engine
 	aws    aws.Config
 	target string
+	// attempt is for the journal.
+	attempt string
 	// safeguards are the engine's, once they have been checked.
 	safeguards Safeguards
 	// approves says that a person has named the rollout. A pipeline that only runs again approves nothing.

@@ -100,7 +100,7 @@ func (s *Session) draft(ctx context.Context, intent Intent, plan Plan) (*Journal
 	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
 	j := &Journal{
 		Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Job: e.opts.Job,
-		Status: Planned, Steps: []StepRecord{}, Edition: edition,
+		Status: Planned, Steps: []StepRecord{}, Edition: edition, Attempt: s.attempt,
 	}
 	if plan.Work == nil {
 		j.Status, j.Reason = Unneeded, plan.Unneeded
@@ -137,8 +137,13 @@ func (s *Session) draft(ctx context.Context, intent Intent, plan Plan) (*Journal
 // The journal is that of the last rollout, or nil if none was begun. The error is nil only if what
 // was asked for is in place, or was skipped as known to be bad.
 func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
+	return e.start(ctx, req, "")
+}
+
+func (e *Engine) start(ctx context.Context, req Request, attempt string) (*Journal, error) {
 	s := e.newSession()
 	defer s.close()
+	s.attempt = attempt
 	planner, intent, err := s.identify(ctx, req)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,7 @@ const (
 	AMI            Flag = "ami"
 	InstanceTag    Flag = "instance-tag"
 	Tag            Flag = "tag"
+	Replaces       Flag = "replaces"
 	Canary         Flag = "canary"
 	AllowFullQueue Flag = "allow-full-queue"
 
@@ -79,6 +80,7 @@ const (
 
 // Commands, quoted as advice gives them.
 const (
+	Status       = "`rollcall status`"
 	Init         = "`rollcall init`"
 	ListRollouts = "`rollcall rollouts list`"
 	Rightsize    = "`rollcall ecs rightsize`"
@@ -108,12 +110,24 @@ func ContinueDeployment(id string) string {
 }
 
 // Error means that a request is wrong in itself, whatever the state of the account.
-type Error struct{ error }
+type Error struct {
+	error
+	// Flag is the first that it names, or "".
+	Flag Flag
+}
 
 func (e Error) Unwrap() error { return e.error }
 
 // Errorf returns an Error.
-func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
+func Errorf(format string, args ...any) error {
+	e := Error{error: fmt.Errorf(format, args...)}
+	for _, arg := range args {
+		if flag, isFlag := arg.(Flag); isFlag && e.Flag == "" {
+			e.Flag = flag
+		}
+	}
+	return e
+}
 
 // Given is a flag with its value.
 type Given struct {
@@ -126,10 +140,10 @@ func (f Flag) Is(value string) Given { return Given{f, value} }
 
 // Require returns an Error that names the flags whose values are empty, or nil.
 func Require(flags ...Given) error {
-	var missing []string
+	var missing []Flag
 	for _, f := range flags {
 		if f.Value == "" {
-			missing = append(missing, f.Flag.String())
+			missing = append(missing, f.Flag)
 		}
 	}
 	switch last := len(missing) - 1; last {
@@ -138,7 +152,8 @@ func Require(flags ...Given) error {
 	case 0:
 		return Errorf("%s is required", missing[0])
 	default:
-		return Errorf("%s and %s are required", strings.Join(missing[:last], ", "), missing[last])
+		others := strings.ReplaceAll(strings.Trim(fmt.Sprint(missing[:last]), "[]"), " ", ", ")
+		return Errorf("%s and %s are required", others, missing[last])
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/usage"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -54,12 +55,18 @@ func Busy(err error) bool {
 	})
 }
 
-var environmentName = regexp.MustCompile(`^(?:arn:[\w-]+:batch:[\w-]+:\d{12}:compute-environment/)?([\w-]{1,128})$`)
+var nameForm = regexp.MustCompile(`^(?:arn:[\w-]+:batch:[\w-]+:\d{12}:([a-z-]+/))?([\w-]{1,128})$`)
 
 // Name returns an environment's name, given that or its ARN.
 func Name(written string) (string, error) {
-	if match := environmentName.FindStringSubmatch(written); match != nil {
-		return match[1], nil
+	return NameOf(cloud.ComputeEnvironment, usage.Environment, written)
+}
+
+// NameOf is Name for a queue too.
+func NameOf(kind cloud.ResourceKind, flag usage.Flag, written string) (string, error) {
+	if match := nameForm.FindStringSubmatch(written); match != nil && strings.HasSuffix(string(kind), match[1]) {
+		return match[2], nil
 	}
-	return "", usage.Errorf("%s: %q is not the name or ARN of a compute environment", usage.Environment, written)
+	noun := strings.NewReplacer("batch:", "", "-", " ", "/", "").Replace(string(kind))
+	return "", usage.Errorf("%s: %q is not the name or ARN of a %s", flag, written, noun)
 }

@@ -17,7 +17,17 @@ import (
 const canaryLimit = 30 * time.Minute
 
 // A job cannot choose its environment, so the canary gets a queue that has only green.
-func (w *work) canaryQueue() string { return w.Green + "-canary" }
+func (w *work) canaryQueue() string { return cmp.Or(w.CanaryName, w.Green) + "-canary" }
+
+func (w *work) checkCanary(ctx context.Context) error {
+	if w.Canary == "" {
+		return nil
+	}
+	if defined, err := w.batch.Defined(ctx, w.Canary); err != nil || defined {
+		return err
+	}
+	return fmt.Errorf("there is no active job definition %s", w.Canary)
+}
 
 func (w *work) canarySteps() []rollout.Step {
 	if w.Canary == "" {

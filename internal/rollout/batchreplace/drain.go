@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/batch/types"
@@ -27,11 +26,14 @@ const (
 // drain disables the old environment and waits until nothing runs on it. All the
 // while it checks that the queues are served without it.
 func (s swap) drain(ctx context.Context, r *rollout.Run) error {
-	var live []ecscluster.Task
+	var live []string
 	var queues []awsbatch.Queue
 	empty := func(ctx context.Context, v view) (_ rollout.Move, err error) {
 		queues = v.queuesOf(s.from)
-		if live, err = s.liveTasks(ctx, v.environments[s.from]); len(live) > 0 {
+		var more bool
+		if live, more, err = s.liveTasks(ctx, v.environments[s.from]); more {
+			return rollout.Await("jobs still on %s: over %d", s.from, len(live)), err
+		} else if len(live) > 0 {
 			return rollout.Await("jobs still on %s: %d", s.from, len(live)), err
 		}
 		return rollout.Move{Confirm: quietFor}, err
@@ -69,19 +71,21 @@ func (s swap) disabled(r *rollout.Run) goal {
 
 // liveTasks asks ECS, because jobs do not name their environment, and Batch lists
 // array children and nodes only under their parents.
-func (w *work) liveTasks(ctx context.Context, e awsbatch.Environment) ([]ecscluster.Task, error) {
+func (w *work) liveTasks(ctx context.Context, e awsbatch.Environment) (arns []string, more bool, err error) {
 	if e.Cluster == "" {
-		return nil, nil
+		return nil, false, nil
 	}
-	tasks, err := ecscluster.In(w.ecs, e.Cluster).OfService(ctx, "", true)
-	if cloud.Is(err, "ClusterNotFoundException") {
-		return nil, nil
+	if w.censuses[e.Cluster] == nil {
+		w.censuses[e.Cluster] = ecscluster.In(w.ecs, e.Cluster).Census()
 	}
-	return slices.DeleteFunc(tasks, ecscluster.Task.Stopped), err
+	if arns, more, err = w.censuses[e.Cluster].Left(ctx); cloud.Is(err, "ClusterNotFoundException") {
+		err = nil
+	}
+	return arns, more, err
 }
 
 // list names tasks by their jobs where it can.
-func (w *work) list(ctx context.Context, tasks []ecscluster.Task, queues []awsbatch.Queue) string {
+func (w *work) list(ctx context.Context, tasks []string, queues []awsbatch.Queue) string {
 	jobs := map[string]awsbatch.Job{}
 	for _, q := range queues {
 		found, _ := w.batch.Jobs(ctx, q.Name, types.JobStatusStarting, types.JobStatusRunning) // a task's own id will do
@@ -91,10 +95,10 @@ func (w *work) list(ctx context.Context, tasks []ecscluster.Task, queues []awsba
 	}
 	var names []string
 	for _, t := range tasks {
-		if j, ok := jobs[t.ARN]; ok {
+		if j, ok := jobs[t]; ok {
 			names = append(names, fmt.Sprintf("job %s (%s)", j.Name, j.ID))
 		} else {
-			names = append(names, fmt.Sprintf("task %s (%s)", t.ID(), cloud.LastPart(t.Definition)))
+			names = append(names, "task "+cloud.LastPart(t))
 		}
 	}
 	return cmp.Or(text.Some(names, maxListed), "none seen")

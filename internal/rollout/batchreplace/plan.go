@@ -3,6 +3,8 @@
 //
 // Batch cannot rename an environment, and Terraform knows one by its name. So by
 // default a second swap follows, from green to a copy under blue's name.
+//
+// A handover is one such swap, to an environment that Terraform has made.
 package batchreplace
 
 import (
@@ -157,13 +159,8 @@ func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.En
 		}
 		held = append(held, queue(jobs.Name))
 	}
-	if err := cmp.Or(q.checkAMI(ctx, blue), q.checkImageType(ctx, blue)); err != nil {
+	if err := cmp.Or(q.checkAMI(ctx, blue), q.checkImageType(ctx, blue), w.checkCanary(ctx)); err != nil {
 		return nil, err
-	}
-	if q.Canary != "" {
-		if defined, err := w.batch.Defined(ctx, q.Canary); err != nil || !defined {
-			return nil, cmp.Or(err, fmt.Errorf("there is no active job definition %s", q.Canary))
-		}
 	}
 	w.Spec, err = blue.Copy(q.Change)
 	return held, err

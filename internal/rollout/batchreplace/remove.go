@@ -23,7 +23,7 @@ func (s swap) onceDrained(ctx context.Context, r *rollout.Run, name string, g go
 		inUse := false
 		err := s.reach(ctx, r, name, s.ifThere(func(ctx context.Context, v view) (rollout.Move, error) {
 			e := v.environments[s.from]
-			live, err := s.liveTasks(ctx, e)
+			live, _, err := s.liveTasks(ctx, e)
 			if inUse = e.State == awsbatch.Enabled || len(live) > 0; inUse || err != nil {
 				return reached, err
 			}

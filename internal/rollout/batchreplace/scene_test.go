@@ -39,7 +39,9 @@ type scene struct {
 	stopped bool
 }
 
-func newScene(t *testing.T, sb *sandbox.Sandbox) *scene {
+func newScene(t *testing.T, sb *sandbox.Sandbox) *scene { return newSceneFor(t, sb, &calls) }
+
+func newSceneFor(t *testing.T, sb *sandbox.Sandbox, calls *policytest.Tally) *scene {
 	s := &scene{Sandbox: sb, t: t, every: 30 * time.Second, Operator: rollouttest.Operator{T: t, AWS: sb.Config()}}
 	s.ask.Environment, s.ask.AMI, s.ask.Parameter = sample.Environment, sample.NewAMI, pointer
 	sb.ForgetCalls() // those that made the table

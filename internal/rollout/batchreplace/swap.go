@@ -104,6 +104,17 @@ func (s swap) covered(ctx context.Context, v view) (rollout.Move, error) {
 	return reached, rollout.Suspect(v.whyNotWorking(s.to))
 }
 
+// working is the goal that an environment can take jobs.
+func (v view) working(name string) (rollout.Move, error) {
+	switch e, found := v.environments[name]; {
+	case found && !e.Status.Settled():
+		return rollout.Await("%s is %s", name, e.Status), nil
+	case !e.Working():
+		return reached, rollout.Suspect(v.whyNotWorking(name))
+	}
+	return reached, nil
+}
+
 func (v view) whyNotWorking(name string) error {
 	if e, found := v.environments[name]; found {
 		return fmt.Errorf("%s cannot take jobs: it is %s and %s (%s)", name, e.State, e.Status, e.Reason)

@@ -26,6 +26,8 @@ type work struct {
 	UpdatePolicy cloud.Document   `json:"update_policy,omitempty"`
 	Pointer      *rollout.Pointer `json:"pointer,omitempty"`
 	CanaryJob    string           `json:"canary_job,omitempty"`
+	// CanaryName, if set, stands for Green in the name of the canary's queue.
+	CanaryName string `json:"canary_name,omitempty"`
 	// Intruder is the UUID of an environment that took blue's name between the
 	// swaps. It is set when the operator is told.
 	Intruder string `json:"intruder,omitempty"`
@@ -35,10 +37,13 @@ type work struct {
 	session *rollout.Session
 	batch   *awsbatch.Client
 	ecs     *ecs.Client
+	// censuses are by cluster.
+	censuses map[string]*ecscluster.Census
 }
 
 func (w *work) connect(s *rollout.Session) *work {
 	w.session, w.batch, w.ecs = s, awsbatch.New(s.AWS()), ecscluster.NewAPI(s.AWS())
+	w.censuses = map[string]*ecscluster.Census{}
 	return w
 }
 
@@ -153,15 +158,7 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, err error)
 
 // Health implements rollout.Provable.
 func (w *work) Health(*rollout.Run) rollout.Look {
-	return w.look(func(_ context.Context, v view) (rollout.Move, error) {
-		switch e, found := v.environments[w.Green]; {
-		case found && !e.Status.Settled():
-			return rollout.Await("%s is %s", w.Green, e.Status), nil
-		case !e.Working():
-			return reached, rollout.Suspect(v.whyNotWorking(w.Green))
-		}
-		return reached, nil
-	})
+	return w.look(func(_ context.Context, v view) (rollout.Move, error) { return v.working(w.Green) })
 }
 
 // Facts implements rollout.Provable.

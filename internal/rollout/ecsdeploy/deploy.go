@@ -31,8 +31,12 @@ func (d Deploy) Check() (rollout.Checked, error) {
 	}
 	definition, err := d.Revision.Check()
 	return rollout.Checked{
-		Names:   append(names, definition),
-		Planner: func(s *rollout.Session) rollout.Planner { return &deployPlanner{newPlanner(s, d.Options), d} },
+		Names: append(names, definition),
+		Planner: func(s *rollout.Session) rollout.Planner {
+			q := &deployPlanner{newPlanner(s, d.Options), d}
+			q.declared = d.Judged
+			return q
+		},
 	}, err
 }
 
@@ -136,7 +140,7 @@ func (q *deployPlanner) resolve(ctx context.Context, source ecstaskdef.Definitio
 			return nil, nil, fmt.Errorf("%s has no container %q", source.Name(), name)
 		}
 	}
-	all := len(q.opts.Containers)+len(parameters)+len(given) == 0
+	all := len(q.opts.Containers)+len(parameters)+len(given) == 0 && !q.opts.Judged
 	for _, image := range source.Images() {
 		explicit, parameter := ecstaskdef.ImageOf(given, image.Container), ecstaskdef.ImageOf(parameters, image.Container)
 		if !all && explicit == "" && parameter == "" && !slices.Contains(q.opts.Containers, image.Container) {
@@ -188,7 +192,7 @@ func (q *deployPlanner) judge(ctx context.Context, source ecstaskdef.Definition,
 		if runs {
 			continue
 		}
-		if why := q.History.Judge(c.Container, ref.Digest).Words; why != "" && !q.opts.Force {
+		if why := q.History.Judge(c.Container, ref.Digest).Words; why != "" && !q.opts.Force && !q.opts.Judged {
 			words := fmt.Sprintf("%s (%s) %s; push another image, or pass %s", ref.Followed(), images.Short(ref.Digest), why, usage.Force)
 			if q.opts.Definition != "" || len(q.opts.Images) > 0 {
 				return none, rollout.Decline(words)

@@ -18,7 +18,8 @@ import (
 	"rollcall/internal/usage"
 )
 
-var applyWarning = fmt.Sprintf("Terraform does not know that revision, so its next apply would undo this; %s avoids that", usage.Parameter)
+var applyWarning = fmt.Sprintf("Terraform does not know that revision, so its next apply would undo this; "+
+	"%s avoids that, as does rollcall's provider", usage.Parameter)
 
 // Options is what both requests are given.
 type Options struct {
@@ -52,6 +53,8 @@ type planner struct {
 	parameters []string
 	timeout    time.Duration
 	deployer   *ecssteps.Deployer
+	// declared says that Terraform itself asks for this, and so will not undo it.
+	declared bool
 	*ecssteps.Standing
 }
 
@@ -109,6 +112,8 @@ func (p *planner) assemble(
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}
 	switch {
+	case p.declared:
+		return w, plan, err
 	case w.Copy != nil && latest > max(source.Revision, p.Blue.Revision):
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it",
 			aws.ToString(source.Family), latest))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ type Request struct {
 	RaiseMax bool
 	// MoveOthers allows old hosts that also run other tasks.
 	MoveOthers bool
+	// TemplateVersion, if it is a number, is the launch template's version that the group must launch.
+	TemplateVersion string
 	// BatchSize, unless it is 0, is how many hosts move at a time.
 	BatchSize int
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
@@ -129,16 +132,20 @@ func (q *planner) plan(ctx context.Context, ifNeeded bool) (rollout.Plan, error)
 }
 
 func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout.Plan, error) {
+	_, notANumber := strconv.Atoi(q.TemplateVersion)
 	switch {
 	case ifNeeded && s.Service.DesiredCount == 0:
 		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
+	case notANumber == nil && s.launch.Version != q.TemplateVersion:
+		return rollout.Plan{}, fmt.Errorf("%s launches version %s of its template, and not %s: "+
+			"take the version from the group, which is then updated first", s.group.Name, s.launch.Version, q.TemplateVersion)
 	case ifNeeded && s.same && s.upToDate() && s.unresolved != nil:
 		return rollout.Plan{}, fmt.Errorf("%w; allow that, or run this without %s", s.unresolved, usage.IfNeeded)
 	case ifNeeded && s.same && s.upToDate():
 		return rollout.Plan{
 			Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name()),
 		}, nil
-	case q.IfNeeded:
+	case q.IfNeeded && !q.Judged:
 		if err := s.refuseRolledBack(); err != nil {
 			return rollout.Plan{}, err
 		}

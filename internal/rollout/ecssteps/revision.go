@@ -15,6 +15,8 @@ type Revision struct {
 	Definition string
 	// Images are each [CONTAINER=]REFERENCE.
 	Images []string
+	// Judged says that the caller has looked the images up, and has weighed what history says of them. No other tag is followed.
+	Judged bool
 }
 
 // Check refuses a malformed image, and returns the name that may be an ARN.

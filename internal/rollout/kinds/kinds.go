@@ -26,7 +26,11 @@ var all = []kind{
 	{[]string{ecssteps.ReplaceKind}, ecsreplace.Restore, policy.ECSReplace},
 	{[]string{ecssteps.DeployKind, ecssteps.RollbackKind}, restoreECS, policy.ECSDeploy},
 	{[]string{batchreplace.Kind}, batchreplace.Restore, policy.BatchReplace},
-	{[]string{lambdarelease.ReleaseKind, lambdarelease.PublishKind, lambdarelease.RollbackKind}, lambdarelease.Restore, policy.LambdaRelease},
+	{[]string{batchreplace.HandoverKind}, batchreplace.RestoreHandover, policy.BatchHandover},
+	{
+		[]string{lambdarelease.ReleaseKind, lambdarelease.PublishKind, lambdarelease.RollbackKind, lambdarelease.KeepKind},
+		lambdarelease.Restore, policy.LambdaRelease,
+	},
 }
 
 // NewEngine returns an engine that can resume every kind.

@@ -17,12 +17,42 @@ type history struct {
 	rollout.Past[work]
 	// served has those whose code came to serve, newest first.
 	served []past
+	// labelled has those that gave a zip a label, whether or not it came to serve.
+	labelled []past
 }
 
 func (c clients) readHistory(ctx context.Context) (h history, err error) {
 	h.Past, err = rollout.ReadPast[work](ctx, c.session, c.function, ReleaseKind, PublishKind, RollbackKind)
 	h.served = slices.DeleteFunc(slices.Clone(h.Rollouts), func(p past) bool { return !p.Served() })
+	if err != nil {
+		return h, err
+	}
+	kept, err := rollout.ReadPast[work](ctx, c.session, keepTarget(c.function), KeepKind)
+	h.labelled = slices.DeleteFunc(slices.Concat(h.served, kept.Rollouts), func(p past) bool { return !p.Served() || p.Work.Label == "" })
 	return h, err
+}
+
+// named returns the rollout that gave a label.
+func (h history) named(label string) (past, bool) {
+	if i := slices.IndexFunc(h.labelled, func(p past) bool { return p.Work.Label == label }); i >= 0 {
+		return h.labelled[i], true
+	}
+	return past{}, false
+}
+
+// checkLabel reports whether the label already names the code. It fails if that names other code.
+func (h history) checkLabel(label, sha256 string) (known bool, _ error) {
+	p, known := h.named(label)
+	if known && p.Work.After.Code.SHA256 != sha256 {
+		return true, labelTaken{label, p.ID}
+	}
+	return known, nil
+}
+
+type labelTaken struct{ label, rollout string }
+
+func (e labelTaken) Error() string {
+	return fmt.Sprintf("the label %s already names other code, of rollout %s", e.label, e.rollout)
 }
 
 // lastParameter is the pointer that the function's rollouts have been keeping.

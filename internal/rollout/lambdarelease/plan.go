@@ -120,7 +120,13 @@ func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, buc
 // ship adds the moves that take new code from $LATEST to its callers.
 func (p *planner) ship(w *work) {
 	w.add(p.route.Version == awslambda.Latest, pin)
-	w.add(true, code, publish)
+	w.add(true, code)
+	p.republish(w)
+}
+
+// republish adds the moves that take $LATEST, as it is, to the callers.
+func (p *planner) republish(w *work) {
+	w.add(true, publish)
 	w.add(p.Smoke != "", smoke)
 	if w.Alias != "" {
 		p.moveCallers(w)
@@ -129,9 +135,8 @@ func (p *planner) ship(w *work) {
 
 func (p *planner) describe(r release) string {
 	words := "code " + s3artifact.Short(r.Code.SHA256)
-	labels := func(e past) bool { return e.Work.Label != "" && e.Work.After.Code.SHA256 == r.Code.SHA256 }
-	if i := slices.IndexFunc(p.history.served, labels); i >= 0 {
-		words = p.history.served[i].Work.Label + ", " + words
+	if i := slices.IndexFunc(p.history.labelled, func(e past) bool { return e.Work.After.Code.SHA256 == r.Code.SHA256 }); i >= 0 {
+		words = p.history.labelled[i].Work.Label + ", " + words
 	}
 	if r.Version != "" {
 		words += ", version " + r.Version

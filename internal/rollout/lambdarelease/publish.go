@@ -66,9 +66,7 @@ func (q *publishPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 		return rollout.Plan{}, err
 	}
 	w.add(len(w.Unsaved) > 0, adopt)
-	w.add(true, publish)
-	w.add(q.Smoke != "", smoke)
-	q.moveCallers(w)
+	q.republish(w)
 	if len(changed) > 0 {
 		return q.plan(w, "these settings change: "+strings.Join(changed, ", ")), nil
 	}

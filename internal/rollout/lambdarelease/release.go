@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"rollcall/internal/cloud/s3artifact"
@@ -33,22 +32,26 @@ func (r Release) Check() (c rollout.Checked, _ error) {
 	if err != nil {
 		return c, err
 	}
-	_, inS3 := s3artifact.ParseURL(r.Source)
-	switch {
-	case strings.HasPrefix(r.Source, "s3://") && (!inS3 || len(r.Exclude) > 0):
-		return c, usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
-	case !s3artifact.IsBucket(r.Bucket):
-		return c, usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
-	case r.Label != "" && (!labelForm.MatchString(r.Label) || rollout.IsID(r.Label)):
-		return c, usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
-	}
-	if err := bundle.CheckPatterns(r.Exclude); err != nil {
-		return c, usage.Errorf("%s: %w", usage.Exclude, err)
-	}
-	if err := r.Encryption.Check(); err != nil {
+	if err := r.checkSource(); err != nil {
 		return c, err
 	}
 	return r.check(func(shared planner) rollout.Planner { return &releasePlanner{planner: shared, opts: r} })
+}
+
+func (r *Release) checkSource() error {
+	_, inS3 := s3artifact.ParseURL(r.Source)
+	switch {
+	case strings.HasPrefix(r.Source, "s3://") && (!inS3 || len(r.Exclude) > 0):
+		return usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
+	case !s3artifact.IsBucket(r.Bucket):
+		return usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
+	case r.Label != "" && (!labelForm.MatchString(r.Label) || rollout.IsID(r.Label)):
+		return usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
+	}
+	if err := bundle.CheckPatterns(r.Exclude); err != nil {
+		return usage.Errorf("%s: %w", usage.Exclude, err)
+	}
+	return r.Encryption.Check()
 }
 
 type releasePlanner struct {
@@ -77,11 +80,10 @@ func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 	if err = errors.Join(err, q.observe(ctx, q.Alias, q.Parameter)); err != nil {
 		return rollout.Plan{}, err
 	}
-	served := q.history.served
-	labelled := slices.IndexFunc(served, func(e past) bool { return e.Work.Label != "" && e.Work.Label == q.opts.Label })
+	labelled, err := q.history.checkLabel(q.opts.Label, q.code.SHA256)
 	switch {
-	case labelled >= 0 && served[labelled].Work.After.Code.SHA256 != q.code.SHA256:
-		return rollout.Plan{}, fmt.Errorf("the label %s already names other code, of rollout %s", q.opts.Label, served[labelled].ID)
+	case err != nil:
+		return rollout.Plan{}, err
 	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
 		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped",
 			q.opts.Source, bundle.MaxUnzipped>>20)
@@ -95,19 +97,23 @@ func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 	if err != nil {
 		return rollout.Plan{}, err
 	}
-	w.Label, w.bundle, w.Source, w.Exclude, w.Encryption = q.opts.Label, q.bundle, q.opts.Source, q.opts.Exclude, q.opts.Encryption
-	if _, inS3 := s3artifact.ParseURL(w.Source); !inS3 {
-		if w.Source, err = filepath.Abs(w.Source); err != nil {
-			return rollout.Plan{}, err
-		}
+	if err := q.giveSource(w); err != nil {
+		return rollout.Plan{}, err
 	}
-
 	q.addMoves(w, missing)
 	// With no moves, a new label is still worth its entry in history.
-	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled >= 0) {
+	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled) {
 		return rollout.Plan{Unneeded: q.describe(w.After) + " is already released"}, nil
 	}
 	return q.plan(w, q.bundle.Notes...), nil
+}
+
+func (q *releasePlanner) giveSource(w *work) (err error) {
+	w.Label, w.bundle, w.Source, w.Exclude, w.Encryption = q.opts.Label, q.bundle, q.opts.Source, q.opts.Exclude, q.opts.Encryption
+	if _, inS3 := s3artifact.ParseURL(w.Source); !inS3 {
+		w.Source, err = filepath.Abs(w.Source)
+	}
+	return err
 }
 
 func (q *releasePlanner) addMoves(w *work, missing bool) {

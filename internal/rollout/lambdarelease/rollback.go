@@ -56,6 +56,9 @@ func (q *rollbackPlanner) choose() (to release, by past, _ error) {
 	if i := slices.IndexFunc(h.served, func(p past) bool { return p.ID == q.opts.To || p.Work.Label == q.opts.To }); i >= 0 {
 		return h.served[i].Work.After, h.served[i], nil
 	}
+	if by, found := h.named(q.opts.To); found && len(h.served) > 0 {
+		return by.Work.After, by, nil
+	}
 	return to, by, fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
 }
 

@@ -41,8 +41,10 @@ func (p *planner) refuseShift() error {
 
 // moveCallers adds the shifts, and then the move of the alias itself.
 func (p *planner) moveCallers(w *work) {
-	w.Shift = p.Shift
-	for _, percent := range p.Shift {
+	if w.routeBeforeMove().Version != awslambda.Latest { // or its callers have the new version's code and settings already
+		w.Shift = p.Shift
+	}
+	for _, percent := range w.Shift {
 		w.add(true, shift(percent))
 	}
 	w.add(true, alias)

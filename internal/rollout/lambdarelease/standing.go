@@ -52,6 +52,14 @@ func (c clients) read(ctx context.Context, alias, parameter string, mayBeUnborn 
 	return now, nil
 }
 
+// String says what callers get, or is "" if the function does not exist.
+func (s standing) String() string {
+	if s.served.SHA256 == "" {
+		return ""
+	}
+	return fmt.Sprintf("code %s, version %s", s3artifact.Short(s.served.SHA256), s.served.Version)
+}
+
 // pointsAt reports whether the pointer already names the artifact.
 func (s standing) pointsAt(a s3artifact.Artifact) bool {
 	return s.pointed.Bucket == a.Bucket && s.pointed.Key == a.Key

@@ -8,7 +8,6 @@ package lambdarelease
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -24,6 +23,8 @@ const (
 	ReleaseKind  = "lambda-release"
 	PublishKind  = "lambda-publish"
 	RollbackKind = "lambda-rollback"
+	// KeepKind only stores a zip, under a target of its own, so that it can run while a release is unfinished.
+	KeepKind = "lambda-artifact"
 )
 
 // move names a step. A plan is a list of them.
@@ -75,9 +76,9 @@ type work struct {
 	// SentAt is the function's revision when its code was last sent for.
 	SentAt string `json:"sent_at,omitempty"`
 
-	clients  `json:"-"`
-	bundle   *bundle.Bundle
-	rollback bool
+	clients         `json:"-"`
+	bundle          *bundle.Bundle
+	rollback, keeps bool
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.
@@ -99,7 +100,7 @@ func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.clients, w.rollback = newClients(s, w.Function), j.Kind == RollbackKind
+	w.clients, w.rollback, w.keeps = newClients(s, w.Function), j.Kind == RollbackKind, j.Kind == KeepKind
 	return w, nil
 }
 
@@ -170,15 +171,17 @@ func (w *work) Steps() []rollout.Step {
 
 // Inspect implements rollout.Work.
 func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
+	if w.keeps {
+		_, err := w.s3.Verify(ctx, w.After.Code)
+		return seen, err
+	}
 	parameter := ""
 	if w.Pointer != nil {
 		parameter = w.Pointer.Name
 	}
 	// The function need not exist, if only its pointer is kept.
 	now, err := w.read(ctx, w.Alias, parameter, !w.has(code) && !w.has(alias))
-	if now.served.SHA256 != "" {
-		seen.Serves = fmt.Sprintf("code %s, version %s", s3artifact.Short(now.served.SHA256), now.served.Version)
-	}
+	seen.Serves = now.String()
 	switch {
 	case err != nil:
 	case w.has(alias) && now.route.Version != w.After.Version:

@@ -23,6 +23,7 @@ func (s *Service) operations() map[string]wire.JSONOperation {
 		"StopTask":                      wire.Op(s.stopTask),
 		"DescribeServices":              wire.Op(s.describeServices),
 		"ListServices":                  wire.Op(s.listServices),
+		"DeleteService":                 wire.Op(s.deleteService),
 		"CreateService":                 wire.Op(s.createService),
 		"UpdateService":                 wire.Op(s.updateService),
 		"ListServiceDeployments":        wire.Op(s.listReleases),

@@ -54,3 +54,22 @@ func (s *Service) createService(in createInput) (out createOutput, _ error) {
 	}
 	return createOutput{l.info()}, nil
 }
+
+type deleteInput struct {
+	Cluster, Service string
+	Force            bool
+}
+
+// deleteService leaves the service INACTIVE, and still described, as ECS does for a while.
+func (s *Service) deleteService(in deleteInput) (out createOutput, _ error) {
+	l, err := s.workload(in.Cluster, in.Service)
+	if err != nil {
+		return out, err
+	}
+	if l.Desired > 0 && !in.Force {
+		return out, invalid("The service cannot be stopped while it is scaled above 0.")
+	}
+	l.ScaleTo(0)
+	l.status = "INACTIVE"
+	return createOutput{l.info()}, nil
+}

@@ -157,7 +157,8 @@ func (d *Deployment) info() deploymentInfo {
 func (l *Workload) info() serviceInfo {
 	first := l.Deployments[0]
 	info := serviceInfo{
-		counts: countTasks(l.Tasks()), hosting: first.hosting(), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN, Status: "ACTIVE",
+		counts: countTasks(l.Tasks()), hosting: first.hosting(), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN,
+		Status:     cmp.Or(l.status, "ACTIVE"),
 		Definition: l.Definition.ARN, Desired: l.Desired, Strategy: l.Strategy, LoadBalancers: first.balancers(),
 		Limits: limitsInfo{MinimumHealthy: l.Limits.MinimumHealthy, Maximum: l.Limits.Maximum, Strategy: "ROLLING", Breaker: l.Breaker},
 	}

@@ -81,6 +81,9 @@ type Workload struct {
 	// NewTasksFail makes the tasks started from now on fail their health checks.
 	NewTasksFail bool
 
+	// status is "" until it is deleted.
+	status string
+
 	constraints []constraint
 	healthy     int
 	up          bool

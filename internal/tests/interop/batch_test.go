@@ -18,7 +18,7 @@ func TestInteropBatchLeavesThePlanEmpty(t *testing.T) {
 	sb.Do(func() { sb.SSM.Put(pointer, sample.OldAMI) })
 	// A drain reads the environment's cluster, and a plan the AMI, so ECS and EC2 go with Batch.
 	endpoint := Route(t, Moto(t), sb.API(), "batch", "ssm", "ecs", "ec2", "dynamodb")
-	tf := NewTofu(t, "packaging/terraform/examples/batch", endpoint)
+	tf := NewTofu(t, "packaging/terraform/examples/batch-pointer", endpoint)
 	tf.Env = append(tf.Env, `TF_VAR_subnet_ids=["subnet-0a"]`, `TF_VAR_security_group_ids=["sg-0a"]`,
 		"TF_VAR_instance_profile_arn="+sample.InstanceRole)
 	tf.Must("apply", "-auto-approve")

@@ -20,7 +20,7 @@ func TestInteropLambdaLeavesThePlanEmpty(t *testing.T) {
 	moto, program, source := Moto(t), buildRollcall(t), t.TempDir()
 	_, err := s3.NewFromConfig(moto).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String("artifacts")})
 	check(t, err)
-	tf := NewTofu(t, "packaging/terraform/examples/lambda", *moto.BaseEndpoint)
+	tf := NewTofu(t, "packaging/terraform/examples/lambda-pointer", *moto.BaseEndpoint)
 	rollcall := func(line string) {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), program, append(strings.Fields(line), "--poll", "100ms")...)

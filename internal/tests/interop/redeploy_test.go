@@ -24,7 +24,7 @@ func newAppExample(t *testing.T, name string) appExample {
 	check(t, err)
 	t.Cleanup(sb.Close)
 	sb.Do(func() { sample.AddWorker(sb, sample.Options{}) })
-	tf := NewTofu(t, "packaging/terraform/examples/"+name, Route(t, Moto(t), sb.API(), "dynamodb", "ecr", "ecs", "ssm"))
+	tf := NewTofu(t, "packaging/terraform/examples/"+name, Route(t, Moto(t), sb.API(), "dynamodb", "ecr", "ecs", "ssm", "monitoring"))
 	tf.Env = append(tf.Env, "TF_VAR_region=us-east-1", "TF_VAR_cluster="+sample.Cluster, "TF_VAR_repository=worker")
 	return appExample{tf, sb, buildRollcall(t)}
 }
@@ -83,19 +83,4 @@ func TestInteropThePointerKeepsThePlanEmpty(t *testing.T) {
 	if out := e.Must("plan"); !strings.Contains(out, third+`" -> "`+sample.WorkerImage+"@"+first) {
 		t.Errorf("the plan does not follow the pointer:\n%s", out)
 	}
-}
-
-func TestInteropAnApplyFollowsTheDigest(t *testing.T) {
-	t.Parallel()
-	e := newAppExample(t, "ecs-follow-digest")
-	first := e.push("first")
-	e.Must("apply", "-auto-approve")
-	e.settlesOn(first)
-	e.Must("plan", "-detailed-exitcode")
-
-	second := e.push("second")
-	e.ecs(3, "drift")
-	e.Must("apply", "-auto-approve")
-	e.settlesOn(second)
-	e.ecs(0, "drift")
 }

@@ -21,18 +21,37 @@ var signedFor = regexp.MustCompile(`/([^/]+)/aws4_request`)
 // Calls to the services, named as in IAM, go to the sandbox, and the rest to moto.
 func Route(t testing.TB, moto aws.Config, sandbox http.Handler, services ...string) string {
 	t.Helper()
-	target, err := url.Parse(*moto.BaseEndpoint)
-	if err != nil {
-		t.Fatal(err)
-	}
-	rest := httputil.NewSingleHostReverseProxy(target)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if scope := signedFor.FindStringSubmatch(r.Header.Get("Authorization")); scope != nil && slices.Contains(services, scope[1]) {
+	rest := Proxy(t, moto)
+	return Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if slices.Contains(services, ServiceOf(r)) {
 			sandbox.ServeHTTP(w, r)
 			return
 		}
 		rest.ServeHTTP(w, r)
-	}))
+	})
+}
+
+// ServiceOf returns the service that a request is signed for, or "".
+func ServiceOf(r *http.Request) string {
+	if scope := signedFor.FindStringSubmatch(r.Header.Get("Authorization")); scope != nil {
+		return scope[1]
+	}
+	return ""
+}
+
+// Serve listens on loopback until the test ends, and returns the URL.
+func Serve(t testing.TB, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+// Proxy passes requests on to moto.
+func Proxy(t testing.TB, moto aws.Config) http.Handler {
+	t.Helper()
+	target, err := url.Parse(*moto.BaseEndpoint)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return httputil.NewSingleHostReverseProxy(target)
 }

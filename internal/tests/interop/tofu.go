@@ -3,13 +3,16 @@
 package interop
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -38,17 +41,22 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 
 	// OpenTofu looks for hashicorp/aws under its own registry's name. Links keep
 	// init from copying the provider.
-	provider := filepath.Join(filepath.Dir(Tool(t, "tofu")), "../tofu-plugins/registry.terraform.io/hashicorp/aws")
-	builds, err := filepath.Glob(filepath.Join(provider, "*/*/terraform-provider-aws*"))
+	installed := filepath.Join(filepath.Dir(Tool(t, "tofu")), "../tofu-plugins/registry.terraform.io/hashicorp/aws")
+	builds, err := filepath.Glob(filepath.Join(installed, "*/*/terraform-provider-aws*"))
 	if err != nil || len(builds) == 0 {
-		t.Fatalf("no AWS provider in %s: `make ci` installs it", provider)
+		t.Fatalf("no AWS provider in %s: `make ci` installs it", installed)
 	}
 	mirror := filepath.Join(home, "mirror")
-	link := filepath.Join(mirror, "registry.opentofu.org/hashicorp/aws", strings.TrimPrefix(builds[0], provider))
+	link := filepath.Join(mirror, "registry.opentofu.org/hashicorp/aws", strings.TrimPrefix(builds[0], installed))
 	tf.must(os.MkdirAll(filepath.Dir(link), 0o755))
 	tf.must(os.Symlink(builds[0], link))
+	mirrors := fmt.Sprintf("filesystem_mirror { path = %q }\n", mirror)
+	versions, _ := os.ReadFile(filepath.Join(tf.Dir, "versions.tf")) // not every configuration has one
+	if bytes.Contains(versions, []byte("terraform.local/")) {
+		mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", Mirror(t))
+	}
 	settings := filepath.Join(home, "tofurc")
-	tf.must(os.WriteFile(settings, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror), 0o644))
+	tf.must(os.WriteFile(settings, []byte("provider_installation {\n"+mirrors+"}\n"), 0o644))
 
 	tf.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TF_CLI_CONFIG_FILE=" + settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
@@ -60,6 +68,39 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 	tf.Must("init")
 	return tf
 }
+
+var built struct {
+	sync.Once
+	dir string
+	err error
+}
+
+// Mirror returns a folder that holds rollcall's provider, as `make dist` builds it. RemoveMirror deletes it.
+func Mirror(t testing.TB) string {
+	t.Helper()
+	built.Do(func() {
+		if built.dir, built.err = os.MkdirTemp("", "rollcall-mirror-"); built.err == nil {
+			built.err = BuildMirror(t, built.dir)
+		}
+	})
+	if built.err != nil {
+		t.Fatal(built.err)
+	}
+	return built.dir
+}
+
+// BuildMirror builds the provider for this machine.
+func BuildMirror(t testing.TB, dir string) error {
+	script := filepath.Join(Root(t), "packaging/scripts/provider.sh")
+	build := exec.CommandContext(t.Context(), "bash", script, "v1.2.3", dir, runtime.GOOS+"/"+runtime.GOARCH)
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the provider: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// RemoveMirror is for the end of TestMain.
+func RemoveMirror() { _ = os.RemoveAll(built.dir) } // it is only a temporary folder
 
 // Root returns the repository's root.
 func Root(t testing.TB) string {
@@ -96,10 +137,15 @@ func (tf *Tofu) copyTree(dir, to string) {
 
 // Run returns all that the command printed.
 func (tf *Tofu) Run(args ...string) (string, error) {
+	out, err := tf.Command(args...).CombinedOutput()
+	return string(out), err
+}
+
+// Command is for a run that the test starts itself.
+func (tf *Tofu) Command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(tf.t.Context(), Tool(tf.t, "tofu"), args...)
 	cmd.Dir, cmd.Env = tf.Dir, tf.Env
-	out, err := cmd.CombinedOutput()
-	return string(out), err
+	return cmd
 }
 
 // Must is Run for a command that has to succeed.

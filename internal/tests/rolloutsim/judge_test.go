@@ -83,8 +83,9 @@ func (r *run) witness(c *command, event rollout.Event) {
 			a.denied = a.denied || c.denied
 			a.left = a.left || r.serving() != a.from && r.serving() != "" && a.from != ""
 			if event.Journal != nil && event.Journal.Committed && !a.committed {
-				a.committed = true
-				r.judgeCommit(c, event.Journal)
+				if a.committed = true; event.Kind != rollout.Opened { // or an earlier command committed it
+					r.judgeCommit(c, event.Journal)
+				}
 			}
 		}
 	})
@@ -101,8 +102,7 @@ func (r *run) alarmedDuring(a *attempt) bool {
 // judgeCommit allows only for an alarm that began to ring too late for any read to show it.
 func (r *run) judgeCommit(c *command, j *rollout.Journal) {
 	const slowestLook = 20 * time.Second
-	resumedPastIt := slices.ContainsFunc(j.Steps, func(s rollout.StepRecord) bool { return s.Commit && s.Ended.Before(c.began) })
-	if j.Safeguards.Alarms == nil || !r.CloudWatch.Ringing(sample.Alarm) || resumedPastIt {
+	if j.Safeguards.Alarms == nil || !r.CloudWatch.Ringing(sample.Alarm) {
 		return
 	}
 	if shown := r.rang.Add(maxStale); r.alarmRead.After(shown) || c.began.After(shown) || r.Now().Sub(r.rang) > slowestLook {

@@ -1,13 +1,18 @@
-# A Batch environment whose AMI is changed by `rollcall batch replace`.
-# Write the first AMI to the parameter before the first apply: see docs/batch.md.
+# A Batch environment that is replaced while its queue goes on working. The order is:
+# new environment, handover, queue, and only then the old environment's end.
+#
+# Tags on the environment itself, default_tags among them, change in place and need
+# no rollout. Only the instances' tags do.
 
-data "aws_ssm_parameter" "ami" {
-  name = "/rollcall/${var.name}/ami"
+locals {
+  # Batch could change some of these in place, but would end long jobs to do so.
+  # A new name makes Terraform create a new environment instead.
+  instances = [var.ami_id, var.instance_types, var.instance_tags, var.instance_profile_arn, var.subnet_ids, var.security_group_ids]
 }
 
 resource "aws_batch_compute_environment" "this" {
-  name = var.name
-  type = "MANAGED"
+  name_prefix = "${var.name}-${substr(sha1(jsonencode(local.instances)), 0, 8)}-"
+  type        = "MANAGED"
 
   compute_resources {
     type               = "EC2"
@@ -21,16 +26,20 @@ resource "aws_batch_compute_environment" "this" {
 
     ec2_configuration {
       image_type        = "ECS_AL2023"
-      image_id_override = data.aws_ssm_parameter.ami.insecure_value
+      image_id_override = var.ami_id
     }
   }
 
   lifecycle {
-    # A plan that would replace it fails, instead of ending its jobs.
-    prevent_destroy = true
-    # An apply must not enable an environment that is draining.
-    ignore_changes = [state, update_policy]
+    create_before_destroy = true
   }
+}
+
+resource "rollcall_batch_handover" "this" {
+  environment           = aws_batch_compute_environment.this.arn
+  queues                = [var.queue_name] # not the queue's attribute, which would make a cycle
+  canary_job_definition = var.canary_job_definition
+  replaces              = var.replaces
 }
 
 resource "aws_batch_job_queue" "this" {
@@ -40,12 +49,6 @@ resource "aws_batch_job_queue" "this" {
 
   compute_environment_order {
     order               = 1
-    compute_environment = aws_batch_compute_environment.this.arn
-  }
-
-  lifecycle {
-    prevent_destroy = true
-    # An apply must not take the copy out of the queue in the middle of a swap.
-    ignore_changes = [compute_environment_order]
+    compute_environment = rollcall_batch_handover.this.environment
   }
 }

@@ -1,5 +1,5 @@
 variable "name" {
-  description = "Name of the compute environment."
+  description = "How the compute environment's name begins."
   type        = string
   default     = "crunch"
 }
@@ -32,7 +32,24 @@ variable "security_group_ids" {
 }
 
 variable "instance_tags" {
-  description = "Tags for the instances. Change them with --instance-tag first, and then here."
+  description = "Tags for the instances."
   type        = map(string)
   default     = { Name = "crunch" }
+}
+
+variable "ami_id" {
+  description = "An ECS-optimized Amazon Linux 2023 image."
+  type        = string
+}
+
+variable "canary_job_definition" {
+  description = "A job definition that must succeed on each new environment. Batch calls one VALID even if its instances never join."
+  type        = string
+  default     = null
+}
+
+variable "replaces" {
+  description = "The environment that served the queue before this configuration, if there was one."
+  type        = string
+  default     = null
 }

@@ -5,6 +5,11 @@ provider "aws" {
   region = var.region
 }
 
+provider "rollcall" {
+  region = var.region
+  table  = var.table
+}
+
 locals {
   application = "shop"
   group       = "web"
@@ -112,13 +117,8 @@ resource "aws_codedeploy_deployment_group" "this" {
   depends_on = [aws_lb_listener.this]
 }
 
-module "gate" {
-  source = "../../gate"
-
-  region        = var.region
-  table         = var.table
+resource "rollcall_fleet_gate" "this" {
   scaling_group = aws_autoscaling_group.this.name
-  codedeploy    = { application = local.application, group = local.group }
   timeout       = "${local.gate_minutes}m"
   depends_on    = [aws_codedeploy_deployment_group.this]
 }

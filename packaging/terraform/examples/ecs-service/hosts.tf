@@ -67,10 +67,6 @@ resource "aws_autoscaling_group" "this" {
 }
 
 # On the first apply, the service waits until its hosts have joined the cluster.
-module "gate" {
-  source = "../../gate"
-
-  region        = var.region
-  table         = var.table
+resource "rollcall_fleet_gate" "this" {
   scaling_group = aws_autoscaling_group.this.name
 }

@@ -1,8 +1,13 @@
 # An ECS service with one task on each host. Terraform registers revisions and
-# launch template versions, and `rollcall ecs replace` rolls them out.
+# launch template versions, and rollcall rolls them out onto fresh hosts.
 
 provider "aws" {
   region = var.region
+}
+
+provider "rollcall" {
+  region = var.region
+  table  = var.table
 }
 
 locals {
@@ -50,7 +55,7 @@ resource "aws_ecs_service" "this" {
   }
 
   # On destroy the service goes first, which leaves the hosts nothing to drain.
-  depends_on = [module.gate, aws_lb_listener.this]
+  depends_on = [rollcall_fleet_gate.this, aws_lb_listener.this]
 }
 
 resource "aws_codedeploy_app" "this" {
@@ -96,23 +101,15 @@ resource "aws_codedeploy_deployment_group" "this" {
   }
 }
 
-# On the first apply --if-needed finds nothing to replace. After a failure this
-# resource is tainted, so the next apply runs the command again.
-resource "terraform_data" "replace" {
-  triggers_replace = [aws_ecs_task_definition.this.arn, aws_launch_template.this.latest_version]
+# On the first apply this finds nothing to replace.
+resource "rollcall_ecs_deployment" "this" {
+  cluster         = aws_ecs_cluster.this.name
+  service         = aws_ecs_service.this.name
+  task_definition = aws_ecs_task_definition.this.arn
 
-  provisioner "local-exec" {
-    command = <<-SH
-      rollcall ecs replace --if-needed --region="$REGION" --table="$TABLE" \
-        --cluster="$CLUSTER" --service="$SERVICE" --task-definition="$REVISION"
-    SH
-    environment = {
-      REGION   = var.region
-      TABLE    = var.table
-      CLUSTER  = aws_ecs_cluster.this.name
-      SERVICE  = aws_ecs_service.this.name
-      REVISION = aws_ecs_task_definition.this.arn
-    }
+  fresh_hosts {
+    # From the group, so that the group is updated first.
+    launch_template_version = aws_autoscaling_group.this.launch_template[0].version
   }
-  depends_on = [aws_autoscaling_group.this, aws_codedeploy_deployment_group.this]
+  depends_on = [aws_codedeploy_deployment_group.this]
 }

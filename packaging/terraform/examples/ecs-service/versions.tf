@@ -5,5 +5,8 @@ terraform {
       source  = "hashicorp/aws"
       version = ">= 6.0"
     }
+    rollcall = {
+      source = "terraform.local/rollcall/rollcall"
+    }
   }
 }

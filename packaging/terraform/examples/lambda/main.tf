@@ -1,43 +1,15 @@
-# A function whose code is released by rollcall, and whose settings are Terraform's.
-#
-# The bucket and the pointer must exist before the first plan, so the first time:
-#
-#   rollcall lambda release --function thumbs --source ./build --bucket BUCKET \
-#     --parameter /rollcall/thumbs/artifact --pointer-only
-#   terraform apply
-#   rollcall lambda publish --function thumbs --alias live
-#
-# After that, `lambda release --alias live` ships code, and `terraform apply`
-# followed by `lambda publish` ships settings.
-
-terraform {
-  required_providers {
-    aws = {
-      source  = "hashicorp/aws"
-      version = ">= 5.51"
-    }
-  }
-}
-
-variable "name" {
-  description = "The function's name."
-  type        = string
-  default     = "thumbs"
-}
-
-variable "memory_size" {
-  description = "Its memory in MiB, as an example of a setting."
-  type        = number
-  default     = 128
-}
-
-data "aws_ssm_parameter" "code" {
-  name = "/rollcall/${var.name}/artifact"
-}
+# A function whose every zip is kept. One apply makes it, ships new code, or publishes
+# new settings. To go back, set label to an earlier one, and source_dir to null.
 
 locals {
-  # insecure_value, so that the key shows in plans.
-  code = jsondecode(data.aws_ssm_parameter.code.insecure_value)
+  settings = { runtime = "python3.12", handler = "main.handle", memory_size = var.memory_size }
+}
+
+resource "rollcall_lambda_artifact" "this" {
+  bucket   = var.bucket
+  function = var.name
+  source   = var.source_dir
+  label    = var.label
 }
 
 resource "aws_iam_role" "this" {
@@ -48,21 +20,18 @@ resource "aws_iam_role" "this" {
   })
 }
 
-# It has no `publish` and no `source_code_hash`. The second would upload the key
-# that the state remembers, which is the first release's.
+# It has no `publish` and no `source_code_hash`, since rollcall ships the code.
 resource "aws_lambda_function" "this" {
   function_name = var.name
   role          = aws_iam_role.this.arn
-  runtime       = "python3.12"
-  handler       = "main.handle"
-  memory_size   = var.memory_size
-  s3_bucket     = local.code.bucket
-  s3_key        = local.code.key
+  runtime       = local.settings.runtime
+  handler       = local.settings.handler
+  memory_size   = local.settings.memory_size
+  s3_bucket     = rollcall_lambda_artifact.this.bucket
+  s3_key        = rollcall_lambda_artifact.this.key
 
-  # The pointer counts only when the function is created. Remove this block to
-  # have Terraform do the deploying, with `lambda release --pointer-only`.
   lifecycle {
-    ignore_changes = [s3_bucket, s3_key, s3_object_version]
+    ignore_changes = [s3_bucket, s3_key, s3_object_version] # they count only when it is created
   }
 }
 
@@ -74,4 +43,12 @@ resource "aws_lambda_alias" "live" {
   lifecycle {
     ignore_changes = [function_version, routing_config]
   }
+}
+
+resource "rollcall_lambda_release" "live" {
+  function = aws_lambda_function.this.function_name
+  alias    = aws_lambda_alias.live.name
+  bucket   = rollcall_lambda_artifact.this.bucket
+  key      = rollcall_lambda_artifact.this.key
+  triggers = local.settings # so that the apply which changes them also publishes them
 }

@@ -24,3 +24,15 @@ variable "tag" {
   type        = string
   default     = "latest"
 }
+
+variable "bake" {
+  description = "How long a new image is watched before the apply commits to it, such as 10m."
+  type        = string
+  default     = null
+}
+
+variable "alarms" {
+  description = "CloudWatch alarms that undo a deployment."
+  type        = set(string)
+  default     = null
+}

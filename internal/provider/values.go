@@ -1,0 +1,120 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/helpers/validatordiag"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"rollcall/internal/rollout"
+)
+
+// name stands a sound name in for one that is unknown, so that the other arguments can still be checked.
+func name(v types.String) string {
+	if v.IsUnknown() {
+		return "unknown"
+	}
+	return v.ValueString()
+}
+
+// names is name for each element of a set or a list.
+func names(elements []attr.Value) (all []string) {
+	for _, e := range elements {
+		all = append(all, name(e.(types.String)))
+	}
+	return all
+}
+
+// orNull is for a result that may be missing.
+func orNull(s string) types.String {
+	if s == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(s)
+}
+
+// duration is zero for a value that is null or unknown. isDuration has refused a malformed one.
+func duration(v types.String) time.Duration {
+	d, _ := time.ParseDuration(v.ValueString())
+	return d
+}
+
+var isDuration = []validator.String{durationValidator{}}
+
+type durationValidator struct{}
+
+func (durationValidator) Description(context.Context) string {
+	return `must be a duration that is not negative, such as "90s", "20m" or "2h"`
+}
+
+func (v durationValidator) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
+
+func (v durationValidator) ValidateString(ctx context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	d, err := time.ParseDuration(req.ConfigValue.ValueString())
+	if !req.ConfigValue.IsNull() && !req.ConfigValue.IsUnknown() && (err != nil || d < 0) {
+		resp.Diagnostics.Append(validatordiag.InvalidAttributeValueDiagnostic(req.Path, v.Description(ctx), req.ConfigValue.String()))
+	}
+}
+
+var notEmpty = stringvalidator.LengthAtLeast(1)
+
+func required(description string) schema.StringAttribute {
+	return schema.StringAttribute{Required: true, Description: description, Validators: []validator.String{notEmpty}}
+}
+
+func optional(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, Description: description, Validators: []validator.String{notEmpty}}
+}
+
+func computed(description string) schema.StringAttribute {
+	return schema.StringAttribute{Computed: true, Description: description}
+}
+
+func flag(description string) schema.BoolAttribute {
+	return schema.BoolAttribute{Optional: true, Description: description}
+}
+
+func triggers(description string) schema.MapAttribute {
+	return schema.MapAttribute{Optional: true, ElementType: types.StringType, Description: description}
+}
+
+// watched is what the resources that move traffic share.
+type watched struct {
+	Timeout   types.String `tfsdk:"timeout"`
+	Bake      types.String `tfsdk:"bake"`
+	Alarms    types.Set    `tfsdk:"alarms"`
+	RolloutID types.String `tfsdk:"rollout_id"`
+}
+
+func withWatched(timeout string, own map[string]schema.Attribute) map[string]schema.Attribute {
+	maps.Copy(own, map[string]schema.Attribute{
+		"timeout": schema.StringAttribute{Optional: true, Validators: isDuration, Description: timeout},
+		"bake": schema.StringAttribute{
+			Optional: true, Validators: isDuration, Description: "How long to watch it before committing to it, such as `10m`.",
+		},
+		"alarms": schema.SetAttribute{
+			Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
+			Description: "CloudWatch alarms, by name or ARN. The rollout is undone if one rings.",
+		},
+		"rollout_id": computed("The target's last rollout that succeeded, if it has had one."),
+	})
+	return own
+}
+
+func (w *watched) safeguards() rollout.Safeguards {
+	return rollout.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
+}
+
+func (w *watched) record(a rollout.Assessment) {
+	if w.RolloutID = types.StringNull(); a.Last != nil {
+		w.RolloutID = types.StringValue(a.Last.ID)
+	}
+}

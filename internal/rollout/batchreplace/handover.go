@@ -1,0 +1,102 @@
+package batchreplace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/rollout"
+)
+
+// HandoverKind names a handover in journals.
+const HandoverKind = "batch-handover"
+
+// handover is the stored state of one. Its Environment is the old one, and Green the new.
+type handover struct {
+	work
+	Queues []string `json:"queues"`
+	// Attached says that an undo has had to take the queues back from the new environment.
+	Attached bool `json:"attached,omitempty"`
+}
+
+// RestoreHandover returns a stored handover's work.
+func RestoreHandover(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	h, err := rollout.ReadState[handover](j)
+	if err != nil {
+		return nil, err
+	}
+	h.connect(s)
+	return h, nil
+}
+
+// Steps implements rollout.Work.
+func (h *handover) Steps() []rollout.Step {
+	out := swap{work: &h.work, from: h.Environment, uuid: h.BlueUUID, to: h.Green}
+	undo := swap{work: &h.work, from: h.Green, to: h.Environment, undo: true}
+	await := rollout.Step{
+		Name: "await", Says: "wait until " + h.Green + " can take jobs",
+		Do: func(ctx context.Context, r *rollout.Run) error { return r.Wait(ctx, "valid", changeLimit, h.Health(r)) },
+		// Taking the queues back has disabled it, and it is Terraform's.
+		Undo: func(ctx context.Context, r *rollout.Run) error {
+			if !h.Attached {
+				return nil
+			}
+			return h.reach(ctx, r, "enable", h.inState(h.Green, awsbatch.Enabled))
+		},
+	}
+	swapping := out.handOverSteps("")
+	swapping[0].Exposes, swapping[1].Until = true, "settle"
+	swapping[0].Undo = func(ctx context.Context, r *rollout.Run) error {
+		h.Attached = true
+		return undo.takeBack(ctx, r)
+	}
+	settle := rollout.Step{
+		Name: "settle", Says: "wait until " + h.Environment + " can be deleted", Commit: true,
+		Do: func(ctx context.Context, r *rollout.Run) error {
+			return out.onceDrained(ctx, r, "settle", inOrder(out.detached, out.deletable))
+		},
+	}
+	return slices.Concat([]rollout.Step{await}, h.canarySteps(), swapping, []rollout.Step{settle})
+}
+
+// deletable takes two looks, since whoever deletes the old environment takes none.
+func (s swap) deletable(_ context.Context, v view) (rollout.Move, error) {
+	if old := v.environments[s.from]; !old.Status.Settled() {
+		return rollout.Await("%s is %s", s.from, old.Status), nil
+	}
+	move, err := v.working(s.to)
+	move.Confirm = rollout.StaleFor
+	return move, err
+}
+
+// Inspect implements rollout.Work.
+func (h *handover) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
+	v, err := h.observe(ctx)
+	seen.Serves = v.serving(h.Queues)
+	for _, q := range v.named(h.Queues) {
+		if !q.Order.Has(h.Green) || q.Order.Has(h.Environment) {
+			seen.Missing = fmt.Sprintf("the queue %s does not list %s in place of %s", q.Name, h.Green, h.Environment)
+		}
+	}
+	return seen, err
+}
+
+func (v view) named(queues []string) []awsbatch.Queue {
+	return slices.DeleteFunc(slices.Clone(v.queues), func(q awsbatch.Queue) bool { return !slices.Contains(queues, q.Name) })
+}
+
+// listedBy returns the environments of some queues.
+func (v view) listedBy(queues []string) (names []string) {
+	for _, q := range v.named(queues) {
+		for _, p := range q.Order {
+			names = append(names, p.Name())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+func (v view) serving(queues []string) string {
+	return strings.Join(slices.DeleteFunc(v.listedBy(queues), func(name string) bool { return !v.environments[name].Working() }), " and ")
+}

@@ -1,0 +1,188 @@
+package batchreplace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/awsbatch"
+	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
+)
+
+// maxQueues is how many a region may have.
+const maxQueues = 50
+
+// Handover asks for queues to be moved to an environment that exists, and for the old one to be left ready to delete.
+type Handover struct {
+	// Environment is the new one, and Replaces the old. Without Replaces, the queues must list only one. All take names or ARNs.
+	Environment, Replaces string
+	Queues                []string
+	// Canary, AllowFullQueue and Timeout are as in Request.
+	Canary         string
+	AllowFullQueue bool
+	Timeout        time.Duration
+
+	// declared says that Terraform gives the new environment to any queue that does not list the old.
+	declared bool
+}
+
+// resolved has plain names. It also returns them as they were given.
+func (h Handover) resolved() (_ Handover, written []cloud.Name, err error) {
+	if err := usage.Require(usage.Environment.Is(h.Environment), usage.Queue.Is(strings.Join(h.Queues, ""))); err != nil {
+		return h, nil, err
+	}
+	if len(h.Queues) > maxQueues {
+		return h, nil, usage.Errorf("%s may name at most %d queues", usage.Queue, maxQueues)
+	}
+	written = []cloud.Name{cloud.JobDefinition.Named(usage.Canary, h.Canary)}
+	plain := func(kind cloud.ResourceKind, flag usage.Flag, given string) string {
+		name, wrong := awsbatch.NameOf(kind, flag, given)
+		written, err = append(written, kind.Named(flag, given)), cmp.Or(err, wrong)
+		return name
+	}
+	if h.Environment = plain(cloud.ComputeEnvironment, usage.Environment, h.Environment); h.Replaces != "" {
+		h.Replaces = plain(cloud.ComputeEnvironment, usage.Replaces, h.Replaces)
+	}
+	var queues []string
+	for _, q := range h.Queues {
+		queues = append(queues, plain(cloud.JobQueue, usage.Queue, q))
+	}
+	h.Queues = slices.Compact(slices.Sorted(slices.Values(queues)))
+	return h, written, err
+}
+
+// Check implements rollout.Request.
+func (h Handover) Check() (c rollout.Checked, err error) {
+	switch h, c.Names, err = h.resolved(); {
+	case err != nil:
+	case h.Replaces == h.Environment:
+		err = usage.Errorf("%s names the new environment itself", usage.Replaces)
+	case h.Timeout < 0:
+		err = usage.Errorf("%s must not be negative", usage.Timeout)
+	}
+	c.Planner = func(s *rollout.Session) rollout.Planner { return handoverPlanner{h, s} }
+	return c, err
+}
+
+type handoverPlanner struct {
+	Handover
+	session *rollout.Session
+}
+
+// Identify goes by the queues, which outlast every environment.
+func (q handoverPlanner) Identify(context.Context) (rollout.Intent, error) {
+	intent := rollout.Intent{Kind: HandoverKind, Target: strings.Join(q.Queues, ",")}
+	var words []string
+	for _, given := range []usage.Given{usage.Environment.Is(q.Environment), usage.Replaces.Is(q.Replaces), usage.Canary.Is(q.Canary)} {
+		if given.Value != "" {
+			words = append(words, given.Flag.String(), given.Value)
+		}
+	}
+	intent.Arguments, intent.Resources = strings.Join(words, " "), append(q.held(), environment(q.Environment))
+	return intent, nil
+}
+
+func (h Handover) held() (queues []rollout.Resource) {
+	for _, name := range h.Queues {
+		queues = append(queues, queue(name))
+	}
+	return queues
+}
+
+// Plan implements rollout.Planner.
+func (q handoverPlanner) Plan(ctx context.Context) (plan rollout.Plan, _ error) {
+	h := &handover{work: work{Green: q.Environment}}
+	v, err := h.connect(q.session).observe(ctx)
+	if err != nil {
+		return plan, err
+	}
+	green, found := v.environments[q.Environment]
+	if !found {
+		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
+	}
+	name, err := q.old(v)
+	if err != nil {
+		return plan, err
+	}
+	old := v.environments[name]
+	if retired, err := h.retired(ctx, v, old); retired || err != nil {
+		return rollout.Plan{Unneeded: "nothing is left to hand over to " + q.Environment}, cmp.Or(err, q.checkQueues(v, q.Environment))
+	}
+	h.Request = Request{Environment: name, Canary: q.Canary, AllowFullQueue: q.AllowFullQueue, Timeout: q.Timeout}
+	h.BlueARN, h.BlueUUID, h.CanaryName = old.ARN, old.UUID, greenName(green)
+	if err := cmp.Or(q.checkQueues(v, name, q.Environment), q.refuse(v, h, old, green), h.checkCanary(ctx)); err != nil {
+		return plan, err
+	}
+	for _, jobs := range v.queuesOf(name) {
+		h.Queues = append(h.Queues, jobs.Name)
+	}
+	plan = rollout.Plan{Work: h, Summary: rollout.Summary{From: name, To: green.Name}, Resources: []rollout.Resource{environment(name)}}
+	if q.Canary == "" {
+		plan.Notes = []string{fmt.Sprintf("%swithout %s, nothing proves that %s can run a job", rollout.Warning, usage.Canary, green.Name)}
+	}
+	return plan, nil
+}
+
+// old returns the environment that is to go, or "". Once a queue has the new one, any other there may be meant to stay.
+func (q handoverPlanner) old(v view) (string, error) {
+	listed := v.listedBy(q.Queues)
+	switch {
+	case q.Replaces != "" || len(listed) == 0 || slices.Contains(listed, q.Environment):
+		return q.Replaces, nil
+	case len(listed) > 1:
+		return "", fmt.Errorf("the queues list %s: say which one goes, with %s", strings.Join(listed, " and "), usage.Replaces)
+	}
+	return listed[0], nil
+}
+
+// retired reports whether an environment is gone, or could be deleted at no cost.
+func (w *work) retired(ctx context.Context, v view, e awsbatch.Environment) (bool, error) {
+	if e.State == awsbatch.Enabled || len(v.queuesOf(e.Name)) > 0 {
+		return false, nil
+	}
+	live, _, err := w.liveTasks(ctx, e)
+	return len(live) == 0, err
+}
+
+// checkQueues requires each queue to exist, and to list one of some environments.
+func (q handoverPlanner) checkQueues(v view, environments ...string) error {
+	for _, name := range q.Queues {
+		switch found := v.named([]string{name}); {
+		case q.declared:
+		case len(found) == 0:
+			return fmt.Errorf("there is no job queue %s", name)
+		case !slices.ContainsFunc(environments, found[0].Order.Has):
+			return fmt.Errorf("the queue %s does not list %s: name the environment that goes with %s",
+				name, strings.Join(environments, " or "), usage.Replaces)
+		}
+	}
+	return nil
+}
+
+func (q handoverPlanner) refuse(v view, h *handover, old, green awsbatch.Environment) error {
+	onFargate := func(e awsbatch.Environment) bool { return strings.HasPrefix(e.Resources.Type, "FARGATE") }
+	switch {
+	case old.Orchestration == "EKS" || green.Orchestration == "EKS":
+		return fmt.Errorf("%s or %s is an EKS environment, whose jobs rollcall cannot watch", old.Name, green.Name)
+	case onFargate(old) != onFargate(green):
+		return fmt.Errorf("only one of %s and %s is on Fargate, and a queue cannot list both: give the new one a new queue", old.Name, green.Name)
+	case green.Status.Settled() && !green.Working():
+		return fmt.Errorf("%w: mend or enable it first", v.whyNotWorking(green.Name))
+	}
+	for _, jobs := range v.queuesOf(old.Name) {
+		if !slices.Contains(q.Queues, jobs.Name) {
+			return fmt.Errorf("the queue %s also lists %s, and would be left without it: add it to %s", jobs.Name, old.Name, usage.Queue)
+		}
+		if jobs.Order.Full() && !jobs.Order.Has(green.Name) {
+			if err := h.canSpare(v, jobs, old.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+variable "name" {
+  description = "The function's name."
+  type        = string
+  default     = "thumbs"
+}
+
+variable "bucket" {
+  description = "A bucket in the function's region, with no rule that expires the zips."
+  type        = string
+}
+
+variable "source_dir" {
+  description = "The folder to zip. With null, the label selects a zip that is kept."
+  type        = string
+  default     = null
+}
+
+variable "label" {
+  description = "A name for this code, such as v1."
+  type        = string
+  default     = null
+}
+
+variable "memory_size" {
+  description = "Its memory in MiB, as an example of a setting."
+  type        = number
+  default     = 128
+}
