@@ -21,7 +21,7 @@ func read(t *testing.T, file string) string {
 	return string(content)
 }
 
-var layoutLine = regexp.MustCompile(`(?m)^( *)([a-z0-9/]+)/`)
+var layoutLine = regexp.MustCompile(`(?m)^( *)([a-z0-9/-]+)/`)
 
 // layout returns the folders that the architecture page draws.
 func layout(t *testing.T) map[string]bool {

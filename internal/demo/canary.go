@@ -2,44 +2,26 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
-	"rollcall/agent/config"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/sandbox/lambda"
 )
 
 func canaryStory() Story {
 	return Story{
-		Name: "canary", Summary: "a release that fails under load rings an alarm, and is undone", play: playCanary,
+		Name: "canary", Summary: "a release that fails under load rings an alarm, and is undone", play: onThumbs(playCanary),
 	}
 }
 
-func playCanary(ctx context.Context, say narrator) (_ []Count, err error) {
-	table := config.Default().Table
-	sb, err := sample.Empty(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	defer sb.Close()
-	source, err := os.MkdirTemp("", "rollcall-demo-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(source)) }()
-
-	var thumbs *lambda.Function
-	sb.Do(func() {
-		thumbs = sample.AddThumbs(sb)
-		sb.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
-	})
+func playCanary(ctx context.Context, say narrator, s thumbsStage) (_ []Count, err error) {
+	sb, thumbs, table, source := s.sb, s.thumbs, s.table, s.source
+	sb.Do(func() { sb.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
 	// The first release is version 2. Its errors ring the alarm once it has half of the calls.
 	const bad, good = "2", "3"
 	share := func(version string) int {

@@ -10,30 +10,42 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/lambda"
 )
 
 func lambdaStory() Story {
 	return Story{
-		Name: "lambda", Summary: "a function is adopted and released, a broken release is caught, and it is rolled back", play: playLambda,
+		Name: "lambda", Summary: "a function is adopted and released, a broken release is caught, and it is rolled back",
+		play: onThumbs(playLambda),
 	}
 }
 
-func playLambda(ctx context.Context, say narrator) (_ []Count, err error) {
-	table := config.Default().Table
-	sb, err := sample.Empty(ctx, table)
-	if err != nil {
-		return nil, err
+// onThumbs gives a story the sample's function, and a folder for its source.
+func onThumbs(play func(context.Context, narrator, thumbsStage) ([]Count, error)) func(context.Context, narrator) ([]Count, error) {
+	return func(ctx context.Context, say narrator) (_ []Count, err error) {
+		s := thumbsStage{table: config.Default().Table}
+		if s.sb, err = sample.Empty(ctx, s.table); err != nil {
+			return nil, err
+		}
+		defer s.sb.Close()
+		if s.source, err = os.MkdirTemp("", "rollcall-demo-"); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(s.source)) }()
+		s.sb.Do(func() { s.thumbs = sample.AddThumbs(s.sb) })
+		return play(ctx, say, s)
 	}
-	defer sb.Close()
-	source, err := os.MkdirTemp("", "rollcall-demo-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(source)) }()
+}
 
-	var thumbs *lambda.Function
-	sb.Do(func() { thumbs = sample.AddThumbs(sb) })
+type thumbsStage struct {
+	sb            *sandbox.Sandbox
+	thumbs        *lambda.Function
+	table, source string
+}
+
+func playLambda(ctx context.Context, say narrator, s thumbsStage) (_ []Count, err error) {
+	sb, thumbs, table, source := s.sb, s.thumbs, s.table, s.source
 	served := func() (sha string) {
 		sb.Do(func() { sha = thumbs.Resolve(sample.Alias).SHA256 })
 		return sha

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -108,6 +109,9 @@ func (a *account) unfinished(ctx context.Context, goal rollout.Goal) (*rollout.J
 	history, _, err := kinds.NewEngine(a.options).History().List(ctx, goal.Target())
 	if i := slices.IndexFunc(history, func(j *rollout.Journal) bool { return !j.Status.Finished() }); i >= 0 {
 		return history[i], nil
+	}
+	if _, gone := errors.AsType[*store.MissingTableError](err); gone {
+		return nil, nil // the same destroy may have deleted it
 	}
 	return nil, err
 }

@@ -80,15 +80,17 @@ func failure(err error, a rollout.Assessment, retry string) *problem {
 		if stopped.Journal.Blame != "" && stopped.Journal.Status.Finished() {
 			next = retry
 		}
-		p.Words = lines(stopped.Summary, "Serving now: "+cmp.Or(stopped.Journal.Serves, a.Serves, "unknown"), "Next: "+next,
-			strings.Join(stopped.Journal.Details, "; "))
+		p.Words = lines(stopped.Summary, "Serving now: "+cmp.Or(stopped.Journal.Serves, a.Serves, "unknown"), "Next: "+next)
+		if details := stopped.Journal.Details; len(details) > 0 {
+			p.Words += "\n\n" + sentence("Details: "+strings.Join(details, "; "))
+		}
 		return p
 	}
 	next := "fix the cause, and apply again"
 	if a.Failed != nil {
 		next = retry
 	}
-	p.Words = lines("No rollout was begun: "+cloud.Explain(err), "Serving now: "+cmp.Or(a.Serves, "what served before"), "Next: "+next)
+	p.Words = lines(cloud.Explain(err), "Serving now: "+cmp.Or(a.Serves, "unknown"), "Next: "+next)
 	return p
 }
 
@@ -115,7 +117,7 @@ func warningsOf(a rollout.Assessment, retry string) (all warnings) {
 		add("About "+a.Target, note)
 	}
 	if j := a.Unfinished; j != nil {
-		add("A rollout of "+a.Target+" has not ended", fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status),
+		add("A rollout of "+a.Target+" has not ended", fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status), j.Reason,
 			"An apply ends a rollout that an apply began. One from the command line must be ended there: "+j.NextMoves())
 	}
 	switch refusal := a.Refusal(); {

@@ -21,15 +21,21 @@ func (e *Engine) Apply(ctx context.Context, d Declaration) (Assessment, error) {
 		return a, Decline("this gets no new attempt, because " + a.Refusal())
 	}
 	requests := a.Requests(a.Terms)
-	for _, req := range requests {
+	for i, req := range requests {
 		if err := e.startInTurn(ctx, req, a.attempt); err != nil {
+			if i > 0 {
+				a, _ = e.Assess(ctx, d) // only to say what serves after the first
+			}
 			return a, err
 		}
 	}
 	if len(requests) == 0 {
 		return a, nil
 	}
-	return e.Assess(ctx, d)
+	if a, err = e.Assess(ctx, d); err != nil {
+		err = fmt.Errorf("it is in place, but reading the result failed: %w", err)
+	}
+	return a, err
 }
 
 // ready assesses the declaration once nothing is unfinished, and nothing is moving.

@@ -3,8 +3,13 @@
 package interop
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"rollcall/internal/sandbox/batch"
 
 	"rollcall/internal/demo/sample"
 )
@@ -34,4 +39,23 @@ func TestInteropBatchLeavesThePlanEmpty(t *testing.T) {
 		t.Errorf("a plan with the old instance tags was not stopped: %v\n%s", err, out)
 	}
 	tf.Must("plan", "-detailed-exitcode", `-var=instance_tags={ "Name" = "crunch", "team" = "data" }`)
+
+	// The provider adopts it, as its page advises, while a job runs.
+	adopted := NewTofu(t, "packaging/terraform/examples/batch", endpoint)
+	adopted.set(`subnet_ids=["subnet-0a"]`, `security_group_ids=["sg-0a"]`, "instance_profile_arn="+sample.InstanceRole,
+		"ami_id="+sample.NewAMI, "replaces=crunch")
+	check(t, os.Rename(filepath.Join(tf.Dir, "terraform.tfstate"), filepath.Join(adopted.Dir, "terraform.tfstate")))
+	var job *batch.Job
+	sb.Do(func() {
+		sb.Batch.Switches.DetachLosesJobs, sb.Batch.Switches.DeleteKillsJobs = true, true
+		sb.Batch.Definitions["long"] = batch.Definition{Runs: time.Minute * sample.Speed}
+		job, err = sb.Batch.Submit("long", sample.Queue, "long")
+	})
+	check(t, err)
+	adopted.converges()
+	sb.Do(func() {
+		if job.Status != batch.Succeeded || sb.Batch.Environment("crunch") != nil {
+			t.Errorf("the job is %s, and the old environment %+v", job.Status, sb.Batch.Environment("crunch"))
+		}
+	})
 }

@@ -162,6 +162,9 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 			})
 			fallthrough
 		case "UpdateDeploymentGroup":
+			for _, old := range slices.Clone(web.AutoScalingGroups) {
+				web.Detach(old)
+			}
 			web.Attach(groups[len(groups)-1].Name)
 		case "DeleteAutoScalingGroup":
 			if !ending && !serves(groups[len(groups)-1]) {
