@@ -60,7 +60,7 @@ func newBatchHandover() resource.Resource {
 	}
 }
 
-func (m *batchHandover) declare(prior *batchHandover) (rollout.Goal, time.Duration) {
+func (m *batchHandover) Declare(prior *batchHandover) (rollout.Goal, time.Duration) {
 	g := &batchreplace.Goal{Handover: batchreplace.Handover{
 		Environment: name(m.Environment), Queues: names(m.Queues.Elements()), Canary: name(m.Canary),
 		AllowFullQueue: m.AllowFullQueue.ValueBool(), Timeout: duration(m.Timeout),
@@ -77,13 +77,13 @@ func (m *batchHandover) declare(prior *batchHandover) (rollout.Goal, time.Durati
 	return g, g.Timeout
 }
 
-func (m *batchHandover) results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
+func (m *batchHandover) Results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
 	if m.record(a); m.Previous.IsUnknown() {
 		m.Previous = orNull(goal.(*batchreplace.Goal).Replaces)
 	}
 }
 
-func (m *batchHandover) expect(prior *batchHandover, remembered *memory) {
+func (m *batchHandover) Expect(prior *batchHandover, remembered *memory) {
 	if m.RolloutID, m.Previous = types.StringUnknown(), types.StringUnknown(); remembered != nil {
 		m.Previous = prior.Previous
 	}

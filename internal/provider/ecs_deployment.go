@@ -79,7 +79,7 @@ func newECSDeployment() resource.Resource {
 	}
 }
 
-func (m *ecsDeployment) declare(prior *ecsDeployment) (rollout.Goal, time.Duration) {
+func (m *ecsDeployment) Declare(prior *ecsDeployment) (rollout.Goal, time.Duration) {
 	g := &kinds.ServiceGoal{Service: ecsservice.Name{Cluster: name(m.Cluster), Service: name(m.Service)}, Timeout: duration(m.Timeout)}
 	if m.Cluster.IsUnknown() { // the service's ARN cannot be held against it yet
 		g.Service.Service = cloud.LastPart(g.Service.Service)
@@ -102,7 +102,7 @@ func (m *ecsDeployment) declare(prior *ecsDeployment) (rollout.Goal, time.Durati
 	return g, g.Timeout
 }
 
-func (m *ecsDeployment) results(goal rollout.Goal, a rollout.Assessment, remembered *memory) {
+func (m *ecsDeployment) Results(goal rollout.Goal, a rollout.Assessment, remembered *memory) {
 	g := goal.(*kinds.ServiceGoal)
 	m.record(a)
 	if m.TaskDefinition.IsNull() { // it has just been imported
@@ -116,7 +116,7 @@ func (m *ecsDeployment) results(goal rollout.Goal, a rollout.Assessment, remembe
 	}
 }
 
-func (m *ecsDeployment) expect(prior *ecsDeployment, remembered *memory) {
+func (m *ecsDeployment) Expect(prior *ecsDeployment, remembered *memory) {
 	m.RolloutID, m.Running, m.Digests = types.StringUnknown(), types.StringUnknown(), types.MapUnknown(types.StringType)
 	switch {
 	case remembered == nil:

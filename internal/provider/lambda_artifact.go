@@ -48,7 +48,7 @@ func newLambdaArtifact() resource.Resource {
 	}
 }
 
-func (m *lambdaArtifact) declare(prior *lambdaArtifact) (rollout.Goal, time.Duration) {
+func (m *lambdaArtifact) Declare(prior *lambdaArtifact) (rollout.Goal, time.Duration) {
 	g := &lambdarelease.Kept{
 		Function: name(m.Function), Bucket: name(m.Bucket), Source: name(m.Source), Label: name(m.Label), Exclude: names(m.Exclude.Elements()),
 	}
@@ -58,9 +58,9 @@ func (m *lambdaArtifact) declare(prior *lambdaArtifact) (rollout.Goal, time.Dura
 	return g, 0
 }
 
-func (*lambdaArtifact) safeguards() (none rollout.Safeguards) { return none }
+func (*lambdaArtifact) Safeguards() (none rollout.Safeguards) { return none }
 
-func (m *lambdaArtifact) results(goal rollout.Goal, _ rollout.Assessment, remembered *memory) {
+func (m *lambdaArtifact) Results(goal rollout.Goal, _ rollout.Assessment, remembered *memory) {
 	// A refresh leaves the key alone, so that the plan shows the old one beside the new.
 	if remembered.Key = goal.(*lambdarelease.Kept).Code.Key; m.Key.ValueString() == "" {
 		m.setKey(remembered.Key)
@@ -68,7 +68,7 @@ func (m *lambdaArtifact) results(goal rollout.Goal, _ rollout.Assessment, rememb
 	remembered.Pending = remembered.Pending || m.Key.ValueString() != remembered.Key
 }
 
-func (m *lambdaArtifact) expect(_ *lambdaArtifact, remembered *memory) {
+func (m *lambdaArtifact) Expect(_ *lambdaArtifact, remembered *memory) {
 	if m.Key, m.SHA256 = types.StringUnknown(), types.StringUnknown(); remembered != nil {
 		m.setKey(remembered.Key)
 	}

@@ -54,7 +54,7 @@ func newLambdaRelease() resource.Resource {
 	}
 }
 
-func (m *lambdaRelease) declare(*lambdaRelease) (rollout.Goal, time.Duration) {
+func (m *lambdaRelease) Declare(*lambdaRelease) (rollout.Goal, time.Duration) {
 	g := &lambdarelease.Served{
 		Options: lambdarelease.Options{
 			Function: name(m.Function), Alias: name(m.Alias), Smoke: m.Smoke.ValueString(), Timeout: duration(m.Timeout),
@@ -69,12 +69,12 @@ func (m *lambdaRelease) declare(*lambdaRelease) (rollout.Goal, time.Duration) {
 	return g, g.Timeout
 }
 
-func (m *lambdaRelease) results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
+func (m *lambdaRelease) Results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
 	g := goal.(*lambdarelease.Served)
 	m.record(a)
 	m.Bucket, m.Key, m.Version, m.Previous = orNull(g.Code.Bucket), orNull(g.Code.Key), orNull(g.Version), orNull(g.Previous)
 }
 
-func (m *lambdaRelease) expect(*lambdaRelease, *memory) {
+func (m *lambdaRelease) Expect(*lambdaRelease, *memory) {
 	m.RolloutID, m.Version, m.Previous = types.StringUnknown(), types.StringUnknown(), types.StringUnknown()
 }

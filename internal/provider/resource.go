@@ -29,13 +29,13 @@ import (
 // model is a resource's arguments and results.
 type model[M any] interface {
 	*M
-	// declare returns the goal. The prior state is nil for a new resource, and is the model itself in a refresh.
-	declare(prior *M) (rollout.Goal, time.Duration)
-	safeguards() rollout.Safeguards
-	// results copies in what the goal has seen. The memory gets what an apply would ship.
-	results(rollout.Goal, rollout.Assessment, *memory)
-	// expect sets the results for a plan that has something to do. The memory is nil if it is out of date.
-	expect(prior *M, m *memory)
+	// Declare returns the goal. The prior state is nil for a new resource, and is the model itself in a refresh.
+	Declare(prior *M) (rollout.Goal, time.Duration)
+	Safeguards() rollout.Safeguards
+	// Results copies in what the goal has seen. The memory gets what an apply would ship.
+	Results(rollout.Goal, rollout.Assessment, *memory)
+	// Expect sets the results for a plan that has something to do. The memory is nil if it is out of date.
+	Expect(prior *M, m *memory)
 }
 
 // base is what all the resources share.
@@ -77,10 +77,10 @@ func (r *declared[M, P]) ValidateConfig(ctx context.Context, req resource.Valida
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	goal, _ := P(&m).declare(nil)
+	goal, _ := P(&m).Declare(nil)
 	_, err := goal.Names()
 	if err == nil {
-		_, _, err = P(&m).safeguards().Checked()
+		_, _, err = P(&m).Safeguards().Checked()
 	}
 	if err != nil {
 		problemOf(err).report(&resp.Diagnostics, "Invalid value")
@@ -123,7 +123,7 @@ func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsd
 	}
 	c.known = !slices.ContainsFunc(slices.Collect(maps.Values(wanted)), func(v tftypes.Value) bool { return !v.IsFullyKnown() })
 	c.Inputs = fmt.Sprint(wanted)
-	c.Goal, c.Timeout = P(&c.planned).declare(c.prior)
+	c.Goal, c.Timeout = P(&c.planned).Declare(c.prior)
 	return c
 }
 
@@ -134,7 +134,7 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 	if r.account == nil || diags.HasError() {
 		return
 	}
-	c.Goal, _ = P(c.prior).declare(c.prior) // a refresh ships nothing that was reviewed
+	c.Goal, _ = P(c.prior).Declare(c.prior) // a refresh ships nothing that was reviewed
 	switch a, err := r.account.assess(ctx, c.Declaration); {
 	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown):
 		resp.State.RemoveResource(ctx)
@@ -145,7 +145,7 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 		m.Problem = problemOf(err)
 	default:
 		m.Pending = a.Pending()
-		P(c.prior).results(c.Goal, a, &m)
+		P(c.prior).Results(c.Goal, a, &m)
 		diags.Append(resp.State.Set(ctx, c.prior)...)
 		m.Warnings = warningsOf(a, r.retry)
 	}
@@ -164,14 +164,14 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	case c.prior == nil || c.Changed:
 		r.preview(ctx, c, diags)
-		P(&c.planned).expect(c.prior, nil)
+		P(&c.planned).Expect(c.prior, nil)
 	case m.Problem != nil:
 		m.Problem.report(diags, "rollcall cannot tell what this calls for")
 	default:
 		if m.Warnings.report(diags); !m.Pending && req.Plan.Raw.Equal(req.State.Raw) {
 			return
 		}
-		P(&c.planned).expect(c.prior, &m)
+		P(&c.planned).Expect(c.prior, &m)
 	}
 	diags.Append(resp.Plan.Set(ctx, &c.planned)...)
 }
@@ -203,13 +203,13 @@ func (r *declared[M, P]) apply(ctx context.Context, c change[M], state *tfsdk.St
 	if diags.HasError() {
 		return
 	}
-	a, err := r.account.apply(ctx, c.Declaration, P(&c.planned).safeguards(), diags)
+	a, err := r.account.apply(ctx, c.Declaration, P(&c.planned).Safeguards(), diags)
 	if err != nil {
 		failure(err, a, r.retry).report(diags, "rollcall has not put this in place")
 		return
 	}
 	var m memory
-	P(&c.planned).results(c.Goal, a, &m)
+	P(&c.planned).Results(c.Goal, a, &m)
 	if a.Withhold {
 		warningsOf(a, r.retry).report(diags)
 	}
@@ -223,7 +223,7 @@ func (r *declared[M, P]) Delete(ctx context.Context, req resource.DeleteRequest,
 	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); resp.Diagnostics.HasError() {
 		return
 	}
-	goal, _ := P(&prior).declare(&prior)
+	goal, _ := P(&prior).Declare(&prior)
 	switch j, err := r.account.unfinished(ctx, goal); {
 	case err != nil:
 		resp.Diagnostics.AddError("rollcall cannot tell whether a rollout is unfinished", lines(cloud.Explain(err), forget))

@@ -109,7 +109,7 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 	return own
 }
 
-func (w *watched) safeguards() rollout.Safeguards {
+func (w *watched) Safeguards() rollout.Safeguards {
 	return rollout.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
 }
 

@@ -9,7 +9,7 @@ flags=(-trimpath)
 # The kernel maps nearly all of the daemon's binary, so its size is its memory. It
 # mostly waits, and can spare the speed.
 if [[ $3 == rollcalld ]]; then
-  link+=" -funcalign=16"
+  link+=" -funcalign=8"
   flags+=(
     -tags nethttpomithttp2 # every API that it calls speaks HTTP/1.1
     -gcflags=all=-l        # no inlining, but for what follows

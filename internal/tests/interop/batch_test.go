@@ -28,7 +28,7 @@ func TestInteropBatchLeavesThePlanEmpty(t *testing.T) {
 		"TF_VAR_instance_profile_arn="+sample.InstanceRole)
 	tf.Must("apply", "-auto-approve")
 
-	tf.rollcall(buildRollcall(t), 0, "batch", "replace", "--environment=crunch",
+	tf.rollcall(buildRollcall(t), "batch", "replace", "--environment=crunch",
 		"--ami="+sample.NewAMI, "--instance-tag=team=data", "--parameter="+pointer)
 	sb.Do(func() {
 		if e := sb.Batch.Environment("crunch"); e == nil || e.AMI != sample.NewAMI {

@@ -142,7 +142,7 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 	)
 	serves := func(g *autoscaling.Group) bool {
 		ids := g.InstanceIDs(autoscaling.InService)
-		return len(ids) == 2 && !slices.ContainsFunc(ids, func(id string) bool { return web.Installed(id) != "v1" })
+		return len(ids) == 2 && !slices.ContainsFunc(ids, func(id string) bool { return !web.Serving(id) })
 	}
 	e.repeat = func(operation string, form url.Values) {
 		switch name := form.Get("AutoScalingGroupName"); operation {
@@ -252,7 +252,7 @@ func TestInteropANewRevisionGoesOntoAFreshHost(t *testing.T) {
 	moved(sample.NextImage)
 
 	// New hosts do not bring back what a person has rolled back.
-	e.rollcall(buildRollcall(t), 0, "ecs", "rollback", "--cluster=prod", "--service=api")
+	e.rollcall(buildRollcall(t), "ecs", "rollback", "--cluster=prod", "--service=api")
 	moved(sample.APIImage)
 	e.set("ami_id=" + e.image(1))
 	e.says(e.converges(), "was rolled back")

@@ -41,7 +41,7 @@ func TestInteropTheProviderInstallsAsTheDocsSay(t *testing.T) {
 	tf.Must("init")
 
 	// The role's account is the one that counts, and the one whose table is used.
-	tf.rollcall(buildRollcall(t), 0, "init")
+	tf.rollcall(buildRollcall(t), "init")
 	tf.set("account=123456789012")
 	tf.fails("apply -auto-approve", "the credentials are of account 111111111111", "Nothing was changed")
 	tf.set("account=111111111111")

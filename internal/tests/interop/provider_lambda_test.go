@@ -19,7 +19,7 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 	_, err := zips.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String("artifacts")})
 	check(t, err)
 	tf := NewTofu(t, "packaging/terraform/examples/lambda", *moto.BaseEndpoint)
-	tf.rollcall(program, 0, "init")
+	tf.rollcall(program, "init")
 	write := func(code string) { check(t, os.WriteFile(filepath.Join(source, "main.py"), []byte(code), 0o600)) }
 	type served struct {
 		code   string
@@ -58,10 +58,10 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 		t.Fatal("v2 was not released")
 	}
 
-	tf.rollcall(program, 0, "lambda", "rollback", "--function=thumbs")
+	tf.rollcall(program, "lambda", "rollback", "--function=thumbs")
 	tf.says(tf.converges(), "was rolled back")
 	want(v1)
-	tf.rollcall(program, 0, "lambda", "rollback", "--function=thumbs", "--to=v2")
+	tf.rollcall(program, "lambda", "rollback", "--function=thumbs", "--to=v2")
 	tf.settled()
 
 	tf.set("memory_size=512")

@@ -47,7 +47,7 @@ func TestInteropAPushShowsInThePlan(t *testing.T) {
 	e.converges()
 	e.runs(third)
 
-	e.ecs(0, "rollback")
+	e.ecs("rollback")
 	e.settled("gets no new attempt", "was rolled back")
 	e.set("bake=1s")
 	e.converges()

@@ -34,9 +34,9 @@ func (e appExample) push(content string) (digest string) {
 	return digest
 }
 
-func (e appExample) ecs(status int, args ...string) {
+func (e appExample) ecs(args ...string) {
 	e.t.Helper()
-	e.rollcall(e.program, status, slices.Concat([]string{"ecs"}, args, []string{"--cluster=prod", "--service=app"})...)
+	e.rollcall(e.program, slices.Concat([]string{"ecs"}, args, []string{"--cluster=prod", "--service=app"})...)
 }
 
 // settlesOn waits until the sandbox has one deployment, whose task runs the digest.
@@ -64,17 +64,17 @@ func TestInteropThePointerKeepsThePlanEmpty(t *testing.T) {
 	e.settlesOn(first)
 
 	second := e.push("second")
-	e.ecs(0, "deploy", "--parameter="+pointer)
+	e.ecs("deploy", "--parameter="+pointer)
 	e.settlesOn(second)
 	e.Must("plan", "-detailed-exitcode")
 
-	e.ecs(0, "rollback")
+	e.ecs("rollback")
 	e.settlesOn(first)
 	e.Must("plan", "-detailed-exitcode")
 
 	// The pointer is remembered.
 	third := e.push("third")
-	e.ecs(0, "deploy")
+	e.ecs("deploy")
 	e.settlesOn(third)
 	e.Must("plan", "-detailed-exitcode")
 

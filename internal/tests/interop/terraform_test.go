@@ -38,14 +38,14 @@ func buildRollcall(t *testing.T) string {
 	return program
 }
 
-// rollcall runs the program against the configuration's account, and checks its exit status.
-func (tf *Tofu) rollcall(program string, status int, args ...string) {
+// rollcall runs the program against the configuration's account. It must succeed.
+func (tf *Tofu) rollcall(program string, args ...string) {
 	tf.t.Helper()
 	cmd := exec.CommandContext(tf.t.Context(), program, append(args, "--poll=100ms")...)
 	cmd.Env = tf.Env
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != status {
-		tf.t.Fatalf("rollcall %v: %v, want status %d\n%s", args, err, status, out)
+	if err != nil {
+		tf.t.Fatalf("rollcall %v: %v\n%s", args, err, out)
 	}
 }
 

@@ -45,8 +45,8 @@ var mutants = []seeded.Mutant{
 		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply",
 	},
 	{
-		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
-		Old: `return exposed && j.Undoing == ""`, New: `return exposed && !j.Approved && j.Undoing == ""`, Violation: "rule 9",
+		Name: "alarms that are not read during the bake", File: "internal/rollout/safeguards.go",
+		Old: `return exposed && j.Undoing == ""`, New: `return exposed && !j.Reached("prove") && j.Undoing == ""`, Violation: "rule 9",
 	},
 }
 
