@@ -108,7 +108,8 @@ func (a *app) releaseCommand(cmd *cobra.Command, request func() (rollout.Request
 
 func (a *app) addCheckFlag(cmd *cobra.Command) {
 	cmd.Flags().Func(usage.Check.Name(), "shell `command` that must exit 0 before it commits", func(command string) error {
-		if a.check = command; strings.TrimSpace(command) == "" {
+		a.check = command
+		if strings.TrimSpace(command) == "" {
 			return errors.New("an empty command would always pass")
 		}
 		return nil

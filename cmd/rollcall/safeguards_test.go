@@ -72,7 +72,8 @@ func TestApprovalAndTheWebhook(t *testing.T) {
 
 		var events []string
 		for _, m := range *got {
-			if events = append(events, m.Event); !strings.Contains(m.Text, m.ID) || !strings.Contains(m.Text, "prod/worker") {
+			events = append(events, m.Event)
+			if !strings.Contains(m.Text, m.ID) || !strings.Contains(m.Text, "prod/worker") {
 				s.Errorf("the text is %q", m.Text)
 			}
 		}
@@ -144,4 +145,17 @@ func TestBadSafeguardsAreRefusedAtOnce(t *testing.T) {
 	if out := s.expect(exitUsage, deployWorker+"--notify hooks.example.com/s3cr3t", "https://"); strings.Contains(out.both, "s3cr3t") {
 		t.Error("the URL is printed")
 	}
+}
+
+func TestWatchShowsTheBakesTimeLeft(t *testing.T) {
+	withWorker(t, func(s shell, _ *sample.Account, _ func(string) bool, _ string) {
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			s.exec(strings.Fields(deployWorker + "--bake 10m"))
+		}()
+		time.Sleep(time.Minute)
+		s.expect(exitDone, "rollouts watch last", "baking: 5m0s left")
+		<-ended
+	})
 }

@@ -92,7 +92,8 @@ func (a *account) apply(
 		}()
 	}
 	opts.Safeguards, opts.Tell = g, func(e rollout.Event) {
-		if post(e); e.Kind != rollout.Opened {
+		post(e)
+		if e.Kind != rollout.Opened {
 			return
 		}
 		for _, note := range e.Journal.Notes {

@@ -78,13 +78,15 @@ func (m *batchHandover) Declare(prior *batchHandover) (rollout.Goal, time.Durati
 }
 
 func (m *batchHandover) Results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
-	if m.record(a); m.Previous.IsUnknown() {
+	m.record(a)
+	if m.Previous.IsUnknown() {
 		m.Previous = orNull(goal.(*batchreplace.Goal).Replaces)
 	}
 }
 
 func (m *batchHandover) Expect(prior *batchHandover, remembered *memory) {
-	if m.RolloutID, m.Previous = types.StringUnknown(), types.StringUnknown(); remembered != nil {
+	m.RolloutID, m.Previous = types.StringUnknown(), types.StringUnknown()
+	if remembered != nil {
 		m.Previous = prior.Previous
 	}
 }

@@ -41,7 +41,8 @@ func TestAdoptingAnEnvironment(t *testing.T) {
 		servedBy("second")
 		h.config["environment"] = "third"
 		h.converges()
-		if servedBy("third"); h.attribute("previous_environment") != "second" {
+		servedBy("third")
+		if h.attribute("previous_environment") != "second" {
 			h.Errorf("it last drained %s", h.attribute("previous_environment"))
 		}
 	})

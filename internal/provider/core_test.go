@@ -159,7 +159,8 @@ func (i *instance) plan() (said string) {
 		said, i.state, i.private = words(read.Diagnostics), i.read(read.NewState), read.Private
 	}
 	planned := i.planAgain()
-	if said += words(planned.Diagnostics); planned.PlannedState != nil {
+	said += words(planned.Diagnostics)
+	if planned.PlannedState != nil {
 		i.planned = i.read(planned.PlannedState)
 	}
 	if len(planned.RequiresReplace) > 0 {

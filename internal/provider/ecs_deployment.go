@@ -108,10 +108,12 @@ func (m *ecsDeployment) Results(goal rollout.Goal, a rollout.Assessment, remembe
 	if m.TaskDefinition.IsNull() { // it has just been imported
 		m.TaskDefinition, m.FollowTags = types.StringValue(g.Seen.Definition), types.BoolValue(true)
 	}
-	if m.Running = types.StringValue(g.Seen.Running); g.Reviewed == nil {
+	m.Running = types.StringValue(g.Seen.Running)
+	if g.Reviewed == nil {
 		m.Digests = digestsValue(g.Seen.Runs)
 	}
-	if remembered.Digests = g.Seen.Wanted; a.Refusal() != "" {
+	remembered.Digests = g.Seen.Wanted
+	if a.Refusal() != "" {
 		remembered.Digests = g.Seen.Runs
 	}
 }

@@ -194,7 +194,8 @@ func TestAnUnfinishedRolloutIsFinishedOrUndone(t *testing.T) {
 		a.interrupt("RegisterTaskDefinition", time.Second)
 		a.converges()
 		a.runs(second)
-		if a.expect(a.destroy()); a.deployments() != before+1 {
+		a.expect(a.destroy())
+		if a.deployments() != before+1 {
 			a.Errorf("%d deployments, want 1", a.deployments()-before)
 		}
 	})

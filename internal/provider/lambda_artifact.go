@@ -62,14 +62,16 @@ func (*lambdaArtifact) Safeguards() (none rollout.Safeguards) { return none }
 
 func (m *lambdaArtifact) Results(goal rollout.Goal, _ rollout.Assessment, remembered *memory) {
 	// A refresh leaves the key alone, so that the plan shows the old one beside the new.
-	if remembered.Key = goal.(*lambdarelease.Kept).Code.Key; m.Key.ValueString() == "" {
+	remembered.Key = goal.(*lambdarelease.Kept).Code.Key
+	if m.Key.ValueString() == "" {
 		m.setKey(remembered.Key)
 	}
 	remembered.Pending = remembered.Pending || m.Key.ValueString() != remembered.Key
 }
 
 func (m *lambdaArtifact) Expect(_ *lambdaArtifact, remembered *memory) {
-	if m.Key, m.SHA256 = types.StringUnknown(), types.StringUnknown(); remembered != nil {
+	m.Key, m.SHA256 = types.StringUnknown(), types.StringUnknown()
+	if remembered != nil {
 		m.setKey(remembered.Key)
 	}
 }

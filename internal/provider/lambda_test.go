@@ -156,7 +156,8 @@ func TestTheZipIsTheOneThatWasReviewed(t *testing.T) {
 		f.expect(f.artifact.plan())
 		edit("not reviewed")
 		f.expect(f.artifact.applyPlan(f.Context()), "ERROR", "has changed since the plan")
-		if f.artifact.converges(); f.artifact.attribute("key") == first {
+		f.artifact.converges()
+		if f.artifact.attribute("key") == first {
 			f.Error("the key has not changed")
 		}
 		if err := os.RemoveAll(source); err != nil {

@@ -114,7 +114,8 @@ func (w *watched) Safeguards() rollout.Safeguards {
 }
 
 func (w *watched) record(a rollout.Assessment) {
-	if w.RolloutID = types.StringNull(); a.Last != nil {
+	w.RolloutID = types.StringNull()
+	if a.Last != nil {
 		w.RolloutID = types.StringValue(a.Last.ID)
 	}
 }

@@ -97,7 +97,8 @@ func (r *Run) halts(err error) bool {
 func (r *Run) forward(steps []Step) error {
 	for r.step = range steps {
 		step, record := steps[r.step], &r.journal.Steps[r.step]
-		if r.repeatable = step.RepeatFrom != ""; record.State != Done {
+		r.repeatable = step.RepeatFrom != ""
+		if record.State != Done {
 			if record.State != Begun {
 				record.State, record.Started = Begun, now()
 			}

@@ -51,15 +51,16 @@ func news(was, is *Journal) (events []Event) {
 		add(UndoBegan, -1, is.Cause)
 	}
 	for i, s := range is.Steps[:min(len(is.Steps), len(was.Steps))] {
-		before := was.Steps[i].State
-		if s.State == before || s.State == Pending {
-			continue
-		}
-		if !before.hadEffect() || s.State == Undone {
+		before := was.Steps[i]
+		moved := s.State != before.State && s.State != Pending
+		if moved && (!before.State.hadEffect() || s.State == Undone) {
 			add(StepBegan, i, s.Says)
 		}
-		if s.State != Begun {
+		if moved && s.State != Begun {
 			add(StepEnded, i, "")
+		}
+		if s.State == Begun && s.Baked != before.Baked {
+			add(Waiting, i, baking(is.Safeguards.Bake-s.Baked))
 		}
 	}
 	return events

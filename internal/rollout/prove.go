@@ -54,7 +54,8 @@ func (r *Run) Bake(ctx context.Context, health Look) error {
 	var counted, checked, wellAt, saved time.Time
 	return r.Wait(ctx, "bake", 0, func(ctx context.Context) (Move, error) {
 		now, since := time.Now(), counted
-		if counted = (time.Time{}); wellAt.IsZero() {
+		counted = time.Time{}
+		if wellAt.IsZero() {
 			wellAt, saved = now, now
 		}
 		if since.IsZero() || now.Sub(checked) >= r.Scaled(healthEvery) || record.Baked+now.Sub(since) >= total {
@@ -70,7 +71,8 @@ func (r *Run) Bake(ctx context.Context, health Look) error {
 		if gap := max(now.Sub(since), now.Round(0).Sub(since.Round(0))); gap <= poll+unwatchedAfter && !r.blindAt.After(since) {
 			record.Baked += now.Sub(since)
 		}
-		if counted = now; record.Baked >= total {
+		counted = now
+		if record.Baked >= total {
 			return Move{}, nil
 		}
 		if now.Sub(saved) >= saveBakeEvery {
@@ -79,17 +81,17 @@ func (r *Run) Bake(ctx context.Context, health Look) error {
 				return Move{}, err
 			}
 		}
-		return Await("baking: %s left", timeLeft(total-record.Baked)), nil
+		return Move{Says: baking(total - record.Baked)}, nil
 	})
 }
 
-// timeLeft rounds up coarsely, so that a pipeline's log gets few lines.
-func timeLeft(d time.Duration) time.Duration {
+// baking rounds the time left up coarsely, so that a pipeline's log gets few lines.
+func baking(d time.Duration) string {
 	unit := 10 * time.Second
 	if d > 2*time.Minute {
 		unit = time.Minute
 	}
-	return (d + unit - 1).Truncate(unit)
+	return fmt.Sprintf("baking: %s left", (d + unit - 1).Truncate(unit))
 }
 
 // runCheck goes on watching the alarms while the command runs.

@@ -101,7 +101,8 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	case to == abort && j.Undoing == "":
 		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
 	}
-	if j.Serves, j.Leftovers = "", nil; j.Undoing == "" && j.Repeats == "" {
+	j.Serves, j.Leftovers = "", nil
+	if j.Undoing == "" && j.Repeats == "" {
 		j.Details = nil
 	}
 	err = r.run(ctx)

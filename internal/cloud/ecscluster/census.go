@@ -37,7 +37,8 @@ func (c *Census) Left(ctx context.Context) (arns []string, more bool, _ error) {
 	}
 	tasks, err := c.cluster.Tasks(ctx, slices.DeleteFunc(ending, func(arn string) bool { return c.stopped[arn] }))
 	for _, t := range tasks {
-		if c.stopped[t.ARN] = t.Stopped(); !t.Stopped() {
+		c.stopped[t.ARN] = t.Stopped()
+		if !t.Stopped() {
 			arns = append(arns, t.ARN)
 		}
 	}

@@ -45,7 +45,8 @@ func (h Handover) resolved() (_ Handover, written []cloud.Name, err error) {
 		written, err = append(written, kind.Named(flag, given)), cmp.Or(err, wrong)
 		return name
 	}
-	if h.Environment = plain(cloud.ComputeEnvironment, usage.Environment, h.Environment); h.Replaces != "" {
+	h.Environment = plain(cloud.ComputeEnvironment, usage.Environment, h.Environment)
+	if h.Replaces != "" {
 		h.Replaces = plain(cloud.ComputeEnvironment, usage.Replaces, h.Replaces)
 	}
 	var queues []string

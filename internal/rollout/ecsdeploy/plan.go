@@ -53,7 +53,7 @@ type planner struct {
 	parameters []string
 	timeout    time.Duration
 	deployer   *ecssteps.Deployer
-	// declared says that Terraform itself asks for this, and so will not undo it.
+	// declared says that rollcall's provider keeps the service, so that no apply will undo this.
 	declared bool
 	*ecssteps.Standing
 }

@@ -56,7 +56,9 @@ func (q *rollbackPlanner) Plan(ctx context.Context) (plan rollout.Plan, err erro
 	if q.Standing, err = q.deployer.Observe(ctx); err != nil {
 		return plan, err
 	}
-	if plan, err = q.plan(ctx); q.opts.Before == "" && !q.Service.Deploying() {
+	q.declared = slices.ContainsFunc(q.History.Rollouts, func(p ecssteps.Past) bool { return p.Attempt != "" })
+	plan, err = q.plan(ctx)
+	if q.opts.Before == "" && !q.Service.Deploying() {
 		plan.Doubt = q.History.JustRolledBack(ecssteps.RollbackKind)
 	}
 	return plan, err

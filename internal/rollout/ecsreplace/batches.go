@@ -104,7 +104,8 @@ func (b *batches) Steps() (all []rollout.Step) {
 	for i := range b.count() {
 		steps := b.planned(i).Steps()
 		for j := range steps {
-			if steps[j].Do = b.act(i, steps[j].Name, false); steps[j].Undo != nil {
+			steps[j].Do = b.act(i, steps[j].Name, false)
+			if steps[j].Undo != nil {
 				steps[j].Undo = b.act(i, steps[j].Name, true)
 			}
 		}

@@ -10,13 +10,13 @@ import (
 )
 
 func watched(o sample.Options, definition string, batchSize int) rollouttest.Case {
+	o.Wait = time.Minute
 	name := "watched"
 	if batchSize > 0 {
 		name = "batches"
 	}
 	return rollouttest.Case{Name: name, Safeguards: rollouttest.Watched, Poll: time.Second,
 		SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
-			o.Wait = time.Minute
 			s := newScene(t, sb, o)
 			s.ask.Definition, s.ask.BatchSize = definition, batchSize
 			return rollouttest.Scene{Request: s.request, Finished: s.finished, Original: s.original}

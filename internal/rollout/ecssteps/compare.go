@@ -67,7 +67,8 @@ func (st *Standing) Compare(ctx context.Context, wish Wish) (d Difference, _ err
 
 // declared goes behind rollcall's own pinned copies, unless one is named by its revision.
 func (st *Standing) declared(ctx context.Context, name string) (d ecstaskdef.Definition, err error) {
-	if d = st.Blue; name != "" && name != st.Blue.ARN {
+	d = st.Blue
+	if name != "" && name != st.Blue.ARN {
 		d, err = st.Requested(ctx, name)
 	}
 	for p, isCopy := st.History.copier(d.ARN); isCopy && err == nil && !strings.Contains(name, ":"); p, isCopy = st.History.copier(d.ARN) {

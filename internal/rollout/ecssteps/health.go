@@ -44,7 +44,8 @@ func (s *Deployer) Health(definition string) rollout.Look {
 		well := len(slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !t.Running() || t.Unhealthy }))
 		if groups := service.TargetGroups(); len(groups) > 0 {
 			targets, err := ecsservice.HealthyTargets(ctx, s.AWS, groups)
-			if well = min(well, targets); err != nil {
+			well = min(well, targets)
+			if err != nil {
 				return move, err
 			}
 		}

@@ -52,7 +52,8 @@ func (g *Served) Compare(ctx context.Context, s *rollout.Session) (c rollout.Com
 	}
 	g.Version, g.Previous = now.route.Version, ""
 	if i := slices.IndexFunc(h.served, func(p past) bool { return p.Work.Alias == g.Alias && p.Work.has(alias) }); i >= 0 {
-		if g.Previous = h.served[i].Work.Before.Version; g.Code.Key == "" {
+		g.Previous = h.served[i].Work.Before.Version
+		if g.Code.Key == "" {
 			g.Code = s3artifact.Artifact{Bucket: h.served[i].Work.After.Code.Bucket, Key: h.served[i].Work.After.Code.Key}
 		}
 	}

@@ -93,7 +93,8 @@ func (w *work) healthAt(route awslambda.Route) rollout.Look {
 		version := awslambda.Latest
 		if w.Alias != "" {
 			now, _, err := w.lambda.Alias(ctx, w.Alias)
-			if version = w.After.Version; err != nil {
+			version = w.After.Version
+			if err != nil {
 				return move, err
 			}
 			if now.Version != route.Version || !maps.Equal(now.Weights, route.Weights) {

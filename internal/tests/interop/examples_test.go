@@ -236,7 +236,8 @@ func TestInteropANewRevisionGoesOntoAFreshHost(t *testing.T) {
 			if len(tasks) != 1 || len(hosts) != 1 || tasks[0].Host.Instance == host || !strings.HasPrefix(tasks[0].Definition.Image, image) {
 				t.Fatalf("want one task of %s, on one new host: %d tasks on %v", image, len(tasks), hosts)
 			}
-			if host = tasks[0].Host.Instance; len(api.Service.SharedHosts)+len(api.Service.Outages) > 0 {
+			host = tasks[0].Host.Instance
+			if len(api.Service.SharedHosts)+len(api.Service.Outages) > 0 {
 				t.Errorf("shared hosts: %v; outages: %v", api.Service.SharedHosts, api.Service.Outages)
 			}
 		})
@@ -256,7 +257,8 @@ func TestInteropANewRevisionGoesOntoAFreshHost(t *testing.T) {
 	moved(sample.APIImage)
 	e.set("ami_id=" + e.image(1))
 	e.says(e.converges(), "was rolled back")
-	if moved(sample.APIImage); host.AMI != e.image(1) {
+	moved(sample.APIImage)
+	if host.AMI != e.image(1) {
 		t.Errorf("the host is of %s", host.AMI)
 	}
 

@@ -29,7 +29,8 @@ func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
 	)
 	submit = func() {
 		job, err := sb.Batch.Submit("work", sample.Queue, "work")
-		if jobs = append(jobs, job); err != nil {
+		jobs = append(jobs, job)
+		if err != nil {
 			t.Error(err)
 		} else if !stopped {
 			sb.Work(30*time.Second, submit)
@@ -44,7 +45,8 @@ func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
 		t.Helper()
 		sb.Do(func() {
 			places := sb.Batch.Queue(sample.Queue).Places
-			if e = sb.Batch.Environment(places[0].Environment); len(places) != 1 || len(sb.Batch.Environments()) != environments {
+			e = sb.Batch.Environment(places[0].Environment)
+			if len(places) != 1 || len(sb.Batch.Environments()) != environments {
 				t.Errorf("the queue has %v, of %d environments", places, len(sb.Batch.Environments()))
 			}
 		})

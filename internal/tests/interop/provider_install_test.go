@@ -29,7 +29,8 @@ func TestInteropTheProviderInstallsAsTheDocsSay(t *testing.T) {
 	installed, err := os.ReadFile(filepath.Join(home, ".terraform.d/plugins", archive))
 	check(t, err)
 	earlier, err := os.ReadFile(filepath.Join(Mirror(t), archive))
-	if check(t, err); !bytes.Equal(installed, earlier) {
+	check(t, err)
+	if !bytes.Equal(installed, earlier) {
 		t.Error("two builds differ")
 	}
 
@@ -47,7 +48,8 @@ func TestInteropTheProviderInstallsAsTheDocsSay(t *testing.T) {
 	tf.set("account=111111111111")
 	tf.fails("apply -auto-approve", "rollcall init")
 	journals, err := dynamodb.NewFromConfig(moto).Scan(t.Context(), &dynamodb.ScanInput{TableName: new("rollcall")})
-	if check(t, err); journals.Count != 0 {
+	check(t, err)
+	if journals.Count != 0 {
 		t.Errorf("the caller's own table has %d records", journals.Count)
 	}
 }

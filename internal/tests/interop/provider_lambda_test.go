@@ -76,7 +76,8 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 
 	tf.says(tf.Must("destroy", "-auto-approve"), "5 destroyed")
 	kept, err := zips.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: aws.String("artifacts")})
-	if check(t, err); len(kept.Contents) != 2 {
+	check(t, err)
+	if len(kept.Contents) != 2 {
 		t.Errorf("%d zips remain, want 2", len(kept.Contents))
 	}
 }

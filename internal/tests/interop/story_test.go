@@ -89,7 +89,8 @@ func (tf *Tofu) stopped(signal syscall.Signal, sb *sandbox.Sandbox, when func() 
 func await(t testing.TB, sb *sandbox.Sandbox, condition func() bool) {
 	t.Helper()
 	for holds, giveUp := false, time.Now().Add(3*time.Minute); !holds; time.Sleep(20 * time.Millisecond) {
-		if sb.Do(func() { holds = condition() }); time.Now().After(giveUp) {
+		sb.Do(func() { holds = condition() })
+		if time.Now().After(giveUp) {
 			t.Fatal("the sandbox never showed what the test waits for")
 		}
 	}

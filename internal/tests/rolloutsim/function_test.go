@@ -33,7 +33,8 @@ func newFunction(r *run) target {
 	f.ask.Options = lambdarelease.Options{
 		Function: sample.Function, Alias: pick(r, sample.Alias, sample.Alias, ""), Parameter: artifactPointer, Smoke: "{}", Timeout: timeout,
 	}
-	if f.ask.Bucket = sample.Bucket; f.ask.Alias != "" && r.chance(40) {
+	f.ask.Bucket = sample.Bucket
+	if f.ask.Alias != "" && r.chance(40) {
 		f.ask.Shift = []int{10, 50}
 	}
 	r.SSM.Put(artifactPointer, s3artifact.Artifact{Bucket: sample.Bucket, Key: sample.FirstKey}.Pointer())

@@ -83,7 +83,8 @@ func (r *run) witness(c *command, event rollout.Event) {
 			a.denied = a.denied || c.denied
 			a.left = a.left || r.serving() != a.from && r.serving() != "" && a.from != ""
 			if event.Journal != nil && event.Journal.Committed && !a.committed {
-				if a.committed = true; event.Kind != rollout.Opened { // or an earlier command committed it
+				a.committed = true
+				if event.Kind != rollout.Opened { // or an earlier command committed it
 					r.judgeCommit(c, event.Journal)
 				}
 			}

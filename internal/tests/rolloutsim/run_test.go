@@ -217,7 +217,8 @@ func (r *run) command(v verb, troubled bool) {
 			r.mend(r.open.reason)
 		}
 		c.wanted = r.wanted
-		if request = r.release(); v == rollback {
+		request = r.release()
+		if v == rollback {
 			request = r.rollback()
 		}
 	})

@@ -106,7 +106,8 @@ func (o Operator) check(want rollout.Status, says []string, act func(*rollout.En
 	o.T.Helper()
 	var said []string
 	j, err := act(o.engine(func(event rollout.Event) {
-		if said = append(said, event.Text); o.Tell != nil {
+		said = append(said, event.Text)
+		if o.Tell != nil {
 			o.Tell(event)
 		}
 	}))
