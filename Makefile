@@ -12,7 +12,7 @@ FIRST ?= 1
 FUZZTIME ?= 1m
 SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
 # Under the race detector these run only a sample of their cases.
-SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/...
+SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider
 
 .PHONY: help build dist install-provider demo test simulate mutants fuzz vet lint interop bench ci
 

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"rollcall/internal/sandbox/gateway"
-
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
@@ -21,8 +19,10 @@ import (
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/rollouttest"
+	"rollcall/internal/tests/testmode"
 )
 
 // api is the sample's service, under a resource that has been applied once.
@@ -98,8 +98,12 @@ func (a api) rollBack() {
 
 func everyWay(t *testing.T, story func(api)) {
 	for _, c := range []sample.Controller{sample.Rolling, sample.BlueGreen, sample.CodeDeploy} {
-		t.Run(string(c), func(t *testing.T) { withAPI(t, sample.Options{Controller: c}, nil, story) })
-		t.Run(string(c)+" on fresh hosts", func(t *testing.T) { withAPI(t, sample.Options{Controller: c}, block{"fresh_hosts": block{}}, story) })
+		for name, hosts := range map[string]block{"in place": nil, "on fresh hosts": {"fresh_hosts": block{}}} {
+			t.Run(string(c)+" "+name, func(t *testing.T) {
+				testmode.SampleByName(t, 6)
+				withAPI(t, sample.Options{Controller: c}, hosts, story)
+			})
+		}
 	}
 }
 

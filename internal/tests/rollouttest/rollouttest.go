@@ -73,7 +73,7 @@ func Crash(t *testing.T, cases ...Case) {
 				return
 			}
 			for i, write := range writes {
-				if !testmode.Sample(i+1, 8) {
+				if !testmode.Sample(i+len(c.Name), 24) {
 					continue
 				}
 				c.crashAt(t, point{write: i + 1}, fmt.Sprintf("%02d before %s", i+1, write))

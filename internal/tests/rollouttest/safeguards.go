@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
 )
 
 // Watched is a short bake under the sample's alarm.
@@ -32,6 +33,7 @@ func Guarded(t *testing.T, fact string, c Case) {
 		"a check and a resume":             func(g guarded) { g.resumedCheck(fact) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			testmode.SampleByName(t, 4)
 			t.Parallel()
 			c.inSandbox(t, func(tr trial) {
 				o := Operator{T: tr.t, AWS: tr.aws, Poll: c.Poll, Safeguards: Watched}

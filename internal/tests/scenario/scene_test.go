@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -38,10 +37,7 @@ type scene struct {
 // play runs a story in virtual time. A failure prints what the daemons logged
 // and what the sandbox did.
 func play(t *testing.T, settings config.Config, story func(*scene)) {
-	// Virtual hours are slow under the race detector. Names keep the sample the same from run to run.
-	if !testmode.Sample(int(crc32.ChecksumIEEE([]byte(t.Name()))), 3) {
-		t.Skip("it runs without the race detector")
-	}
+	testmode.SampleByName(t, 5)
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &daemons.Log{}, began: time.Now(), bare: map[string]bool{}}

@@ -3,6 +3,7 @@ package testmode
 
 import (
 	"flag"
+	"hash/crc32"
 	"testing"
 )
 
@@ -10,6 +11,15 @@ import (
 // case many times slower, so under it only one in n runs. `make test` runs the
 // sweeps a second time, whole, without it.
 func Sample(i, n int) bool { return !Sampling || i%n == 0 }
+
+// SampleByName skips the test unless it is in such a sample. Its name decides,
+// which keeps the sample the same from run to run.
+func SampleByName(t *testing.T, n int) {
+	t.Helper()
+	if !Sample(int(crc32.ChecksumIEEE([]byte(t.Name()))), n) {
+		t.Skip("it runs without the race detector")
+	}
+}
 
 // Measurement skips a test that only measures, unless benchmarks are being run.
 func Measurement(t *testing.T) {
