@@ -24,7 +24,7 @@ func Run(t *testing.T, usual uint64, play func(t *testing.T, seed uint64) (viola
 	for seed := range cmp.Or(*seeds, usual) {
 		chosen = append(chosen, *firstSeed+seed)
 	}
-	chosen = slices.DeleteFunc(chosen, func(seed uint64) bool { return !testmode.Sample(int(seed), 100) })
+	chosen = slices.DeleteFunc(chosen, func(seed uint64) bool { return !testmode.Sample(int(seed), 30) })
 	if *oneSeed != 0 {
 		chosen = []uint64{*oneSeed}
 	}
