@@ -61,7 +61,9 @@ func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
 		if v.BlockedBy != "" {
 			failed[v.BlockedBy] = true
 		}
-		if hasFailed := v.Failure != (roster.Failure{}); hasFailed || !n.Answered() {
+		// One that waits for another application holds its answer back, though its agent may run.
+		silent := !n.Answered() && n.Turn() == roster.Turn{}
+		if hasFailed := v.Failure != (roster.Failure{}); hasFailed || silent {
 			failed[id] = failed[id] || hasFailed
 		}
 	}
@@ -75,6 +77,8 @@ type search struct {
 	group   awscodedeploy.Group
 	history *awscodedeploy.History
 	nodes   map[string]roster.Node
+	// servesOther has the instances that are ready for another of their applications.
+	servesOther map[string]bool
 }
 
 func (a *Adviser) findBroken(ctx context.Context, snapshot roster.Snapshot, members []string) ([]brokenGroup, error) {
@@ -101,10 +105,35 @@ func (a *Adviser) findBroken(ctx context.Context, snapshot roster.Snapshot, memb
 	if err == nil {
 		err = s.history.Refresh(ctx, now)
 	}
+	if err == nil {
+		s.servesOther, err = a.readyElsewhere(ctx, snapshot)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return s.broken(ctx, groups)
+}
+
+// readyElsewhere reads the fleets of the nodes' other applications, and returns who has proof there.
+func (a *Adviser) readyElsewhere(ctx context.Context, snapshot roster.Snapshot) (map[string]bool, error) {
+	others := map[roster.Fleet]bool{}
+	for _, n := range snapshot.Nodes {
+		for _, fleet := range n.Order() {
+			others[fleet] = true
+		}
+	}
+	delete(others, snapshot.Fleet)
+	ready := map[string]bool{}
+	for fleet := range others {
+		other, err := roster.ReadSnapshot(ctx, a.table, fleet)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range other.Nodes {
+			ready[n.ID] = ready[n.ID] || n.Proven()
+		}
+	}
+	return ready, nil
 }
 
 func (s search) suspectGroups(ctx context.Context, failed map[string]bool, now time.Time) ([]string, error) {
@@ -145,7 +174,7 @@ func (s search) broken(ctx context.Context, groups []asg.Group) (broken []broken
 func (s search) neverInstalled(ctx context.Context, g asg.Group) (bool, error) {
 	var ids []string
 	for _, m := range g.Members {
-		if v := s.nodes[m.ID].Verdict; v != nil && v.State == roster.Ready {
+		if v := s.nodes[m.ID].Verdict; v != nil && v.State == roster.Ready || s.servesOther[m.ID] {
 			return false, nil
 		}
 		ids = append(ids, m.ID)

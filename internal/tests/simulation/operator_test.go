@@ -50,6 +50,7 @@ func (o *operator) attend() (violations []string) {
 			}
 			if g == o.deployment {
 				o.releaseAgain(snapshot)
+				o.replaceFailed(snapshot)
 			}
 		})
 	}
@@ -57,6 +58,7 @@ func (o *operator) attend() (violations []string) {
 }
 
 func (o *operator) follow(command []string, g *codedeploy.Group) []string {
+	serves := func(id string) bool { return g.Serving(id) || o.deployment.Serving(id) }
 	switch operation, subject := command[2], command[4]; {
 	case operation == "stop-deployment" && o.stops:
 		for _, d := range g.Deployments() {
@@ -64,7 +66,7 @@ func (o *operator) follow(command []string, g *codedeploy.Group) []string {
 				d.Stop()
 			}
 		}
-	case operation == "update-auto-scaling-group" && slices.ContainsFunc(o.AutoScaling.Group(subject).InstanceIDs(), g.Serving):
+	case operation == "update-auto-scaling-group" && slices.ContainsFunc(o.AutoScaling.Group(subject).InstanceIDs(), serves):
 		return []string{"the advice is to empty " + subject + ", which serves"}
 	// The advice leaves it to a person whether the image is at fault.
 	case operation == "update-auto-scaling-group" && subject == brokenName:
@@ -73,6 +75,19 @@ func (o *operator) follow(command []string, g *codedeploy.Group) []string {
 		}
 	}
 	return nil
+}
+
+// replaceFailed does what the runbook says for a failed host, where its group serves and so cannot be emptied.
+func (o *operator) replaceFailed(snapshot roster.Snapshot) {
+	for _, n := range snapshot.Nodes {
+		if !o.broken[n.ID] || n.Verdict == nil || n.Verdict.State != roster.Failed {
+			continue
+		}
+		members := o.AutoScaling.Group(brokenName).InstanceIDs()
+		if slices.Contains(members, n.ID) && slices.ContainsFunc(members, o.deployment.Serving) {
+			o.Notef("the operator replaces %s: %v", n.ID, o.AutoScaling.Member(n.ID).Terminate(false))
+		}
+	}
 }
 
 // releaseAgain mends what the bad release broke, once rollcall says that only a release will:
