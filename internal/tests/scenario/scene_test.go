@@ -61,10 +61,15 @@ func (s *scene) explainFailure() {
 	}
 }
 
-// until waits for a condition, which it checks twice in each virtual second.
+// until waits for a condition, which it checks twice in each virtual second. Each check lets the
+// daemons finish what they do at that instant first, or a story could see only half of it.
 func (s *scene) until(limit time.Duration, what string, done func() bool) {
 	s.t.Helper()
-	for end := time.Now().Add(limit); !done(); time.Sleep(500 * time.Millisecond) {
+	for end := time.Now().Add(limit); ; time.Sleep(500 * time.Millisecond) {
+		synctest.Wait()
+		if done() {
+			return
+		}
 		if time.Now().After(end) {
 			var states []string
 			for _, id := range s.fleet.IDs() {
