@@ -90,10 +90,14 @@ func (a api) deployments() int {
 	return rollouttest.Accepted(a.Sandbox, "ecs:UpdateService", "codedeploy:CreateDeployment")
 }
 
+// rollBack also checks that the CLI does not warn of the next apply, since the provider keeps a rollback.
 func (a api) rollBack() {
-	a.cli.Run(func() rollout.Request {
+	j := a.cli.Run(func() rollout.Request {
 		return kinds.ECSRollback(ecsdeploy.Rollback{Options: ecsdeploy.Options{Service: ecsservice.Name{Cluster: "prod", Service: "api"}}})
 	}, rollout.Succeeded)
+	if notes := strings.Join(j.Notes, "\n"); strings.Contains(notes, "Terraform") {
+		a.Errorf("the rollback warns:\n%s", notes)
+	}
 }
 
 func everyWay(t *testing.T, story func(api)) {

@@ -2,12 +2,14 @@ package scenario
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"rollcall/agent/config"
 	"rollcall/internal/demo/daemons"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/advice"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 )
@@ -131,6 +133,38 @@ func TestHealthyHostsGoOnWhenOneFailsTheSecondApplication(t *testing.T) {
 		s.wantWaitingFor(ids[0], "api", roster.Failed)
 		s.wantReason(ids[0], "shop/api", "start.sh")
 	}, then("api", "logs"))
+}
+
+func TestOnlyAGroupThatServesNoApplicationIsCalledBroken(t *testing.T) {
+	playStack(t, func(s stack) {
+		s.released(s.api)
+		s.Do(func() {
+			s.api.Fails = func(string, string) *codedeploy.Failure { return &codedeploy.Failure{Script: "start.sh"} }
+		})
+		serving := s.launch("serves-web", 2)
+		s.reach(15*time.Minute, roster.Failed, serving...)
+		s.failOn("v1", func(id string) bool { return !slices.Contains(serving, id) })
+		s.reach(15*time.Minute, roster.Failed, s.launch("serves-nothing", 2)...)
+
+		table := s.roster().Table
+		var commands []string
+		for _, group := range []string{"web", "api"} {
+			snapshot, err := roster.ReadSnapshot(s.t.Context(), table, roster.Fleet{Application: "shop", Group: group})
+			if err != nil {
+				s.t.Fatal(err)
+			}
+			all, err := advice.New(s.Config(), table, "").About(s.t.Context(), snapshot)
+			if err != nil {
+				s.t.Fatal(err)
+			}
+			for _, a := range all {
+				commands = append(commands, a.Command)
+			}
+		}
+		if said := strings.Join(commands, "\n"); strings.Contains(said, "serves-web") || !strings.Contains(said, "serves-nothing") {
+			s.t.Errorf("want advice to empty serves-nothing alone, and got:\n%s", said)
+		}
+	}, then("api"))
 }
 
 func TestLaterGroupsWaitForOneThatHasNoRevisionYet(t *testing.T) {
