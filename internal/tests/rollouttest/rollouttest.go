@@ -32,6 +32,8 @@ const (
 	// patience, in virtual time, turns a rollout that never ends into a failure.
 	patience = 3 * time.Hour
 	victim   = "victim"
+	// Under the race detector, one in this many crashes is tried.
+	crashSample = 24
 )
 
 // Case is one rollout to crash.
@@ -73,9 +75,6 @@ func Crash(t *testing.T, cases ...Case) {
 				return
 			}
 			for i, write := range writes {
-				if !testmode.Sample(i+len(c.Name), 24) {
-					continue
-				}
 				c.crashAt(t, point{write: i + 1}, fmt.Sprintf("%02d before %s", i+1, write))
 				c.crashAt(t, point{write: i + 1, after: true}, fmt.Sprintf("%02d after %s", i+1, write))
 				if write != "journal" {
@@ -88,11 +87,13 @@ func Crash(t *testing.T, cases ...Case) {
 
 func (c Case) crashAt(t *testing.T, at point, name string) {
 	t.Run(name+" resume", func(t *testing.T) {
+		testmode.SampleByName(t, crashSample)
 		t.Parallel()
 		// Each write gets one resume by id and one by the same request.
 		c.inSandbox(t, func(tr trial) { tr.resume(tr.crash(at), at.after == (at.write%2 == 0)) })
 	})
 	t.Run(name+" abort", func(t *testing.T) {
+		testmode.SampleByName(t, crashSample)
 		t.Parallel()
 		c.inSandbox(t, func(tr trial) { tr.abort(tr.crash(at)) })
 	})
