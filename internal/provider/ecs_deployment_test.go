@@ -182,6 +182,13 @@ func TestAnAlarmUndoesAnApply(t *testing.T) {
 		time.AfterFunc(30*time.Second, func() { a.Do(func() { a.CloudWatch.SetState("errors", cloudwatch.Alarm) }) })
 		a.expect(a.apply(), "ERROR", "errors is in the state ALARM")
 		a.runs(a.first)
+
+		// The tag has moved, so the way back is a pinned revision. No apply will undo that.
+		a.expect(a.plan(), "no changes", "no new attempt")
+		history, _, err := a.cli.Engine().History().List(a.Context(), "prod/api")
+		if log := fmt.Sprint(must(history, err)[0].Log); !strings.Contains(log, "registered api:4 from api:1") || strings.Contains(log, "next apply") {
+			a.Errorf("want a pinned revision, and no warning: %s", log)
+		}
 	})
 }
 

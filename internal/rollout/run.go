@@ -51,6 +51,9 @@ func (r *Run) ID() string { return r.journal.ID }
 // Started is when the rollout first began.
 func (r *Run) Started() time.Time { return r.journal.Started }
 
+// Declared reports whether a Declaration began the rollout, as the provider's do.
+func (r *Run) Declared() bool { return r.journal.Attempt != "" }
+
 func (s *Session) newRun(ls *locks, j *Journal, work Work) *Run {
 	return &Run{session: s, locks: ls, journal: j, work: work, step: -1, opened: now()}
 }

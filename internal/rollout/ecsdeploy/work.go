@@ -102,7 +102,7 @@ func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 	err := w.deployer.Revert(ctx, r, &w.Shipment)
-	if back := w.Release.BackCopy; err == nil && back != nil && !w.pointed() {
+	if back := w.Release.BackCopy; err == nil && back != nil && !w.pointed() && !r.Declared() {
 		r.Record("going back took the pinned revision %s. %s", cloud.LastPart(back.ARN), applyWarning)
 	}
 	return err
