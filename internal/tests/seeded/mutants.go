@@ -45,7 +45,7 @@ func Mutants(t *testing.T, mutants []Mutant) {
 				t.Fatal(err)
 			}
 			out, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-failfast",
-				".", "-run", "TestSeeds", "-seeds", "2000").CombinedOutput() // it is meant to fail
+				"-timeout=0", ".", "-run", "TestSeeds", "-seeds", "2000").CombinedOutput() // it is meant to fail
 			caught := regexp.MustCompile(`VIOLATION .*` + m.Violation + `.*`).Find(out)
 			if caught == nil {
 				t.Fatalf("it was not caught as %q:\n%.2000s", m.Violation, out)
