@@ -5,12 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
 // batches is the stored state of a replacement that takes a few hosts at a time. Each batch is
@@ -33,13 +29,11 @@ type batches struct {
 }
 
 func (s *survey) inBatches(w *work, size int) *batches {
-	b := &batches{Size: size, Template: *w, clients: w.clients}
+	b := &batches{Size: size, Template: *w, Fenced: s.couldMoveTwice(), clients: w.clients}
 	b.Template.Members, b.Template.Spread = nil, nil
-	needs := w.Needs
-	needs.Interfaces = 0 // ECS does not report them
 	for _, h := range s.old {
 		aim, _ := s.aim([]ecscluster.Placed{h})
-		b.Aims, b.Fenced = append(b.Aims, aim...), b.Fenced || needs.Seats(h.Remaining) > 0
+		b.Aims = append(b.Aims, aim...)
 	}
 	return b
 }
@@ -55,6 +49,9 @@ func (b *batches) span(i int) (from, to int) {
 func (b *batches) planned(i int) *work {
 	w := b.Template
 	from, to := b.span(i)
+	if b.Fenced {
+		w.Others = slices.Concat(w.Others, w.Old[to:])
+	}
 	w.Old, w.clients = w.Old[from:to], b.clients
 	if len(b.Aims) > 0 {
 		w.Spread = spreadOf(b.Aims[from:to])
@@ -70,8 +67,9 @@ func (b *batches) begin(ctx context.Context, r *rollout.Run, i int) error {
 	}
 	w := b.planned(i)
 	w.Old = slices.DeleteFunc(slices.Clone(w.Old), func(h host) bool { return !live(g, h.Instance) })
-	if b.Current != nil {
-		w.Launches = b.Current.Launches // a launch's token must never come again
+	if last := b.Current; last != nil {
+		w.Launches = last.Launches // a launch's token must never come again
+		w.Original = sizes{last.Original.Min, last.Original.Max, last.finalSize()}
 	}
 	b.Index, b.Current, b.Undone = i, w, false
 	return r.Save()
@@ -109,9 +107,6 @@ func (b *batches) Steps() (all []rollout.Step) {
 				steps[j].Undo = b.act(i, steps[j].Name, true)
 			}
 		}
-		if _, rest := b.span(i); b.Fenced && rest < len(b.Template.Old) {
-			steps = b.withFence(steps, b.Template.Old[rest:])
-		}
 		number, undoable := fmt.Sprintf(" %d", i+1), i > 0
 		for _, s := range steps {
 			s.Name, s.Until, s.Says = s.Name+number, s.Until+number, fmt.Sprintf("batch %d of %d: %s", i+1, b.count(), s.Says)
@@ -122,47 +117,6 @@ func (b *batches) Steps() (all []rollout.Step) {
 		}
 	}
 	return all
-}
-
-// withFence keeps tasks off the later batches' hosts while this one drains. With no new revision
-// to carry the constraint, it goes on the service.
-func (b *batches) withFence(steps []rollout.Step, later []host) []rollout.Step {
-	lift := func(ctx context.Context, r *rollout.Run) error {
-		if err := b.constrain(ctx, r, false); err != nil {
-			return err
-		}
-		return b.cluster.Unmark(ctx, arns(later), fenceName(r))
-	}
-	fence := rollout.Step{
-		Name: "fence", Says: "keep tasks off the other " + text.Count(len(later), "old host"), Undo: lift, Until: "unfence",
-		Leaves: "the service may have a placement constraint that keeps its tasks off the old hosts",
-		Do: func(ctx context.Context, r *rollout.Run) error {
-			if err := b.mark(ctx, r, later, "retire"); err != nil {
-				return err
-			}
-			return b.constrain(ctx, r, true)
-		},
-	}
-	drain := slices.IndexFunc(steps, func(s rollout.Step) bool { return s.Name == "drain" })
-	steps = slices.Insert(steps, drain+1, rollout.Step{Name: "unfence", Says: "let tasks use them again", Do: lift})
-	return slices.Insert(steps, drain, fence)
-}
-
-// constrain adds or removes the rollout's own constraint, and keeps any others. It writes even if
-// a read shows no need, since that may trail an earlier write.
-func (b *batches) constrain(ctx context.Context, r *rollout.Run, on bool) error {
-	service, err := b.deployer.Service.Get(ctx)
-	if err != nil {
-		return err
-	}
-	ours := "attribute:" + fenceName(r) + " !exists"
-	constraints := slices.DeleteFunc(service.PlacementConstraints, func(c types.PlacementConstraint) bool {
-		return aws.ToString(c.Expression) == ours
-	})
-	if on {
-		constraints = append(constraints, types.PlacementConstraint{Type: types.PlacementConstraintTypeMemberOf, Expression: &ours})
-	}
-	return b.deployer.Service.SetConstraints(ctx, constraints)
 }
 
 func (b *batches) current() *work {

@@ -1,6 +1,7 @@
 package ecsreplace_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -92,6 +93,26 @@ func TestALaterBatchIsUndoneAloneAndPauses(t *testing.T) {
 				s.Tell = nil
 				s.Do(func() { spoil(s, false) })
 				s.Resume(j, rollout.Succeeded)
+				s.finished(s.t)
+			})
+		})
+	}
+}
+
+func TestAStaleReadDoesNotMakeOneBatchsSurgeLast(t *testing.T) {
+	for _, most := range []int{7, 5} { // at the second, each batch raises the maximum too
+		t.Run(fmt.Sprint("maximum ", most), func(t *testing.T) {
+			o := roomy
+			o.MaxHosts = most
+			inBatches(t, o, func(s *scene) {
+				s.ask.RaiseMax = true
+				s.RememberReads()
+				s.Tell = func(e rollout.Event) {
+					if e.Kind == rollout.StepBegan && e.Journal.Steps[e.Step].Name == "surge 2" {
+						s.Inject(gateway.Fault{Operation: "DescribeAutoScalingGroups", Times: 3, Stale: 2 * time.Second})
+					}
+				}
+				s.Run(s.request, rollout.Succeeded)
 				s.finished(s.t)
 			})
 		})

@@ -13,35 +13,6 @@ import (
 	"rollcall/internal/rollout"
 )
 
-func (w *work) fence(ctx context.Context, r *rollout.Run) error {
-	if err := w.mark(ctx, r, w.Old, "retire"); err != nil {
-		return err
-	}
-	return w.mark(ctx, r, w.Others, "keep")
-}
-
-func (c clients) mark(ctx context.Context, r *rollout.Run, hosts []host, value string) error {
-	// A host that has gone since the plan would fail its whole batch.
-	present, err := c.cluster.Describe(ctx, arns(hosts))
-	if err != nil {
-		return err
-	}
-	var targets []string
-	for _, h := range present {
-		if h.Status != ecscluster.Inactive {
-			targets = append(targets, h.ARN)
-		}
-	}
-	return c.cluster.Mark(ctx, targets, fenceName(r), value)
-}
-
-func (w *work) unfence(ctx context.Context, r *rollout.Run) error {
-	if w.Green == nil {
-		return nil
-	}
-	return w.cluster.Unmark(ctx, arns(slices.Concat(w.Old, w.Others)), fenceName(r))
-}
-
 func (w *work) register(ctx context.Context, r *rollout.Run) error {
 	w.Green.Edit.Fence = fenceName(r)
 	return w.deployer.Register(ctx, r, "green", w.Green)
@@ -98,7 +69,10 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
-	want, avoid := w.shipped(), arns(slices.Concat(w.Old, w.Others))
+	want, avoid := w.shipped(), arns(w.Old)
+	if w.Green != nil { // or the fence has been lifted, and the others are open to tasks again
+		avoid = append(avoid, arns(w.Others)...)
+	}
 	if running := service.Primary().Definition; running != want {
 		return "", fmt.Errorf("the service now runs %s, not %s", cloud.LastPart(running), cloud.LastPart(want))
 	}

@@ -43,6 +43,13 @@ func (w *work) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 			"something else, such as a terraform apply, set %s to min %d, desired %d, max %d; the hosts in use are protected",
 			w.Group, g.Min, g.Desired, g.Max))
 	}
+	if found := (sizes{g.Min, g.Max, g.Desired}); w.Raised == notYet && found != w.Original {
+		// A stale read may show the last batch's surge, which must not be what the group goes back to.
+		return rollout.Move{Says: "going by the new sizes of " + w.Group, Confirm: rollout.StaleFor, Write: func(context.Context) error {
+			w.Original = found
+			return nil
+		}}, nil
+	}
 	if err := w.heed(r, g); err != nil {
 		return rollout.Move{}, err
 	}
@@ -85,7 +92,7 @@ func saved(r *rollout.Run, says string, note func(), write func(context.Context)
 func (w *work) heed(r *rollout.Run, g asg.Group) error {
 	switch w.Raised {
 	case notYet:
-		w.Original, w.Members = sizes{g.Min, g.Max, g.Desired}, nil
+		w.Members = nil
 		for _, m := range g.Members {
 			w.Members = append(w.Members, m.ID)
 		}

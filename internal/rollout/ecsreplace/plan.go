@@ -2,36 +2,18 @@ package ecsreplace
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
-	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/text"
-	"rollcall/internal/usage"
 )
-
-// refuseService turns down the services that can never be replaced.
-func refuseService(s ecsservice.Service) error {
-	switch {
-	case s.OnFargate():
-		return errors.New("the service does not run on EC2 hosts of yours (it uses Fargate or external instances), so it has none to replace")
-	case s.SchedulingStrategy == types.SchedulingStrategyDaemon:
-		return errors.New("it is a DAEMON service, which follows its hosts: replace a service that shares them, or refresh the group")
-	case len(s.Strategy()) > 1:
-		return errors.New("the service spans several capacity providers: give it one")
-	}
-	return ecssteps.Deployable(s)
-}
 
 // unsettled says what is still moving, or returns "".
 func (s *survey) unsettled() string {
@@ -66,13 +48,34 @@ func (s *survey) weighted() bool {
 
 // upToDate reports whether every host of the service is what the group would launch now.
 func (s *survey) upToDate() bool {
+	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool { return s.outdated(h.Instance, h.AMI) })
+}
+
+// outdated reports whether the group would now launch something else than this instance. Its AMI is "" if unknown.
+func (s *survey) outdated(instance, ami string) bool {
 	current := s.group.Template
 	current.Version = s.launch.Version
-	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool {
-		m, _ := s.group.Member(h.Instance)
-		dropped := len(s.group.Overrides) > 0 && !slices.Contains(s.group.Overrides, m.Type)
-		return m.Template != current || s.indirect && h.AMI != s.launch.AMI || dropped
-	})
+	m, _ := s.group.Member(instance)
+	dropped := len(s.group.Overrides) > 0 && !slices.Contains(s.group.Overrides, m.Type)
+	return m.Template != current || s.indirect && ami != s.launch.AMI || dropped
+}
+
+// hasRoom reports whether a host might take another task. ECS does not report how many interfaces are left.
+func (s *survey) hasRoom(h ecscluster.Host) bool {
+	needs := s.requested.Needs()
+	needs.Interfaces = 0
+	return needs.Seats(h.Remaining) > 0
+}
+
+// couldMoveTwice reports whether one batch's task might land on a later batch's host.
+func (s *survey) couldMoveTwice() bool {
+	return slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool { return s.hasRoom(h.Host) })
+}
+
+// avoids reports whether the tasks must be kept off a host that is not to be replaced. Green goes only
+// to new hosts. The running revision may go to any that is as good as new.
+func (s *survey) avoids(h ecscluster.Host) bool {
+	return s.isAlternative(h) && (!s.same || s.hasRoom(h) && s.outdated(h.Instance, ""))
 }
 
 // aim says where the new hosts must be launched, and whether the group has any zone that the service cannot
@@ -101,122 +104,6 @@ func spreadOf(single []share) (spread []share) {
 // atOnce is how many new hosts run beside the old ones.
 func (s *survey) atOnce(o Request) int { return min(cmp.Or(o.BatchSize, len(s.old)), len(s.old)) }
 
-// refuse names the first thing that would keep the replacement from ending well.
-func (s *survey) refuse(o Request) error {
-	g, surge := s.group, s.group.Desired+s.atOnce(o)
-	limits := ecscluster.LimitsOf(s.Service.Service)
-	spread, mustChoose := s.aim(s.old)
-	for _, process := range []string{"Launch", "Terminate"} {
-		if slices.Contains(g.Suspended, process) {
-			return fmt.Errorf("%s has its %s process suspended: resume it first", g.Name, process)
-		}
-	}
-	switch {
-	case o.BatchSize > 0 && !s.same:
-		return usage.Errorf("%s moves only the revision that runs. Ship the new one first, with %s, and then move the hosts with %s",
-			usage.BatchSize, usage.Deploy(o.Service.Cluster, o.Service.Service, o.Words()...),
-			usage.ReplaceInBatches(o.Service.Cluster, o.Service.Service, o.BatchSize))
-	case s.weighted():
-		return fmt.Errorf("%s weights its instance types, so its capacity is not a count of hosts: remove the weights", g.Name)
-	case (s.Service.Rolls() || s.same) && (limits.Floor() < limits.Desired || limits.Ceiling() <= limits.Desired):
-		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): "+
-			"set the minimum to 100%% and the maximum to 200%%", limits)
-	case surge > g.Max && !o.RaiseMax:
-		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
-			g.Name, surge, g.Max, usage.RaiseMax)
-	case mustChoose && (spread == nil || g.Mixed || g.WarmPool || g.Template.ID == ""):
-		return fmt.Errorf("%s has zones where the service has no subnet, and a launch cannot name its subnet in a group with a warm pool, "+
-			"mixed instances or a launch configuration: give the group only the service's zones (%s)", g.Name, strings.Join(s.zones, ", "))
-	}
-	if err := cmp.Or(s.refuseFence(), s.refuseOtherTasks(o)); err != nil {
-		return err
-	}
-	for _, offer := range s.offers {
-		if err := s.refuseFit(offer); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// The most that ECS allows: placement constraints for a task and its service together, and custom attributes on a host.
-const maxConstraints, maxAttributes = 10, 10
-
-func (s *survey) refuseFence() error {
-	draft, err := s.requested.Edited(s.edit)
-	if s.same || err != nil {
-		return err
-	}
-	if draft.Constraints()+len(s.Service.PlacementConstraints) >= maxConstraints {
-		return fmt.Errorf("%s and the service have ECS's limit of %d placement constraints, and green needs one more: join two with `and`",
-			s.requested.Name(), maxConstraints)
-	}
-	for _, h := range s.cluster {
-		if (s.isOld(h) || s.isAlternative(h)) && h.CustomAttributes() >= maxAttributes {
-			return fmt.Errorf("%s has ECS's limit of %d custom attributes, and the fence needs one more: delete one", h.Instance, maxAttributes)
-		}
-	}
-	return nil
-}
-
-func (s *survey) refuseOtherTasks(o Request) error {
-	var names []string
-	for _, t := range s.others {
-		names = append(names, cmp.Or(t.Service, "standalone task "+t.ID()))
-		if o.MoveOthers && t.Service != "" && !t.limits.AllowMove() {
-			return fmt.Errorf("the service %s shares an old host and cannot move (%s): raise its maximum", t.Service, t.limits)
-		}
-	}
-	slices.Sort(names)
-	if len(names) > 0 && !o.MoveOthers {
-		return fmt.Errorf("the old hosts also run %s: pass %s to drain those too", text.Some(slices.Compact(names), 5), usage.MoveOthers)
-	}
-	return nil
-}
-
-// refuseFit seats green, and then the other services' tasks, on the new hosts.
-func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
-	needs, room := s.requested.Needs(), o.AtBest().Minus(s.daemons)
-	if o.Type == s.oldType() { // today's tasks prove their interfaces, whatever the type is said to have
-		room.Interfaces = max(room.Interfaces, s.seated*s.Blue.Needs().Interfaces)
-	}
-	switch seats, want := needs.Seats(room), int(s.Service.DesiredCount); {
-	case needs.Unread != "":
-		return fmt.Errorf("cannot understand %s in %s: write it as a whole number", needs.Unread, s.requested.Name())
-	case needs.Architecture != "" && !slices.Contains(o.Architectures, needs.Architecture):
-		return fmt.Errorf("%s is for %s, and the group would launch %s: change the launch template",
-			s.requested.Name(), needs.Architecture, o.Type)
-	case seats == 0:
-		return fmt.Errorf("%s needs %s, and a %s has at most %s left beside its daemon tasks: see %s",
-			s.requested.Name(), needs.Resources, o.Type, room, usage.Rightsize)
-	case seats*len(s.old) < want && (!s.same || o.Type != s.oldType()):
-		return fmt.Errorf("%s of type %s would seat %d tasks of %s, and the service has %d: use a larger type, or scale the group out first",
-			text.Count(len(s.old), "new host"), o.Type, seats*len(s.old), s.requested.Name(), want)
-	}
-	rooms := slices.Repeat([]ecscluster.Resources{room}, len(s.old))
-	for i := range int(s.Service.DesiredCount) {
-		rooms[i%len(rooms)] = rooms[i%len(rooms)].Minus(needs.Resources)
-	}
-	for _, h := range s.cluster {
-		if h.Status == ecscluster.Active && !s.isOld(h) {
-			free := h.Remaining
-			free.Interfaces = len(s.others) // ECS does not report them
-			rooms = append(rooms, free)
-		}
-	}
-	for _, t := range s.others {
-		if t.Service == "" {
-			continue // it is waited for, not moved
-		}
-		i := slices.IndexFunc(rooms, func(r ecscluster.Resources) bool { return t.needs.Seats(r) > 0 })
-		if i < 0 {
-			return fmt.Errorf("no host would have room for the task of %s that shares an old host: scale the group out first", t.Service)
-		}
-		rooms[i] = rooms[i].Minus(t.needs.Resources)
-	}
-	return nil
-}
-
 func (s *survey) isOld(h ecscluster.Host) bool {
 	return slices.ContainsFunc(s.old, func(old ecscluster.Placed) bool { return old.ARN == h.ARN })
 }
@@ -243,12 +130,11 @@ func (s *survey) work(o Request) *work {
 		m, _ := g.Member(h.Instance)
 		w.Old, w.OldProtected = append(w.Old, host{h.Instance, h.ARN}), w.OldProtected || m.Protected
 	}
-	if s.same {
-		return w
+	if !s.same {
+		w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
 	}
-	w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
 	for _, h := range s.cluster {
-		if s.isAlternative(h) {
+		if s.avoids(h) {
 			w.Others = append(w.Others, host{h.Instance, h.ARN})
 		}
 	}
@@ -285,8 +171,8 @@ func (s *survey) summary(w *work, atOnce int) rollout.Summary {
 	note(slices.ContainsFunc(s.offers, func(o ecscluster.TypeOffer) bool { return o.Minus(s.daemons).MemoryMiB < w.Needs.MemoryMiB }),
 		"the task fits only if the new type registers more memory than is estimated; if it does not, the rollout is undone before it deploys")
 	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
-	note(s.same && slices.ContainsFunc(s.cluster, s.isAlternative),
-		"the revision stays, so ECS may move a task to any other host with room, not only a new one")
+	note(slices.ContainsFunc(s.cluster, func(h ecscluster.Host) bool { return s.isAlternative(h) && s.hasRoom(h) && !s.avoids(h) }),
+		"the revision stays, so ECS may move a task to another host of the current launch template, not only to a new one")
 	note(!s.same && s.group.Min == 0 && len(s.Service.Strategy()) > 0,
 		"the group's minimum is 0, and managed scaling may not launch a first host for a revision with a placement constraint, as green has")
 	return summary

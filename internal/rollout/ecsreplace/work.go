@@ -92,7 +92,7 @@ type work struct {
 	Surge int `json:"surge,omitempty"`
 	// Members are the instances that the group had before it was raised.
 	Members []string `json:"members"`
-	// Old are the hosts to replace, and Others the rest that green could land on.
+	// Old are the hosts to replace, and Others the rest that its tasks could land on, and must not.
 	Old    []host `json:"old"`
 	Others []host `json:"others,omitempty"`
 
@@ -166,10 +166,11 @@ func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
 // surge is the group's size while old and new hosts run together.
 func (w *work) surge() int { return cmp.Or(w.Surge, w.Original.Desired+len(w.Old)) }
 
-// growth is the most that the stored state gains: an id for each protected instance, and an id and an ARN for each surplus host.
+// growth is the most that the stored state gains: an id for each protected instance, and an id and an ARN
+// for each host that is surplus, or that a batch lists again.
 func (w *work) growth() int {
 	const id = len(`"i-0123456789abcdef0",`)
-	return id*(len(w.Members)+3*len(w.Old)) + len(w.Old)*(len(`{"instance":"arn":""},`)+len(w.Old[0].ARN))
+	return id*(len(w.Members)+3*len(w.Old)) + (len(w.Old)+len(w.Others))*(len(`{"instance":"arn":""},`)+len(w.Old[0].ARN))
 }
 
 // shipped is the revision that is to run.
@@ -179,8 +180,6 @@ func (w *work) shipped() string {
 	}
 	return w.Release.Blue
 }
-
-func fenceName(r *rollout.Run) string { return ecstaskdef.FencePrefix + r.ID() }
 
 // Steps implements rollout.Work.
 func (w *work) Steps() []rollout.Step {
@@ -203,7 +202,7 @@ func (w *work) Steps() []rollout.Step {
 		// With no new revision, draining is the deployment: ECS moves each task,
 		// health first.
 		drain.Do, drain.Undo, drain.Exposes = w.move, w.undrainOld, true
-		return []rollout.Step{surge, await, drain, verify, retire, restore}
+		return slices.Concat([]rollout.Step{surge, await}, w.fencedDrain(drain), []rollout.Step{verify, retire, restore})
 	}
 	var (
 		fence = rollout.Step{
