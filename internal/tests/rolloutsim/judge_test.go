@@ -196,13 +196,14 @@ func (r *run) judgeEnd(j *rollout.Journal) {
 		} else if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
 			r.violate("rule 6: a good version is blamed: %s", j.Blame)
 		}
-		if overridden := r.overridden(); overridden != "" && j.Status != rollout.Abandoned {
-			r.violate("rule 7: %s", overridden)
-		}
+		untidy, overridden := r.untidy(), r.overridden() // in this order, since the second takes the sizes as they now are
 		if j.Status == rollout.Abandoned {
 			return
 		}
-		if untidy := r.untidy(); untidy != "" {
+		if overridden != "" {
+			r.violate("rule 7: %s", overridden)
+		}
+		if untidy != "" {
 			r.violate("rule %d: it has %s, and %s", map[bool]int{true: 1, false: 4}[j.Status == rollout.Succeeded], j.Status, untidy)
 		}
 		if j.Status == rollout.Succeeded {

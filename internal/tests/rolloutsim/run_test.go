@@ -82,7 +82,7 @@ func newRun(t *testing.T, seed uint64) *run {
 	}
 	r.RememberReads()
 	r.Do(func() {
-		r.target = pick(r, newDeployed, newReplaced, newReplaced, newFunction, newEnvironment)(r)
+		r.target = pick(r, newDeployed, newReplaced, newReplaced, newBatched, newFunction, newEnvironment)(r)
 		r.judge = judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}
 		r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
 		if r.chance(45) {
@@ -147,14 +147,17 @@ func (r *run) play() {
 
 func (r *run) pushOne() {
 	flawed := r.chance(20)
-	r.Do(func() {
-		r.wanted = r.push(flawed)
-		r.flawed[r.wanted] = flawed
-		r.Notef("== pushed %.19s, flawed: %t", r.wanted, flawed)
-		if r.open != nil {
-			r.open.asked = append(r.open.asked, r.wanted)
-		}
-	})
+	r.Do(func() { r.want(flawed) })
+}
+
+// want pushes a version, and tells the judge. It needs the world held.
+func (r *run) want(flawed bool) {
+	r.wanted = r.push(flawed)
+	r.flawed[r.wanted] = flawed
+	r.Notef("== pushed %.21s, flawed: %t", r.wanted, flawed)
+	if r.open != nil {
+		r.open.asked = append(r.open.asked, r.wanted)
+	}
 }
 
 func (r *run) meddleOnce() {

@@ -40,14 +40,12 @@ type service struct {
 	drained          map[*ecs.Host]time.Time
 }
 
-func newDeployed(r *run) target { return newService(r, false) }
-func newReplaced(r *run) target { return newService(r, true) }
+func newDeployed(r *run) target { return newService(r, false, sample.Options{Tasks: pick(r, 1, 1, 2)}) }
+func newReplaced(r *run) target { return newService(r, true, sample.Options{Tasks: pick(r, 1, 1, 2)}) }
 
-func newService(r *run, replaces bool) target {
+func newService(r *run, replaces bool, o sample.Options) *service {
 	s := &service{run: r, replaces: replaces, byFamily: r.chance(35), drained: map[*ecs.Host]time.Time{}}
-	o := sample.Options{
-		Controller: pick(r, sample.Rolling, sample.BlueGreen, sample.CodeDeploy), Tasks: pick(r, 1, 1, 2), MaxHosts: 8, Wait: time.Minute,
-	}
+	o.Controller, o.MaxHosts, o.Wait = pick(r, sample.Rolling, sample.BlueGreen, sample.CodeDeploy), 8, time.Minute
 	if o.Controller != sample.CodeDeploy && r.chance(50) {
 		o.Breaker = ecs.Breaker{Enable: true, Rollback: r.chance(80)}
 	}
