@@ -43,12 +43,8 @@ func (w *work) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 			"something else, such as a terraform apply, set %s to min %d, desired %d, max %d; the hosts in use are protected",
 			w.Group, g.Min, g.Desired, g.Max))
 	}
-	if found := (sizes{g.Min, g.Max, g.Desired}); w.Raised == notYet && found != w.Original {
-		// A stale read may show the last batch's surge, which must not be what the group goes back to.
-		return rollout.Move{Says: "going by the new sizes of " + w.Group, Confirm: rollout.StaleFor, Write: func(context.Context) error {
-			w.Original = found
-			return nil
-		}}, nil
+	if move := w.sizesAsExpected(g); !move.Reached() {
+		return move, nil
 	}
 	if err := w.heed(r, g); err != nil {
 		return rollout.Move{}, err
@@ -74,6 +70,20 @@ func (w *work) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 	}
 	w.held, w.Raised = true, asked
 	return rollout.Move{}, nil
+}
+
+// sizesAsExpected is the goal that the rollout knows what it raises the group from. A stale read
+// may show the last batch's surge, so a change counts only if a second look shows it too.
+func (w *work) sizesAsExpected(g asg.Group) rollout.Move {
+	// After a scale-in, the protected hosts outnumber the desired capacity, and they too must be exceeded.
+	found, surge := sizes{g.Min, g.Max, g.Desired}, max(g.Desired, len(g.Live()))+len(w.Old)
+	if w.Raised != notYet || found == w.Original && surge == w.surge() {
+		return rollout.Move{}
+	}
+	return rollout.Move{Says: "going by the new sizes of " + w.Group, Confirm: rollout.StaleFor, Write: func(context.Context) error {
+		w.Original, w.Surge = found, surge
+		return nil
+	}}
 }
 
 // saved is a write that an undo must know of beforehand.

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
 )
 
@@ -51,6 +52,40 @@ func TestNoTaskMovesToASpareHostOfTheOldAMI(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestATaskThatReachesASpareHostAnywayIsNoSuccess(t *testing.T) {
+	play(t, withSpare, func(s *scene) {
+		s.moveToNewAMI(0)
+		s.Tell = func(e rollout.Event) {
+			if e.Kind == rollout.StepBegan && e.Journal.Steps[e.Step].Name == "verify" {
+				s.Do(func() { s.Service.ScaleTo(3) }) // the fence is lifted, and only the spare has room
+			}
+		}
+		s.Run(s.request, rollout.Abandoned, "is not of the group's current launch template", "run it again")
+		s.Tell = nil
+		s.Run(s.request, rollout.Succeeded)
+		s.leftTheOldAMI(s.t)
+	})
+}
+
+func TestAScaleInThatTheProtectionHoldsUpStillGetsNewHosts(t *testing.T) {
+	play(t, withSpare, func(s *scene) {
+		s.moveToNewAMI(0)
+		resize := func(desired int) {
+			s.Do(func() {
+				if err := s.Group.Resize(2, 6, desired); err != nil {
+					s.t.Error(err)
+				}
+			})
+		}
+		resize(3)
+		s.Inject(gateway.Fault{Operation: "SuspendProcesses", Times: 1, After: func(gateway.Call) { resize(2) }})
+		s.Run(s.request, rollout.Succeeded)
+		time.Sleep(time.Minute) // for the scale-in, which goes ahead once the protection is lifted
+		s.settings = "min 2, desired 2, max 6, 2 members, 0 protected, suspended []"
+		s.Do(func() { s.serves(s.t, sample.APIImage) })
+	})
 }
 
 func TestCrashBesideASpareHost(t *testing.T) {

@@ -224,7 +224,18 @@ func (w *work) Steps() []rollout.Step {
 
 // Inspect implements rollout.Work.
 func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
-	return w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
+	seen, err := w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
+	if err != nil || seen.Missing != "" || w.Green != nil || len(w.Others) == 0 {
+		return seen, err
+	}
+	// The fence stands only during a drain, and an apply can remove it.
+	tasks, err := w.cluster.OfService(ctx, w.Service.Service, false)
+	for _, h := range w.Others {
+		if slices.ContainsFunc(tasks, func(t ecscluster.Task) bool { return t.Host == h.ARN }) {
+			seen.Missing = "a task now runs on " + h.Instance + ", which is not of the group's current launch template"
+		}
+	}
+	return seen, err
 }
 
 // Health implements rollout.Provable. The old hosts are the way back, so the group stays raised meanwhile.

@@ -66,16 +66,15 @@ func (b *batched) missing(v version) string {
 	return ""
 }
 
-// original goes by the hosts, since ECS chooses which of them a task goes back to.
+// original goes by the newest AMI in the group. ECS chooses which host a task goes back to, and takes idle ones away.
 func (b *batched) original() string {
-	var amis []string
+	newest := 0
 	for _, m := range b.Group.Members() {
 		if m.Counted() {
-			amis = append(amis, m.Instance.AMI)
+			newest = max(newest, slices.Index(b.amis, version(m.Instance.AMI)))
 		}
 	}
-	slices.Sort(amis)
-	return fmt.Sprintf("%d healthy tasks, hosts of %v, min %d, max %d", len(b.running()), amis, b.Group.Min, b.Group.Max)
+	return fmt.Sprintf("%d healthy tasks, a host of %s, min %d, max %d", len(b.running()), b.amis[newest], b.Group.Min, b.Group.Max)
 }
 
 func (b *batched) untidy() string {
