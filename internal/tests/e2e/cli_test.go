@@ -21,13 +21,10 @@ import (
 )
 
 // cli returns a command line that has yet to start, and that can reach only the sandbox.
-func (a *account) cli(build func() (string, error), line string) *exec.Cmd {
-	a.t.Helper()
-	path, err := build()
-	a.must(err)
+func (a *account) cli(program, line string) *exec.Cmd {
 	server := httptest.NewServer(a.API())
 	a.t.Cleanup(server.Close)
-	cmd := exec.CommandContext(a.t.Context(), path, strings.Fields(line+" --poll 100ms")...)
+	cmd := exec.CommandContext(a.t.Context(), program, strings.Fields(line+" --poll 100ms")...)
 	cmd.Env = []string{
 		"HOME=" + a.t.TempDir(), "AWS_ENDPOINT_URL=" + server.URL, "AWS_REGION=" + world.Region, "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=operator", "AWS_SECRET_ACCESS_KEY=sandbox", fmt.Sprint("ROLLCALL_SETTLE_SCALE=", sample.SettleScale/2),

@@ -77,7 +77,7 @@ func useReleaseBuild(b *testing.B) int64 {
 		b.Fatal(err)
 	}
 	usual := rollcalld
-	rollcalld = func() (string, error) { return path, nil }
+	rollcalld = path
 	b.Cleanup(func() { rollcalld = usual })
 	return info.Size()
 }

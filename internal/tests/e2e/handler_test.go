@@ -99,11 +99,9 @@ func TestTheDaemonOutlivesItsLogsReader(t *testing.T) {
 	a := newAccount(t)
 	a.createTable()
 	h := a.hosts(1)[0]
-	program, err := h.build()
-	a.must(err)
 	reader, writer, err := os.Pipe()
 	a.must(errors.Join(err, reader.Close()))
-	daemon := exec.CommandContext(t.Context(), program, "--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws)
+	daemon := exec.CommandContext(t.Context(), h.program, "--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws)
 	daemon.Dir, daemon.Env, daemon.Stderr = h.dir, h.env, writer
 	a.must(errors.Join(daemon.Start(), writer.Close()))
 	a.await("it to register", func() bool { return a.record(h.id).Presence != nil })

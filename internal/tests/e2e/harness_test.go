@@ -18,7 +18,8 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 )
 
-var binDir string
+// The programs under test, and the folder that they are built into.
+var rollcalld, rollcall, binDir string
 
 func TestMain(m *testing.M) {
 	var err error
@@ -26,27 +27,27 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	rollcalld, rollcall = filepath.Join(binDir, "rollcalld"), filepath.Join(binDir, "rollcall")
 	code := m.Run()
 	_ = os.RemoveAll(binDir) // it is only a temporary folder
 	os.Exit(code)
 }
 
-var rollcalld, rollcall = builder("rollcalld"), builder("rollcall")
-
-// builder builds a program once. It has no race detector, which would make
+// build makes the programs once. They have no race detector, which would make
 // dozens of copies too heavy; the in-process tests cover races.
-func builder(program string) func() (string, error) {
-	return sync.OnceValues(func() (string, error) {
-		source, path := "../../../cmd/"+program, filepath.Join(binDir, program)
+var build = sync.OnceValue(func() error {
+	args := []string{"build", "-race=false", "-buildvcs=false", "-o", binDir}
+	for _, source := range []string{"../../../cmd/rollcalld", "../../../cmd/rollcall"} {
 		if _, err := os.ReadDir(source); err != nil { // the test cache notes this read
-			return "", err
+			return err
 		}
-		if out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, source).CombinedOutput(); err != nil {
-			return "", fmt.Errorf("build %s: %w\n%s", program, err, out)
-		}
-		return path, nil
-	})
-}
+		args = append(args, source)
+	}
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("build the programs: %w\n%s", err, out)
+	}
+	return nil
+})
 
 const (
 	// patience bounds every wait. It is far above what any should take.
@@ -68,6 +69,10 @@ type account struct {
 func newAccount(t testing.TB) *account { return openAccount(t, sandbox.Options{Speed: 30}) }
 
 func openAccount(t testing.TB, o sandbox.Options) *account {
+	// A first build takes minutes, which must not pass on the account's clock.
+	if err := build(); err != nil {
+		t.Fatal(err)
+	}
 	a := &account{Sandbox: sandbox.New(o), t: t}
 	t.Cleanup(a.Close)
 	a.roster = &roster.Roster{Fleet: shop, Table: store.Open(a.Config(), "rollcall")}

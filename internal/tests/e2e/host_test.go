@@ -24,8 +24,8 @@ type host struct {
 	aws string
 	// env is the process's whole environment. Of two values, the later wins.
 	env []string
-	// build gives the daemon to run. It defaults to this tree's.
-	build func() (string, error)
+	// program is the daemon to run. It defaults to this tree's.
+	program string
 
 	process *exec.Cmd
 	exited  chan struct{}
@@ -57,7 +57,7 @@ func (a *account) hosts(n int) []*host {
 // host gives the process no region and no credentials: it must ask metadata.
 func (a *account) host(id string) *host {
 	server := httptest.NewServer(a.HostHandler(id))
-	h := &host{account: a, id: id, dir: a.t.TempDir(), aws: server.URL, build: rollcalld}
+	h := &host{account: a, id: id, dir: a.t.TempDir(), aws: server.URL, program: rollcalld}
 	h.env = []string{"HOME=" + h.dir, "PATH=/usr/bin:/bin", "AWS_ENDPOINT_URL=" + h.aws, "AWS_EC2_METADATA_SERVICE_ENDPOINT=" + h.aws}
 	h.write("rollcalld.hcl", settings)
 	a.t.Cleanup(func() {
@@ -77,11 +77,9 @@ func (h *host) write(name, content string) {
 // spawn starts the process and does not wait for it.
 func (h *host) spawn(args ...string) {
 	h.t.Helper()
-	program, err := h.build()
-	h.must(err)
 	log, err := os.CreateTemp(h.dir, "log")
 	h.must(err)
-	process, exited := exec.Command(program, append([]string{
+	process, exited := exec.Command(h.program, append([]string{
 		"--config", "rollcalld.hcl", "--drain-ecs-agent-url", h.aws,
 	}, args...)...), make(chan struct{})
 	process.Dir, process.Env, process.Stderr = h.dir, h.env, log

@@ -24,16 +24,15 @@ var buildReleased = sync.OnceValue(func() error {
 	return nil
 })
 
-func releasedDaemon() (string, error) {
-	return filepath.Join(binDir, released, "rollcalld"), buildReleased()
-}
-func releasedCLI() (string, error) {
-	return filepath.Join(binDir, released, "rollcall"), buildReleased()
-}
+func releasedProgram(name string) string { return filepath.Join(binDir, released, name) }
 
+// needReleased builds the released programs. It comes before any account is opened, as build does.
 func needReleased(t *testing.T) {
 	if exec.Command("git", "cat-file", "-e", released+"^{commit}").Run() != nil {
 		t.Skip("this copy of the source lacks the history to build the released programs from")
+	}
+	if err := buildReleased(); err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -51,7 +50,7 @@ func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
 			a.Do(func() { a.group.Config = codedeploy.OneAtATime })
 			for i, h := range s.all {
 				if (i == 0) == oldLeads {
-					h.build = releasedDaemon
+					h.program = releasedProgram("rollcalld")
 				} else {
 					h.env = append(h.env, "ROLLCALL_CODEDEPLOY_PARALLEL=true", "ROLLCALL_CODEDEPLOY_STOP_STALLED=true")
 				}

@@ -72,7 +72,7 @@ func beginRelease(a *account) (string, func(bool)) {
 
 func beginRollback(a *account) (string, func(bool)) {
 	thumbs, line := a.addThumbs()
-	a.must(a.cli(releasedCLI, line).Run())
+	a.must(a.cli(releasedProgram("rollcall"), line).Run())
 	return "lambda rollback --function thumbs", func(finished bool) {
 		a.wantAlias(thumbs, map[bool]string{true: "1", false: "2"}[finished])
 	}
@@ -103,7 +103,7 @@ func TestInteropWhatTheReleasedCLILeftUnfinishedResumesAndAborts(t *testing.T) {
 				a := openAccount(t, sandbox.Options{Speed: 240})
 				a.createTable()
 				line, ended := c.begin(a)
-				id := regexp.MustCompile(`\d{8}-\d{6}-\w{6}`).FindString(a.stopAt(a.cli(releasedCLI, line), c.operation, syscall.SIGTERM))
+				id := regexp.MustCompile(`\d{8}-\d{6}-\w{6}`).FindString(a.stopAt(a.cli(releasedProgram("rollcall"), line), c.operation, syscall.SIGTERM))
 				if out, err := a.cli(rollcall, "rollouts "+verb+" "+id).CombinedOutput(); err != nil {
 					t.Fatalf("%v\n%s", err, out)
 				}
@@ -118,7 +118,7 @@ func TestInteropAReplacementByTheReleasedCLICanBeRolledBack(t *testing.T) {
 	a := openAccount(t, sandbox.Options{Speed: 240})
 	a.createTable()
 	api, _ := a.addAPI(forRelease)
-	a.must(a.cli(releasedCLI, "ecs replace --cluster prod --service api --task-definition api:2").Run())
+	a.must(a.cli(releasedProgram("rollcall"), "ecs replace --cluster prod --service api --task-definition api:2").Run())
 	out, err := a.cli(rollcall, "ecs rollback --cluster prod --service api").CombinedOutput()
 	a.wantWords(fmt.Sprint("the output, with ", err), string(out), "kept no digests", "succeeded")
 	a.Do(func() {
