@@ -83,7 +83,8 @@ func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) 
 	named := policy.Scope{
 		Strict: true, Region: "us-east-1", Account: "123456789012", Table: "rollcall", Fleet: roster.Fleet{Application: "shop", Group: "web"},
 		ScalingGroup: "web", Cluster: "prod", Service: "api", Parameter: "/a/b", AMIParameter: "/ami", Function: "f", Bucket: "b", Key: "k",
-		Environment: "crunch", Canary: "work", Queues: []string{"jobs"}, Roles: []string{"task"}, StopStandalone: true, StopStalled: true,
+		Environment: "crunch", Canary: "work", Queues: []string{"jobs"}, Alarms: []string{"errors"}, Roles: []string{"task"},
+		StopStandalone: true, StopStalled: true,
 	}
 	for _, p := range kinds.Policies() {
 		for _, note := range p.Notes(named) {
