@@ -41,6 +41,8 @@ type Adviser struct {
 	// profile is the AWS profile for the commands, or "".
 	profile string
 	looks   map[roster.Fleet]look
+	// histories outlast a look, by deployment group id, so that one that was throttled is carried on by the next.
+	histories map[string]*awscodedeploy.History
 }
 
 type look struct {
@@ -51,7 +53,9 @@ type look struct {
 
 // New makes no call. profile is the one that the user chose, if any.
 func New(cfg aws.Config, table *store.Table, profile string) *Adviser {
-	return &Adviser{aws: cfg, table: table, profile: profile, looks: map[roster.Fleet]look{}}
+	return &Adviser{
+		aws: cfg, table: table, profile: profile, looks: map[roster.Fleet]look{}, histories: map[string]*awscodedeploy.History{},
+	}
 }
 
 // About advises on a fleet. It makes no call unless the records show trouble.

@@ -101,8 +101,10 @@ func (a *Adviser) findBroken(ctx context.Context, snapshot roster.Snapshot, memb
 	if awscodedeploy.IsMissingGroup(err) || err == nil && (s.group.Unfit() != "" || s.group.Revision.IsZero()) {
 		return nil, nil
 	}
-	s.history = s.client.History()
 	if err == nil {
+		s.history = cmp.Or(a.histories[s.group.ID], s.client.History())
+		a.histories[s.group.ID] = s.history
+		s.history.RenewBudget()
 		err = s.history.Refresh(ctx, now)
 	}
 	if err == nil {

@@ -12,8 +12,12 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 )
 
-// attendEvery is how often the operator looks, once the storm is over.
-const attendEvery = 2 * time.Minute
+const (
+	// attendEvery is how often the operator looks, once the storm is over.
+	attendEvery = 2 * time.Minute
+	// watchEvery is the pace of `status --watch`, which the docs advise when a look is throttled.
+	watchEvery = 30 * time.Second
+)
 
 // operator does what rollcall advises, and nothing else.
 type operator struct {
@@ -39,10 +43,12 @@ func (o *operator) attend() (violations []string) {
 		return nil
 	}
 	o.next = time.Now().Add(attendEvery)
-	// After an error there may be less advice, and the next look makes up for it.
 	for _, g := range o.applications {
 		snapshot, _ := roster.ReadSnapshot(context.Background(), o.table, fleetOf(g))
-		all, _ := o.adviser.About(context.Background(), snapshot)
+		all, err := o.adviser.About(context.Background(), snapshot)
+		if err != nil {
+			o.next = time.Now().Add(watchEvery)
+		}
 		o.Do(func() {
 			for _, a := range all {
 				o.Notef("ADVICE: %s", a.Command)
