@@ -130,12 +130,30 @@ func (r *run) counted() (n int) {
 	return n
 }
 
+// unwatched reports whether a redundant deployment is uncounted, and a leader that gave up on a request has gone since.
+// Ready nodes do not read the lease, so it may be that none knows to look.
+func (r *run) unwatched() (gone bool) {
+	if r.redundant() <= r.counted() {
+		return false
+	}
+	last := map[string]time.Time{}
+	for _, c := range r.Calls("dynamodb:UpdateItem") {
+		if w, ok := leaseWriteOf(c); ok && w.holder != "" && w.ledger.WatchUntil.After(last[w.partition]) {
+			last[w.partition] = w.ledger.WatchUntil
+			r.Do(func() { gone = gone || r.EC2.Instance(w.holder).State == ec2.Terminated })
+		}
+	}
+	return gone
+}
+
 // leaseWrite is a write of the lease that took effect.
 type leaseWrite struct {
 	partition, holder string
 	ledger            struct {
 		Round     struct{ Token string }
 		Redundant int
+		// WatchUntil is set when a request is given up on.
+		WatchUntil time.Time `json:"stray_until"`
 	}
 }
 

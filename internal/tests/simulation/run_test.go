@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -247,6 +248,7 @@ func (r *run) play() []string {
 	start := time.Now()
 	faults, person := r.schedule(), r.newOperator()
 	var violations []string
+	scaleOut := sync.OnceFunc(func() { r.Do(func() { r.group.ScaleTo(r.group.Desired + 1) }) })
 	for deadline := (time.Time{}); len(violations) == 0; time.Sleep(time.Second) {
 		for len(faults) > 0 && time.Since(start) >= faults[0].at {
 			faults[0].strike()
@@ -266,6 +268,9 @@ func (r *run) play() []string {
 		}
 		if limit := bound + r.allowance(); time.Since(deadline) > limit {
 			violations = append(violations, fmt.Sprintf("%s after the last fault, %s", limit, waiting))
+		}
+		if r.unwatched() {
+			scaleOut() // the next leader must count it
 		}
 		violations = append(violations, person.attend()...)
 	}
