@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
 )
@@ -114,6 +115,28 @@ func TestAMoveThatCannotBeFencedIsRefused(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The old host never has room for long, because one task after another fails on it.
+func TestAnUndoEndsBesideACrashLoop(t *testing.T) {
+	play(t, sample.Options{Controller: sample.Rolling, Tasks: 1, MaxHosts: 2}, func(s *scene) {
+		j := s.Cancel(s.request, "await")
+		var broken *ecs.Definition
+		s.Do(func() {
+			broken = s.Service.Definition
+			s.ECS.Flaws[s.ECR.Repository(sample.APIImage).Push("1.0", "broken").Digest] = ecs.FailsChecks
+		})
+		if err := rollouttest.DeployByHand(s.t.Context(), s.Config(), s.Setup, broken); err != nil {
+			s.t.Fatal(err)
+		}
+		time.Sleep(15 * time.Second)
+		s.Abort(j, rollout.Aborted)
+		s.Do(func() {
+			if s.Group.Min != 1 || len(s.Group.SuspendedProcesses()) > 0 {
+				s.t.Errorf("the group has %s", s.describeGroup())
+			}
+		})
+	})
 }
 
 // The old host has room for only one task, and the one that is stopping on it holds that.

@@ -26,7 +26,7 @@ func (w *work) shrinkBack(ctx context.Context, r *rollout.Run) error {
 		return err
 	}
 	if w.Raised != notYet {
-		if err := r.Wait(ctx, "room", w.Release.Limit, w.roomOnOld); err != nil {
+		if err := r.Wait(ctx, "room", w.Release.Limit, w.roomOnOld()); err != nil {
 			return err
 		}
 		if err := w.shrink(ctx, r, nil); err != nil {
@@ -38,20 +38,34 @@ func (w *work) shrinkBack(ctx context.Context, r *rollout.Run) error {
 
 // roomOnOld is the goal that the old hosts can take back the tasks that are leaving them. A task holds its room until it
 // has stopped. If one had nowhere to go, managed scaling would launch another host like those that are being undone.
-func (w *work) roomOnOld(ctx context.Context) (rollout.Move, error) {
-	old, err := w.cluster.Describe(ctx, arns(w.Old))
-	if err != nil {
-		return rollout.Move{}, err
-	}
-	tasks, err := w.cluster.OfService(ctx, w.Service.Service, true)
-	for _, h := range inStatus(old, ecscluster.Active) {
-		stopping := slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return t.Host != h.ARN || !t.Stopping || t.Stopped() })
-		// Ports and interfaces are not counted in what remains, so a task that needs one always waits.
-		if len(stopping) > 0 && (w.Needs.Exclusive || len(stopping) > w.Needs.Seats(h.Remaining)) {
-			return rollout.Await("%s has no room for a task until %s has stopped", h.Instance, stopping[0].ID()), err
+func (w *work) roomOnOld() func(context.Context) (rollout.Move, error) {
+	// Tasks that start later are not waited for: a service that crash-loops always has one that is stopping.
+	var atFirst map[string]bool
+	return func(ctx context.Context) (rollout.Move, error) {
+		old, err := w.cluster.Describe(ctx, arns(w.Old))
+		if err != nil {
+			return rollout.Move{}, err
 		}
+		tasks, err := w.cluster.OfService(ctx, w.Service.Service, true)
+		if err != nil {
+			return rollout.Move{}, err
+		}
+		if atFirst == nil {
+			atFirst = map[string]bool{}
+			for _, t := range tasks {
+				atFirst[t.ARN] = true
+			}
+		}
+		leaving := slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !atFirst[t.ARN] || !t.Stopping || t.Stopped() })
+		for _, h := range inStatus(old, ecscluster.Active) {
+			stopping := slices.DeleteFunc(slices.Clone(leaving), func(t ecscluster.Task) bool { return t.Host != h.ARN })
+			// Ports and interfaces are not counted in what remains, so a task that needs one always waits.
+			if len(stopping) > 0 && (w.Needs.Exclusive || len(stopping) > w.Needs.Seats(h.Remaining)) {
+				return rollout.Await("%s has no room for a task until %s has stopped", h.Instance, stopping[0].ID()), nil
+			}
+		}
+		return rollout.Move{}, nil
 	}
-	return rollout.Move{}, err
 }
 
 // shrink takes the group to its final size, without the hosts that are retiring. Each look
