@@ -133,7 +133,7 @@ func (r *run) counted() (n int) {
 // unwatched reports whether a redundant deployment is uncounted, and a leader that gave up on a request has gone since.
 // Ready nodes do not read the lease, so it may be that none knows to look.
 func (r *run) unwatched() (gone bool) {
-	if r.redundant() <= r.counted() {
+	if extra := r.redundant(); extra == 0 || extra <= r.counted() { // counting is slow, and this runs every second
 		return false
 	}
 	last := map[string]time.Time{}
