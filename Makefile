@@ -14,7 +14,7 @@ SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
 # Under the race detector these run only a sample of their cases.
 SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider
 
-.PHONY: help build dist install-provider demo test simulate mutants fuzz vet lint interop bench ci
+.PHONY: help build dist install-provider demo test sweeps simulate mutants fuzz vet lint interop bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,8 +32,10 @@ install-provider: ## Install the Terraform provider for this user
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
 
-test: ## Run the tests with the race detector, then the long sweeps whole
+test: ## Run the tests with the race detector, and a sample of the long sweeps
 	GOGC=400 go test -race ./...
+
+sweeps: ## Run the long sweeps whole: every incident, a crash at every write, and the seeds
 	GOGC=400 go test $(SWEEPS)
 
 simulate: ## Run the simulations of the daemon and of rollouts (SEEDS=200 FIRST=1)

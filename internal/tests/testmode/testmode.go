@@ -8,8 +8,8 @@ import (
 )
 
 // Sample reports whether to run a sweep's i-th case. The race detector makes a
-// case many times slower, so under it only one in n runs. `make test` runs the
-// sweeps a second time, whole, without it.
+// case many times slower, so under it only one in n runs. `make sweeps` runs
+// them whole, without it.
 func Sample(i, n int) bool { return !Sampling || i%n == 0 }
 
 // SampleByName skips the test unless it is in such a sample. Its name decides,
