@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -44,13 +45,31 @@ func Mutants(t *testing.T, mutants []Mutant) {
 			if err := errors.Join(err, os.WriteFile(overlay, replace, 0o600), os.WriteFile(planted, []byte(source), 0o600)); err != nil {
 				t.Fatal(err)
 			}
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-failfast",
-				"-timeout=0", ".", "-run", "TestSeeds", "-seeds", "2000").CombinedOutput() // it is meant to fail
-			caught := regexp.MustCompile(`VIOLATION .*` + m.Violation + `.*`).Find(out)
-			if caught == nil {
-				t.Fatalf("it was not caught as %q:\n%.2000s", m.Violation, out)
-			}
-			t.Logf("caught: %.200s", caught)
+			t.Logf("caught: %.200s", m.catch(t, overlay))
 		})
 	}
+}
+
+var failedSeed = regexp.MustCompile(`VIOLATION with seed (\d+)`)
+
+// catch runs seeds until one shows the mutant's violation. A bug may break another promise first, and the run then goes on from that seed.
+func (m Mutant) catch(t *testing.T, overlay string) (violation []byte) {
+	t.Helper()
+	var out []byte
+	first := 1
+	for range 10 {
+		out, _ = exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-failfast",
+			"-timeout=0", ".", "-run", "TestSeeds", "-seeds", "2000", "-first", strconv.Itoa(first)).CombinedOutput() // it is meant to fail
+		if violation = regexp.MustCompile(`VIOLATION .*` + m.Violation + `.*`).Find(out); violation != nil {
+			return violation
+		}
+		other := failedSeed.FindSubmatch(out)
+		if other == nil {
+			break
+		}
+		seed, _ := strconv.Atoi(string(other[1])) // the pattern takes only digits
+		first = seed + 1
+	}
+	t.Fatalf("it was not caught as %q:\n%.2000s", m.Violation, out)
+	return nil
 }
