@@ -27,6 +27,7 @@ type Config struct {
 	Log        Log
 	LeaseTTL   time.Duration
 	CodeDeploy CodeDeploy
+	Launch     Launch
 	Drain      Drain
 }
 
@@ -47,8 +48,18 @@ type CodeDeploy struct {
 	MaxWait    time.Duration
 	// Parallel installs on all new hosts at once, when no outdated instance is serving.
 	Parallel bool
-	// StopStalled stops a catch-up of rollcall's that waits only for instances that are gone.
+	// StopStalled stops a catch-up of rollcall's that waits only for instances that are stopped or terminated.
 	StopStalled bool
+	// IgnoreAlarms overrides the group's alarms for a catch-up, when no outdated instance is serving.
+	IgnoreAlarms bool
+}
+
+// Launch is the settings for bringing a new host into service.
+type Launch struct {
+	// ReadyCheck is a shell command, or "".
+	ReadyCheck   string
+	ReadyTimeout time.Duration
+	Hook         string
 }
 
 // Drain is the settings for emptying a host.
@@ -104,9 +115,17 @@ func (c *Config) settings() []setting {
 			"shell `command` that exits 0 once the CodeDeploy agent runs (unset: look for its process)"},
 		{"codedeploy.max_wait", "3m", duration(&c.CodeDeploy.MaxWait, time.Second, time.Hour),
 			"`duration` for which a round waits for the absent"},
-		{"codedeploy.parallel", off, onOff(&c.CodeDeploy.Parallel), "install on all new hosts at once, whenever no outdated instance is serving"},
-		{"codedeploy.stop_stalled", off, onOff(&c.CodeDeploy.StopStalled),
-			"stop rollcall's own catch-up when it waits only for instances that are gone"},
+		{"codedeploy.parallel", on, onOff(&c.CodeDeploy.Parallel), "install on all new hosts at once, whenever no outdated instance is serving"},
+		{"codedeploy.stop_stalled", on, onOff(&c.CodeDeploy.StopStalled),
+			"stop rollcall's own catch-up when it waits only for instances that are stopped or terminated"},
+		{"codedeploy.ignore_alarms", off, onOff(&c.CodeDeploy.IgnoreAlarms),
+			"override the deployment group's alarms for a catch-up, whenever no outdated instance is serving"},
+		{"ready.check", "", text(&c.Launch.ReadyCheck, checkCommand),
+			"shell `command` that must exit 0, after any installs, before the node is ready"},
+		{"ready.timeout", "30m", duration(&c.Launch.ReadyTimeout, time.Second, 48*time.Hour),
+			"`duration` that the ready check may take to pass, before the node is failed"},
+		{"launch.hook", "rollcall-launch", text(&c.Launch.Hook, checkHookName),
+			"`name` of the launch hook that this daemon completes once the node is ready"},
 		{"drain.ecs_agent_url", "http://127.0.0.1:51678", text(&c.Drain.ECSAgentURL, checkURL), "`URL` of the ECS agent's local endpoint"},
 		{"drain.handler", "", text(&c.Drain.Handler, checkProgram), "`path` of a program to run on each notice"},
 		{"drain.hook", "rollcall-drain", text(&c.Drain.Hook, checkHookName), "`name` of the terminate hook that this daemon completes"},
@@ -148,11 +167,11 @@ func choice[T any](field *T, meaning func(string) T, words ...string) func(strin
 	}
 }
 
-// off is the default of every setting that is true or false. Its flag needs no value.
-const off = "false"
+// The values of a setting that is true or false. Its flag needs no value to turn it on.
+const on, off = "true", "false"
 
 func onOff(field *bool) func(string) error {
-	return choice(field, func(s string) bool { return s == "true" }, "true", off)
+	return choice(field, func(s string) bool { return s == on }, on, off)
 }
 
 func duration(field *time.Duration, least, most time.Duration) func(string) error {
@@ -230,7 +249,7 @@ func checkProgram(path string) error {
 	return nil
 }
 
-// A blank command exits 0, and so would report an agent that is not there.
+// A blank command exits 0, and so would pass whatever the state of the host.
 func checkCommand(command string) error {
 	if command != "" && strings.TrimSpace(command) == "" || strings.ContainsRune(command, 0) {
 		return errors.New("must be a shell command, or empty")

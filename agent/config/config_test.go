@@ -43,7 +43,8 @@ func load(t *testing.T, file string, environ []string, args ...string) (config.C
 func TestDefaults(t *testing.T) {
 	want := config.Config{
 		Table: "rollcall", Listen: "127.0.0.1:19470", StateDir: "/var/lib/rollcall", Log: config.Log{Level: hclog.Info},
-		LeaseTTL: 15 * time.Second, CodeDeploy: config.CodeDeploy{MaxWait: 3 * time.Minute},
+		LeaseTTL: 15 * time.Second, CodeDeploy: config.CodeDeploy{MaxWait: 3 * time.Minute, Parallel: true, StopStalled: true},
+		Launch: config.Launch{ReadyTimeout: 30 * time.Minute, Hook: "rollcall-launch"},
 		Drain: config.Drain{
 			ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour,
 		},
@@ -73,7 +74,8 @@ func inUTF16(order binary.AppendByteOrder, s string) string {
 func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 	want := config.Config{
 		Table: "fleet", Listen: ":9000", StateDir: "/srv/état", Log: config.Log{Level: hclog.Debug, JSON: true}, LeaseTTL: 30 * time.Second,
-		CodeDeploy: config.CodeDeploy{Application: "shop", Group: "web", AgentCheck: "test -e \"${PID_FILE}\"\n", MaxWait: 5 * time.Minute},
+		CodeDeploy: config.CodeDeploy{Application: "shop", Group: "web", AgentCheck: "test -e \"${PID_FILE}\"\n", MaxWait: 5 * time.Minute, IgnoreAlarms: true},
+		Launch:     config.Launch{ReadyCheck: "curl -f localhost", ReadyTimeout: 10 * time.Minute, Hook: "hello"},
 		Drain: config.Drain{
 			ECSAgentURL: "http://127.0.0.1:9001", Hook: "bye", Timeout: time.Hour,
 			Standalone: "stop", MaintenanceLead: 2 * time.Hour, OnRebalance: true,
@@ -147,6 +149,9 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{flag: "--codedeploy-application=shop", want: "--codedeploy-application: needs codedeploy.group too"},
 		{flag: "--codedeploy-group=a/b", want: "no slash"},
 		{flag: "--codedeploy-agent-check= ", want: "must be a shell command"},
+		{flag: "--ready-check= ", want: "must be a shell command"},
+		{flag: "--ready-timeout=0s", want: "must be from 1s"},
+		{flag: "--launch-hook=a b", want: "must be 1 to 255 letters"},
 		{flag: "--config=testdata/absent.hcl", want: "testdata/absent.hcl: no such file"},
 	} {
 		if _, err := load(t, c.file, []string{c.variable}, c.flag); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -187,6 +192,7 @@ func TestFurtherGroups(t *testing.T) {
 		{file: first + "}", flags: "--codedeploy-then shop/web", problem: "first deployment group already"},
 		{file: first + "}", flags: "--codedeploy-then a/b/c", problem: "APP/GROUP"},
 		{file: first + "}", flags: "--codedeploy-then api", problem: "APP/GROUP"},
+		{file: first + "}", flags: "--codedeploy-then " + strings.Repeat("a", 59) + "/" + strings.Repeat("b", 60), problem: "limit of 128 characters"},
 		{flags: "--codedeploy-then a/b", problem: "needs codedeploy.group"},
 	} {
 		got, err := load(t, c.file, []string{"ROLLCALL_CODEDEPLOY_THEN=" + c.variable}, strings.Fields(c.flags)...)

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"rollcall/internal/fleet/roster"
 )
 
 // maxFurther keeps the list, which each of a host's records repeats, small.
 const maxFurther = 9
+
+// maxTagKey is the longest key that EC2 allows a tag.
+const maxTagKey = 128
 
 // ParseGroups reads a list of further deployment groups, each written APP/GROUP.
 func ParseGroups(written []string) (fleets []roster.Fleet, _ error) {
@@ -23,6 +27,9 @@ func ParseGroups(written []string) (fleets []roster.Fleet, _ error) {
 		switch {
 		case f.Application == "" || f.Group == "" || checkCodeDeployName(f.Application) != nil || checkCodeDeployName(f.Group) != nil:
 			return nil, errors.New("must name each deployment group as APP/GROUP, with at most 100 characters in each name")
+		case utf8.RuneCountInString(f.TurnTag().Key) > maxTagKey:
+			return nil, fmt.Errorf("names a deployment group whose turn tag, rollcall:APP/GROUP, would be over EC2's limit of %d characters: %s",
+				maxTagKey, f)
 		case slices.Contains(fleets, f):
 			return nil, fmt.Errorf("names %s twice", f)
 		}

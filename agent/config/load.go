@@ -40,8 +40,8 @@ func Register(flags *pflag.FlagSet) {
 			continue
 		}
 		flags.String(flagName(s.key), s.fallback, s.help)
-		if s.fallback == off {
-			flags.Lookup(flagName(s.key)).NoOptDefVal = "true"
+		if s.fallback == on || s.fallback == off {
+			flags.Lookup(flagName(s.key)).NoOptDefVal = on
 		}
 	}
 }

@@ -21,7 +21,20 @@ drain {
   on_rebalance     = true
 }
 
+ready {
+  check   = "curl -f localhost"
+  timeout = "10m"
+}
+
+launch {
+  hook = "hello"
+}
+
 codedeploy {
+  parallel      = false
+  stop_stalled  = "false"
+  ignore_alarms = true
+
   application = "shop"
   group       = "web"
   max_wait    = "5m"

@@ -60,6 +60,13 @@ func (g Group) Matches(tags cloud.Tags) bool {
 	return g.SelectsByTag()
 }
 
+// Requires reports whether the group selects no instance that lacks the tag, and can select one that has it.
+func (g Group) Requires(tag cloud.Tag) bool {
+	another := func(f tagFilter) bool { return f.key != tag.Key || !f.matches(tag) }
+	onlyThat := func(set []tagFilter) bool { return len(set) > 0 && !slices.ContainsFunc(set, another) }
+	return len(g.ScalingGroups) == 0 && slices.ContainsFunc(g.tagSets, onlyThat)
+}
+
 // Selects reports whether a deployment would take the instance in. lifecycle is
 // its state in its Auto Scaling group, if it has one.
 func (g Group) Selects(m ec2instance.Machine, lifecycle asg.Lifecycle) bool {

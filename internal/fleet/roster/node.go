@@ -30,14 +30,22 @@ type Presence struct {
 	Heartbeat time.Time `json:"heartbeat"`
 	// Incarnation changes with each reboot and return to service. Proof holds for one incarnation.
 	Incarnation string `json:"life"`
+	// Joined is when a daemon on this instance first took part in this fleet. Older daemons wrote none.
+	Joined time.Time `json:"joined,omitzero"`
+	// Served says that the host has been ready at some time, with these settings or others.
+	Served bool `json:"served,omitempty"`
 	// Answered says that the CodeDeploy agent has been seen running in this incarnation.
 	Answered bool `json:"answered,omitempty"`
 	// AgentDetail says how the last look for the agent failed, until it has answered.
 	AgentDetail string `json:"agent_detail,omitempty"`
 	// Order lists the host's deployment groups, if it has several. It has a record in each one's fleet.
 	Order []Fleet `json:"order,omitempty"`
-	// Turn is set while the host's other groups keep it from answering in this one.
+	// Turn is set while the host lacks an earlier group's revision, and so does not answer in this one.
 	Turn Turn `json:"turn,omitzero"`
+	// Tagged is when the host last set its turn tag for this group. TagProblem says why it cannot.
+	Tagged     time.Time `json:"tagged,omitzero"`
+	TagProblem string    `json:"tag_problem,omitempty"`
+	Launch
 	// Quiet says that this record is written only when it changes. The first group's has the heartbeat.
 	Quiet bool `json:"quiet,omitempty"`
 	// Parallel says that the daemon has --codedeploy-parallel.
@@ -84,9 +92,13 @@ type Verdict struct {
 	// the node. BlockedBy is the last such instance.
 	Blocks    int    `json:"blocks,omitempty"`
 	BlockedBy string `json:"blocked_by,omitempty"`
-	// NeedsInService says that a catch-up left the instance out while a launch
-	// hook held it, so another is pointless until it is InService.
+	// NeedsInService says that no catch-up can reach the instance while a launch hook holds it.
+	// Its daemon then lets it into service.
 	NeedsInService bool `json:"needs_in_service,omitempty"`
+	// InService says that it was InService when it was proven, which spares its daemon the question.
+	InService bool `json:"in_service,omitempty"`
+	// OutOfOrder says that it got this group's revision before an earlier group's.
+	OutOfOrder bool `json:"out_of_order,omitempty"`
 }
 
 // Failure is CodeDeploy's account of a failed install.

@@ -1,6 +1,13 @@
 package roster
 
-import "slices"
+import (
+	"slices"
+
+	"rollcall/internal/cloud"
+)
+
+// TurnTag is the tag that a host gives itself once it has the applications before this fleet's.
+func (f Fleet) TurnTag() cloud.Tag { return cloud.Tag{Key: "rollcall:" + f.String(), Value: "due"} }
 
 // Turn says why a host with several deployment groups does not answer in one of them yet.
 type Turn struct {

@@ -20,8 +20,9 @@ const (
 	Refused    State = "refused"           // the group is of a kind that must get no catch-up
 	Deploying  State = "deploying"
 	Retrying   State = "retrying" // a catch-up did not make it ready, and it has attempts left
+	Checking   State = "checking" // its ready check has not passed yet
 	Ready      State = "ready"
-	Failed     State = "failed"   // out of attempts
+	Failed     State = "failed"   // out of attempts, or out of time for its ready check
 	Blocked    State = "blocked"  // catch-ups keep failing on another instance first
 	Unproven   State = "unproven" // CodeDeploy will not deploy to it, and has no record of success
 	Joining    State = "joining"  // its ECS agent has not joined the cluster
@@ -36,7 +37,7 @@ const (
 // OwnStates are those that a running daemon can report of itself.
 var OwnStates = []State{
 	Starting, NoAgent, Waiting, Unselected, NoRevision, Refused, Deploying,
-	Retrying, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable,
+	Retrying, Checking, Ready, Failed, Blocked, Unproven, Joining, Draining, Away, Unreadable,
 }
 
 // OutOfAttempts reports whether a node in this state causes no more deployments.
@@ -64,7 +65,14 @@ type NodeStatus struct {
 	Attempts   int     `json:"attempts,omitempty"`
 	BlockedBy  string  `json:"blocked_by,omitempty"`
 	Failure    Failure `json:"failure,omitzero"`
-	Drain      *Drain  `json:"drain,omitempty"`
+	// CheckOutput is the end of what the ready check last printed, until that passes.
+	CheckOutput string `json:"check_output,omitempty"`
+	// Held says that rollcall's launch hook holds it, and Abandoned that its daemon gave it up there.
+	Held      bool `json:"held,omitempty"`
+	Abandoned bool `json:"abandoned,omitempty"`
+	// OutOfOrder says that it got one of its applications before an earlier one.
+	OutOfOrder bool   `json:"out_of_order,omitempty"`
+	Drain      *Drain `json:"drain,omitempty"`
 }
 
 // StatusOf says where a node of this fleet stands at now, which must come from the table's clock.
@@ -73,11 +81,15 @@ func (f Fleet) StatusOf(n Node, ledger Ledger, now time.Time) NodeStatus {
 	if v := n.Verdict; v != nil {
 		s = NodeStatus{Deployment: v.Deployment, Attempts: v.Attempts, BlockedBy: v.BlockedBy, Failure: v.Failure}
 	}
+	s.Held, s.OutOfOrder = n.Held(), n.Proven() && n.Verdict.OutOfOrder
 	switch p := n.Presence; {
 	case n.Unreadable != nil:
 		s.State, s.Reason = Unreadable, n.Unreadable.Error()
 	case p == nil:
 		s.State, s.Reason = withoutDaemon(n)
+	case n.Abandoned(): // this outlasts the instance, so that its log can still be read
+		s.State, s.Reason = Failed, "it abandoned its launch hook, to be replaced: "+p.Hold.Abandoned
+		s.Abandoned, s.CheckOutput = true, p.Check.Output
 	case p.Stopped:
 		s.State, s.Reason = Stopped, "rollcalld was stopped"
 	case p.stale(now):
@@ -86,13 +98,15 @@ func (f Fleet) StatusOf(n Node, ledger Ledger, now time.Time) NodeStatus {
 		s.State, s.Reason, s.Drain = Draining, p.Drain.Reason, p.Drain
 	case p.Away != "":
 		s.State, s.Reason = Away, "Auto Scaling's target state for it is "+p.Away
+	case !f.HasRollCall() && p.Check.Phase == CheckPassed:
+		s.State, s.Reason = Ready, "its ready check has passed"
 	case !f.HasRollCall():
 		s.State, s.Reason = Ready, "it has no deployment group to wait for"
 	default:
 		s.State, s.Reason = inRollCall(n, ledger)
 	}
-	if s.State == Ready && n.Presence != nil && n.Presence.Joining {
-		s.State, s.Reason = Joining, "its ECS agent has not joined a cluster yet"
+	if s.State == Ready {
+		return f.AfterInstalls(n, s)
 	}
 	return s
 }
