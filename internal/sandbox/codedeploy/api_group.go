@@ -51,6 +51,13 @@ func (s *Service) getGroup(in groupInput) (object, error) {
 	if g.OnPremises {
 		info["onPremisesInstanceTagFilters"] = describeFilters([]TagFilter{{Key: "site"}})
 	}
+	if len(g.Alarms) > 0 {
+		var alarms []object
+		for _, name := range g.Alarms {
+			alarms = append(alarms, object{"name": name})
+		}
+		info["alarmConfiguration"] = object{"enabled": true, "alarms": alarms}
+	}
 	if g.IgnoreOutdated {
 		info["outdatedInstancesStrategy"] = "IGNORE"
 	}
@@ -130,8 +137,9 @@ type createInput struct {
 	Description, FileExistsBehavior                            string
 	UpdateOutdatedInstancesOnly, IgnoreApplicationStopFailures bool
 
-	Revision                  *revisionInput
-	AutoRollbackConfiguration *struct {
+	Revision                   *revisionInput
+	OverrideAlarmConfiguration *struct{ Enabled bool }
+	AutoRollbackConfiguration  *struct {
 		Enabled *bool
 		Events  []string
 	}
@@ -158,6 +166,10 @@ func (s *Service) createDeployment(in createInput) (object, error) {
 	if r := in.AutoRollbackConfiguration; r != nil && (r.Enabled != nil || !s.Switches.EmptyRollbackIgnored) {
 		d.AutoRollback = r.Enabled != nil && *r.Enabled && slices.Contains(r.Events, onFailure)
 	}
+	if override := in.OverrideAlarmConfiguration; override != nil && override.Enabled {
+		return nil, wire.NotModelled("an override with other alarms")
+	}
+	d.IgnoreAlarms = in.OverrideAlarmConfiguration != nil
 	if d.Revision, err = g.revisionFor(in); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ type Deployment struct {
 	Creator                           Creator
 	OutdatedOnly, AutoRollback        bool
 	FileExists                        string
-	IgnoreStopFailures                bool
+	IgnoreStopFailures, IgnoreAlarms  bool
 	Status                            Status
 	ErrorCode                         string
 	CreateTime, StartTime, EndTime    time.Time

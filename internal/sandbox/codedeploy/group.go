@@ -133,15 +133,16 @@ func (g *Group) selects(i *ec2.Instance) bool {
 			return false
 		}
 	}
+	tags := i.TagsAsOf(g.s.w.Now().Add(-g.s.Switches.TagLag))
 	if len(g.TagSet) == 0 {
-		return matchesAny(g.TagFilters, i)
+		return matchesAny(g.TagFilters, tags)
 	}
-	return !slices.ContainsFunc(g.TagSet, func(list []TagFilter) bool { return !matchesAny(list, i) })
+	return !slices.ContainsFunc(g.TagSet, func(list []TagFilter) bool { return !matchesAny(list, tags) })
 }
 
-func matchesAny(filters []TagFilter, i *ec2.Instance) bool {
+func matchesAny(filters []TagFilter, tags map[string]string) bool {
 	for _, f := range filters {
-		for key, value := range i.Tags {
+		for key, value := range tags {
 			if (f.Key == "" || f.Key == key) && (f.Value == "" || wire.Wildcard(f.Value, value)) {
 				return true
 			}

@@ -15,6 +15,9 @@ func (s *Service) onAlarm() {
 
 // stopForAlarms stops the deployment if any of its group's alarms rings, and reports whether one does.
 func (d *Deployment) stopForAlarms() bool {
+	if d.IgnoreAlarms {
+		return false
+	}
 	g := d.Group
 	ringing := slices.DeleteFunc(slices.Clone(g.Alarms), func(name string) bool { return !g.s.alarms.Ringing(name) })
 	if len(ringing) > 0 {

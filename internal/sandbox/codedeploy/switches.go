@@ -19,6 +19,8 @@ type Switches struct {
 	CurrentListedAsSkipped bool
 	// TagSkipsPending leaves out tag matches that a launch hook still holds.
 	TagSkipsPending bool
+	// TagLag hides a tag that was added after the launch from tag filters for this long, on the caller's clock.
+	TagLag time.Duration
 	// TargetsFixedAtCall chooses targets at the call, not on leaving Created.
 	TargetsFixedAtCall bool
 	// FailedReleaseStaysCurrent keeps instances current that got a failed release.

@@ -86,7 +86,7 @@ func (s *Service) describeInstances(in describeInput) (out describeOutput, err e
 	if err := s.check(in); err != nil {
 		return out, err
 	}
-	found := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool {
+	found := slices.DeleteFunc(s.visible(), func(i *Instance) bool {
 		for _, f := range in.Filter {
 			if !f.matches(i) {
 				return true
@@ -113,6 +113,19 @@ func (s *Service) describeInstances(in describeInput) (out describeOutput, err e
 		out.Reservations = append(out.Reservations, r)
 	}
 	return out, nil
+}
+
+// visible returns the instances as DescribeInstances shows them.
+func (s *Service) visible() []*Instance {
+	all := slices.Clone(s.instances)
+	for n, i := range all {
+		if len(i.tagged) > 0 {
+			lagging := *i
+			lagging.Tags = i.TagsAsOf(s.w.Now().Add(-s.Switches.TagLag))
+			all[n] = &lagging
+		}
+	}
+	return all
 }
 
 func (s *Service) check(in describeInput) error {

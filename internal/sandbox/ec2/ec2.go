@@ -60,11 +60,14 @@ type Instance struct {
 	Up bool
 
 	next *world.Timer
+	// tagged has the time of each tag that was added after the launch.
+	tagged map[string]time.Time
 }
 
 // Service is EC2.
 type Service struct {
 	wire.Query
+	Switches Switches
 	// Images holds the AMIs that are unusual, by id.
 	Images map[string]Image
 	// Parameter reads Parameter Store.
@@ -83,6 +86,7 @@ func New(w *world.World) *Service {
 	s := &Service{w: w, byID: map[string]*Instance{}, Images: map[string]Image{}}
 	s.Query = wire.Query{EC2: true, Operations: map[string]wire.QueryOperation{
 		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
+		"CreateTags":                     wire.Action(s.createTags),
 		"DescribeImages":                 wire.Action(s.describeImages),
 		"DescribeSubnets":                wire.Action(s.describeSubnets),
 		"DescribeInstances":              wire.Action(s.describeInstances),
@@ -108,7 +112,7 @@ func (s *Service) Instances() []*Instance { return s.instances }
 
 // Launch starts a new instance.
 func (s *Service) Launch(spec Spec) *Instance {
-	i := &Instance{ID: "i-0" + s.w.Hex(16), Created: s.w.Now(), Spec: Spec{
+	i := &Instance{ID: "i-0" + s.w.Hex(16), Created: s.w.Now(), tagged: map[string]time.Time{}, Spec: Spec{
 		Type:     cmp.Or(spec.Type, defaultType),
 		AMI:      s.resolve(cmp.Or(spec.AMI, defaultAMI)),
 		Zone:     cmp.Or(spec.Zone, world.Region+"a"),
