@@ -35,9 +35,8 @@ const (
 // Environment is what the daemon is given of the world outside it.
 type Environment struct {
 	// AWS may lack a region, which then comes from Metadata.
-	AWS      aws.Config
-	Metadata *imds.Client
-	// CodeDeployAgent is needed only with a deployment group.
+	AWS             aws.Config
+	Metadata        *imds.Client
 	CodeDeployAgent scaleout.Agent
 	// Local reaches the ECS agent's endpoint. HasECSAgent says that one is
 	// installed, so that the node is not ready before it has joined its cluster.
@@ -45,6 +44,10 @@ type Environment struct {
 	HasECSAgent bool
 	// DrainHandler is needed only if the settings name one.
 	DrainHandler drain.Handler
+	// Shell is needed only if they have a ready check.
+	Shell func(ctx context.Context, command string) (output string, err error)
+	// UserDataRuns reports whether this boot's user-data has yet to end. It defaults to false.
+	UserDataRuns func() bool
 	// BootID differs from one boot to the next.
 	BootID   string
 	Registry *prometheus.Registry
@@ -67,12 +70,23 @@ type jobs struct {
 	// records has one for each deployment group, and one even if there is none.
 	records   []*presence.Reporter
 	rollCalls *scaleout.Sequence // nil without a deployment group
+	// clock is the table's, by which the times in records are compared.
+	clock *cloud.Clock
+}
+
+func (j *jobs) rewriteRecords() {
+	for _, self := range j.records {
+		self.Rewrite()
+	}
 }
 
 // New registers the daemon's metrics, and makes no call.
 func New(cfg config.Config, env Environment) *Agent {
 	if env.Now == nil {
 		env.Now = time.Now
+	}
+	if env.UserDataRuns == nil {
+		env.UserDataRuns = func() bool { return false }
 	}
 	a := &Agent{config: cfg, env: env, fleet: roster.Fleet{Application: cfg.CodeDeploy.Application, Group: cfg.CodeDeploy.Group}}
 	a.env.AWS = cloud.WithTimeout(countCalls(env.AWS, env.Registry), callTimeout)
@@ -99,6 +113,7 @@ func (a *Agent) Run(ctx context.Context) {
 	log.Info("starting", "region", cfg.Region, "table", a.config.Table, "deployment_group", a.fleet.String())
 
 	j := a.newJobs(cfg, identity.ID, log)
+	launcher := a.newLauncher(j, cfg, identity.ID, log)
 	drainer := drain.New(drain.Options{
 		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent, Handler: a.env.DrainHandler,
 		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
@@ -114,6 +129,7 @@ func (a *Agent) Run(ctx context.Context) {
 		Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
 		Tell: func(o instance.Readings) {
 			drainer.Observe(o)
+			launcher.SetTargetState(o.TargetState.Value)
 			for _, self := range j.records {
 				self.SetTargetState(o.TargetState.Value)
 			}
@@ -127,11 +143,19 @@ func (a *Agent) Run(ctx context.Context) {
 	// there too, and the process would neither log it nor exit.
 	var running sync.WaitGroup
 	running.Go(func() { drainer.Run(ctx) })
+	running.Go(func() { launcher.RunHook(ctx) })
+	if a.config.Launch.ReadyCheck != "" {
+		running.Go(func() { launcher.RunCheck(ctx) })
+	}
 	for i, self := range j.records {
 		running.Go(func() { self.Run(ctx) })
 		if j.rollCalls != nil {
 			running.Go(func() { j.rollCalls.RollCalls[i].WatchAgent(ctx) })
 			running.Go(func() { j.rollCalls.RollCalls[i].Run(ctx) })
+		}
+		if i > 0 {
+			loop := a.monitor.Loop("turn-tag "+a.config.CodeDeploy.Then[i-1].String(), slowLoopLimit, log)
+			running.Go(func() { j.rollCalls.RollCalls[i].SetTurnTag(ctx, loop) })
 		}
 	}
 	watcher.Run(ctx)
@@ -146,10 +170,8 @@ func (a *Agent) newJobs(cfg aws.Config, instance string, log hclog.Logger) *jobs
 	if len(fleets) > 1 {
 		order = fleets
 	}
-	var (
-		j      jobs
-		groups []scaleout.Options
-	)
+	j := jobs{clock: &table.Clock}
+	var groups []scaleout.Options
 	for i, fleet := range fleets {
 		loop := func(name string) *health.Loop {
 			if i > 0 {
@@ -158,8 +180,13 @@ func (a *Agent) newJobs(cfg aws.Config, instance string, log hclog.Logger) *jobs
 			return a.monitor.Loop(name, slowLoopLimit, log)
 		}
 		records := &roster.Roster{Fleet: fleet, Table: table}
+		// Only the first record is written often enough to notice that the table was made anew.
+		var lost func()
+		if i == 0 {
+			lost = j.rewriteRecords
+		}
 		self := presence.New(presence.Options{
-			Roster: records, Instance: instance, Boot: a.env.BootID, StateDir: a.config.StateDir, Order: order,
+			Roster: records, Instance: instance, Boot: a.env.BootID, StateDir: a.config.StateDir, Order: order, Lost: lost,
 			Parallel: a.config.CodeDeploy.Parallel, Handler: a.config.Drain.Handler != "", Loop: loop("heartbeat"), Registry: a.env.Registry,
 		})
 		if j.records = append(j.records, self); !fleet.HasRollCall() {

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+
 	"rollcall/agent/scaleout"
 	"rollcall/internal/buildinfo"
 	"rollcall/internal/fleet/roster"
@@ -41,17 +43,18 @@ func (a *Agent) Status() Status {
 
 // addStages takes the status of the first group that the host lacks, or else of the last.
 func (s *Status) addStages(stages []scaleout.Stage) {
-	for _, stage := range stages {
-		s.Leader = s.Leader || stage.Leading
-		if s.State != "" && s.State != roster.Ready {
-			continue
-		}
-		s.NodeStatus = stage.NodeStatus
-		if !stage.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
-			s.NodeStatus = starting("registering in the table", s.Problems)
-		}
-		if len(stages) > 1 && s.State.InRollCall() {
-			s.NodeStatus = s.In(stage.Fleet)
+	stage := cmp.Or(scaleout.Lacking(stages), &stages[len(stages)-1])
+	s.NodeStatus = stage.NodeStatus
+	if !stage.Registered && (s.State == roster.Waiting || s.State == roster.NoAgent) {
+		s.State, s.Reason = roster.Starting, starting("registering in the table", s.Problems).Reason
+	}
+	if len(stages) > 1 && !stage.Proven && s.State.InRollCall() {
+		s.NodeStatus = s.In(stage.Fleet)
+	}
+	for i := range stages {
+		s.Leader = s.Leader || stages[i].Leading
+		if other := &stages[i]; other.OutOfOrder && other != stage {
+			s.OutOfOrder, s.Reason = true, s.Reason+"; "+other.In(other.Fleet).Reason
 		}
 	}
 }

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// assumedTimeout stands in for the hook's if that may not be read. It makes
-	// heartbeats frequent enough for the shortest that AWS allows.
-	assumedTimeout = 30 * time.Second
 	// limitMargin keeps the deadline ahead of the hook's own overall limit.
 	limitMargin = time.Minute
 	// maxMisses is how often a completion may find no action in a Wait state
@@ -121,7 +118,7 @@ func (l *hookWorker) prepare(ctx context.Context, departure notice) error {
 	note := ""
 	switch h.timeout = ours.Timeout; {
 	case cloud.Classify(err) == cloud.Denied:
-		h.timeout, note = assumedTimeout, cloud.Explain(err)
+		h.timeout, note = asg.ShortestTimeout, cloud.Explain(err)
 	case err != nil:
 		return err
 	case h.timeout == 0:
@@ -151,7 +148,7 @@ func (l *hookWorker) heartbeat(ctx context.Context) error {
 
 func (l *hookWorker) complete(ctx context.Context) error {
 	h := &l.hold
-	switch err := l.scaling.Continue(ctx, h.action); {
+	switch err := l.scaling.Complete(ctx, h.action, asg.Continue); {
 	case errors.Is(err, asg.ErrNoAction):
 		_, state, err := l.scaling.Locate(ctx, l.opts.Instance)
 		if err != nil {

@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"rollcall/agent/shell"
 	"rollcall/internal/text"
 )
 
@@ -36,8 +34,7 @@ func Program(path string) (Handler, error) {
 	}
 	return func(ctx context.Context, args, variables []string, log hclog.Logger) error {
 		cmd := exec.CommandContext(ctx, path, args...)
-		// With the socket, systemd's tools would speak for the daemon.
-		cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOTIFY_SOCKET=") }), variables...)
+		cmd.Env = append(shell.Environ(), variables...)
 		output := &lineLog{log: log}
 		cmd.Stdout, cmd.Stderr = output, output
 		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, killAfter

@@ -3,15 +3,13 @@
 package presence
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,17 +25,6 @@ import (
 	"rollcall/internal/text"
 )
 
-const (
-	// maxStoredBlockers keeps a draining host's record to a few kilobytes.
-	maxStoredBlockers = 20
-	// A host may not read the directory, so it mends a lost entry by writing it again.
-	// The fleet's entry is needed for status. The node's own only spares the gate a search.
-	listFleetEvery  = 5 * time.Minute
-	listMemberEvery = 6 * time.Hour
-	// quietEvery is how often a further group's settled record is written, so that it does not expire.
-	quietEvery = 6 * time.Hour
-)
-
 // Options is what a Reporter needs.
 type Options struct {
 	Roster   *roster.Roster
@@ -49,7 +36,9 @@ type Options struct {
 	Order []roster.Fleet
 	// Parallel and Handler are reported for the doctor.
 	Parallel, Handler bool
-	Loop              *health.Loop
+	// Lost, if set, is called on finding that the table has lost the record.
+	Lost func()
+	Loop *health.Loop
 	// Registry is used only by the first group's.
 	Registry prometheus.Registerer
 }
@@ -66,12 +55,16 @@ type Reporter struct {
 	further bool
 	// These are for Run alone, and are zero before the first write.
 	fleetListed, memberListed time.Time
+	// rewrite has the next pass write everything, whatever was written before.
+	rewrite atomic.Bool
 
 	mu          sync.Mutex
 	saved       saved
 	installed   string
 	agentDetail string
 	turn        roster.Turn
+	tagProblem  string
+	launch      roster.Launch
 	cluster     string
 	joining     bool
 	drain       *roster.Drain
@@ -88,6 +81,14 @@ type saved struct {
 	Away        instance.TargetState `json:"away,omitempty"`
 	Answered    bool                 `json:"answered,omitempty"`
 	Proof       *roster.Verdict      `json:"proof,omitempty"`
+	past
+}
+
+// past is the part that also outlasts a reboot.
+type past struct {
+	Joined time.Time `json:"joined,omitzero"`
+	Tagged time.Time `json:"tagged,omitzero"`
+	Served bool      `json:"served,omitempty"`
 }
 
 // New reads the state folder, and makes no call.
@@ -100,9 +101,15 @@ func New(opts Options) *Reporter {
 	if err != nil {
 		opts.Loop.Log().Warn("starting without saved state", "problem", cloud.Explain(err))
 	}
+	if m.Proof != nil && m.Joined.IsZero() {
+		m.Served = true // an older daemon wrote it, and did not say
+	}
+	if m.Fleet != opts.Roster.Fleet {
+		m.past = past{Served: m.Served}
+	}
 	if m.Boot != opts.Boot || m.Fleet != opts.Roster.Fleet || m.Incarnation == "" {
 		// The first incarnation is named for the boot, so that it survives a lost file.
-		m = saved{Fleet: opts.Roster.Fleet, Boot: opts.Boot, Incarnation: text.Head(opts.Boot, 13)}
+		m = saved{Fleet: opts.Roster.Fleet, Boot: opts.Boot, Incarnation: text.Head(opts.Boot, 13), past: m.past}
 	}
 	return &Reporter{
 		opts: opts, further: further, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
@@ -124,6 +131,8 @@ type View struct {
 	Registered bool
 	// ProofStored says that the table, and not only this daemon, has its proof.
 	ProofStored bool
+	// Stored is the launch as the table last showed it.
+	Stored roster.Launch
 	// AgentSeen says that the CodeDeploy agent has run, even if it is not this group's turn.
 	AgentSeen bool
 }
@@ -134,6 +143,9 @@ func (r *Reporter) View() View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v := View{Node: r.stored, Registered: r.registered, AgentSeen: r.saved.Answered}
+	if r.stored.Presence != nil {
+		v.Stored = r.stored.Presence.Launch
+	}
 	presence := r.presence()
 	v.Presence = &presence
 	v.ProofStored = v.Proven()
@@ -143,12 +155,15 @@ func (r *Reporter) View() View {
 	return v
 }
 
+func (r *Reporter) now() time.Time { return r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond) }
+
 func (r *Reporter) presence() roster.Presence {
 	return roster.Presence{
-		Version: buildinfo.Version(), Heartbeat: r.opts.Roster.Table.Clock.Now().Truncate(time.Millisecond), Incarnation: r.saved.Incarnation,
+		Version: buildinfo.Version(), Heartbeat: r.now(), Incarnation: r.saved.Incarnation,
 		Order: r.opts.Order, Turn: r.turn, Quiet: r.further && r.saved.Proof != nil,
 		Answered: r.saved.Answered && r.turn == roster.Turn{}, Installed: r.installed, Away: string(r.saved.Away),
 		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Handler: r.opts.Handler,
+		Joined: r.saved.Joined, Served: r.saved.Served, Tagged: r.saved.Tagged, TagProblem: r.tagProblem, Launch: r.launch,
 		Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
 	}
 }
@@ -191,6 +206,37 @@ func (r *Reporter) SetTurn(turn roster.Turn) {
 	})
 }
 
+// SetTagged records how the setting of the host's turn tag went.
+func (r *Reporter) SetTagged(problem string) {
+	r.update(func() bool {
+		if problem == "" {
+			r.saved.Tagged = r.now()
+		}
+		news := problem == "" || r.tagProblem == ""
+		r.tagProblem = problem
+		return news
+	})
+}
+
+// SetServed records that the host is ready, or has been. That matters only
+// once its settings have changed, so it waits for the next heartbeat.
+func (r *Reporter) SetServed() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.saved.Served = true
+}
+
+// SetLaunch records how the ready check and the launch hook stand. New words from
+// the check wait for the next heartbeat, since it may print different ones each time.
+func (r *Reporter) SetLaunch(launch roster.Launch) {
+	r.update(func() bool {
+		before := r.launch
+		r.launch, r.saved.Served = launch, r.saved.Served || launch.Check.Phase == roster.CheckPassed
+		firstWords := before.Check.Detail == "" && launch.Check.Detail != ""
+		return firstWords || launch.Check.Phase != before.Check.Phase || launch.Hold != before.Hold
+	})
+}
+
 // SetInstalled records the deployment that the agent's files name.
 func (r *Reporter) SetInstalled(deployment string) {
 	r.update(func() bool {
@@ -216,7 +262,7 @@ func (r *Reporter) SetTargetState(target instance.TargetState) {
 		case target.Away() && target != m.Away:
 			m.Away = target
 		case m.Away != "" && (target == instance.InService || target == instance.Detached):
-			*m = saved{Fleet: m.Fleet, Boot: m.Boot, Incarnation: rand.Text()[:13]}
+			*m = saved{Fleet: m.Fleet, Boot: m.Boot, Incarnation: rand.Text()[:13], past: m.past}
 		default:
 			return false
 		}
@@ -256,85 +302,4 @@ func (r *Reporter) Save() error {
 	state := r.saved
 	r.mu.Unlock() // a slow disk must not hold up the readers
 	return r.file.Save(state)
-}
-
-// Run keeps the record until ctx ends, and then marks it stopped.
-func (r *Reporter) Run(ctx context.Context) {
-	pace.Poll(ctx, r.write, pace.Backoff{Min: time.Second, Max: 30 * time.Second}, func(ctx context.Context) (time.Duration, error) {
-		// This comes first also because its reply sets the clock for the first heartbeat.
-		err := r.listInDirectory(ctx)
-		if !r.fleetListed.IsZero() {
-			err = cmp.Or(r.writeRecord(ctx, false), err)
-		}
-		return pace.Jitter(roster.HeartbeatEvery), err
-	}, func(err error) { r.opts.Loop.Report(errors.Join(err, r.Save())) })
-
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-	defer cancel()
-	err := r.Save()
-	if !r.fleetListed.IsZero() {
-		err = errors.Join(err, r.writeRecord(last, true))
-	}
-	if err != nil {
-		r.opts.Loop.Log().Warn("could not record the stop", "problem", cloud.Explain(err))
-	}
-}
-
-// listInDirectory writes the directory entries that are due.
-func (r *Reporter) listInDirectory(ctx context.Context) error {
-	if listed := time.Since(r.fleetListed); listed >= quietEvery || !r.further && listed >= listFleetEvery {
-		if err := r.opts.Roster.ListFleet(ctx); err != nil {
-			return err
-		}
-		r.fleetListed = time.Now()
-	}
-	if !r.further && time.Since(r.memberListed) >= listMemberEvery {
-		if err := r.opts.Roster.ListMember(ctx, r.opts.Instance); err != nil {
-			return err
-		}
-		r.memberListed = time.Now()
-	}
-	return nil
-}
-
-func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
-	r.mu.Lock()
-	select {
-	case <-r.write: // this write carries every change so far
-	default:
-	}
-	last, presence := r.stored, r.presence()
-	r.mu.Unlock()
-	presence.Stopped = stopped
-	if presence.Drain != nil {
-		short := *presence.Drain
-		short.Blockers = short.Blockers[:min(len(short.Blockers), maxStoredBlockers)]
-		presence.Drain = &short
-	}
-
-	if presence.Quiet && r.View().Registered && saysTheSame(last.Presence, presence) {
-		return nil
-	}
-	node, err := r.opts.Roster.WritePresence(ctx, last, presence)
-	if err != nil && node.Unreadable == nil {
-		return err
-	}
-	r.Observe(node)
-	r.mu.Lock()
-	r.registered = err == nil
-	r.mu.Unlock()
-	r.changed.Wake()
-	if err == nil {
-		r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
-	}
-	return err
-}
-
-// saysTheSame reports whether a stored presence differs only by a heartbeat that is recent enough for a Quiet one.
-func saysTheSame(stored *roster.Presence, now roster.Presence) bool {
-	if stored == nil || now.Heartbeat.Sub(stored.Heartbeat) > quietEvery {
-		return false
-	}
-	now.Heartbeat = stored.Heartbeat
-	return reflect.DeepEqual(*stored, now)
 }

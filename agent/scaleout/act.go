@@ -38,6 +38,7 @@ type attempt struct {
 	nextPoll    time.Time
 	// failuresDescribed says that EC2 has been asked about the instances that it failed on.
 	failuresDescribed bool
+	witnessAsked      bool
 
 	refusal      string
 	refusedUntil time.Time
@@ -61,6 +62,7 @@ func (t *term) readTimers() timers {
 	now := time.Now()
 	read := timers{
 		waitOver:   !now.Before(t.waitUntil),
+		gatherOver: now.Sub(t.lastAnswer) >= gatherFor,
 		searchOver: !t.survey.at.Before(t.searchUntil),
 		overdue:    now.Sub(t.adopted) > signatureLasts,
 	}
@@ -102,7 +104,8 @@ func (t *term) carryOut(ctx context.Context, d decision, o observation, a assess
 		}
 		t.ledger.Reason = d.reason
 	case retire:
-		t.ledger.Reason, t.ledger.Setback, t.ledger.Stall = a.halt, nil, nil
+		t.ledger.Reason = a.halt
+		t.ledger.Setback, t.ledger.Stall, t.ledger.Holds = nil, nil, ""
 	case openRound:
 		t.ledger.Rounds++
 		t.ledger.Round = &roster.Round{Number: t.ledger.Rounds, ID: rand.Text()[:12], StartedAt: o.now.Truncate(time.Millisecond)}
@@ -135,7 +138,9 @@ func (t *term) carryOut(ctx context.Context, d decision, o observation, a assess
 // record puts into the ledger what the pass has seen, whatever the move.
 func (t *term) record(o observation) {
 	t.ledger.GroupID = o.survey.group.ID
-	t.ledger.State, _ = o.survey.halt(o.fleet)
+	t.ledger.State, _ = o.survey.halt()
+	t.ledger.Holds = o.holds()
+	t.learnFromWitness(o.witness)
 	// The stall of the round's own deployment is kept until the round closes, as its cause.
 	if o.finished == nil {
 		t.ledger.Stall = o.stall.Stall
@@ -197,7 +202,8 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	t.amend(func(r *roster.Round) {
 		r.Sends++
 		r.Token, r.For, r.Revision = token(r), nodes[:min(len(nodes), maxNamed)], p.request.Revision.Fingerprint()
-		r.Parallel, r.NotParallel = p.request.AllAtOnce, p.notParallel
+		r.Parallel, r.NotParallel = p.request.AllAtOnce, t.whyNotParallel(p)
+		r.AlarmsKept, r.Witness = t.whyAlarmsAreKept(p), p.witness
 	})
 	if err = t.save(); err == nil {
 		err = t.held.Check()
@@ -217,8 +223,8 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 		t.metrics.sent(sendCreated)
 		t.log.Info("created the deployment", "round", t.ledger.Round.Number,
 			"deployment", text.Line(id), "nodes", len(nodes), "parallel", p.request.AllAtOnce)
-		if p.notParallel != "" {
-			t.log.Warn("kept the deployment group's own configuration", "because", text.Line(p.notParallel))
+		if why := t.ledger.Round.NotParallel; why != "" {
+			t.log.Warn("kept the deployment group's own configuration", "because", text.Line(why))
 		}
 		t.adopt(id)
 		if t.nameRevision {
@@ -230,13 +236,13 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 		t.searchUntil, t.nextSurvey = time.Now().Add(searchFor), time.Time{}
 		t.surveyEvery.Reset()
 	default:
-		t.refused(outcome, err)
+		t.refused(p, outcome, err)
 	}
 	return nil
 }
 
 // refused handles a call that is known to have had no effect.
-func (t *term) refused(outcome cloud.Outcome, err error) {
+func (t *term) refused(p plan, outcome cloud.Outcome, err error) {
 	t.amend(func(r *roster.Round) { r.Token = "" })
 	t.refusal = "CodeDeploy refused the deployment: " + text.Head(cloud.Explain(err), 500)
 	t.refusedUntil = time.Now().Add(t.refusals.Next())
@@ -249,6 +255,11 @@ func (t *term) refused(outcome cloud.Outcome, err error) {
 	case awscodedeploy.NeedsRevision(err) && !t.nameRevision:
 		t.metrics.sent(sendRefused)
 		t.nameRevision, t.refusedUntil = true, time.Time{}
+	case outcome == cloud.Denied && p.request.IgnoreAlarms:
+		// An override needs a right of its own, and no host should go without code for lack of it.
+		t.metrics.sent(sendRefused)
+		t.overrideDenied, t.refusedUntil = text.Head(cloud.Explain(err), 300), time.Time{}
+		t.log.Error("may not override the alarms, and so keeps them", "problem", t.overrideDenied)
 	default:
 		t.metrics.sent(sendRefused)
 		t.log.Error("CodeDeploy refused the deployment", "problem", cloud.Explain(err))

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -30,13 +29,9 @@ func assess(o observation) assessment {
 		round: round, fresh: o.fresh, news: o.news, prepared: o.plan != nil, timers: o.timers, finished: o.finished, stall: o.stall,
 		groupLost: !s.usable() || s.group.ID != o.ledger.GroupID,
 	}}
-	_, a.halt = s.halt(o.fleet)
+	_, a.halt = s.halt()
 	if !s.usable() {
-		for _, n := range o.nodes {
-			if live(n, o.now) && !n.Proven() {
-				a.unsettled++
-			}
-		}
+		a.addStranded(o)
 		return a
 	}
 	a.addDeployments(o)
@@ -44,11 +39,27 @@ func assess(o observation) assessment {
 	return a
 }
 
+// addStranded adds the nodes of a deployment group that is missing or unfit. Those that are held must not wait for it.
+func (a *assessment) addStranded(o observation) {
+	for _, n := range o.nodes {
+		if !live(n, o.now) || n.Proven() {
+			continue
+		}
+		a.unsettled++
+		v := roster.Verdict{State: roster.Waiting, Reason: a.halt, Incarnation: n.Incarnation(), NeedsInService: true}
+		if o.fresh && n.Held() && n.Turn().Reason == "" && worthStoring(n, v) {
+			a.changes = append(a.changes, verdictChange{n, v})
+		}
+	}
+	a.unstored = len(a.changes)
+}
+
 func (a *assessment) addDeployments(o observation) {
 	if o.running != nil {
 		a.running = o.running.ID
 	}
-	if setback := o.ledger.Setback; setback != nil && tooSoon(setback.RetryAt, o.now) {
+	a.retry = o.ledger.Setback != nil
+	if setback := o.ledger.Setback; a.retry && tooSoon(setback.RetryAt, o.now) {
 		a.holdOff = setback
 	}
 	if a.round == nil {
@@ -63,16 +74,21 @@ func (a *assessment) addDeployments(o observation) {
 	if o.finished != nil {
 		a.setback = setbackCause(o.finished, o.blocker(), o.ledger.Stall)
 	}
+	if o.finished != nil && o.finished.Alarms() != "" && a.round.AlarmsKept != "" {
+		a.setback += "; " + a.round.AlarmsKept
+	}
 }
 
 func (a *assessment) addNodes(o observation) {
 	s := o.survey
-	c := circumstances{group: s.group, identity: s.identity(), finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now}
+	c := circumstances{
+		fleet: o.fleet, group: s.group, identity: s.identity(), fresh: o.fresh,
+		finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now,
+	}
 	affected := map[string]bool{} // the Auto Scaling groups that this round is for
-	ordered := comesLater(o.fleet, o.nodes)
 	for _, candidate := range o.candidates {
-		candidate.mayLackEarlier = ordered && isNew(s.machines[candidate.ID], o.now)
-		if a.add(o, candidate, judge(candidate, c)) != bystander {
+		// Capacity that has yet to launch is a long way from its turn tag.
+		if a.add(o, candidate, judge(candidate, c)) != bystander && !candidate.byTurnTag {
 			affected[candidate.group] = true
 		}
 	}
@@ -84,24 +100,10 @@ func (a *assessment) addNodes(o observation) {
 			a.shortfall += g.Shortfall()
 		}
 	}
-	// A catch-up would wait for these for up to an hour after they have gone.
-	a.absent = append(a.absent, o.departing...)
+	a.departing = slices.Sorted(slices.Values(o.departing))
 	slices.Sort(a.absent)
-	slices.Sort(a.behind)
+	slices.Sort(a.near)
 	a.unstored = len(a.changes)
-}
-
-// comesLater reports whether any host that lacks this fleet's revision must get another's first.
-func comesLater(fleet roster.Fleet, nodes []roster.Node) bool {
-	return slices.ContainsFunc(nodes, func(n roster.Node) bool { return n.HasEarlier(fleet) && !n.Proven() })
-}
-
-// newFor is how long after its launch an instance that has not answered holds up a later group.
-const newFor = 10 * time.Minute
-
-// isNew is also true of an instance that EC2 does not show yet.
-func isNew(m ec2instance.Machine, now time.Time) bool {
-	return m.ID == "" || now.Sub(m.Launched) < newFor
 }
 
 // blocks reports whether an instance stands in the way of others. One that EC2 has
@@ -145,8 +147,8 @@ func (a *assessment) add(o observation, c candidate, v roster.Verdict) role {
 	switch role {
 	case absent:
 		a.absent = append(a.absent, c.ID)
-	case behind:
-		a.behind = append(a.behind, c.ID)
+	case near:
+		a.near = append(a.near, c.ID)
 	case held:
 		a.held = append(a.held, c.ID)
 	case due:
@@ -170,7 +172,7 @@ func worthStoring(n roster.Node, v roster.Verdict) bool {
 	if n.Presence == nil {
 		return v.State == roster.Ready || v.Attempts+v.Blocks > 0
 	}
-	return v.Reason != "" || v.Deployment != "" || v.Failure != roster.Failure{}
+	return v.Reason != "" || v.NeedsInService || v.Deployment != "" || v.Failure != roster.Failure{}
 }
 
 // followOnDue reports whether the candidate was launched during a release that
@@ -180,7 +182,7 @@ func (o observation) followOnDue(c candidate) bool {
 	if release == nil || !c.attached || !o.survey.group.FollowsOn {
 		return false
 	}
-	launched := o.survey.machines[c.ID].Launched
+	launched := c.machine.Launched
 	return launched.Before(release.Completed) && launched.After(release.Created.Add(-10*time.Minute)) &&
 		o.now.Sub(release.Completed).Abs() < followOnGrace
 }

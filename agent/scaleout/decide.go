@@ -3,6 +3,7 @@ package scaleout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/fleet/roster"
@@ -34,9 +35,13 @@ type facts struct {
 	setback  string
 	// holdOff is the last round's setback, while it is too soon for another round.
 	holdOff *roster.Setback
+	// retry says that the last round had a setback, however long ago.
+	retry bool
 
-	due, held, absent, behind []string
-	shortfall                 int
+	due, held, absent, near []string
+	// departing are being terminated. A catch-up would wait for them for up to an hour after they have gone.
+	departing []string
+	shortfall int
 	// unsurveyed counts answers from instances that the survey does not cover.
 	unsurveyed int
 	// unsettled counts the live nodes that have no proof, and are not out of attempts.
@@ -50,6 +55,7 @@ type facts struct {
 // timers is what the leader's monotonic clock says of the open round.
 type timers struct {
 	waitOver   bool // the round has waited its longest
+	gatherOver bool // no node has answered for a while
 	searchOver bool // the survey began after the search for the token ended
 	overdue    bool // its deployment should have shown long ago
 	// refusal is why the last attempt was refused, while it is too soon for another.
@@ -87,7 +93,7 @@ func decide(f facts) decision {
 		return d
 	case d.move == retire, d.move == openRound:
 		return decision{move: resurvey}
-	case d.move == wait && f.news && f.unsurveyed > 0 && len(f.absent) == 0:
+	case d.move == wait && f.news && f.unsurveyed > 0 && len(f.absent)+len(f.departing) == 0:
 		return decision{move: resurvey} // they may be the last that the round was waiting for
 	default:
 		return d
@@ -118,7 +124,7 @@ func choose(f facts) decision {
 }
 
 func beforeDeployment(f facts, wanted bool) decision {
-	missing := len(f.absent) + len(f.held) + f.shortfall
+	missing := awaited(f)
 	switch n := f.round.Number; {
 	case f.found != "":
 		return decision{move: adopt}
@@ -136,19 +142,24 @@ func beforeDeployment(f facts, wanted bool) decision {
 		return waitf("round %d: waiting for deployment %s, which may cover the nodes", n, f.running)
 	case f.followOnDue:
 		return waitf("round %d: a release has just ended; waiting for CodeDeploy's own follow-on deployment", n)
-	case len(f.behind) > 0:
-		return waitf("round %d: %d answered; waiting for %s, which may lack an earlier application or be installing another",
-			n, len(f.due), text.Some(f.behind, 3))
-	case missing > 0 && !f.waitOver:
-		return waitf("round %d: %d answered; waiting for %s", n, len(f.due), awaited(f))
+	case missing != "" && !f.waitOver:
+		return waitf("round %d: %d answered; waiting for %s", n, len(f.due), missing)
 	case f.refusal != "":
 		return waitf("round %d: %s", n, f.refusal)
 	}
 	return decision{move: send}
 }
 
+// awaited names those who are worth waiting for, or returns "".
 func awaited(f facts) string {
-	names := text.Some(append(f.absent[:len(f.absent):len(f.absent)], f.held...), 3)
+	if f.retry && len(f.due) > 0 {
+		return text.Some(f.departing, 3) // the due nodes have waited for newcomers once already
+	}
+	ids := slices.Concat(f.absent, f.departing, f.held)
+	if !f.gatherOver {
+		ids = append(ids, f.near...)
+	}
+	names := text.Some(ids, 3)
 	switch {
 	case f.shortfall == 0:
 		return names

@@ -22,8 +22,11 @@ const (
 
 // circumstances is what every verdict of one pass depends on.
 type circumstances struct {
+	fleet    roster.Fleet
 	group    awscodedeploy.Group
 	identity roster.Group
+	// fresh says that AWS was surveyed in this very pass.
+	fresh bool
 	// finished is the round's deployment if that has ended, and blocker an instance
 	// that it failed on and that still stands in the way.
 	finished *awscodedeploy.Results
@@ -35,13 +38,15 @@ type circumstances struct {
 // judge returns the verdict that a candidate should have.
 func judge(c candidate, in circumstances) roster.Verdict {
 	if c.evidence.Current {
-		return roster.Verdict{
-			State: roster.Ready, Reason: "its own target succeeded in deployment " + c.evidence.Deployment,
-			Incarnation: c.Incarnation(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
-		}
+		return proof(c, in)
 	}
 	v := c.CarriedOver(in.identity, in.blocks)
+	v.NeedsInService = v.NeedsInService && v.Incarnation == c.Incarnation() // each launch has its own hold
 	v.Incarnation = c.Incarnation()
+	// A hold that has ended cannot be taken up again, so this is never said on old news.
+	if in.fresh && c.heldForCode() && outOfReach(c, in) {
+		v.NeedsInService = true
+	}
 	if f := c.evidence.Failure; f != nil {
 		// The record must stay small, since the leader reads them all on each pass.
 		v.Failure = roster.Failure{
@@ -55,7 +60,24 @@ func judge(c candidate, in circumstances) roster.Verdict {
 	if v.State.OutOfAttempts() || v.State == roster.Retrying && c.selected() {
 		return v
 	}
-	v.State, v.Reason = placement(c, in.group)
+	v.State, v.Reason = placement(c, in)
+	return v
+}
+
+// proof is the verdict on a candidate that has the revision.
+func proof(c candidate, in circumstances) roster.Verdict {
+	v := roster.Verdict{
+		State: roster.Ready, Reason: "its own target succeeded in deployment " + c.evidence.Deployment,
+		Incarnation: c.Incarnation(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
+		InService: c.lifecycle == asg.InService,
+	}
+	// A host that has run before finds its proofs again in no set order.
+	if p := c.Presence; !c.turnHasCome() && p.Tagged.IsZero() && !ranBefore(p, c.machine, c.lifecycle) {
+		tag := in.fleet.TurnTag()
+		v.OutOfOrder = true
+		v.Reason += fmt.Sprintf(", out of order (%s); to keep the order, let %s select by the tag %s=%s alone",
+			c.Turn().Reason, in.fleet, tag.Key, tag.Value)
+	}
 	return v
 }
 
@@ -63,17 +85,25 @@ func judge(c candidate, in circumstances) roster.Verdict {
 // its own failures, so most endings change nothing.
 func count(v *roster.Verdict, c candidate, in circumstances) {
 	d := in.finished
-	switch listed := d.Listed[c.ID]; {
+	listed := d.Listed[c.ID]
+	// One that ended before it had chosen its targets says nothing of whom it would take.
+	leftOut := !listed && (len(d.Listed) > 0 || d.Empty())
+	switch {
 	case c.evidence.Failure != nil && c.evidence.Deployment == d.ID:
 		v.Attempts, v.Blocks, v.BlockedBy = v.Attempts+1, 0, ""
 		what := fmt.Sprintf("the install failed in deployment %s: %s", d.ID, summary(v.Failure))
 		retryOrEnd(v, v.Attempts, roster.Failed, what, in.now)
 	case !c.sentFor && (!listed || d.Empty()):
 		return // it joined too late
+	case leftOut && c.freshlyTagged(d.Created):
+		// The wait grows with the age of the tag.
+		wait := min(max(in.now.Sub(c.Presence.Tagged), 5*time.Second), firstRetry)
+		v.State, v.RetryAt = roster.Retrying, in.now.Add(wait).Truncate(time.Second)
+		v.Reason = fmt.Sprintf("deployment %s left it out, as CodeDeploy may not see its turn tag yet (next after %s)", d.ID, clock(v.RetryAt))
+	case leftOut && c.lifecycle.Pending():
+		v.NeedsInService = true
 	case setbackCause(d, in.blocker, nil) != "":
 		return // the whole fleet waits, and tries again
-	case !listed && c.lifecycle.Pending():
-		v.NeedsInService = true
 	case d.Empty():
 		v.Attempts, v.Blocks, v.BlockedBy = v.Attempts+1, 0, ""
 		v.State, v.RetryAt = roster.Unproven, time.Time{}
@@ -118,59 +148,4 @@ func summary(f roster.Failure) string {
 		words = f.Event + ": " + words
 	}
 	return words
-}
-
-// placement says what, if anything, keeps a catch-up from reaching the candidate.
-func placement(c candidate, group awscodedeploy.Group) (roster.State, string) {
-	switch {
-	case !c.selected() && c.group == "":
-		return roster.Unselected, "it is in no Auto Scaling group, and its tags do not match the deployment group's"
-	case !c.selected():
-		reason := fmt.Sprintf("Auto Scaling group %s is not attached to the deployment group", c.group)
-		if group.SelectsByTag() {
-			reason += ", and the instance's tags do not match"
-		}
-		return roster.Unselected, reason + "; if Terraform is waiting for load balancer health before it attaches the group, " +
-			"that is a deadlock: select by tag as well, or drop min_elb_capacity"
-	case c.lifecycle == asg.PendingWait && c.attached:
-		return roster.Waiting, "a launch hook holds it in Pending:Wait; CodeDeploy's own hook installs the revision there"
-	case c.lifecycle == asg.PendingWait:
-		return roster.Waiting, "a launch hook holds it in Pending:Wait"
-	}
-	return roster.Waiting, ""
-}
-
-// role is a candidate's part in a round.
-type role int
-
-const (
-	bystander role = iota // neither causes a deployment nor delays one
-	absent                // delays one, up to the longest wait
-	held                  // delays one in the same way, and then causes it
-	due                   // causes one
-	behind                // prevents one, because it would reach the host out of order
-)
-
-func roleOf(c candidate, v roster.Verdict, now time.Time) role {
-	backingOff := tooSoon(v.RetryAt, now)
-	switch {
-	case v.State == roster.Ready, v.State.OutOfAttempts(), !c.selected():
-		return bystander
-	case c.Turn().Lost:
-		return bystander // the healthy hosts go on
-	case c.Turn().Holds && live(c.Node, now), !c.Answered() && c.mayLackEarlier:
-		return behind
-	case !c.Answered() && v.Attempts > 0:
-		return bystander // one round has waited for it in vain already
-	case !c.Answered():
-		return absent
-	case c.lifecycle == asg.PendingWait && !c.attached && !v.NeedsInService && !backingOff:
-		// Not CodeDeploy's hook, so it may be waiting for the very application.
-		return held
-	case c.lifecycle.Pending():
-		return absent
-	case backingOff:
-		return bystander
-	}
-	return due
 }

@@ -96,7 +96,7 @@ func TestLocalAgentRunsItsCheck(t *testing.T) {
 		"/dev/null":                 {broken: true},
 	} {
 		running, detail, err := (LocalAgent{Check: command}).Running(t.Context())
-		if running != want.running || (err != nil) != want.broken || !strings.HasSuffix(detail, want.detail) || len(detail) > 2*keptOutput {
+		if running != want.running || (err != nil) != want.broken || !strings.HasSuffix(detail, want.detail) || len(detail) > 2*shownOutput {
 			t.Errorf("%s: got %v, %q, %v; want %+v", command, running, detail, err, want)
 		}
 	}

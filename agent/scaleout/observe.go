@@ -29,6 +29,8 @@ type observation struct {
 	finished *awscodedeploy.Results
 	plan     *plan
 	stall    stallFacts
+	// witness is what the round's deployment did about its witness, in the one pass that finds out.
+	witness awscodedeploy.Choice
 	// terminated are the records of instances that were terminated long ago.
 	terminated []roster.Node
 }
@@ -65,8 +67,11 @@ func (t *term) observeGroup(ctx context.Context, o *observation) (err error) {
 			return err
 		}
 	}
+	if o.witness, err = t.askWitness(ctx); err != nil {
+		return err
+	}
 	if t.aboutToSend {
-		if o.plan, err = t.prepare(ctx); err != nil {
+		if o.plan, err = t.prepare(ctx, o.nodes); err != nil {
 			return err
 		}
 	}
@@ -85,8 +90,23 @@ func (t *term) observeGroup(ctx context.Context, o *observation) (err error) {
 	return err
 }
 
-// rosterDigest changes when a node arrives, answers, or has something installed.
-type rosterDigest struct{ nodes, answered, installed int }
+// holds says whether a launch hook may be holding any registered node.
+func (o observation) holds() roster.Holds {
+	pending := func(c candidate) bool { return c.Presence != nil && c.lifecycle.Pending() }
+	if !o.survey.usable() || slices.ContainsFunc(o.candidates, pending) {
+		return roster.SomeHeld
+	}
+	return roster.NoneHeld
+}
+
+// rosterDigest counts the nodes that lack proof, by how far they have got.
+type rosterDigest struct{ nodes, answered, installed, tagged, held, released int }
+
+// grewFrom reports whether any node has got further.
+func (d rosterDigest) grewFrom(before rosterDigest) bool {
+	return d.nodes > before.nodes || d.answered > before.answered || d.installed > before.installed ||
+		d.tagged > before.tagged || d.held > before.held || d.released > before.released
+}
 
 func digest(nodes []roster.Node) (d rosterDigest) {
 	for _, n := range nodes {
@@ -99,6 +119,14 @@ func digest(nodes []roster.Node) (d rosterDigest) {
 		}
 		if n.Presence.Installed != "" {
 			d.installed++
+		}
+		if !n.Presence.Tagged.IsZero() {
+			d.tagged++
+		}
+		if n.Held() {
+			d.held++
+		} else if n.Verdict != nil && n.Verdict.NeedsInService {
+			d.released++
 		}
 	}
 	return d
@@ -115,7 +143,10 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 	}
 	now, before := digest(nodes), t.lastRoster
 	t.lastRoster = now
-	if now.nodes <= before.nodes && now.answered <= before.answered && now.installed <= before.installed {
+	if now.answered > before.answered {
+		t.lastAnswer = time.Now()
+	}
+	if !now.grewFrom(before) {
 		return false
 	}
 	// News brings the next survey forward, but by less in a large fleet, where
@@ -156,11 +187,26 @@ func (t *term) wasSentFor(id string) bool {
 
 // examine looks for the candidate's proof.
 func (t *term) examine(ctx context.Context, c *candidate) (err error) {
-	subject := awscodedeploy.SubjectOf(c.ID, t.survey.machines[c.ID])
+	subject := awscodedeploy.SubjectOf(c.ID, c.machine)
 	subject.Hints = c.Hints()
-	if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
+	if c.heldForCode() && c.attached {
+		c.launching = t.mayBeLaunching(c.Presence.Hold.Since)
+	} else if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
 		return nil // the launch hook is not done, and a search would be wasted
 	}
 	c.evidence, err = t.history.Examine(ctx, t.survey.group, subject)
 	return err
+}
+
+// launchShowsWithin is how long after a daemon has found itself held its launch deployment may take to show.
+const launchShowsWithin = 10 * time.Second
+
+// mayBeLaunching reports whether CodeDeploy's own hook may be installing on an instance that has been held since then.
+// Reading each launch deployment's target would take a call for each, and none that began later can be this instance's.
+func (t *term) mayBeLaunching(heldSince time.Time) bool {
+	latest := heldSince.Add(launchShowsWithin)
+	surveyedAt := t.now().Add(-time.Since(t.survey.at))
+	return surveyedAt.Before(latest) || t.history.Newest(func(d *awscodedeploy.Deployment) bool {
+		return d.Kind == awscodedeploy.Launch && !d.Ended() && d.Created.Before(latest)
+	}) != nil
 }

@@ -5,22 +5,22 @@ import (
 	"time"
 
 	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/fleet/roster"
 )
 
-// parallelWithin is how long a finding that no outdated instance serves may be relied on.
-const parallelWithin = 10 * time.Second
+// findingKeeps is how long a finding that no outdated instance serves may be relied on.
+const findingKeeps = 10 * time.Second
 
 // plan is a catch-up that is ready to send.
 type plan struct {
 	request awscodedeploy.CatchUpRequest
-	// notParallel says why it keeps the group's own configuration, if another was wanted.
-	notParallel string
+	finding
 	// at is when history was last read for it.
 	at time.Time
 }
 
 // prepare reads what the catch-up depends on.
-func (t *term) prepare(ctx context.Context) (*plan, error) {
+func (t *term) prepare(ctx context.Context, nodes []roster.Node) (*plan, error) {
 	group := t.survey.group
 	request, err := t.history.PrepareCatchUp(ctx, group)
 	if err != nil {
@@ -30,14 +30,15 @@ func (t *term) prepare(ctx context.Context) (*plan, error) {
 	if t.nameRevision {
 		p.request.Revision = group.Revision
 	}
-	if !t.opts.Settings.Parallel || !group.InBatches() {
+	if !t.wantsParallel() && !t.wantsOverride() {
 		return p, nil
 	}
 	instances, err := t.deployments.Instances(ctx, group)
 	if err != nil {
 		return nil, err
 	}
-	if p.notParallel, err = t.history.DoubtAboutAllAtOnce(ctx, group, instances); p.notParallel != "" || err != nil {
+	search := t.newServingSearch(instances, nodes)
+	if p.finding, err = search.run(ctx); p.doubt != "" || err != nil {
 		return p, err
 	}
 	// That may have taken many calls. Asked again on fresh history, it takes none,
@@ -46,15 +47,47 @@ func (t *term) prepare(ctx context.Context) (*plan, error) {
 	if err := t.history.Refresh(ctx, t.now()); err != nil {
 		return nil, err
 	}
-	p.notParallel, err = t.history.DoubtAboutAllAtOnce(ctx, group, instances)
-	p.request.AllAtOnce = p.notParallel == ""
-	return p, err
+	if p.finding, err = search.run(ctx); p.doubt != "" || err != nil {
+		return p, err
+	}
+	p.request.AllAtOnce, p.request.IgnoreAlarms = t.wantsParallel(), t.wantsOverride()
+	return p, nil
+}
+
+func (t *term) wantsParallel() bool { return t.opts.Settings.Parallel && t.survey.group.InBatches() }
+
+func (t *term) wantsOverride() bool {
+	return t.opts.Settings.IgnoreAlarms && t.survey.group.HasAlarms && t.overrideDenied == ""
 }
 
 // asOf returns the plan as it may be sent at now.
 func (p plan) asOf(now time.Time) plan {
-	if p.request.AllAtOnce && now.Sub(p.at) > parallelWithin {
-		p.request.AllAtOnce, p.notParallel = false, "AWS answered too slowly for the survey to be fresh"
+	reliesOnFinding := p.request.AllAtOnce || p.request.IgnoreAlarms
+	if reliesOnFinding && now.Sub(p.at) > findingKeeps {
+		p.request.AllAtOnce, p.request.IgnoreAlarms = false, false
+		p.doubt = "AWS answered too slowly for the survey to be fresh"
 	}
 	return p
+}
+
+// whyNotParallel is "" unless the plan keeps the group's own configuration against the settings.
+func (t *term) whyNotParallel(p plan) string {
+	if !t.wantsParallel() {
+		return ""
+	}
+	return p.doubt
+}
+
+// whyAlarmsAreKept is what an operator needs to know if an alarm stops the catch-up.
+func (t *term) whyAlarmsAreKept(p plan) string {
+	const flag = "--codedeploy-ignore-alarms"
+	switch {
+	case !t.survey.group.HasAlarms, p.request.IgnoreAlarms:
+		return ""
+	case !t.opts.Settings.IgnoreAlarms:
+		return "if new hosts are what would clear it, give the daemons " + flag
+	case t.overrideDenied != "":
+		return flag + " needs codedeploy:UpdateDeploymentGroup: " + t.overrideDenied
+	}
+	return flag + " does not apply, because " + p.doubt
 }

@@ -27,6 +27,8 @@ const (
 	// DynamoDB's TTL would take days, and every read of the roster pays for each record.
 	keepTerminated = time.Hour
 	tidyEvery      = 10 * time.Minute
+	// keptAbandoned is how many records of abandoned instances are left for the TTL.
+	keptAbandoned = 5
 )
 
 // writeAll makes one write for each item, for as long as the lease is held.
@@ -94,7 +96,21 @@ func (t *term) findTerminated(ctx context.Context, nodes []roster.Node) ([]roste
 	if err := t.describe(ctx, t.survey, ask); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(idle, func(n roster.Node) bool { return !t.survey.machines[n.ID].Gone() }), nil
+	return sparingAbandoned(slices.DeleteFunc(idle, func(n roster.Node) bool { return !t.survey.machines[n.ID].Gone() }), now), nil
+}
+
+// sparingAbandoned leaves out the last few nodes that abandoned their launch hook. Their records hold the only copy of their logs.
+func sparingAbandoned(nodes []roster.Node, now time.Time) (rest []roster.Node) {
+	slices.SortFunc(nodes, func(a, b roster.Node) int { return cmp.Compare(a.IdleFor(now), b.IdleFor(now)) })
+	spared := 0
+	for _, n := range nodes {
+		if n.Abandoned() && spared < keptAbandoned {
+			spared++
+			continue
+		}
+		rest = append(rest, n)
+	}
+	return rest
 }
 
 // deleteRecords only saves costs, so its failure holds nothing up. A role that was made

@@ -1,9 +1,13 @@
 package scaleout
 
 import (
+	"slices"
 	"time"
 
+	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -27,11 +31,34 @@ type candidate struct {
 	evidence         awscodedeploy.Evidence
 	// sentFor says that the round's deployment was sent for it.
 	sentFor bool
-	// mayLackEarlier says that it is new, in a fleet whose hosts need another group first.
-	mayLackEarlier bool
+	machine ec2instance.Machine
+	// byTurnTag says that its turn tag, which it may not have yet, is what makes the group select it.
+	byTurnTag bool
+	// launching says that CodeDeploy's own launch hook may be installing on it.
+	launching bool
 }
 
 func (c candidate) selected() bool { return c.attached || c.tagged }
+
+// turnHasCome reports whether it has the applications before this group's.
+func (c candidate) turnHasCome() bool { return c.Turn().Reason == "" }
+
+// awaitsTag reports whether the group will select it once its turn tag is set, and shows.
+func (c candidate) awaitsTag(now time.Time) bool {
+	return c.byTurnTag && !c.tagged && (c.Presence.Tagged.IsZero() || c.freshlyTagged(now))
+}
+
+func (c candidate) freshlyTagged(at time.Time) bool {
+	return c.byTurnTag && at.Sub(c.Presence.Tagged) < tagLag
+}
+
+// heldForCode reports whether rollcall's own launch hook holds it, which waits for this roll call.
+// A daemon that may not ask is taken to be held by it.
+func (c candidate) heldForCode() bool {
+	return c.lifecycle == asg.PendingWait && (c.Held() || c.cannotEndHold())
+}
+
+func (c candidate) cannotEndHold() bool { return c.Presence != nil && c.Presence.Hold.Problem != "" }
 
 // live reports whether a daemon is waiting to hear about the node.
 func live(n roster.Node, now time.Time) bool {
@@ -72,9 +99,18 @@ func (r *roll) add(s *survey, n roster.Node, sentFor bool) {
 		r.departing = append(r.departing, n.ID)
 	case n.Presence.Leaving():
 	case present:
-		attached := isMember && s.group.Attaches(member.group)
-		r.candidates = append(r.candidates, candidate{Node: n, membership: member, attached: attached, tagged: tagged, sentFor: sentFor})
+		c := candidate{Node: n, membership: member, machine: machine, tagged: tagged, sentFor: sentFor}
+		c.attached = isMember && s.group.Attaches(member.group)
+		c.byTurnTag = n.HasEarlier(s.fleet) && !c.attached && s.decidedByTurnTag(machine.Tags)
+		r.candidates = append(r.candidates, c)
 	default:
 		r.unplaced = append(r.unplaced, n)
 	}
+}
+
+// decidedByTurnTag reports whether the group selects an instance with these tags if, and only if, it has the turn tag too.
+func (s *survey) decidedByTurnTag(tags cloud.Tags) bool {
+	turn := s.fleet.TurnTag()
+	others := slices.DeleteFunc(slices.Clone(tags), func(t cloud.Tag) bool { return t.Key == turn.Key })
+	return !s.group.Matches(others) && s.group.Matches(append(others, turn))
 }

@@ -10,7 +10,6 @@ package scaleout
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -64,6 +63,7 @@ type RollCall struct {
 	scaling     *asg.Client
 	machines    *ec2instance.Client
 	checkAgent  pace.Wakeup
+	turnCame    pace.Wakeup
 
 	// For the following goroutine alone.
 	incarnation      string
@@ -74,11 +74,10 @@ type RollCall struct {
 	epochSince       time.Time // when it first saw that epoch, or ended its own term in it
 	standAside       time.Time // it failed as leader, and lets others try until then
 
-	mu      sync.Mutex
-	ledger  roster.Ledger
-	leading bool
-	// published says that the ledger has been read.
-	published bool
+	mu          sync.Mutex
+	ledger      roster.Ledger
+	leading     bool
+	publishedAt time.Time
 }
 
 func newRollCall(opts Options, m metrics, sequence *Sequence) *RollCall {
@@ -92,6 +91,7 @@ func newRollCall(opts Options, m metrics, sequence *Sequence) *RollCall {
 		scaling:     asg.New(opts.AWS),
 		machines:    ec2instance.New(opts.AWS),
 		checkAgent:  pace.NewWakeup(),
+		turnCame:    pace.NewWakeup(),
 	}
 }
 
@@ -104,7 +104,7 @@ func (r *RollCall) Ledger() (ledger roster.Ledger, leading bool) {
 
 func (r *RollCall) publish(ledger roster.Ledger, leading bool) {
 	r.mu.Lock()
-	r.ledger, r.leading, r.published = ledger, leading, true
+	r.ledger, r.leading, r.publishedAt = ledger, leading, time.Now()
 	r.mu.Unlock()
 	r.sequence.update()
 }
@@ -146,7 +146,7 @@ func (r *RollCall) WatchAgent(ctx context.Context) {
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.updateSelf()
 	// A settled node looks once at start, in case its last run was watching for a late request.
-	settled := self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest() && !r.sequence.awaits(r)
+	settled := self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest()
 	if !self.Registered || self.Presence.Leaving() || settled {
 		return idlePoll, nil // the reporter wakes this loop if that changes
 	}
@@ -202,8 +202,6 @@ func (r *RollCall) readLease(ctx context.Context) (roster.Ledger, error) {
 func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait time.Duration, wanted bool) {
 	outOfAttempts := self.Verdict != nil && self.Verdict.State.OutOfAttempts() || self.Turn().Lost
 	switch {
-	case self.ProofStored && r.sequence.awaits(r):
-		return pace.Jitter(verdictPoll), true
 	// Someone must finish an open round, even a node that has no attempts left.
 	case self.ProofStored || outOfAttempts && ledger.Round == nil:
 		// One term serves the whole fleet, so none is due until a minute after anyone's.
@@ -241,10 +239,13 @@ func (r *RollCall) updateSelf() presence.View {
 	switch {
 	case self.Proven() && !r.timed:
 		r.timed = true
-		if !slices.ContainsFunc(r.sequence.Stages(), func(s Stage) bool { return !s.proven }) {
+		if Lacking(r.sequence.Stages()) == nil {
 			r.metrics.timeToReady.Set(time.Since(r.incarnationBegan).Seconds())
 		}
 		r.opts.Loop.Log().Info("ready", "deployment", self.Verdict.Deployment)
+		if self.Verdict.OutOfOrder {
+			r.opts.Loop.Log().Warn("installed out of order", "because", text.Line(self.Verdict.Reason))
+		}
 		_ = r.opts.Self.Save() // the reporter retries this, and reports it
 	case !self.Proven() && !ledger.Deploying():
 		// The leader needs no hint about its own deployment.

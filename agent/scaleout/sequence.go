@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -12,9 +13,8 @@ import (
 
 // Sequence is a host's roll calls, one for each of its deployment groups, in order.
 //
-// A catch-up cannot choose its targets, and a leader may not be allowed to read another group's
-// records. So each host keeps its own order: it answers in one group at a time, and tells the
-// others' leaders to wait for it.
+// A catch-up cannot choose its targets, so each host keeps its own order. Once it has the
+// applications before a group, it answers there and sets the tag by which that group selects it.
 type Sequence struct {
 	RollCalls []*RollCall
 	mu        sync.Mutex
@@ -34,11 +34,15 @@ func New(registry prometheus.Registerer, groups ...Options) *Sequence {
 type Stage struct {
 	Fleet roster.Fleet
 	roster.NodeStatus
-	Registered, Leading bool
-	proven              bool
-	// busy says that the group may have a catch-up under way.
-	busy bool
+	Registered, Leading, Proven bool
+	// Verdict is the leader's on the host's present incarnation, or zero.
+	Verdict roster.Verdict
+	// Holds is what a leader has lately said of launch hooks, or empty.
+	Holds roster.Holds
 }
+
+// ledgerKeeps is how long after a read the ledger is still believed about launch hooks.
+const ledgerKeeps = 2 * slowestPoll
 
 // Stages reports from memory.
 func (s *Sequence) Stages() []Stage {
@@ -46,58 +50,59 @@ func (s *Sequence) Stages() []Stage {
 	for i, r := range s.RollCalls {
 		self, fleet := r.opts.Self.View(), r.opts.Roster.Fleet
 		r.mu.Lock()
-		ledger, unread, leading := r.ledger, !r.published, r.leading
+		ledger, leading, publishedAt := r.ledger, r.leading, r.publishedAt
 		r.mu.Unlock()
 		stages[i] = Stage{
-			Fleet: fleet, NodeStatus: fleet.StatusOf(self.Node, ledger, self.Presence.Heartbeat), Registered: self.Registered, Leading: leading,
-			proven: self.Proven(), busy: unread || ledger.Deploying() || ledger.Round != nil && ledger.Round.Token != "",
+			Fleet: fleet, NodeStatus: fleet.StatusOf(self.Node, ledger, self.Presence.Heartbeat),
+			Registered: self.Registered, Leading: leading, Proven: self.Proven(),
+		}
+		if v := self.Verdict; v != nil && v.Incarnation == self.Incarnation() {
+			stages[i].Verdict = *v
+		}
+		if recent := leading || time.Since(publishedAt) < ledgerKeeps; recent && self.Registered {
+			stages[i].Holds = ledger.Holds
 		}
 	}
 	return stages
 }
 
-// update gives each group the host's turn in it.
-func (s *Sequence) update() {
-	if len(s.RollCalls) < 2 {
-		return
+// Lacking returns the first of the stages whose revision the host lacks, or nil.
+func Lacking(stages []Stage) *Stage {
+	if i := slices.IndexFunc(stages, func(s Stage) bool { return !s.Proven }); i >= 0 {
+		return &stages[i]
 	}
+	return nil
+}
+
+// update tells each group's record what the others mean for it.
+func (s *Sequence) update() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stages := s.Stages()
+	stages, first := s.Stages(), s.RollCalls[0].opts.Self.View().Presence
+	served := first.Served || Lacking(stages) == nil && first.Check.Phase == ""
 	for i, r := range s.RollCalls {
-		r.opts.Self.SetTurn(turnOf(stages, i))
+		if served {
+			r.opts.Self.SetServed()
+		}
+		turn := turnOf(stages, i)
+		r.opts.Self.SetTurn(turn)
+		if turn == (roster.Turn{}) {
+			r.turnCame.Wake()
+		}
 	}
 }
 
 // turnOf says what keeps the host from answering in one of its groups.
 func turnOf(stages []Stage, at int) roster.Turn {
-	if stages[at].proven {
+	first := Lacking(stages[:at])
+	if first == nil || stages[at].Proven {
 		return roster.Turn{}
 	}
-	if i := slices.IndexFunc(stages[:at], func(s Stage) bool { return !s.proven }); i >= 0 {
-		first := stages[i]
-		turn := roster.Turn{Reason: fmt.Sprintf("%s comes first", first.Fleet)}
-		switch first.State {
-		case roster.Failed, roster.Blocked, roster.Unproven:
-			turn.Lost, turn.Reason = true, fmt.Sprintf("%s, and the host is %s there", turn.Reason, first.State)
-		case roster.Waiting, roster.Deploying, roster.Retrying, roster.Draining:
-			turn.Holds = true
-		default: // it may never get there, so it is waited for only as any absent host is
-		}
-		return turn
+	turn := roster.Turn{Reason: fmt.Sprintf("%s comes first", first.Fleet)}
+	if first.State.OutOfAttempts() {
+		turn.Lost, turn.Reason = true, fmt.Sprintf("%s, and the host is %s there", turn.Reason, first.State)
 	}
-	// It may be a target of a later group's catch-up, if it launched just as that was sent. And an earlier
-	// group's can install on it again, since CodeDeploy may not count a success in a deployment that failed.
-	for i, s := range stages {
-		if i != at && s.busy && (i < at || !s.proven) {
-			return roster.Turn{Holds: true, Reason: fmt.Sprintf("a catch-up of %s may be installing on it", s.Fleet)}
-		}
-	}
-	return roster.Turn{}
-}
-
-// awaits reports whether a later group of this host waits for the end of a roll call's catch-up.
-func (s *Sequence) awaits(r *RollCall) bool {
-	stages, at := s.Stages(), slices.Index(s.RollCalls, r)
-	return stages[at].busy && slices.ContainsFunc(stages[at+1:], func(s Stage) bool { return !s.proven })
+	onItsWay := first.State == roster.Waiting || first.State == roster.Deploying
+	turn.Near = onItsWay && first.Attempts == 0
+	return turn
 }

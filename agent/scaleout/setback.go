@@ -21,7 +21,7 @@ func setbackCause(d *awscodedeploy.Results, blocker string, stall *roster.Stall)
 	case d.Alarms() != "":
 		return fmt.Sprintf("deployment %s was stopped because the alarm %s is ringing", d.ID, text.Head(d.Alarms(), 300))
 	case stall != nil && stall.Deployment == d.ID && d.Interrupted():
-		return fmt.Sprintf("deployment %s was stopped because it waited only for instances that are gone: %s", d.ID, stall.Gone)
+		return fmt.Sprintf("deployment %s was stopped because it waited only for %s", d.ID, stall.Awaited())
 	case len(d.Failed) > 0 && !d.Interrupted():
 		return fmt.Sprintf("deployment %s failed on instances that have since left: %s", d.ID, text.Some(d.Failed, 3))
 	}

@@ -2,12 +2,12 @@ package scaleout
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -25,13 +25,14 @@ type stallWatch struct {
 	deployment string
 	nextLook   time.Time
 	gone       []string
+	recurs     bool
 	confirmed  bool
 
 	stopProblem string
 	nextStop    time.Time
 }
 
-// stallFacts is zero unless the running deployment waits only for instances that are gone.
+// stallFacts is zero unless the running deployment waits only for instances that are stopped or terminated.
 type stallFacts struct {
 	*roster.Stall
 	// stoppable says that this daemon may stop it, and has only just seen that it should.
@@ -41,7 +42,7 @@ type stallFacts struct {
 }
 
 func (f stallFacts) String() string {
-	words := fmt.Sprintf("deployment %s waits only for instances that are gone: %s", f.Deployment, f.Gone)
+	words := "deployment " + f.Deployment + " waits only for " + f.Awaited()
 	switch {
 	case f.Stopped:
 		return words + "; it has been told to stop"
@@ -62,10 +63,15 @@ func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployme
 	looked := !now.Before(w.nextLook)
 	if looked {
 		w.nextLook = now.Add(stallLookEvery)
-		gone, err := t.deployments.AwaitedAndGone(ctx, running.ID)
+		down, err := t.deployments.AwaitedAndDown(ctx, running.ID)
 		if err != nil {
 			return stallFacts{}, err
 		}
+		var gone []string
+		for _, m := range down {
+			gone = append(gone, m.ID)
+		}
+		w.recurs = slices.ContainsFunc(down, func(m ec2instance.Machine) bool { return !m.Gone() })
 		w.gone, w.confirmed = gone, len(gone) > 0 && slices.Equal(gone, w.gone)
 	}
 	if !w.confirmed {
@@ -73,13 +79,13 @@ func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployme
 	}
 	stopped := t.ledger.Stall != nil && t.ledger.Stall.Deployment == running.ID && t.ledger.Stall.Stopped
 	return stallFacts{
-		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Stopped: stopped},
+		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Recurs: w.recurs, Stopped: stopped},
 		stoppable: looked && !stopped && t.opts.Settings.StopStalled && roundOf(running) != "" && !now.Before(w.nextStop),
 		problem:   w.stopProblem,
 	}, nil
 }
 
-// stop ends a stalled catch-up. If that fails, the round waits as it would without the flag.
+// stop ends a stalled catch-up. If that fails, the round waits until CodeDeploy gives up.
 func (t *term) stop(ctx context.Context, stall roster.Stall) error {
 	if err := t.held.Check(); err != nil {
 		return err
@@ -95,7 +101,7 @@ func (t *term) stop(ctx context.Context, stall roster.Stall) error {
 		t.log.Error("could not stop the stalled deployment", "deployment", text.Line(stall.Deployment), "problem", t.watch.stopProblem)
 		return nil
 	}
-	t.log.Warn("stopped the deployment, which waited only for instances that are gone",
+	t.log.Warn("stopped the deployment, which waited only for instances that are stopped or terminated",
 		"deployment", text.Line(stall.Deployment), "gone", text.Line(stall.Gone))
 	stall.Stopped = true
 	t.ledger.Stall, t.watch.stopProblem = &stall, ""

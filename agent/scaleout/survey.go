@@ -16,6 +16,7 @@ import (
 // survey is what AWS said when the leader last asked.
 type survey struct {
 	at    time.Time // when the asking began
+	fleet roster.Fleet
 	group awscodedeploy.Group
 	// missing says that the deployment group does not exist.
 	missing bool
@@ -38,10 +39,10 @@ func (s *survey) identity() roster.Group {
 }
 
 // halt says why no node can get a catch-up just now, or returns "".
-func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
+func (s *survey) halt() (roster.State, string) {
 	switch {
 	case s.missing:
-		return roster.Unselected, fmt.Sprintf("deployment group %s does not exist yet", fleet)
+		return roster.Unselected, fmt.Sprintf("deployment group %s does not exist yet", s.fleet)
 	case s.group.Unfit() != "":
 		return roster.Refused, s.group.Unfit()
 	case s.group.Revision.IsZero():
@@ -52,7 +53,7 @@ func (s *survey) halt(fleet roster.Fleet) (roster.State, string) {
 
 // takeSurvey asks AWS afresh, and sets the time of the next survey.
 func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
-	s := &survey{at: time.Now(), members: map[string]membership{}, machines: map[string]ec2instance.Machine{}}
+	s := &survey{at: time.Now(), fleet: t.opts.Roster.Fleet, members: map[string]membership{}, machines: map[string]ec2instance.Machine{}}
 	var err error
 	s.group, err = t.deployments.Group(ctx)
 	s.missing = awscodedeploy.IsMissingGroup(err)
@@ -115,12 +116,6 @@ func (t *term) surveyInstances(ctx context.Context, s *survey, nodes []roster.No
 		return err
 	}
 
-	if t.ledger.Round != nil && !t.ledger.Deploying() && s.group.SelectsByTag() && comesLater(t.opts.Roster.Fleet, nodes) {
-		if err := t.addBooting(ctx, s); err != nil {
-			return err
-		}
-	}
-
 	names := slices.Clone(s.group.ScalingGroups)
 	for _, m := range s.machines {
 		if name := m.ScalingGroup(); name != "" && m.Up() && !slices.Contains(names, name) {
@@ -171,15 +166,4 @@ func (t *term) describe(ctx context.Context, s *survey, ids []string) error {
 		s.machines[id] = found[id]
 	}
 	return nil
-}
-
-// addBooting adds the new instances that no record leads to yet, since a catch-up would take them in too.
-func (t *term) addBooting(ctx context.Context, s *survey) error {
-	selected, err := t.deployments.Instances(ctx, s.group)
-	for _, m := range selected {
-		if isNew(m, t.now()) {
-			s.machines[m.ID] = m
-		}
-	}
-	return err
 }

@@ -24,6 +24,9 @@ const (
 	passGapPerNode = 500 * time.Microsecond
 	// passTimeout bounds a pass. What it had read by then is kept for the next.
 	passTimeout = time.Minute
+	// gatherFor is how long after the last answer a round waits for hosts that lack their turn tag.
+	// It cannot reach them by mistake, so the wait only saves a deployment, and is short.
+	gatherFor = 30 * time.Second
 	// patience is how long a leader may fail before it lets another node try. The
 	// fault may be its own: its network, or its credentials.
 	patience = 2 * time.Minute
@@ -45,6 +48,11 @@ type term struct {
 	surveyEvery pace.Backoff
 	nextSurvey  time.Time
 	lastRoster  rosterDigest
+	lastAnswer  time.Time
+	// otherGroups are the histories of the hosts' other deployment groups, which are read only at need.
+	otherGroups map[roster.Fleet]*awscodedeploy.History
+	// overrideDenied is why this leader may not override the group's alarms, once it has tried.
+	overrideDenied string
 	// aboutToSend has the next pass read what the catch-up depends on.
 	aboutToSend bool
 	watch       stallWatch
@@ -58,6 +66,7 @@ func (r *RollCall) lead(held *lease.Held, ledger roster.Ledger) error {
 	t := &term{
 		RollCall: r, held: held, began: time.Now(), ledger: ledger, saved: ledger.Payload(),
 		log:         r.opts.Loop.Log().With("epoch", held.Epoch),
+		otherGroups: map[roster.Fleet]*awscodedeploy.History{},
 		surveyEvery: pace.Backoff{Min: time.Second, Max: slowestPoll},
 	}
 	t.inherit()
@@ -107,6 +116,7 @@ func (t *term) serve() (why string, err error) {
 		default:
 			wait = retry.Next()
 			t.ledger.Reason = "the leader is in trouble: " + text.Head(cloud.Explain(err), 500)
+			t.ledger.Holds = ""
 			_ = t.save() // the table may be the trouble
 		}
 		t.opts.Loop.Report(err)
@@ -138,7 +148,7 @@ func (t *term) passEvery(a assessment, nodes int) time.Duration {
 	if t.ledger.Deploying() && a.unstored == 0 {
 		return max(quickPoll, time.Until(t.nextPoll)) // no answer can join this round now
 	}
-	expecting := len(a.absent)+a.unsurveyed > 0 && a.halt == "" && time.Since(t.began) < t.opts.Settings.MaxWait
+	expecting := len(a.absent)+len(a.departing)+a.unsurveyed > 0 && a.halt == "" && time.Since(t.began) < t.opts.Settings.MaxWait
 	if a.round == nil && a.unstored == 0 && !expecting {
 		return followPoll
 	}

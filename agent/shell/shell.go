@@ -1,10 +1,13 @@
-package scaleout
+// Package shell runs the commands with which an operator checks a host.
+package shell
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -12,11 +15,11 @@ import (
 	"rollcall/internal/text"
 )
 
-const (
-	checkTimeout = 10 * time.Second
-	// keptOutput is how much of a check's output is shown. It is stored in the node's record.
-	keptOutput = 200
-)
+// keptOutput is how much of a command's output is kept. It is stored in the node's record.
+const keptOutput = 1024
+
+// ErrCannotRun means that the shell did not find the command, or may not execute it.
+var ErrCannotRun = errors.New("the shell cannot run it")
 
 // tail keeps the end of what is written to it.
 type tail struct{ text string }
@@ -26,36 +29,31 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// runCheck runs the operator's --codedeploy-agent-check.
-func runCheck(ctx context.Context, command string) (running bool, detail string, err error) {
-	limited, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	check := exec.CommandContext(limited, "/bin/sh", "-c", command)
-	// A group of its own, so that a time-out also ends what the shell started.
-	check.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	check.Cancel = func() error { return syscall.Kill(-check.Process.Pid, syscall.SIGKILL) }
-	var output tail
-	check.Stdout, check.Stderr = &output, &output
-	check.WaitDelay = time.Second // something that it left running may hold the output open
-	err = check.Run()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return true, "", nil
+// Environ is the environment for a program that the daemon starts.
+// With the notify socket in it, systemd's tools would speak for the daemon.
+func Environ() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOTIFY_SOCKET=") })
+}
+
+// Run returns the end of what the command printed, and an error unless it exited 0.
+// When it returns, the command and all that it started have been ended.
+func Run(ctx context.Context, command string) (output string, err error) {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	var printed tail
+	cmd.Env, cmd.Stdout, cmd.Stderr = Environ(), &printed, &printed
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second // something that it left running may hold the output open
+	err = cmd.Run()
+	if cmd.Process != nil {
+		_ = cmd.Cancel() // it fails if all have gone
 	}
-	exit, ran := errors.AsType[*exec.ExitError](err)
-	switch {
-	case ctx.Err() != nil:
-		return false, "", ctx.Err()
-	case limited.Err() != nil:
-		return false, "", fmt.Errorf("the agent check took longer than %s", checkTimeout)
-	case !ran:
-		return false, "", err
+	output = strings.TrimSpace(printed.text)
+	switch status := cmd.ProcessState.ExitCode(); {
+	case status == 0:
+		return output, nil
+	case status == 126, status == 127:
+		return output, fmt.Errorf("%w (%w)", ErrCannotRun, err)
 	}
-	detail = exit.Error()
-	if said := strings.TrimSpace(output.text); said != "" {
-		detail += ": " + said
-	}
-	if exit.ExitCode() == 126 || exit.ExitCode() == 127 {
-		return false, "", fmt.Errorf("the shell cannot run the agent check (%s)", detail)
-	}
-	return false, "the agent check fails with " + detail, nil
+	return output, err
 }

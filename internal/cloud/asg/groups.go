@@ -32,6 +32,12 @@ const (
 // Pending reports whether the instance is on its way into service.
 func (l Lifecycle) Pending() bool { return strings.HasPrefix(string(l), "Pending") }
 
+// Warm reports whether the instance is in the warm pool, or on its way in or out.
+func (l Lifecycle) Warm() bool { return strings.HasPrefix(string(l), "Warmed:") }
+
+// Warming reports whether the instance is on its way into the warm pool.
+func (l Lifecycle) Warming() bool { return strings.HasPrefix(string(l), "Warmed:Pending") }
+
 // Terminating reports whether the instance is on its way out.
 func (l Lifecycle) Terminating() bool { return strings.HasPrefix(string(l), "Terminating") }
 

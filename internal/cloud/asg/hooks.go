@@ -23,6 +23,9 @@ type Hook struct {
 	Continues bool
 }
 
+// ShortestTimeout is the least that AWS allows. It stands in for the time-out of a hook that may not be read.
+const ShortestTimeout = 30 * time.Second
+
 // Limit is the longest that the hook can hold an instance, heartbeats or not.
 func (h Hook) Limit() time.Duration { return min(100*h.Timeout, 48*time.Hour) }
 
@@ -38,7 +41,7 @@ func (c *Client) Hooks(ctx context.Context, group string) ([]Hook, error) {
 			Name:        aws.ToString(h.LifecycleHookName),
 			Terminating: strings.HasSuffix(aws.ToString(h.LifecycleTransition), "_TERMINATING"),
 			Timeout:     time.Duration(aws.ToInt32(h.HeartbeatTimeout)) * time.Second,
-			Continues:   aws.ToString(h.DefaultResult) == "CONTINUE",
+			Continues:   aws.ToString(h.DefaultResult) == string(Continue),
 		})
 	}
 	return hooks, nil
@@ -78,10 +81,19 @@ func (c *Client) Heartbeat(ctx context.Context, a Action) error {
 	return actionError(err)
 }
 
-// Continue completes the action. It never abandons, which would cut other hooks short.
-func (c *Client) Continue(ctx context.Context, a Action) error {
+// Result is how an action is completed.
+type Result string
+
+// The results. Abandon terminates an instance that is launching, and cuts its other hooks short.
+const (
+	Continue Result = "CONTINUE"
+	Abandon  Result = "ABANDON"
+)
+
+// Complete ends the action.
+func (c *Client) Complete(ctx context.Context, a Action, result Result) error {
 	_, err := c.api.CompleteLifecycleAction(ctx, &autoscaling.CompleteLifecycleActionInput{
-		AutoScalingGroupName: &a.Group, LifecycleHookName: &a.Hook, InstanceId: &a.Instance, LifecycleActionResult: aws.String("CONTINUE"),
+		AutoScalingGroupName: &a.Group, LifecycleHookName: &a.Hook, InstanceId: &a.Instance, LifecycleActionResult: aws.String(string(result)),
 	})
 	return actionError(err)
 }

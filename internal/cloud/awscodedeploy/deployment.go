@@ -60,11 +60,14 @@ var activeStatuses = []types.DeploymentStatus{
 // Ended reports whether the deployment has ended. A status that this build does
 // not know is not an end.
 func (d *Deployment) Ended() bool {
-	return d.Succeeded() || d.Status == types.DeploymentStatusFailed || d.Status == types.DeploymentStatusStopped
+	return d.Succeeded() || d.Status == types.DeploymentStatusFailed || d.Stopped()
 }
 
 // Succeeded is the overall result, which says nothing of any one instance.
 func (d *Deployment) Succeeded() bool { return d.Status == types.DeploymentStatusSucceeded }
+
+// Stopped reports whether a person, an alarm or rollcall ended it.
+func (d *Deployment) Stopped() bool { return d.Status == types.DeploymentStatusStopped }
 
 // FoundNoInstances reports whether it failed only because it had nothing to deploy to.
 func (d *Deployment) FoundNoInstances() bool { return d.ErrorCode == types.ErrorCodeNoInstances }
@@ -73,7 +76,7 @@ func (d *Deployment) FoundNoInstances() bool { return d.ErrorCode == types.Error
 // instances: an alarm, a stop, or a fault in CodeDeploy or in the group's settings.
 func (d *Deployment) Interrupted() bool {
 	byInstances := []types.ErrorCode{types.ErrorCodeHealthConstraints, types.ErrorCodeAgentIssue, types.ErrorCodeNoInstances}
-	return d.Status == types.DeploymentStatusStopped ||
+	return d.Stopped() ||
 		d.Status == types.DeploymentStatusFailed && !slices.Contains(byInstances, d.ErrorCode)
 }
 

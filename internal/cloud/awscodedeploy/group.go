@@ -54,6 +54,8 @@ type Group struct {
 	// FollowsOn says that CodeDeploy itself updates instances that were launched
 	// during a release.
 	FollowsOn bool
+	// HasAlarms says that an alarm can stop its deployments.
+	HasAlarms bool
 	// LastTook is how long the last successful deployment ran.
 	LastTook time.Duration
 	// Latest is the id of its newest deployment, however that went.
@@ -81,6 +83,7 @@ func (c *Client) Group(ctx context.Context) (Group, error) {
 		Revision:  Revision{info.TargetRevision},
 		Config:    aws.ToString(info.DeploymentConfigName),
 		FollowsOn: info.OutdatedInstancesStrategy != types.OutdatedInstancesStrategyIgnore,
+		HasAlarms: info.AlarmConfiguration != nil && info.AlarmConfiguration.Enabled,
 		platform:  info.ComputePlatform,
 		blueGreen: info.DeploymentStyle != nil && info.DeploymentStyle.DeploymentType == types.DeploymentTypeBlueGreen,
 	}

@@ -109,7 +109,11 @@ func (c *Client) Instances(ctx context.Context, g Group) ([]ec2instance.Machine,
 	if err := c.addTagged(ctx, g, found); err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b ec2instance.Machine) int { return strings.Compare(a.ID, b.ID) }), nil
+	return inOrder(found), nil
+}
+
+func inOrder(byID map[string]ec2instance.Machine) []ec2instance.Machine {
+	return slices.SortedFunc(maps.Values(byID), func(a, b ec2instance.Machine) int { return strings.Compare(a.ID, b.ID) })
 }
 
 func (c *Client) members(ctx context.Context, g Group) (map[string]asg.Lifecycle, error) {

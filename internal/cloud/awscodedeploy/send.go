@@ -15,10 +15,10 @@ type CatchUpRequest struct {
 	// Revision is best left zero. One that was read earlier can undo a release
 	// that finished in between.
 	Revision Revision
-	// AllAtOnce sets the group's own deployment configuration aside. That is safe
-	// only just after DoubtAboutAllAtOnce has found none.
-	AllAtOnce bool
-	options   installOptions
+	// AllAtOnce sets the group's own deployment configuration aside, and IgnoreAlarms its alarms.
+	// Either is safe only just after it has been established that no outdated instance is serving.
+	AllAtOnce, IgnoreAlarms bool
+	options                 installOptions
 }
 
 // PrepareCatchUp copies what a catch-up must share with the last release. With
@@ -44,14 +44,18 @@ func (h *History) PrepareCatchUp(ctx context.Context, g Group) (CatchUpRequest, 
 	return CatchUpRequest{options: model.options}, nil
 }
 
-// SendCatchUp sends the request once, with the token as its description. The
-// group's alarms stay in force.
+// SendCatchUp sends the request once, with the token as its description.
 func (c *Client) SendCatchUp(ctx context.Context, r CatchUpRequest, token string) (id string, err error) {
 	var config *string
 	if r.AllAtOnce {
 		config = aws.String(AllAtOnce)
 	}
+	var alarms *types.AlarmConfiguration
+	if r.IgnoreAlarms {
+		alarms = &types.AlarmConfiguration{Enabled: false}
+	}
 	return c.sendOnce(ctx, token, &codedeploy.CreateDeploymentInput{
+		OverrideAlarmConfiguration:    alarms,
 		UpdateOutdatedInstancesOnly:   true,
 		Revision:                      r.Revision.location,
 		DeploymentConfigName:          config,

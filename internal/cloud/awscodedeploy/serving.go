@@ -11,26 +11,50 @@ import (
 // errTooLong means that a search ran out of its budget of calls.
 var errTooLong = errors.New("the deployment group's history is too long to read")
 
-// DoubtAboutAllAtOnce returns "" if no outdated instance can be serving, so that a
-// catch-up may install on all its targets together. Otherwise it says why not.
-// instances must be all that the group selects.
-func (h *History) DoubtAboutAllAtOnce(ctx context.Context, g Group, instances []ec2instance.Machine) (string, error) {
+// Census is what a group's history says of the instances that its next catch-up could take in.
+// Those that it leaves out are known to be current.
+type Census struct {
+	// Doubt, if set, says why some instance may be serving and outdated. The lists are then incomplete.
+	Doubt string
+	// Bare have had no successful install from this group, unless its launch hook made them current.
+	Bare []ec2instance.Machine
+	// Partial got the revision from a catch-up that did not succeed overall.
+	// AWS does not document whether it then counts them as current.
+	Partial []PartialSuccess
+}
+
+// PartialSuccess is an instance whose last install succeeded, in a catch-up that did not.
+type PartialSuccess struct {
+	Instance   ec2instance.Machine
+	Deployment *Deployment
+}
+
+// Doubt says why the instance may be serving and outdated.
+func (p PartialSuccess) Doubt() string {
+	return mayServe(p.Instance.ID, p.Deployment, "ended "+string(p.Deployment.Status))
+}
+
+func mayServe(instance string, last *Deployment, why string) string {
+	return fmt.Sprintf("%s may be serving and outdated, since its last deployment, %s, %s", instance, last.ID, why)
+}
+
+// TakeCensus reads the history of each instance. instances must be all that the group selects.
+func (h *History) TakeCensus(ctx context.Context, g Group, instances []ec2instance.Machine) (c Census, err error) {
 	if g.onPremises {
-		return "the deployment group also selects on-premises instances, which rollcall cannot see", nil
+		return Census{Doubt: "the deployment group also selects on-premises instances, which rollcall cannot see"}, nil
 	}
 	if d := h.Newest(func(d *Deployment) bool { return !d.Ended() && !launchOfCurrent(d, g) }); d != nil {
-		return fmt.Sprintf("deployment %s is still running", d.ID), nil
+		return Census{Doubt: fmt.Sprintf("deployment %s is still running", d.ID)}, nil
 	}
 	for _, m := range instances {
-		doubt, err := h.doubtAbout(ctx, g, SubjectOf(m.ID, m))
-		if errors.Is(err, errTooLong) {
-			return fmt.Sprintf("%v for %s", err, m.ID), nil
+		if err = h.count(ctx, g, m, &c); errors.Is(err, errTooLong) {
+			return Census{Doubt: fmt.Sprintf("%v for %s", err, m.ID)}, nil
 		}
-		if doubt != "" || err != nil {
-			return doubt, err
+		if c.Doubt != "" || err != nil {
+			break
 		}
 	}
-	return "", nil
+	return c, err
 }
 
 // launchOfCurrent reports whether d is a launch deployment that leaves its instance current.
@@ -38,36 +62,46 @@ func launchOfCurrent(d *Deployment, g Group) bool {
 	return d.Kind == Launch && d.Revision.Is(g.Revision) && (d.Succeeded() || !d.Ended())
 }
 
-// doubtAbout clears an instance that has never had a successful install, or whose newest
-// target succeeded in a deployment of the current revision that succeeded overall.
-// AWS does not document how it counts an instance after any other ending.
-func (h *History) doubtAbout(ctx context.Context, g Group, s Subject) (string, error) {
-	// Launch deployments of the current revision can be passed over, at no cost in
-	// calls: with or without one, an instance that has no other target is clear.
+// count adds one instance to the census.
+func (h *History) count(ctx context.Context, g Group, m ec2instance.Machine, c *Census) error {
+	s := SubjectOf(m.ID, m)
+	// Launch deployments of the current revision can be passed over, at no cost in calls.
+	// An instance that has no other target is current if it has one of those, and otherwise bare.
 	newest, err := h.search(ctx, s, func(e *entry) (bool, error) {
 		if launchOfCurrent(&e.Deployment, g) {
 			return false, nil
 		}
 		return h.involved(ctx, e, s.ID)
 	})
-	if newest == nil || err != nil {
-		return "", err
+	if err != nil {
+		return err
+	}
+	if newest == nil {
+		c.Bare = append(c.Bare, m)
+		return nil
 	}
 	succeeded := newest.targets.succeeded[s.ID]
-	if succeeded && newest.Succeeded() && newest.Revision.Is(g.Revision) {
-		return "", nil
+	hasRevision := succeeded && newest.Revision.Is(g.Revision)
+	if hasRevision && newest.Succeeded() {
+		return nil
 	}
-	if installed, err := h.lastSuccess(ctx, s); installed == nil || err != nil {
-		return "", err
+	if hasRevision && newest.Kind == CatchUp {
+		c.Partial = append(c.Partial, PartialSuccess{m, &newest.Deployment})
+		return nil
 	}
-	why := "was of another revision"
-	switch {
+	switch installed, err := h.lastSuccess(ctx, s); {
+	case err != nil:
+		return err
+	case installed == nil:
+		c.Bare = append(c.Bare, m)
 	case !newest.Succeeded():
-		why = "ended " + string(newest.Status)
+		c.Doubt = mayServe(s.ID, &newest.Deployment, "ended "+string(newest.Status))
 	case !succeeded:
-		why = "failed on it"
+		c.Doubt = mayServe(s.ID, &newest.Deployment, "failed on it")
+	default:
+		c.Doubt = mayServe(s.ID, &newest.Deployment, "was of another revision")
 	}
-	return fmt.Sprintf("%s may be serving and outdated, since its last deployment, %s, %s", s.ID, newest.ID, why), nil
+	return nil
 }
 
 // involved reports whether the deployment may have changed how CodeDeploy counts the instance.

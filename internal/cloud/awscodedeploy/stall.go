@@ -2,6 +2,7 @@ package awscodedeploy
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -9,29 +10,29 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/codedeploy/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ec2instance"
 )
 
-// AwaitedAndGone returns the instances that a running deployment waits for, if EC2
-// says that all of them are terminated. Otherwise it returns none. Nothing tells
-// CodeDeploy that an instance has gone, so it waits up to an hour for each.
-func (c *Client) AwaitedAndGone(ctx context.Context, id string) ([]string, error) {
+// AwaitedAndDown returns the instances that a running deployment waits for, in order of id, if EC2
+// says that all of them are stopped or terminated. Otherwise it returns none. Nothing tells
+// CodeDeploy that an instance is down, so it waits up to an hour for each.
+func (c *Client) AwaitedAndDown(ctx context.Context, id string) ([]ec2instance.Machine, error) {
 	// With no install under way, it waits for those that are still pending.
 	for _, status := range []types.TargetStatus{types.TargetStatusInProgress, types.TargetStatusPending} {
-		var gone []string
+		down := map[string]ec2instance.Machine{}
 		for page, err := range c.targetPages(ctx, id, status) {
 			if err != nil {
 				return nil, err
 			}
 			found, err := c.machines.Describe(ctx, page)
 			// One that EC2 does not know may be very new, or on premises.
-			if err != nil || slices.ContainsFunc(page, func(id string) bool { return found[id].ID == "" || !found[id].Gone() }) {
+			if err != nil || slices.ContainsFunc(page, func(id string) bool { return found[id].ID == "" || found[id].Up() }) {
 				return nil, err
 			}
-			gone = append(gone, page...)
+			maps.Copy(down, found)
 		}
-		if len(gone) > 0 {
-			slices.Sort(gone)
-			return gone, nil
+		if len(down) > 0 {
+			return inOrder(down), nil
 		}
 	}
 	return nil, nil

@@ -186,3 +186,38 @@ func (h *History) Results(ctx context.Context, id string) (*Results, error) {
 func (h *History) FailureOn(ctx context.Context, id, instance string) (Failure, error) {
 	return h.failure(ctx, h.byID[id], instance)
 }
+
+// Choice is whether a catch-up took an instance in.
+type Choice int
+
+// The choices.
+const (
+	NotChosenYet Choice = iota // the catch-up has no targets so far
+	Unclear                    // it has ended in a way that hides the answer
+	TakenIn
+	LeftOut
+)
+
+// ChoiceOf reads what a known catch-up did about an instance. Ask while it runs: a current instance
+// may be listed as Skipped, and after an early end so may one that was never tried.
+func (h *History) ChoiceOf(ctx context.Context, id, instance string) (Choice, error) {
+	if d := h.Get(id); d == nil || d.Status != types.DeploymentStatusInProgress && !d.Ended() {
+		return NotChosenYet, nil
+	}
+	listed, err := h.client.listTargets(ctx, id, "")
+	switch {
+	case err != nil || len(listed) == 0:
+		return Unclear, err
+	case !listed[instance]:
+		return LeftOut, nil
+	}
+	skipped, err := h.client.listTargets(ctx, id, types.TargetStatusSkipped)
+	if err != nil || !skipped[instance] {
+		return TakenIn, err
+	}
+	d, err := h.Reread(ctx, id)
+	if err != nil || d.Ended() && !d.Succeeded() {
+		return Unclear, err
+	}
+	return LeftOut, nil
+}

@@ -1,4 +1,4 @@
-// Package ec2instance reads EC2 instances.
+// Package ec2instance reads and tags EC2 instances.
 package ec2instance
 
 import (
@@ -69,6 +69,12 @@ func (c *Client) Tagged(ctx context.Context, key, value string) (map[string]Mach
 	}
 	found := map[string]Machine{}
 	return found, c.collect(ctx, found, filters...)
+}
+
+// Tag gives an instance a tag. It is safe to repeat.
+func (c *Client) Tag(ctx context.Context, id string, tag cloud.Tag) error {
+	_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: []types.Tag{{Key: &tag.Key, Value: &tag.Value}}})
+	return err
 }
 
 func (c *Client) collect(ctx context.Context, found map[string]Machine, filters ...types.Filter) error {

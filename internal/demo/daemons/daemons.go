@@ -31,7 +31,11 @@ type Options struct {
 	Wanted func(*ec2.Instance) bool
 	// Handler stands for the program that Config names, on every instance.
 	Handler drain.Handler
-	Log     hclog.Logger
+	// ReadyCheck stands for the command that Config names. It runs with nothing held.
+	ReadyCheck func(ctx context.Context, instance string) (output string, err error)
+	// UserDataRuns says where user-data has yet to end; nil says nowhere.
+	UserDataRuns func(instance string) bool
+	Log          hclog.Logger
 }
 
 // Fleet is the daemons of one sandbox.
@@ -109,6 +113,8 @@ func (f *Fleet) start(id, boot string) {
 		CodeDeployAgent: codeDeployAgent{f.sb, id},
 		Local:           r.link,
 		DrainHandler:    f.opts.Handler,
+		Shell:           func(ctx context.Context, _ string) (string, error) { return f.opts.ReadyCheck(ctx, id) },
+		UserDataRuns:    func() bool { return f.opts.UserDataRuns != nil && f.opts.UserDataRuns(id) },
 		BootID:          boot,
 		Registry:        r.registry,
 		Log:             f.opts.Log,

@@ -28,6 +28,40 @@ type Ledger struct {
 	// until one ends otherwise.
 	Setback *Setback `json:"setback,omitempty"`
 	Stall   *Stall   `json:"stall,omitempty"`
+	// Counted is what target lists have shown of CodeDeploy.
+	Counted Counted `json:"counted,omitzero"`
+	// Holds spares each host of a scale-out from asking Auto Scaling whether a launch hook holds it.
+	Holds Holds `json:"holds,omitempty"`
+}
+
+// Holds says whether any registered node is still Pending. It is empty while no leader is watching.
+type Holds string
+
+// The answers.
+const (
+	NoneHeld Holds = "none"
+	SomeHeld Holds = "some"
+)
+
+// Counted says after which endings of a catch-up CodeDeploy counts the instances that succeeded in it as current.
+type Counted struct {
+	AfterStop    bool `json:"after_stop,omitempty"`
+	AfterFailure bool `json:"after_failure,omitempty"`
+}
+
+// After returns the answer for one ending.
+func (c *Counted) After(stopped bool) *bool {
+	if stopped {
+		return &c.AfterStop
+	}
+	return &c.AfterFailure
+}
+
+// Witness is an instance that succeeded in a catch-up which was stopped, or else failed.
+// Whether the next one takes it in shows how CodeDeploy counts all such instances.
+type Witness struct {
+	Instance string `json:"instance"`
+	Stopped  bool   `json:"stopped,omitempty"`
 }
 
 // Deploying reports whether a round is open and has its deployment.
@@ -41,13 +75,24 @@ type Setback struct {
 	RetryAt time.Time `json:"retry_at"`
 }
 
-// Stall is a deployment that waits only for instances that are gone.
+// Stall is a deployment that waits only for instances that are stopped or terminated.
 type Stall struct {
 	Deployment string `json:"deployment"`
 	// Gone names the first few of them.
 	Gone string `json:"gone"`
+	// Recurs says that one of them is only stopped, so that later deployments will take it in too.
+	Recurs bool `json:"recurs,omitempty"`
 	// Stopped says that a leader has stopped it.
 	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Awaited names the instances and, if they will stall the next deployment too, what to do about them.
+func (s Stall) Awaited() string {
+	if s.Recurs {
+		return "instances that are stopped or terminated: " + s.Gone +
+			"; a stopped one holds up every deployment that selects it, so start it, terminate it or remove its tags"
+	}
+	return "instances that are gone: " + s.Gone
 }
 
 // Round is one gathering of nodes and its one deployment.
@@ -69,6 +114,9 @@ type Round struct {
 	// wanted but not safe, NotParallel says why.
 	Parallel    bool   `json:"parallel,omitempty"`
 	NotParallel string `json:"not_parallel,omitempty"`
+	// AlarmsKept says why the attempt did not override the group's alarms, if it has any.
+	AlarmsKept string  `json:"alarms_kept,omitempty"`
+	Witness    Witness `json:"witness,omitzero"`
 	// Outcome is set when the round closes.
 	Outcome string `json:"outcome,omitempty"`
 }

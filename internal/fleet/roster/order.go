@@ -12,8 +12,8 @@ func (f Fleet) TurnTag() cloud.Tag { return cloud.Tag{Key: "rollcall:" + f.Strin
 // Turn says why a host with several deployment groups does not answer in one of them yet.
 type Turn struct {
 	Reason string `json:"reason"`
-	// Holds says that it is on its way through the others, so that no catch-up may take it in now.
-	Holds bool `json:"holds,omitempty"`
+	// Near says that nothing has gone wrong on its way through the earlier ones, so that it is worth a short wait.
+	Near bool `json:"holds,omitempty"`
 	// Lost says that it has failed an earlier group for good. Nobody waits for it.
 	Lost bool `json:"lost,omitempty"`
 }

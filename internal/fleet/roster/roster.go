@@ -88,6 +88,7 @@ func (r *Roster) WritePresence(ctx context.Context, last Node, p Presence) (Node
 		record, err = r.Table.Swap(ctx, change)
 	}
 	node := decodeNode(record)
+	node.Created = change.Old == ""
 	if node.Unreadable != nil {
 		return node, node.Unreadable
 	}

@@ -99,8 +99,8 @@ func (a *Adviser) aboutStall(s roster.Snapshot) []Advice {
 	}
 	return []Advice{{
 		Check: "stalled_deployment",
-		Problem: fmt.Sprintf("Deployment %s waits only for instances that are gone: %s. It holds up every other for up to an hour.",
-			stall.Deployment, stall.Gone),
+		Problem: fmt.Sprintf("Deployment %s waits only for %s. It holds up every other for up to an hour.",
+			stall.Deployment, stall.Awaited()),
 		Fix:     "stop it, and the roll call starts its next round",
 		Command: a.command("deploy", "stop-deployment", "--deployment-id", stall.Deployment, "--no-auto-rollback-enabled"),
 	}}

@@ -21,9 +21,9 @@ type stack struct {
 }
 
 func then(groups ...string) flag {
-	return func(c *config.CodeDeploy) {
+	return func(c *config.Config) {
 		for _, name := range groups {
-			c.Then = append(c.Then, roster.Fleet{Application: "shop", Group: name})
+			c.CodeDeploy.Then = append(c.CodeDeploy.Then, roster.Fleet{Application: "shop", Group: name})
 		}
 	}
 }
@@ -185,7 +185,7 @@ func TestLaterGroupsWaitForOneThatHasNoRevisionYet(t *testing.T) {
 func (s stack) otherDaemons(ids []string, first string, more ...string) *daemons.Fleet {
 	settings := config.Default()
 	settings.CodeDeploy.Application, settings.CodeDeploy.Group = "shop", first
-	then(more...)(&settings.CodeDeploy)
+	then(more...)(&settings)
 	return daemons.Start(s.Sandbox, daemons.Options{
 		Config: settings, Log: s.log.Logger(), Wanted: func(i *ec2.Instance) bool { return slices.Contains(ids, i.ID) },
 	})

@@ -41,14 +41,14 @@ func TestNewHostsInstallTogether(t *testing.T) {
 		s.ready(5*time.Minute, "v1", s.grow("blue", 2)...) // by the launch hook
 		s.ready(3*time.Minute, "v1", s.replace("green", 8)...)
 		s.wantConfigs(codedeploy.AllAtOnce)
-	}, parallel)
+	})
 }
 
-func TestWithoutTheFlagTheGroupSetsThePace(t *testing.T) {
+func TestWithParallelOffTheGroupSetsThePace(t *testing.T) {
 	playShop(t, oneAtATime, func(s shop) {
 		s.ready(5*time.Minute, "v1", s.replace("green", 3)...)
 		s.wantConfigs(codedeploy.OneAtATime)
-	})
+	}, inBatches)
 }
 
 func TestABrokenGroupBlocksNobody(t *testing.T) {
@@ -62,7 +62,7 @@ func TestABrokenGroupBlocksNobody(t *testing.T) {
 		s.ready(2*time.Minute, "v1", s.replace("v5", 2)...)
 		s.ready(2*time.Minute, "v1", s.grow("blue", 1)...)
 		s.wantConfigs(slices.Repeat([]string{codedeploy.AllAtOnce}, 5)...)
-	}, parallel)
+	})
 }
 
 // Each set-up leaves an instance that may be serving and outdated, and returns what must be said of it.
@@ -141,7 +141,7 @@ func TestAnyDoubtKeepsTheGroupsPace(t *testing.T) {
 				s.wantReason(ids[1], "the group's own configuration", words)
 				s.ready(10*time.Minute, "v1", ids...)
 				s.wantConfigs(append(before, codedeploy.OneAtATime)...)
-			}, parallel)
+			})
 		})
 	}
 }
@@ -153,7 +153,7 @@ func TestAReleaseEndsTheDoubt(t *testing.T) {
 		s.idle(10 * time.Minute)
 		s.ready(2*time.Minute, "v3", s.replace("green", 3)...)
 		s.wantConfigs(codedeploy.AllAtOnce)
-	}, parallel)
+	})
 }
 
 func TestAReleaseThatFailsDuringTheSurveyIsSeen(t *testing.T) {
@@ -173,5 +173,5 @@ func TestAReleaseThatFailsDuringTheSurveyIsSeen(t *testing.T) {
 		})
 		s.ready(3*time.Minute, "v1", s.replace("green", 2)...)
 		s.wantConfigs(codedeploy.OneAtATime)
-	}, parallel)
+	})
 }

@@ -240,7 +240,7 @@ func TestInstanceDiesInMidDeployment(t *testing.T) {
 		s.wantNoAttempts(survivor)
 		s.ready(time.Minute, "v1", survivor)
 		s.settle(2)
-	})
+	}, inBatches, leaveStalled)
 }
 
 func TestWarmPool(t *testing.T) {
@@ -391,7 +391,7 @@ func TestBrokenHostBlocksNewcomers(t *testing.T) {
 		s.must(func() error { return s.AutoScaling.Member(broken).Terminate(true) })
 		s.ready(4*time.Minute, "v1", newcomer)
 		s.settle(4)
-	})
+	}, inBatches)
 }
 
 func TestEmptyCatchUpIsNotRepeated(t *testing.T) {

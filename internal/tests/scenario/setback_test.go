@@ -64,7 +64,7 @@ func TestAFaultOfTheGroupUsesNoAttempts(t *testing.T) {
 		s.wantNoAttempts(ids...)
 		s.Do(func() { s.web.Config = codedeploy.HalfAtATime })
 		s.ready(4*time.Minute, "v1", ids...)
-	})
+	}, inBatches)
 }
 
 // loseOne terminates one of the instances in mid-install, with no replacement, and returns the others.
@@ -104,7 +104,7 @@ func TestAStalledCatchUpIsStopped(t *testing.T) {
 				s.wantCalls(1, stop)
 				s.wantNothingCutShort()
 				s.wantMetric(1, "rollcall_stalled_stops_total", "ok")
-			}, stopStalled)
+			}, inBatches)
 		})
 	}
 }
@@ -117,7 +117,7 @@ func TestAStopThatTakesAnHourIsSentOnce(t *testing.T) {
 		s.wantReason(survivors[0], "told to stop")
 		s.ready(35*time.Minute, "v1", survivors...)
 		s.wantCalls(1, stop)
-	}, stopStalled)
+	}, inBatches)
 }
 
 func TestADeniedStopIsNamedAndTheRoundWaits(t *testing.T) {
@@ -131,7 +131,7 @@ func TestADeniedStopIsNamedAndTheRoundWaits(t *testing.T) {
 		s.wantCalls(1, create)
 		allow()
 		s.ready(5*time.Minute, "v1", survivors...)
-	}, stopStalled)
+	}, inBatches)
 }
 
 func TestSomeoneElsesStalledDeploymentIsLeftAlone(t *testing.T) {
@@ -144,7 +144,7 @@ func TestSomeoneElsesStalledDeploymentIsLeftAlone(t *testing.T) {
 		s.wantReason(id, "waits only for instances that are gone")
 		s.ready(45*time.Minute, "v1", id)
 		s.wantCalls(0, stop)
-	}, stopStalled)
+	})
 }
 
 func TestALiveInstanceWithASilentAgentIsNoStall(t *testing.T) {
@@ -156,7 +156,7 @@ func TestALiveInstanceWithASilentAgentIsNoStall(t *testing.T) {
 		s.Do(func() { s.CodeDeploy.StartAgent(slow) })
 		s.ready(3*time.Minute, "v1", ids...)
 		s.wantCalls(0, stop)
-	}, stopStalled)
+	})
 }
 
 // A tag still selects an instance that a hook holds, and it would go in mid-install.

@@ -29,10 +29,10 @@ var (
 )
 
 // flag is a daemon setting for a story.
-type flag func(*config.CodeDeploy)
+type flag func(*config.Config)
 
-func parallel(c *config.CodeDeploy)    { c.Parallel = true }
-func stopStalled(c *config.CodeDeploy) { c.StopStalled = true }
+func inBatches(c *config.Config)    { c.CodeDeploy.Parallel = false }
+func leaveStalled(c *config.Config) { c.CodeDeploy.StopStalled = false }
 
 // playShop starts with a group whose revision is v1, released a day ago.
 func playShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop), flags ...flag) {
@@ -46,7 +46,7 @@ func playNewShop(t *testing.T, spec codedeploy.GroupSpec, story func(shop), flag
 	settings := config.Default()
 	settings.CodeDeploy.Application, settings.CodeDeploy.Group = "shop", "web"
 	for _, set := range flags {
-		set(&settings.CodeDeploy)
+		set(&settings)
 	}
 	play(t, settings, func(s *scene) {
 		spec.Application, spec.Name = "shop", "web"

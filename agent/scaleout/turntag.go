@@ -1,0 +1,44 @@
+package scaleout
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"rollcall/agent/health"
+	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/roster"
+	"rollcall/internal/pace"
+	"rollcall/internal/text"
+)
+
+// tagLag is how long CodeDeploy may take to see a new tag. AWS does not say.
+// Until then, a catch-up that misses the host proves nothing about it.
+const tagLag = 3 * time.Minute
+
+// SetTurnTag waits until the host has the applications before this group, and then tags it.
+// The tag stays, since the group's releases select by it too.
+func (r *RollCall) SetTurnTag(ctx context.Context, loop *health.Loop) {
+	defer loop.Retire()
+	tag, retry := r.opts.Roster.Fleet.TurnTag(), pace.Backoff{Min: time.Second, Max: 30 * time.Second}
+	for ctx.Err() == nil {
+		self := r.opts.Self.View()
+		if self.Turn() != (roster.Turn{}) {
+			loop.Report(nil)
+			_ = pace.SleepOrWake(ctx, idlePoll, r.turnCame) // the loop's condition sees the same error
+			continue
+		}
+		err := r.machines.Tag(ctx, self.ID, tag)
+		if err == nil {
+			loop.Log().Info("set the turn tag", "key", tag.Key)
+			r.opts.Self.SetTagged("")
+			return
+		}
+		err = fmt.Errorf("cannot set the turn tag %s: %w", tag.Key, err)
+		if ctx.Err() == nil && !cloud.Transient(err) {
+			r.opts.Self.SetTagged(text.Head(cloud.Explain(err), 400))
+		}
+		loop.Report(err)
+		_ = pace.Sleep(ctx, retry.Next())
+	}
+}
