@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,8 +39,14 @@ func clusterBothWays(t *testing.T, l layout, story func(*cluster)) {
 func TestScaleIn(t *testing.T) {
 	clusterBothWays(t, layout{}, func(c *cluster) {
 		time.Sleep(time.Minute)
-		if i := slices.IndexFunc(c.Calls(), func(call gateway.Call) bool { return call.Service != "dynamodb" }); i >= 0 {
-			c.t.Errorf("an idle host called %s", c.Calls()[i].Action())
+		// At its start, each host asks once whether a launch hook holds it.
+		asked := map[string]bool{}
+		for _, call := range c.Calls() {
+			if call.Operation == "DescribeAutoScalingInstances" && !asked[call.Caller] {
+				asked[call.Caller] = true
+			} else if call.Service != "dynamodb" {
+				c.t.Errorf("an idle host called %s", call.Action())
+			}
 		}
 		c.Do(func() { c.DynamoDB.DropTable("rollcall") })
 		c.terminate()
