@@ -36,7 +36,7 @@ type Options struct {
 	Order []roster.Fleet
 	// Parallel and Handler are reported for the doctor.
 	Parallel, Handler bool
-	// Lost, if set, is called on finding that the table has lost the record.
+	// Lost, if set, is called on finding that the table has lost the node's proof. It must not block.
 	Lost func()
 	Loop *health.Loop
 	// Registry is used only by the first group's.
@@ -218,12 +218,14 @@ func (r *Reporter) SetTagged(problem string) {
 	})
 }
 
-// SetServed records that the host is ready, or has been. That matters only
-// once its settings have changed, so it waits for the next heartbeat.
+// SetServed records that the host is ready, or has been. That matters only to a
+// group whose revision it lacks, so for the others it waits for the next heartbeat.
 func (r *Reporter) SetServed() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.saved.Served = true
+	r.update(func() bool {
+		news := !r.saved.Served && r.saved.Proof == nil
+		r.saved.Served = true
+		return news
+	})
 }
 
 // SetLaunch records how the ready check and the launch hook stand. New words from
@@ -283,10 +285,16 @@ func (r *Reporter) Refresh(ctx context.Context) error {
 func (r *Reporter) Observe(node roster.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	proves := func(v *roster.Verdict) bool {
+		return v != nil && v.State == roster.Ready && v.Incarnation == r.saved.Incarnation
+	}
+	if proves(r.stored.Verdict) && !proves(node.Verdict) && r.opts.Lost != nil {
+		r.opts.Lost()
+	}
 	r.stored = node
 	switch v, proof := node.Verdict, r.saved.Proof; {
 	case v == nil:
-	case v.State == roster.Ready && v.Incarnation == r.saved.Incarnation:
+	case proves(v):
 		r.saved.Proof = v
 	case proof != nil && v.GroupID != proof.GroupID:
 		r.saved.Proof = nil

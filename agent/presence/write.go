@@ -84,7 +84,8 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 	case <-r.write: // this write carries every change so far
 	default:
 	}
-	if r.saved.Joined.IsZero() {
+	joining := r.saved.Joined.IsZero()
+	if joining {
 		r.saved.Joined = r.now()
 	}
 	last, presence, registered := r.stored, r.presence(), r.registered
@@ -103,19 +104,18 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 	if err != nil && node.Unreadable == nil {
 		return err
 	}
+	if ranHere := node.Replaced && node.Verdict != nil && node.Verdict.State == roster.Ready; joining && ranHere {
+		r.SetServed() // an earlier daemon got this far, and its state folder is lost
+	}
 	r.Observe(node)
 	r.mu.Lock()
 	r.registered = err == nil
 	r.mu.Unlock()
 	r.changed.Wake()
-	if err != nil {
-		return err
+	if err == nil {
+		r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
 	}
-	r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
-	if node.Created && registered && r.opts.Lost != nil {
-		r.opts.Lost()
-	}
-	return nil
+	return err
 }
 
 // saysTheSame reports whether a stored presence differs only by a heartbeat that is recent enough for a Quiet one.

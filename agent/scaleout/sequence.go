@@ -39,6 +39,8 @@ type Stage struct {
 	Verdict roster.Verdict
 	// Holds is what a leader has lately said of launch hooks, or empty.
 	Holds roster.Holds
+
+	served bool
 }
 
 // ledgerKeeps is how long after a read the ledger is still believed about launch hooks.
@@ -54,7 +56,7 @@ func (s *Sequence) Stages() []Stage {
 		r.mu.Unlock()
 		stages[i] = Stage{
 			Fleet: fleet, NodeStatus: fleet.StatusOf(self.Node, ledger, self.Presence.Heartbeat),
-			Registered: self.Registered, Leading: leading, Proven: self.Proven(),
+			Registered: self.Registered, Leading: leading, Proven: self.Proven(), served: self.Presence.Served,
 		}
 		if v := self.Verdict; v != nil && v.Incarnation == self.Incarnation() {
 			stages[i].Verdict = *v
@@ -78,8 +80,11 @@ func Lacking(stages []Stage) *Stage {
 func (s *Sequence) update() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stages, first := s.Stages(), s.RollCalls[0].opts.Self.View().Presence
-	served := first.Served || Lacking(stages) == nil && first.Check.Phase == ""
+	stages := s.Stages()
+	served := slices.ContainsFunc(stages, func(s Stage) bool { return s.served })
+	if Lacking(stages) == nil && stages[len(stages)-1].State == roster.Ready {
+		served = true
+	}
 	for i, r := range s.RollCalls {
 		if served {
 			r.opts.Self.SetServed()
@@ -102,7 +107,7 @@ func turnOf(stages []Stage, at int) roster.Turn {
 	if first.State.OutOfAttempts() {
 		turn.Lost, turn.Reason = true, fmt.Sprintf("%s, and the host is %s there", turn.Reason, first.State)
 	}
-	onItsWay := first.State == roster.Waiting || first.State == roster.Deploying
+	onItsWay := slices.Contains([]roster.State{roster.Waiting, roster.NoRevision, roster.Deploying}, first.State)
 	turn.Near = onItsWay && first.Attempts == 0
 	return turn
 }

@@ -11,8 +11,8 @@ type Node struct {
 	Verdict *Verdict
 	// Unreadable is set for a damaged or newer record, which is left as it is.
 	Unreadable error
-	// Created says that the write which returned this record found no presence there.
-	Created bool
+	// Replaced says that the write which returned this record found another presence there than its daemon's last.
+	Replaced bool
 
 	body, note string // as read, for compare-and-swap
 	expires    time.Time

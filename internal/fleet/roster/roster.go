@@ -82,13 +82,14 @@ func (r *Roster) WritePresence(ctx context.Context, last Node, p Presence) (Node
 		change.Old = last.body
 	}
 	record, err := r.Table.Swap(ctx, change)
-	if errors.Is(err, store.ErrConflict) && decodeNode(record).Unreadable == nil {
+	replaced := errors.Is(err, store.ErrConflict) && decodeNode(record).Unreadable == nil
+	if replaced {
 		// It holds an earlier run's presence, or a write whose reply was lost.
 		change.Old = record.Body
 		record, err = r.Table.Swap(ctx, change)
 	}
 	node := decodeNode(record)
-	node.Created = change.Old == ""
+	node.Replaced = replaced
 	if node.Unreadable != nil {
 		return node, node.Unreadable
 	}

@@ -32,7 +32,7 @@ func playStack(t *testing.T, story func(stack), flags ...flag) {
 	spec := codedeploy.GroupSpec{Application: "shop", Config: codedeploy.AllAtOnce, TagFilters: byWebTag, IgnoreOutdated: true, InstallTime: time.Minute}
 	playShop(t, spec, func(s shop) {
 		add := func(name string) *codedeploy.Group {
-			spec.Name = name
+			spec.Name, spec.TagFilters = name, byTurnTag(name)
 			return read(s.scene, func() *codedeploy.Group { return s.CodeDeploy.CreateGroup(spec) })
 		}
 		story(stack{s, add("api"), add("logs")})
@@ -88,7 +88,7 @@ func TestApplicationsComeInOrderWithALateJoiner(t *testing.T) {
 		ids = append(ids, s.grow("web", 1)...)
 		s.reach(6*time.Minute, roster.Ready, ids...)
 		s.wantInOrder(ids, s.web, s.api, s.logs)
-		s.wantCalls(5, create) // the last one serves the late joiner too
+		s.wantCalls(6, create) // the first three did not wait for it
 
 		time.Sleep(time.Minute)
 		s.ForgetCalls()
@@ -213,6 +213,7 @@ func TestHostsWithDifferentListsShareAGroup(t *testing.T) {
 func TestAListIsExtendedOnARunningFleet(t *testing.T) {
 	playStack(t, func(s stack) {
 		s.released(s.api)
+		s.Do(func() { s.api.TagFilters = byWebTag })
 		ids := s.launch("web", 3)
 		s.reach(3*time.Minute, roster.Ready, ids...)
 		time.Sleep(time.Hour)

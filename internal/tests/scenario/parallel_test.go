@@ -3,6 +3,7 @@ package scenario
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -173,5 +174,54 @@ func TestAReleaseThatFailsDuringTheSurveyIsSeen(t *testing.T) {
 		})
 		s.ready(3*time.Minute, "v1", s.replace("green", 2)...)
 		s.wantConfigs(codedeploy.OneAtATime)
+	})
+}
+
+func TestTheLeaderLearnsHowCodeDeployCountsAStoppedCatchUp(t *testing.T) {
+	const all, one = codedeploy.AllAtOnce, codedeploy.OneAtATime
+	for name, c := range map[string]struct {
+		switches codedeploy.Switches
+		want     []string
+	}{
+		"current, and not listed": {codedeploy.Switches{}, []string{all, one, all, all}},
+		"current, and skipped":    {codedeploy.Switches{CurrentListedAsSkipped: true, ReadLag: 4 * time.Second}, []string{all, one, all, all}},
+		"still outdated":          {codedeploy.Switches{PartialSuccessOutdated: true, CurrentListedAsSkipped: true}, []string{all, one, all, one}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playShop(t, oneAtATime, func(s shop) {
+				s.Do(func() { s.CodeDeploy.Switches = c.switches })
+				for _, name := range []string{"a", "b"} {
+					s.ready(3*time.Minute, "v1", s.loseOne(s.launch(name, 3))...)
+					s.idle(2 * time.Minute)
+					s.ready(6*time.Minute, "v1", s.launch(name+"-next", 2)...)
+					s.idle(5 * time.Minute)
+					time.Sleep(time.Minute) // the next round has another leader
+				}
+				s.wantConfigs(c.want...)
+			})
+		})
+	}
+}
+
+func TestAnInstanceThatIsStoppedInMidInstallStallsNoRound(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		off := read(s.scene, func() string { return s.EC2.Launch(ec2.Spec{Tags: webTag}).ID })
+		first := s.launch("green", 2)
+		s.installing(off)
+		s.Do(func() { s.EC2.Stop(off) })
+		s.ready(2*time.Minute, "v1", first...)
+		// Its tag still selects it, so each later catch-up meets it too.
+		for _, name := range []string{"second", "third"} {
+			s.ready(5*time.Minute, "v1", s.launch(name, 3)...)
+		}
+		s.idle(time.Minute)
+		s.wantNothingCutShort()
+		time.Sleep(time.Minute)
+		rounds, err := s.roster().Rounds(s.t.Context(), 1)
+		if err != nil || !strings.Contains(rounds[0].Cause, "start it") {
+			s.t.Fatalf("got %+v, %v", rounds, err)
+		}
+		s.Do(func() { s.EC2.Start(off) })
+		s.ready(3*time.Minute, "v1", off)
 	})
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,6 +33,9 @@ type scene struct {
 	// bare instances get no daemon at boot. Change it inside Do.
 	bare    map[string]bool
 	handler handler
+	// check answers for the ready check, and booting holds the instances whose user-data runs. Change them inside Do.
+	check   func(ctx context.Context, id string) (string, error)
+	booting map[string]bool
 }
 
 // play runs a story in virtual time. A failure prints what the daemons logged
@@ -41,18 +45,26 @@ func play(t *testing.T, settings config.Config, story func(*scene)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &daemons.Log{}, began: time.Now(), bare: map[string]bool{}}
+		s.booting = map[string]bool{}
 		defer s.Close()
 		defer func() { hostCalls.Add(s.Calls()) }()
 		s.Do(func() { s.DynamoDB.MakeTable(settings.Table) })
 		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
 			Config: settings,
 			Wanted: func(i *ec2.Instance) bool { return !s.bare[i.ID] },
-			Log:    s.log.Logger(), Handler: s.handler.run,
+			Log:    s.log.Logger(), Handler: s.handler.run, ReadyCheck: s.runCheck,
+			UserDataRuns: func(id string) bool { return read(s, func() bool { return s.booting[id] }) },
 		})
 		defer s.fleet.Close()
 		defer s.explainFailure()
 		story(s)
 	})
+}
+
+func (s *scene) runCheck(ctx context.Context, id string) (string, error) {
+	var check func(context.Context, string) (string, error)
+	s.Do(func() { check = s.check })
+	return check(ctx, id)
 }
 
 func (s *scene) explainFailure() {
