@@ -304,8 +304,11 @@ func auditLeaders(calls []gateway.Call) (violations []string) {
 	return nil
 }
 
-// partitionOf gives the fleet that a call is for, or "" if it names only a deployment.
+// partitionOf gives the fleet that a call is for, or "" if any fleet's leader may make it.
 func partitionOf(c gateway.Call) string {
+	if c.Operation == "ListDeployments" {
+		return "" // a leader reads its hosts' other groups too, to learn who serves
+	}
 	var in struct{ DeploymentGroupName string }
 	if json.Unmarshal(c.Body, &in) == nil && in.DeploymentGroupName != "" {
 		return "fleet#shop/" + in.DeploymentGroupName
