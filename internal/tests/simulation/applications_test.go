@@ -6,21 +6,21 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/demo/daemons"
-	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/tests/testmode"
 )
 
-// withThreeApplications is 12 hosts, and three deployment groups that each take a minute.
-func withThreeApplications() (s *scaleOut, groups []*codedeploy.Group) {
-	s = newScaleOut(shape{12, codedeploy.AllAtOnce, time.Minute})
+// withThreeApplications has three deployment groups that each take a minute. The recipe sets no turn tags.
+func withThreeApplications(hosts int, config string, byTurnTags bool) (s *scaleOut, groups []*codedeploy.Group) {
+	s = newScaleOut(shape{hosts, config, time.Minute})
 	groups = []*codedeploy.Group{s.web}
 	s.Do(func() {
 		for _, name := range []string{"api", "logs"} {
 			spec := s.web.GroupSpec
-			spec.Name = name
+			if spec.Name = name; byTurnTags {
+				spec.TagFilters = []codedeploy.TagFilter{{Key: turnTag(name), Value: "due"}}
+			}
 			groups = append(groups, s.CodeDeploy.CreateGroup(spec))
 			groups[len(groups)-1].SeedRelease("v1", time.Hour)
 		}
@@ -33,11 +33,9 @@ func TestMeasureApplications(t *testing.T) {
 	var took []time.Duration
 	for run := range 20 {
 		synctest.Test(t, func(t *testing.T) {
-			s, groups := withThreeApplications()
+			s, groups := withThreeApplications(12, codedeploy.AllAtOnce, true)
 			defer s.Close()
-			settings := sample.Settings("rollcall")
-			settings.CodeDeploy.Then = []roster.Fleet{fleetOf(groups[1]), fleetOf(groups[2])}
-			fleet := daemons.Start(s.Sandbox, daemons.Options{Config: settings})
+			fleet := s.startDaemons(groups[1:]...)
 			defer fleet.Close()
 			s.await(t, fleet, roster.Ready)
 			s.Do(func() { took = append(took, time.Since(s.booted[len(s.booted)-1])) })
@@ -57,7 +55,7 @@ func TestMeasureApplications(t *testing.T) {
 
 	// In the recipe each host asks for each application in turn, with ten minutes between them.
 	synctest.Test(t, func(t *testing.T) {
-		s, groups := withThreeApplications()
+		s, groups := withThreeApplications(12, codedeploy.AllAtOnce, false)
 		defer s.Close()
 		wait := s.startRecipe(groups[1:]...)
 		time.Sleep(time.Hour)
@@ -68,4 +66,38 @@ func TestMeasureApplications(t *testing.T) {
 			t.Logf("the recipe: %s, with %d calls", last.EndTime.Sub(s.booted[len(s.booted)-1]), calls)
 		})
 	})
+}
+
+// A new host arrives every minute for an hour, and the groups install one host at a time.
+func TestMeasureStream(t *testing.T) {
+	testmode.Measurement(t)
+	arrivals := arrivals{every: time.Minute, lasts: time.Hour}
+	synctest.Test(t, func(t *testing.T) {
+		s, groups := withThreeApplications(1, codedeploy.OneAtATime, true)
+		defer s.Close()
+		s.addHook()
+		defer s.startDaemons(groups[1:]...).Close()
+		s.churn(t, "rollcall", arrivals, groups...)
+	})
+	synctest.Test(t, func(t *testing.T) {
+		s, groups := withThreeApplications(1, codedeploy.OneAtATime, false)
+		defer s.Close()
+		defer s.startRecipe(groups[1:]...)()
+		s.churn(t, "recipe", arrivals, groups...)
+	})
+}
+
+// outOfOrder counts the instances that began to install an application before they had the one ahead of it. It needs the world held.
+func outOfOrder(groups []*codedeploy.Group) int {
+	early := map[string]bool{}
+	for i, g := range groups[1:] {
+		for _, d := range g.Deployments() {
+			for _, t := range d.Targets {
+				if !t.Began.IsZero() && !hadBy(groups[i], t.InstanceID, t.Began) {
+					early[t.InstanceID] = true
+				}
+			}
+		}
+	}
+	return len(early)
 }

@@ -25,10 +25,14 @@ func (r *run) misjudged() (violations []string) {
 	for _, id := range r.fleet.IDs() {
 		s := r.fleet.Status(id)
 		r.Do(func() {
+			if s.State == roster.Ready && r.checked && !r.passed[id] {
+				violations = append(violations, id+" is ready before its check has passed")
+			}
 			for _, g := range r.applications {
 				switch {
 				case s.State == roster.Ready && (g.Installed(id) == "" || targets(g, id, codedeploy.Succeeded) == 0):
 					violations = append(violations, id+" is ready without its revision")
+				case id == r.doomed && s.WaitsFor == "":
 				case s.State == roster.Failed && (s.WaitsFor == "" || s.WaitsFor == fleetOf(g).String()) && targets(g, id, codedeploy.Failed) < 3:
 					violations = append(violations, id+" has paid for failures that were not its own")
 				}
@@ -73,13 +77,16 @@ func (r *run) unfinished() (waiting string) {
 func (r *run) allowance() (extra time.Duration) {
 	r.Do(func() {
 		for _, g := range r.applications {
-			extra += 2 * time.Duration(len(r.first)+2) * (g.InstallTime + 2*g.TrafficTime) / speed
+			extra += 2 * time.Duration(r.group.Desired+2) * (g.InstallTime + 2*g.TrafficTime) / speed
 		}
 		if len(r.broken) > 0 || slices.ContainsFunc(r.deployments(), func(d *codedeploy.Deployment) bool { return d.Revision == badRevision }) {
 			extra += 2 * attendEvery
 		}
+		if r.doomed != "" {
+			extra += readyTimeout
+		}
 		if r.handler != nil { // a bad revision can cost several instances in a row, and the handler holds each
-			extra += time.Duration(min(len(r.AutoScaling.EndedActions()), 10)) * min(r.handler.takes, drainTimeout)
+			extra += time.Duration(min(r.drains(), 10)) * min(r.handler.takes, drainTimeout)
 		}
 		stops := r.settings.CodeDeploy.StopStalled && !r.CodeDeploy.Switches.StopWaitsForEvent
 		for _, d := range r.deployments() {
@@ -93,6 +100,11 @@ func (r *run) allowance() (extra time.Duration) {
 		}
 	})
 	return extra
+}
+
+// drains counts the hooks that have ended, other than rollcall's launch hook. It needs the world held.
+func (r *run) drains() int {
+	return len(slices.DeleteFunc(slices.Clone(r.AutoScaling.EndedActions()), func(end autoscaling.ActionEnd) bool { return end.Hook == launchHook }))
 }
 
 func isOurs(d *codedeploy.Deployment) bool { return strings.HasPrefix(d.Description, "rollcall") }
@@ -183,21 +195,24 @@ func leaseWriteOf(c gateway.Call) (w leaseWrite, ok bool) {
 // audit checks the safety promises against the record of calls.
 func (r *run) audit() []string {
 	calls := r.Calls()
-	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook(), r.auditPace(calls), r.auditStops(calls), r.auditOrder(calls))
+	return slices.Concat(auditCreates(calls), auditLeaders(calls), r.auditHook(), r.auditLaunches(),
+		r.auditPace(calls), r.auditStops(calls), r.auditOrder())
 }
 
 // surveyAge is how long before a request leaves the leader may last have seen history:
 // its own limit, a write to the table, and CodeDeploy's lag.
 const surveyAge = 20 * time.Second
 
-// auditPace requires a serving instance to be installed at its group's pace. The one
+// auditPace requires a serving instance to be installed at its group's pace, and under its alarms. The one
 // exception is another deployment that both began and ended after the leader's last look.
 func (r *run) auditPace(calls []gateway.Call) (violations []string) {
 	r.Do(func() {
 		all := r.deployments()
 		for i, d := range all {
-			serving := slices.IndexFunc(d.Targets, func(t *codedeploy.Target) bool { return t.WasServing })
-			if !isOurs(d) || d.Config == d.Group.Config || serving < 0 {
+			serving := slices.IndexFunc(d.Targets, func(t *codedeploy.Target) bool {
+				return t.WasServing || r.bare[t.InstanceID] && !t.Began.IsZero() // the old hosts all serve the first application
+			})
+			if !isOurs(d) || d.Config == d.Group.Config && !d.IgnoreAlarms || serving < 0 {
 				continue
 			}
 			sent := creationOf(calls, d).Sent

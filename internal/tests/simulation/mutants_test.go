@@ -49,12 +49,12 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "all at once beside a serving host that is outdated", File: "internal/cloud/awscodedeploy/serving.go",
-		Old: "succeeded && newest.Succeeded() && newest.Revision.Is(g.Revision)",
+		Old: "succeeded && newest.Revision.Is(g.Revision)",
 		New: "succeeded", Violation: "at another pace",
 	},
 	{
 		Name: "a stop that does not ask who is gone", File: "internal/cloud/awscodedeploy/stall.go",
-		Old: ` || !found[id].Gone()`,
+		Old: ` || found[id].Up()`,
 		New: "", Violation: "cut the install",
 	},
 	{
@@ -63,14 +63,34 @@ var mutants = []seeded.Mutant{
 		New: "return s.noTasks() || due && false", Violation: "before its handler",
 	},
 	{
-		Name: "a later group does not wait for the hosts that are behind", File: "agent/scaleout/decide.go",
-		Old: "case len(f.behind) > 0:",
-		New: "case len(f.behind) < 0:", Violation: " before web, in",
+		Name: "a host tags itself before its turn", File: "agent/scaleout/turntag.go",
+		Old: "if self.Turn() != (roster.Turn{}) {",
+		New: "if self.Turn().Lost {", Violation: " before web, in",
 	},
 	{
-		Name: "a late joiner ignores a later group's catch-up", File: "agent/scaleout/sequence.go",
-		Old: "(i < at || !s.proven)",
-		New: "i < at", Violation: "in two catch-ups at once",
+		Name: "all at once beside a host that serves another application", File: "agent/scaleout/serving.go",
+		Old: "case !never:",
+		New: "case !never && false:", Violation: "at another pace",
+	},
+	{
+		Name: "a success in a stopped catch-up always counts as current", File: "agent/scaleout/serving.go",
+		Old: `if f.doubt == "" && !*s.ledger.Counted.After(p.Deployment.Stopped()) {`,
+		New: "if false {", Violation: "at another pace",
+	},
+	{
+		Name: "the hook does not wait for the ready check", File: "agent/launch/decide.go",
+		Old: "case f.State == roster.Ready:",
+		New: "case f.Installed:", Violation: "entered service early",
+	},
+	{
+		Name: "a catch-up that misses a new tag ends the hold", File: "agent/scaleout/judge.go",
+		Old: "case leftOut && c.freshlyTagged(d.Created):",
+		New: "case false:", Violation: "entered service early",
+	},
+	{
+		Name: "a round waits for as long as hosts keep arriving", File: "agent/scaleout/decide.go",
+		Old: `case missing != "" && !f.waitOver:`,
+		New: `case missing != "":`, Violation: "has waited on others",
 	},
 	{
 		Name: "an alarm uses attempts", File: "agent/scaleout/judge.go",

@@ -85,6 +85,9 @@ func (o *operator) follow(command []string, g *codedeploy.Group) []string {
 
 // replaceFailed does what the runbook says for a failed host, where its group serves and so cannot be emptied.
 func (o *operator) replaceFailed(snapshot roster.Snapshot) {
+	if o.AutoScaling.Group(brokenName) == nil {
+		return
+	}
 	for _, n := range snapshot.Nodes {
 		if !o.broken[n.ID] || n.Verdict == nil || n.Verdict.State != roster.Failed {
 			continue

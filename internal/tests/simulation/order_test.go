@@ -12,7 +12,7 @@ import (
 	"rollcall/internal/sandbox/gateway"
 )
 
-// addApplications gives some fleets one or two further deployment groups, which select by tag.
+// addApplications gives some fleets one or two further deployment groups, most of which select by their turn tags.
 func (r *run) addApplications(dice *rand.Rand) {
 	r.applications = []*codedeploy.Group{r.deployment}
 	for _, name := range []string{"api", "logs"}[:max(dice.IntN(5)-2, 0)] {
@@ -20,11 +20,15 @@ func (r *run) addApplications(dice *rand.Rand) {
 			Application: "shop", Name: name, TagFilters: []codedeploy.TagFilter{{Key: "app", Value: "web"}}, IgnoreOutdated: true,
 			InstallTime: time.Duration(1+dice.IntN(120)) * time.Second, Config: []string{codedeploy.AllAtOnce, codedeploy.OneAtATime}[dice.IntN(2)],
 		}
+		if dice.IntN(4) > 0 {
+			spec.TagFilters = []codedeploy.TagFilter{{Key: turnTag(name), Value: "due"}}
+		}
 		r.Notef("then %+v", spec)
 		g := r.CodeDeploy.CreateGroup(spec)
 		g.Fails = r.failure
 		var old []string
-		if group := r.AutoScaling.Group("old"); group != nil {
+		// The old hosts may be from before this application was added.
+		if group := r.AutoScaling.Group("old"); group != nil && dice.IntN(3) > 0 {
 			old = group.InstanceIDs()
 		}
 		g.SeedRelease("v1", time.Hour, old...)
@@ -61,25 +65,23 @@ func creationOf(calls []gateway.Call, d *codedeploy.Deployment) gateway.Call {
 	})]
 }
 
-// auditOrder requires that no instance is in two catch-ups at once, or gets an application before those ahead of it.
-// A request that lands very late is excused, as it is for the count of deployments, and so is an instance that was being terminated.
-func (r *run) auditOrder(calls []gateway.Call) (violations []string) {
+// byTurnTag reports whether a group selects by its turn tag, which is what the promise of order depends on.
+func byTurnTag(g *codedeploy.Group) bool {
+	return len(g.TagFilters) == 1 && g.TagFilters[0].Key == turnTag(g.Name)
+}
+
+func turnTag(group string) string { return "rollcall:shop/" + group }
+
+// auditOrder requires that a group which selects by its turn tag takes in no host before that has finished
+// the applications ahead of it. No fault excuses that, so a host's first installs never overlap.
+func (r *run) auditOrder() (violations []string) {
 	r.Do(func() {
-		ours := slices.DeleteFunc(r.deployments(), func(d *codedeploy.Deployment) bool {
-			return !isOurs(d) || creationOf(calls, d).At.Sub(creationOf(calls, d).Sent) > lateAfter
-		})
-		for i, d := range ours {
-			for _, t := range d.Targets {
-				if t.Began.IsZero() || !r.EC2.Instance(t.InstanceID).Up || t.InstanceID == r.departed {
-					continue
-				}
-				if lacked := r.lackedBefore(t, d, creationOf(calls, d).Sent); lacked != "" {
-					violations = append(violations, fmt.Sprintf("%s got %s before %s, in %s", t.InstanceID, d.Group.Name, lacked, d.ID))
-				}
-				for _, earlier := range ours[:i] {
-					other := earlier.Target(t.InstanceID)
-					if other != nil && earlier.Group != d.Group && other.Ended.After(d.CreateTime) && t.Ended.After(earlier.CreateTime) {
-						violations = append(violations, fmt.Sprintf("%s was in two catch-ups at once: %s and %s", t.InstanceID, earlier.ID, d.ID))
+		for i, g := range r.applications {
+			for _, d := range g.Deployments() {
+				for _, t := range d.Targets {
+					lacks := func(earlier *codedeploy.Group) bool { return !hadBy(earlier, t.InstanceID, d.StartTime) }
+					if at := slices.IndexFunc(r.applications[:i], lacks); byTurnTag(g) && !d.StartTime.IsZero() && at >= 0 {
+						violations = append(violations, fmt.Sprintf("%s got %s before %s, in %s", t.InstanceID, g.Name, r.applications[at].Name, d.ID))
 					}
 				}
 			}
@@ -88,26 +90,9 @@ func (r *run) auditOrder(calls []gateway.Call) (violations []string) {
 	return violations
 }
 
-// lackedBefore names an earlier application that a target lacked. It excuses a host that launched after
-// the leader's last look, and one that has failed that application, or been passed over in three catch-ups.
-func (r *run) lackedBefore(t *codedeploy.Target, d *codedeploy.Deployment, sent time.Time) string {
-	if r.bare[t.InstanceID] || r.EC2.Instance(t.InstanceID).Created.After(sent.Add(-surveyAge)) {
-		return ""
-	}
-	for _, g := range r.applications[:slices.Index(r.applications, d.Group)] {
-		has, tries := false, 0
-		for _, before := range g.Deployments() {
-			if earlier := before.Target(t.InstanceID); earlier != nil && before.CreateTime.Before(t.Began) {
-				has, tries = has || earlier.Status == codedeploy.Succeeded && !earlier.Ended.After(t.Began), tries+1
-			}
-		}
-		switch {
-		case has:
-		case tries >= 3:
-			return ""
-		default:
-			return g.Name
-		}
-	}
-	return ""
+func hadBy(g *codedeploy.Group, id string, at time.Time) bool {
+	return slices.ContainsFunc(g.Deployments(), func(d *codedeploy.Deployment) bool {
+		t := d.Target(id)
+		return t != nil && t.Status == codedeploy.Succeeded && !t.Ended.After(at)
+	})
 }

@@ -31,6 +31,8 @@ const (
 	deadTargetHold = time.Hour
 
 	speed        = 4
+	maxWait      = 45 * time.Second
+	maxTagLag    = 30 * time.Second
 	drainTimeout = 6 * time.Minute
 	maxSkew      = 2 * time.Minute
 	groupName    = "web"
@@ -48,6 +50,7 @@ type run struct {
 	log      daemons.Log
 	settings config.Config
 	handler  *handler
+	launch
 
 	group      *autoscaling.Group
 	deployment *codedeploy.Group
@@ -61,6 +64,9 @@ type run struct {
 	// went through its hook.
 	departed     string
 	terminatedAt time.Time
+	// streamEnds is when the last host of a stream has arrived, and idleSince since when each host has waited for no deployment.
+	streamEnds time.Time
+	idleSince  map[string]time.Time
 	// lastFault is when the last delayed request will have landed, or a long alarm ended.
 	lastFault atomic.Pointer[time.Time]
 }
@@ -82,6 +88,8 @@ func (r *run) flip(switches any) {
 			value.SetBool(true)
 		case field.Name == "ReadLag":
 			value.SetInt(int64(r.upTo(4 * time.Second)))
+		case field.Name == "TagLag":
+			value.SetInt(int64(r.upTo(maxTagLag)))
 		}
 	}
 	r.Notef("switches %+v", switches)
@@ -91,11 +99,12 @@ func (r *run) flip(switches any) {
 func newRun(seed uint64) *run {
 	r := &run{
 		Sandbox: sandbox.New(sandbox.Options{Seed: seed, Speed: speed}), dice: rand.New(rand.NewPCG(seed, 1)),
-		settings: config.Default(), bare: map[string]bool{}, broken: map[string]bool{},
+		settings: config.Default(), bare: map[string]bool{}, broken: map[string]bool{}, idleSince: map[string]time.Time{},
 	}
 	r.settings.CodeDeploy = config.CodeDeploy{
-		Application: "shop", Group: "web", MaxWait: 45 * time.Second, Parallel: r.chance(50), StopStalled: r.chance(50),
+		Application: "shop", Group: "web", MaxWait: maxWait, Parallel: r.chance(70), StopStalled: r.chance(70), IgnoreAlarms: r.chance(25),
 	}
+	r.drawLaunch(rand.New(rand.NewPCG(seed, 5)))
 	r.settings.Drain.Timeout = drainTimeout
 	if r.handler = drawHandler(rand.New(rand.NewPCG(seed, 3))); r.handler != nil {
 		r.settings.Drain.Handler = "handler"
@@ -104,6 +113,7 @@ func newRun(seed uint64) *run {
 		r.Notef("settings %+v; handler %+v", r.settings.CodeDeploy, r.handler)
 		r.flip(&r.CodeDeploy.Switches)
 		r.flip(&r.AutoScaling.Switches)
+		r.flip(&r.EC2.Switches)
 		r.flip(&r.ECS.Switches)
 		r.flip(&r.DynamoDB.Switches)
 		r.flip(&r.Metadata.Switches)
@@ -114,9 +124,12 @@ func newRun(seed uint64) *run {
 		}
 		r.addLoad()
 		r.addApplications(rand.New(rand.NewPCG(seed, 4)))
+		r.addHook()
+		r.addStream(rand.New(rand.NewPCG(seed, 6)))
 	})
 	r.fleet = daemons.Start(r.Sandbox, daemons.Options{
-		Config: r.settings, Log: r.log.Logger(), Handler: r.handler.run, Wanted: func(i *ec2.Instance) bool { return !r.bare[i.ID] },
+		Config: r.settings, Log: r.log.Logger(), Handler: r.handler.run, ReadyCheck: r.check,
+		Wanted: func(i *ec2.Instance) bool { return !r.bare[i.ID] },
 	})
 	r.addLateJoiner()
 	return r
@@ -254,11 +267,12 @@ func (r *run) play() []string {
 			faults[0].strike()
 			faults = faults[1:]
 		}
-		violations = r.misjudged()
+		calm := time.Since(start) > calmAfter && time.Now().After(r.lastLanding())
+		violations = append(r.misjudged(), r.kept(calm)...)
 		if len(faults) > 0 {
 			continue
 		}
-		lastFault := r.lastLanding()
+		lastFault := slices.MaxFunc([]time.Time{r.lastLanding(), r.streamEnds}, time.Time.Compare)
 		waiting := r.unfinished()
 		if waiting == "" && time.Now().After(lastFault) {
 			break

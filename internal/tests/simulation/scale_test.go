@@ -62,11 +62,26 @@ func newScaleOut(of shape) *scaleOut {
 	return s
 }
 
-// startDaemons gives them both of the flags that shorten waits.
-func (s *scaleOut) startDaemons() *daemons.Fleet {
+// startDaemons gives them no optional flag.
+func (s *scaleOut) startDaemons(then ...*codedeploy.Group) *daemons.Fleet {
 	settings := sample.Settings("rollcall")
-	settings.CodeDeploy.Parallel, settings.CodeDeploy.StopStalled = true, true
+	for _, g := range then {
+		settings.CodeDeploy.Then = append(settings.CodeDeploy.Then, fleetOf(g))
+	}
 	return daemons.Start(s.Sandbox, daemons.Options{Config: settings})
+}
+
+// addHook must come before the first instance powers on.
+func (s *scaleOut) addHook() {
+	s.Do(func() {
+		s.group.PutHook(autoscaling.Hook{Name: launchHook, Transition: autoscaling.Launching, Timeout: 10 * time.Minute})
+	})
+}
+
+// inService reports whether an instance is InService and serves each group's application. It needs the world held.
+func (s *scaleOut) inService(id string, groups ...*codedeploy.Group) bool {
+	m := s.AutoScaling.Member(id)
+	return m != nil && m.State == autoscaling.InService && !slices.ContainsFunc(groups, func(g *codedeploy.Group) bool { return !g.Serving(id) })
 }
 
 // startRecipe has each instance call CreateDeployment as it boots, with the SDK's usual retries.
@@ -124,14 +139,23 @@ func TestMeasureOneAtATime(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newScaleOut(of)
 			defer s.Close()
+			s.addHook()
+			var last time.Time
+			s.Do(func() { s.AutoScaling.Observe(func(*autoscaling.Member) { last = s.Now() }) })
 			fleet := s.startDaemons()
 			defer fleet.Close()
 			s.await(t, fleet, roster.Ready)
-			s.Do(func() { took = append(took, float64(s.Now().Sub(s.booted[of.nodes-1]))/float64(of.install)) })
+			time.Sleep(time.Minute)
+			s.Do(func() {
+				if slices.ContainsFunc(s.ids, func(id string) bool { return !s.inService(id, s.web) }) {
+					t.Error("some are not in service")
+				}
+				took = append(took, float64(last.Sub(s.booted[of.nodes-1]))/float64(of.install))
+			})
 		})
 	}
 	slices.Sort(took)
-	t.Logf("rollcall: last agent to all ready, in install times: median %.3f, longest %.3f", took[len(took)/2], took[len(took)-1])
+	t.Logf("rollcall: last agent to all in service, in install times: median %.3f, longest %.3f", took[len(took)/2], took[len(took)-1])
 	synctest.Test(t, func(t *testing.T) { measureRecipe(t, of) })
 }
 
