@@ -27,7 +27,8 @@ It exits 3 at the time-out, or as soon as waiting cannot help: a node has failed
 for good, the group is unknown or empty, or the deployment group is refused or
 has no revision. It changes nothing.
 
-After a release, pass --deployment. Without it, an earlier revision counts as ready.`,
+After a release, pass --deployment. Without it, an earlier revision counts as ready,
+unless the release has failed on that instance.`,
 		Example: `  rollcall wait --asg web --timeout 10m
   rollcall wait --asg web --deployment d-ABCDEF123    # after create-deployment
   rollcall wait --asg web --allow-no-revision    # on a first apply`,
@@ -87,6 +88,9 @@ func waitRows(d gate.Decision) []row {
 	rows := []row{rowOf("", prose(heading, "%s: %s", d.ScalingGroup, d.Reason))}
 	for _, alike := range fold(held) {
 		rows = append(rows, nodesRow("", alike))
+	}
+	if d.Next != "" {
+		rows = append(rows, rowOf("next", prose(plain, "  fix: %s", d.Next)))
 	}
 	return slices.Concat(rows, adviceRows("", d.Advice), logRows(held, logLines))
 }

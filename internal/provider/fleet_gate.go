@@ -126,7 +126,7 @@ func whyNotReady(d gate.Decision) string {
 	for _, a := range d.Advice {
 		words += "\n\n" + lines(a.Problem, "First "+a.Fix) + "\n  " + text.Line(a.Command)
 	}
-	return words + "\n\n" + lines("Next: fix the cause, and apply again. "+usage.Status+" has more about each instance")
+	return words + "\n\n" + lines("Next: "+cmp.Or(d.Next, "fix the cause")+", and apply again. "+usage.Status+" has more about each instance")
 }
 
 // Delete refuses after a failure, since Terraform would go on to destroy the group that still serves.

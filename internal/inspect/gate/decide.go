@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/roster"
@@ -26,46 +25,6 @@ type Request struct {
 	Deployment string
 }
 
-// Observed is all that a decision rests on.
-type Observed struct {
-	Now time.Time
-	// Group is nil if Auto Scaling has no such group.
-	Group *asg.Group
-	// Records holds each member's, by instance id: one for each of its deployment groups, in order, and at least one.
-	Records map[string][]Record
-	// DeploymentGroups holds an entry for each deployment group that a record names.
-	DeploymentGroups map[roster.Fleet]DeploymentGroup
-	// Release is the request's deployment, or nil if it names none.
-	Release *Release
-}
-
-// Record is what the table says of a member.
-type Record struct {
-	Fleet  roster.Fleet
-	Node   roster.Node
-	Ledger roster.Ledger
-	// MayHaveMoved says that, if its daemon is stopped, another fleet may hold a newer record.
-	MayHaveMoved bool
-}
-
-// DeploymentGroup is what CodeDeploy says of a deployment group.
-type DeploymentGroup struct {
-	Missing bool
-	// Group's Revision is empty if no release has succeeded.
-	roster.Group
-	// Unfit says why the roll call refuses the group.
-	Unfit string
-	// Releasing is the release that runs now, if that was asked.
-	Releasing string
-	// Proofs are those that the gate found for itself, by instance id.
-	Proofs map[string]Proof
-	// Cleared holds the instances that blocked a member, and no longer stand in the way.
-	Cleared map[string]bool
-}
-
-// Proof is a deployment that made an instance current, in one of its incarnations.
-type Proof struct{ Deployment, Incarnation string }
-
 // Outcome is how a wait stands.
 type Outcome string
 
@@ -82,6 +41,8 @@ type Decision struct {
 	ScalingGroup string  `json:"asg"`
 	Outcome      Outcome `json:"outcome"`
 	Reason       string  `json:"reason"`
+	// Next is the step that mends what the gate gave up on, if Reason does not give it.
+	Next string `json:"next,omitempty"`
 	// Desired and Ready are capacity: instances, unless the group weights its types.
 	Desired int `json:"desired"`
 	Ready   int `json:"ready"`
@@ -108,34 +69,31 @@ func Decide(r Request, o Observed) Decision {
 		return d.because(GaveUp, "there is no such Auto Scaling group in this account and region")
 	}
 	d.Desired = o.Group.Desired
-	var hopeless, outOfAttempts string
+	var hopeless string
+	var stuck deadEnd
 	for _, m := range slices.SortedFunc(slices.Values(o.Group.Members), func(a, b asg.Member) int { return strings.Compare(a.ID, b.ID) }) {
 		if !m.Lifecycle.Counted() {
 			continue
 		}
-		member, group := o.judge(r, m)
+		j := o.judge(r, m.ID)
+		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Passes: j.passes && m.Lifecycle == asg.InService, NodeStatus: j.NodeStatus}
 		if member.Passes {
 			d.Ready += m.Weight
 		}
 		if member.Passes && member.State == roster.NoRevision {
 			d.WithoutCode += m.Weight
 		}
-		if member.State.OutOfAttempts() && group.Releasing == "" && outOfAttempts == "" {
-			outOfAttempts = fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, member.State)
-			if member.WaitsFor != "" {
-				outOfAttempts += " of " + member.WaitsFor
-			}
-		}
+		stuck = cmp.Or(stuck, o.deadEndOf(m, j))
 		for _, record := range o.Records[m.ID] {
 			hopeless = cmp.Or(hopeless, obstacle(r, record.Fleet, o.DeploymentGroups[record.Fleet]))
 		}
 		d.Members = append(d.Members, member)
 	}
-	return d.conclude(r, o, hopeless, outOfAttempts)
+	return d.conclude(r, o, hopeless, stuck)
 }
 
-// conclude gives the outcome. Its last two arguments are reasons to give up, or "".
-func (d Decision) conclude(r Request, o Observed, hopeless, outOfAttempts string) Decision {
+// conclude gives the outcome. Its last two arguments are reasons to give up, or zero.
+func (d Decision) conclude(r Request, o Observed, hopeless string, stuck deadEnd) Decision {
 	count := fmt.Sprintf("%d of %d ready", d.Ready, d.Desired)
 	if d.WithoutCode > 0 {
 		count = fmt.Sprintf("%d of %d can take a release, but have no code yet", d.Ready, d.Desired)
@@ -158,33 +116,37 @@ func (d Decision) conclude(r Request, o Observed, hopeless, outOfAttempts string
 		return d.because(GaveUp, hopeless)
 	case d.Ready >= d.Desired:
 		return d.because(Passed, count)
-	case outOfAttempts != "":
-		return d.because(GaveUp, count+"; "+outOfAttempts)
+	case stuck != deadEnd{}:
+		d.Next = stuck.next
+		return d.because(GaveUp, count+"; "+stuck.reason)
 	case o.Group.Shortfall() > 0:
 		return d.because(Waiting, fmt.Sprintf("%s; Auto Scaling has yet to launch %d", count, o.Group.Shortfall()))
 	}
 	return d.because(Waiting, count)
 }
 
-// judge goes by the first deployment group that the member lacks, which it also returns.
-func (o Observed) judge(r Request, m asg.Member) (member Member, group DeploymentGroup) {
-	member = Member{ID: m.ID, Lifecycle: m.Lifecycle}
-	records := o.Records[m.ID]
-	for _, record := range records {
-		group = o.DeploymentGroups[record.Fleet]
-		s := statusOf(record, group, o.Now)
-		passes := s.State == roster.Ready || stoppedWithProof(record, group) || s.State == roster.NoRevision && r.AllowNoRevision
-		if o.Release != nil && (len(records) == 1 || o.Release.Fleet == record.Fleet) {
-			s, passes = o.Release.judge(m.ID, s, passes)
-		}
-		if len(records) > 1 && s.State.InRollCall() {
-			s = s.In(record.Fleet)
-		}
-		if member.NodeStatus, member.Passes = s, passes && m.Lifecycle == asg.InService; !passes || s.State == roster.NoRevision {
-			break
+// deadEnd is why waiting longer would not help, and what would.
+type deadEnd struct{ reason, next string }
+
+// deadEndOf returns the zero deadEnd for a member that may yet pass.
+func (o Observed) deadEndOf(m asg.Member, j judgement) deadEnd {
+	group := o.DeploymentGroups[j.fleet]
+	switch {
+	case !j.State.OutOfAttempts(), group.Releasing != "":
+		return deadEnd{}
+	case j.cause == laterInstall && group.Failed[m.ID].MayRollBack:
+		return deadEnd{}
+	case j.cause == laterInstall:
+		return deadEnd{
+			reason: fmt.Sprintf("deployment %s of %s failed on %s", j.Deployment, j.fleet, m.ID),
+			next:   "release a revision that works, such as the one before, or replace the instances that it failed on",
 		}
 	}
-	return member, group
+	reason := fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, j.State)
+	if j.WaitsFor != "" {
+		reason += " of " + j.WaitsFor
+	}
+	return deadEnd{reason: reason}
 }
 
 func (d Decision) because(outcome Outcome, reason string) Decision {

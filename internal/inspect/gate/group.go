@@ -15,62 +15,41 @@ import (
 // is shared with the leader, so its polls back off.
 type groupReader struct {
 	client  *awscodedeploy.Client
-	history *awscodedeploy.History
 	ec2     *ec2instance.Client
 	backoff pace.Backoff
+	// history is that of the group with groupID. One that is made again keeps its name, but not its id.
+	history *awscodedeploy.History
+	groupID string
 
 	last     DeploymentGroup
 	nextLook time.Time
-	// outOfAttempts holds the members that had no attempts left at the last look.
-	outOfAttempts map[string]bool
 }
 
-// read returns the last look until another is due. A member that has just run out of
-// attempts makes one due, so that the gate never gives up on old news. nodes are the fleet's records.
-func (t *groupReader) read(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (DeploymentGroup, error) {
-	due := !time.Now().Before(t.nextLook)
-	outOfAttempts := map[string]bool{}
-	for _, r := range members {
-		outOfAttempts[r.Node.ID] = r.Fleet.StatusOf(r.Node, r.Ledger, now).State.OutOfAttempts()
-		due = due || outOfAttempts[r.Node.ID] && !t.outOfAttempts[r.Node.ID]
-	}
-	if !due {
-		return t.last, nil
-	}
+func (t *groupReader) due() bool { return !time.Now().Before(t.nextLook) }
+
+// read looks at CodeDeploy, and keeps what it finds in last. nodes are the fleet's records.
+func (t *groupReader) read(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) error {
 	current, err := t.look(ctx, members, nodes, now)
 	if awscodedeploy.IsMissingGroup(err) {
 		current, err = DeploymentGroup{Missing: true}, nil
 	}
 	if err != nil {
-		return DeploymentGroup{}, err
+		return err
 	}
-	t.last, t.outOfAttempts, t.nextLook = current, outOfAttempts, time.Now().Add(t.backoff.Next())
-	return current, nil
+	t.last = current
+	t.nextLook = time.Now().Add(t.backoff.Next())
+	return nil
 }
 
 func (t *groupReader) look(ctx context.Context, members []Record, nodes []roster.Node, now time.Time) (DeploymentGroup, error) {
-	group, err := t.client.Group(ctx)
+	group, err := t.refresh(ctx, now)
 	if err != nil {
 		return DeploymentGroup{}, err
 	}
 	current := describe(group)
-	unproven := func(r Record) bool { return needsProof(r, current, now) }
-	if current.Unfit != "" || current.Revision != "" && !slices.ContainsFunc(members, unproven) {
+	if current.Unfit != "" {
 		return current, nil
 	}
-
-	if current.ID != t.last.ID {
-		t.history = t.client.History()
-	}
-	if err := t.history.Refresh(ctx, now); err != nil {
-		return DeploymentGroup{}, err
-	}
-	// Read again, or a release that ended in between would show neither as running
-	// nor as the group's revision.
-	if group, err = t.client.Group(ctx); err != nil {
-		return DeploymentGroup{}, err
-	}
-	current = describe(group)
 	if running := t.history.Running(); running != nil && running.Kind == awscodedeploy.Release {
 		current.Releasing = running.ID
 	}
@@ -84,12 +63,37 @@ func (t *groupReader) look(ctx context.Context, members []Record, nodes []roster
 			t.history.Claim(n.Verdict.Deployment, n.ID)
 		}
 	}
-	subjects := slices.DeleteFunc(slices.Clone(members), func(r Record) bool { return !unproven(r) })
-	if current.Proofs, err = t.findProofs(ctx, group, subjects); err != nil {
+	t.history.RenewBudget()
+	subjects := slices.DeleteFunc(slices.Clone(members), func(r Record) bool { return !needsProof(r, current, now) })
+	if err := t.findProofs(ctx, group, subjects, current, now); err != nil {
+		return DeploymentGroup{}, err
+	}
+	if err := t.findFailures(ctx, members, current, now); err != nil {
 		return DeploymentGroup{}, err
 	}
 	current.Cleared, err = t.findCleared(ctx, group, subjects, records)
 	return current, err
+}
+
+// refresh reads the group after its history, or a release that ended in between would show
+// neither as running nor as the group's revision.
+func (t *groupReader) refresh(ctx context.Context, now time.Time) (awscodedeploy.Group, error) {
+	for {
+		if t.history != nil {
+			if err := t.history.Refresh(ctx, now); err != nil {
+				return awscodedeploy.Group{}, err
+			}
+		}
+		group, err := t.client.Group(ctx)
+		if err != nil || group.Unfit() != "" {
+			return group, err
+		}
+		if t.history != nil && group.ID == t.groupID {
+			return group, nil
+		}
+		t.history = t.client.History()
+		t.groupID = group.ID
+	}
 }
 
 func identify(g awscodedeploy.Group) roster.Group {
@@ -97,39 +101,83 @@ func identify(g awscodedeploy.Group) roster.Group {
 }
 
 func describe(g awscodedeploy.Group) DeploymentGroup {
-	return DeploymentGroup{Group: identify(g), Unfit: g.Unfit()}
+	return DeploymentGroup{
+		Group: identify(g), Unfit: g.Unfit(),
+		Proofs: map[string]Proof{}, Failed: map[string]FailedInstall{}, Unread: map[string]bool{},
+	}
 }
 
-func (t *groupReader) findProofs(ctx context.Context, group awscodedeploy.Group, subjects []Record) (map[string]Proof, error) {
+// findProofs adds to current what CodeDeploy knows of the members for which no daemon will ask.
+func (t *groupReader) findProofs(
+	ctx context.Context, group awscodedeploy.Group, subjects []Record, current DeploymentGroup, now time.Time,
+) error {
 	var ids []string
 	for _, r := range subjects {
 		ids = append(ids, r.Node.ID)
 	}
 	found, err := t.ec2.Describe(ctx, ids)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	t.history.RenewBudget()
-	proofs := map[string]Proof{}
 	for _, r := range subjects {
 		n := r.Node
-		switch {
-		case !found[n.ID].Up(): // a shutdown also stops the daemon cleanly
-		case n.ProofHolds(identify(group)):
-			proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Incarnation: n.Incarnation()}
-		default:
-			subject := awscodedeploy.SubjectOf(n.ID, found[n.ID])
-			subject.Hints = n.Hints()
-			evidence, err := t.history.Examine(ctx, group, subject)
-			if err != nil {
-				return nil, err
-			}
-			if evidence.Current {
-				proofs[n.ID] = Proof{Deployment: evidence.Deployment, Incarnation: n.Incarnation()}
-			}
+		if !found[n.ID].Up() {
+			continue // a shutdown also stops the daemon cleanly
+		}
+		if n.ProofHolds(current.Group) {
+			current.Proofs[n.ID] = Proof{Deployment: n.Verdict.Deployment, Incarnation: n.Incarnation()}
+			continue
+		}
+		subject := awscodedeploy.SubjectOf(n.ID, found[n.ID])
+		subject.Hints = n.Hints()
+		evidence, err := t.history.Examine(ctx, group, subject)
+		if err != nil {
+			return err
+		}
+		if evidence.Current {
+			current.Proofs[n.ID] = Proof{Deployment: evidence.Deployment, Incarnation: n.Incarnation()}
+		}
+		if evidence.Failure == nil || !n.Silent(now) {
+			continue
+		}
+		// A catch-up that failed is the roll call's to try again.
+		if d := t.history.Get(evidence.Deployment); d.Kind == awscodedeploy.Release {
+			current.Failed[n.ID] = failedInstall(awscodedeploy.FailedTarget{Deployment: *d, Failure: *evidence.Failure}, now)
 		}
 	}
-	return proofs, nil
+	return nil
+}
+
+// findFailures adds to current the installs that have failed on members since their proof. No daemon follows those.
+func (t *groupReader) findFailures(ctx context.Context, members []Record, current DeploymentGroup, now time.Time) error {
+	for _, r := range members {
+		n := r.Node
+		proof, proven := current.Proofs[n.ID]
+		if !proven && !n.ProofHolds(current.Group) {
+			continue
+		}
+		if !proven {
+			proof.Deployment = n.Verdict.Deployment
+		}
+		switch failed, known, err := t.history.FailedSince(ctx, n.ID, proof.Deployment); {
+		case err != nil:
+			return err
+		case !known:
+			current.Unread[n.ID] = true
+		case failed != nil:
+			current.Failed[n.ID] = failedInstall(*failed, now)
+		}
+	}
+	return nil
+}
+
+func failedInstall(target awscodedeploy.FailedTarget, now time.Time) FailedInstall {
+	d := target.Deployment
+	return FailedInstall{Failure: failureOf(d.ID, target.Failure), MayRollBack: !d.Ended() || now.Sub(d.Completed) <= showsWithin}
+}
+
+func failureOf(deployment string, f awscodedeploy.Failure) roster.Failure {
+	return roster.Failure{Deployment: deployment, Event: f.Event, Script: f.Script, Message: f.Message, LogTail: f.LogTail}
 }
 
 func (t *groupReader) findCleared(

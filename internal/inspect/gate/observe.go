@@ -30,7 +30,23 @@ type observer struct {
 	release *releaseReader
 }
 
-func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
+// decide looks, and looks again in full before it lets a wait end on anything provisional.
+func (b *observer) decide(ctx context.Context, r Request) (Decision, error) {
+	o, err := b.observe(ctx, r, false)
+	if err != nil {
+		return Decision{}, err
+	}
+	if d := Decide(r, o); d.Outcome == Waiting || !o.Provisional {
+		return d, nil
+	}
+	if o, err = b.observe(ctx, r, true); err != nil {
+		return Decision{}, err
+	}
+	return Decide(r, o), nil
+}
+
+// observe makes one look. A full one is never provisional.
+func (b *observer) observe(ctx context.Context, r Request, full bool) (Observed, error) {
 	groups, err := b.scaling.Groups(ctx, r.ScalingGroup)
 	if err != nil || len(groups) == 0 {
 		return Observed{}, err
@@ -42,27 +58,42 @@ func (b *observer) observe(ctx context.Context, r Request) (Observed, error) {
 	}
 	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], DeploymentGroups: map[roster.Fleet]DeploymentGroup{}}
 	o.Records = match(members, snapshots, r.Fleet)
+	for id, records := range o.Records {
+		for i := range records {
+			records[i].MayHaveMoved = !b.records.sure(id)
+		}
+	}
 	if b.release != nil {
 		if o.Release, err = b.release.read(ctx, o.Records, o.Now); err != nil {
 			return Observed{}, err
 		}
 	}
-	byFleet := map[roster.Fleet][]Record{}
-	for id, records := range o.Records {
-		for i, record := range records {
-			records[i].MayHaveMoved = !b.records.sure(id)
-			byFleet[record.Fleet] = append(byFleet[record.Fleet], records[i])
+	err = b.readDeploymentGroups(ctx, &o, snapshots, full)
+	return o, err
+}
+
+func (b *observer) readDeploymentGroups(ctx context.Context, o *Observed, snapshots []roster.Snapshot, full bool) error {
+	members := map[roster.Fleet][]Record{}
+	for _, records := range o.Records {
+		for _, record := range records {
+			members[record.Fleet] = append(members[record.Fleet], record)
 		}
 	}
+	delete(members, roster.Fleet{})
+	nodes := map[roster.Fleet][]roster.Node{}
 	for _, s := range snapshots {
-		if !s.Fleet.HasRollCall() || len(byFleet[s.Fleet]) == 0 {
-			continue
-		}
-		if o.DeploymentGroups[s.Fleet], err = b.groupReader(s.Fleet).read(ctx, byFleet[s.Fleet], s.Nodes, o.Now); err != nil {
-			return Observed{}, err
-		}
+		nodes[s.Fleet] = s.Nodes
 	}
-	return o, nil
+	for fleet := range members {
+		reader := b.groupReader(fleet)
+		if !full && !reader.due() {
+			o.Provisional = true
+		} else if err := reader.read(ctx, members[fleet], nodes[fleet], o.Now); err != nil {
+			return err
+		}
+		o.DeploymentGroups[fleet] = reader.last
+	}
+	return nil
 }
 
 func idsOf(members []asg.Member) []string {
@@ -75,9 +106,8 @@ func idsOf(members []asg.Member) []string {
 
 func (b *observer) groupReader(fleet roster.Fleet) *groupReader {
 	if b.groups[fleet] == nil {
-		client := awscodedeploy.New(b.aws, fleet.Application, fleet.Group)
 		b.groups[fleet] = &groupReader{
-			client: client, history: client.History(), ec2: ec2instance.New(b.aws),
+			client: awscodedeploy.New(b.aws, fleet.Application, fleet.Group), ec2: ec2instance.New(b.aws),
 			backoff: pace.Backoff{Min: b.poll, Max: slowestLook * b.poll},
 		}
 	}

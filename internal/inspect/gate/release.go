@@ -26,20 +26,23 @@ type Release struct {
 }
 
 // judge corrects a member's status. An earlier revision is no proof of this one.
-func (r *Release) judge(id string, s roster.NodeStatus, passes bool) (roster.NodeStatus, bool) {
-	switch failure, failed := r.Failed[id]; {
-	case r.Has[id] != "" && (passes || absent(s.State)):
-		return s, passes
-	case r.Has[id] != "":
-		return waiting("deployment " + r.Has[id] + " succeeded on it, and the table has yet to show that"), false
+func (r *Release) judge(id string, j judgement) judgement {
+	failure, failed := r.Failed[id]
+	has := r.Has[id] != ""
+	onlyLacksProof := !j.passes && j.cause == ownState && !absent(j.State)
+	switch {
+	case has && onlyLacksProof:
+		return judgement{NodeStatus: waiting("deployment " + r.Has[id] + " succeeded on it, and the table has yet to show that")}
+	case has:
+		return j
 	case failed:
-		return roster.NodeStatus{State: roster.Failed, Reason: "the release failed on it", Deployment: r.ID, Failure: failure}, false
-	case !r.Ended && !absent(s.State):
-		return roster.NodeStatus{State: roster.Deploying, Reason: r.progress(), Deployment: r.ID}, false
-	case passes:
-		return waiting("deployment " + r.ID + " did not reach it, so it has an earlier revision"), false
+		return failedOn(failure, "the release failed on it")
+	case !r.Ended && !absent(j.State):
+		return judgement{NodeStatus: roster.NodeStatus{State: roster.Deploying, Reason: r.progress(), Deployment: r.ID}}
+	case j.passes:
+		return judgement{NodeStatus: waiting("deployment " + r.ID + " did not reach it, so it has an earlier revision")}
 	}
-	return s, false
+	return j
 }
 
 func (r *Release) progress() string {

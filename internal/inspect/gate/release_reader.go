@@ -73,7 +73,7 @@ func (t *releaseReader) look(ctx context.Context, members map[string][]Record, n
 			if err != nil {
 				return err
 			}
-			r.Failed[id] = roster.Failure{Deployment: r.ID, Event: f.Event, Script: f.Script, Message: f.Message, LogTail: f.LogTail}
+			r.Failed[id] = failureOf(r.ID, f)
 		}
 		if r.Has[id] == "" {
 			lacking = append(lacking, id)

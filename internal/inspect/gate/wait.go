@@ -73,11 +73,11 @@ func (g Gate) watch(ctx context.Context, b *observer, r Request) (Decision, erro
 	var failure string
 	for limited.Err() == nil {
 		pause := g.Poll
-		switch o, err := b.observe(limited, r); {
+		switch d, err := b.decide(limited, r); {
+		case err == nil && d.Outcome != Waiting:
+			return d, nil
 		case err == nil:
-			if last = Decide(r, o); last.Outcome != Waiting {
-				return last, nil
-			}
+			last = d
 			failure = ""
 			retry.Reset()
 			g.Progress(last)
