@@ -40,7 +40,7 @@ func (n node) needsPerson() bool {
 	if d := n.Drain; d != nil {
 		return slices.ContainsFunc(d.Blockers, roster.Blocker.Stuck)
 	}
-	return n.State.OutOfAttempts() || slices.Contains([]roster.State{
+	return n.Abandoned || n.State.OutOfAttempts() || slices.Contains([]roster.State{
 		roster.Refused, roster.NoRevision, roster.Stale, roster.Stopped, roster.Unreadable,
 	}, n.State)
 }
@@ -124,19 +124,36 @@ func where(f roster.Failure) string {
 	return words
 }
 
-// logRows shows the end of one script's log for each way in which installs have failed.
+// logRows shows the end of one log for each way in which installs or ready checks have failed.
 func logRows(nodes []node, most int) (rows []row) {
-	logged := slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return n.State == roster.Ready || n.Failure.LogTail == "" })
-	for _, alike := range text.Fold(logged, func(n node) string { return where(n.Failure) }) {
-		n := alike[0]
-		lines := []line{{}, prose(heading, "The log of %s on %s:", cmp.Or(n.Failure.Script, n.Failure.Deployment), n.id)}
-		log := slices.Collect(strings.Lines(n.Failure.LogTail))
-		for _, logged := range log[max(0, len(log)-most):] {
-			lines = append(lines, line{text: "  | " + strings.TrimRight(logged, "\r\n"), tone: aside})
+	unready := slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return n.State == roster.Ready })
+	for _, alike := range text.Fold(unready, func(n node) string { return n.log().key }) {
+		log := alike[0].log()
+		if log.text == "" {
+			continue
 		}
-		rows = append(rows, rowOf("log/"+where(n.Failure), lines...))
+		lines := []line{{}, prose(heading, "%s on %s:", log.title, alike[0].id)}
+		logged := slices.Collect(strings.Lines(log.text))
+		for _, l := range logged[max(0, len(logged)-most):] {
+			lines = append(lines, line{text: "  | " + strings.TrimRight(l, "\r\n"), tone: aside})
+		}
+		// A check's output may differ at each try, which is no reason to print it again.
+		rows = append(rows, row{"log/" + log.key, log.key, lines})
 	}
 	return rows
+}
+
+// nodeLog is the output that explains a node. Those with the same key tell the same story.
+type nodeLog struct{ key, title, text string }
+
+func (n node) log() nodeLog {
+	switch f := n.Failure; {
+	case n.CheckOutput != "":
+		return nodeLog{"check/" + string(n.State), "The output of the ready check", n.CheckOutput}
+	case f.LogTail != "":
+		return nodeLog{f.Event + "/" + f.Script + "/" + f.Message, "The log of " + cmp.Or(f.Script, f.Deployment), f.LogTail}
+	}
+	return nodeLog{}
 }
 
 func fixLines(problem, fix, command string) []line {

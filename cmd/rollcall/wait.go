@@ -24,8 +24,8 @@ func (a *app) waitCommand() *cobra.Command {
 		Long: `Wait until an Auto Scaling group's desired capacity is InService and ready.
 
 It exits 3 at the time-out, or as soon as waiting cannot help: a node has failed
-for good, the group is unknown or empty, or the deployment group is refused or
-has no revision. It changes nothing.
+for good, the group keeps abandoning new hosts, the group is unknown or empty, or
+the deployment group is refused or has no revision. It changes nothing.
 
 After a release, pass --deployment. Without it, an earlier revision counts as ready,
 unless the release has failed on that instance.`,
@@ -89,8 +89,15 @@ func waitRows(d gate.Decision) []row {
 	for _, alike := range fold(held) {
 		rows = append(rows, nodesRow("", alike))
 	}
+	var abandoned []node
+	if d.Outcome != gate.Passed {
+		for _, a := range slices.Backward(d.Abandoned) {
+			abandoned = append(abandoned, node{a.ID, a.NodeStatus})
+		}
+	}
+	rows = append(rows, abandonedRows("", abandoned)...)
 	if d.Next != "" {
 		rows = append(rows, rowOf("next", prose(plain, "  fix: %s", d.Next)))
 	}
-	return slices.Concat(rows, adviceRows("", d.Advice), logRows(held, logLines))
+	return slices.Concat(rows, adviceRows("", d.Advice), logRows(append(held, explained(abandoned)...), logLines))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -15,6 +17,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/gate"
@@ -113,20 +116,50 @@ func (r *gateResource) passes(ctx context.Context, m *fleetGate, first bool, dia
 	return false
 }
 
-// whyNotReady indents each command, so that Terraform does not wrap it.
+// whyNotReady indents each command and log, so that Terraform does not wrap it.
 func whyNotReady(d gate.Decision) string {
-	var held []string
+	var held, left []string
+	var logs gateLogs
 	for _, m := range d.Members {
 		if !m.Passes {
 			held = append(held, fmt.Sprintf("%s is %s (%s)", m.ID, m.State, m.Reason))
+			logs.add(m.ID, m.NodeStatus)
 		}
 	}
-	words := lines("Why: "+d.Reason, text.Some(held, 5),
-		"Serving now: any group that this one replaces, which is kept until a gate has passed")
+	for _, a := range slices.Backward(d.Abandoned) {
+		left = append(left, fmt.Sprintf("%s has left (%s)", a.ID, a.Reason))
+		logs.add(a.ID, a.NodeStatus)
+	}
+	words := lines("Why: "+d.Reason, text.Some(held, 5), text.Some(left, 3)) + logs.words
+	words += "\n\n" + lines("Serving now: any group that this one replaces, which is kept until a gate has passed")
 	for _, a := range d.Advice {
 		words += "\n\n" + lines(a.Problem, "First "+a.Fix) + "\n  " + text.Line(a.Command)
 	}
 	return words + "\n\n" + lines("Next: "+cmp.Or(d.Next, "fix the cause")+", and apply again. "+usage.Status+" has more about each instance")
+}
+
+// gateLogs shows the end of one log for each way in which hosts have failed.
+type gateLogs struct {
+	shown []string
+	words string
+}
+
+func (l *gateLogs) add(instance string, s roster.NodeStatus) {
+	const mostLogs, mostLines = 3, 20
+	title, log := "The output of the ready check", s.CheckOutput
+	if log == "" {
+		title, log = "The log of "+cmp.Or(s.Failure.Script, s.Failure.Deployment), s.Failure.LogTail
+	}
+	kind := title + string(s.State)
+	if log == "" || slices.Contains(l.shown, kind) || len(l.shown) == mostLogs {
+		return
+	}
+	l.shown = append(l.shown, kind)
+	l.words += "\n\n" + text.Line(title+" on "+instance+":")
+	logged := slices.Collect(strings.Lines(log))
+	for _, line := range logged[max(0, len(logged)-mostLines):] {
+		l.words += "\n  | " + text.Line(strings.TrimRight(line, "\r\n"))
+	}
 }
 
 // Delete refuses after a failure, since Terraform would go on to destroy the group that still serves.

@@ -49,6 +49,8 @@ type Decision struct {
 	// WithoutCode is how much of Ready passes only because nothing has been released yet.
 	WithoutCode int      `json:"without_code,omitempty"`
 	Members     []Member `json:"nodes"`
+	// Abandoned is in the order in which they left.
+	Abandoned []Abandoned `json:"abandoned,omitempty"`
 	// Advice is given only when the gate has not passed.
 	Advice []advice.Advice `json:"advice,omitempty"`
 }
@@ -60,6 +62,8 @@ type Member struct {
 	// Passes says that it counts towards Ready.
 	Passes bool `json:"passes"`
 	roster.NodeStatus
+	// misconfigured says that its daemon runs outside a deployment group that should serve it.
+	misconfigured bool
 }
 
 // Decide says whether the group passes, may yet pass, or will not.
@@ -77,6 +81,7 @@ func Decide(r Request, o Observed) Decision {
 		}
 		j := o.judge(r, m.ID)
 		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Passes: j.passes && m.Lifecycle == asg.InService, NodeStatus: j.NodeStatus}
+		member.misconfigured = o.Records[m.ID][0].NotInSettings
 		if member.Passes {
 			d.Ready += m.Weight
 		}
@@ -89,7 +94,10 @@ func Decide(r Request, o Observed) Decision {
 		}
 		d.Members = append(d.Members, member)
 	}
-	return d.conclude(r, o, hopeless, stuck)
+	for _, departed := range o.Departures {
+		d.Abandoned = append(d.Abandoned, departed.explain(o.Now))
+	}
+	return d.conclude(r, o, hopeless, cmp.Or(stuck, o.keepsAbandoning(d.Members)))
 }
 
 // conclude gives the outcome. Its last two arguments are reasons to give up, or zero.
@@ -97,6 +105,9 @@ func (d Decision) conclude(r Request, o Observed, hopeless string, stuck deadEnd
 	count := fmt.Sprintf("%d of %d ready", d.Ready, d.Desired)
 	if d.WithoutCode > 0 {
 		count = fmt.Sprintf("%d of %d can take a release, but have no code yet", d.Ready, d.Desired)
+	}
+	if o.Hidden > 0 {
+		count += fmt.Sprintf("; IAM hides %d of CodeDeploy's applications and deployment groups, which might serve it", o.Hidden)
 	}
 	if o.Release != nil {
 		hopeless, count = cmp.Or(o.Release.obstacle(o.Records), hopeless), count+"; "+o.Release.progress()
@@ -125,44 +136,7 @@ func (d Decision) conclude(r Request, o Observed, hopeless string, stuck deadEnd
 	return d.because(Waiting, count)
 }
 
-// deadEnd is why waiting longer would not help, and what would.
-type deadEnd struct{ reason, next string }
-
-// deadEndOf returns the zero deadEnd for a member that may yet pass.
-func (o Observed) deadEndOf(m asg.Member, j judgement) deadEnd {
-	group := o.DeploymentGroups[j.fleet]
-	switch {
-	case !j.State.OutOfAttempts(), group.Releasing != "":
-		return deadEnd{}
-	case j.cause == laterInstall && group.Failed[m.ID].MayRollBack:
-		return deadEnd{}
-	case j.cause == laterInstall:
-		return deadEnd{
-			reason: fmt.Sprintf("deployment %s of %s failed on %s", j.Deployment, j.fleet, m.ID),
-			next:   "release a revision that works, such as the one before, or replace the instances that it failed on",
-		}
-	}
-	reason := fmt.Sprintf("%s is %s, and will get no more deployments", m.ID, j.State)
-	if j.WaitsFor != "" {
-		reason += " of " + j.WaitsFor
-	}
-	return deadEnd{reason: reason}
-}
-
 func (d Decision) because(outcome Outcome, reason string) Decision {
 	d.Outcome, d.Reason = outcome, reason
 	return d
-}
-
-// obstacle says why no node of the fleet can become ready, or returns "".
-func obstacle(r Request, fleet roster.Fleet, t DeploymentGroup) string {
-	switch {
-	case !fleet.HasRollCall() || t.Missing:
-		return ""
-	case t.Unfit != "":
-		return fmt.Sprintf("%s is refused: %s", fleet, t.Unfit)
-	case t.Revision == "" && t.Releasing == "" && r.Deployment == "" && !r.AllowNoRevision:
-		return fmt.Sprintf("%s has no revision yet; release one, or pass %s to accept nodes whose agent runs", fleet, usage.AllowNoRevision)
-	}
-	return ""
 }

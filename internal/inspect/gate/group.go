@@ -11,6 +11,9 @@ import (
 	"rollcall/internal/pace"
 )
 
+// longestLaunch is how far back the search for a failed launch deployment goes.
+const longestLaunch = 2 * time.Hour
+
 // groupReader watches one deployment group. CodeDeploy's rate limit is low and
 // is shared with the leader, so its polls back off.
 type groupReader struct {
@@ -169,6 +172,18 @@ func (t *groupReader) findFailures(ctx context.Context, members []Record, curren
 		}
 	}
 	return nil
+}
+
+// launchFailure returns the install for which CodeDeploy's own launch hook has just abandoned the instance, if it has.
+func (t *groupReader) launchFailure(ctx context.Context, instance string, now time.Time) (roster.Failure, error) {
+	if t.history == nil {
+		return roster.Failure{}, nil
+	}
+	failed, err := t.history.FailedLaunch(ctx, instance, now.Add(-longestLaunch))
+	if failed == nil {
+		return roster.Failure{}, err
+	}
+	return failureOf(failed.Deployment.ID, failed.Failure), nil
 }
 
 func failedInstall(target awscodedeploy.FailedTarget, now time.Time) FailedInstall {

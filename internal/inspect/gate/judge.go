@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -21,44 +23,112 @@ type cause int
 const (
 	ownState     cause = iota // its state says it all
 	laterInstall              // a deployment failed on it, and the roll call will not try again
+	readyCheck                // it has its code, and its ready check has not passed
+	abandonment               // its daemon has given it up
 )
 
 // judge goes by the first deployment group that the member lacks.
-func (o Observed) judge(r Request, id string) (j judgement) {
+func (o Observed) judge(r Request, id string) judgement {
 	records := o.Records[id]
-	for _, record := range records {
-		j = judgeRecord(r, record, o.DeploymentGroups[record.Fleet], o.Now)
+	if s, abandoned := abandonedStatus(records, o.Now); abandoned {
+		return judgement{NodeStatus: s, cause: abandonment}
+	}
+	var j judgement
+	for _, record := range deciding(records, o.Now) {
+		next := judgeRecord(r, record, o.DeploymentGroups[record.Fleet], o.Now)
 		if o.Release != nil && (len(records) == 1 || o.Release.Fleet == record.Fleet) {
-			j = o.Release.judge(id, j)
+			next = o.Release.judge(id, next)
 		}
+		if j.passes && next.passes && !record.Fleet.HasRollCall() {
+			break // its proof says more than that its daemon has no deployment group
+		}
+		j = next
 		j.fleet = record.Fleet
-		if len(records) > 1 && j.State.InRollCall() {
+		if inSeveralGroups(records) && j.State.InRollCall() && j.cause != readyCheck {
 			j.NodeStatus = j.In(record.Fleet)
 		}
 		if !j.passes || j.State == roster.NoRevision {
 			break
 		}
 	}
+	j.NodeStatus = withHostFacts(j.NodeStatus, records)
 	return j
 }
 
+func inSeveralGroups(records []Record) bool {
+	return len(records) > 1 && records[1].Fleet.HasRollCall()
+}
+
+// deciding leaves out the records of a daemon that is down, and that had no part in getting the member ready.
+func deciding(records []Record, now time.Time) []Record {
+	if !records[0].NotInSettings {
+		return records
+	}
+	return slices.DeleteFunc(slices.Clone(records), func(r Record) bool {
+		down := r.Node.Presence != nil && r.Node.Silent(now)
+		return down && !r.Node.Presence.Leaving() && !lacksCheck(r.Node)
+	})
+}
+
+// withHostFacts adds what holds for the host, whichever record decided its state.
+func withHostFacts(s roster.NodeStatus, records []Record) roster.NodeStatus {
+	var problem string
+	for _, r := range records {
+		n := r.Node
+		if n.Held() {
+			s.Held, problem = true, n.Presence.Hold.Problem
+		}
+		if n.Proven() && n.Verdict.OutOfOrder {
+			s.OutOfOrder = true
+		}
+	}
+	if problem != "" {
+		s.Reason += "; its daemon cannot end the launch hook's hold: " + problem
+	}
+	return s
+}
+
 func judgeRecord(r Request, record Record, t DeploymentGroup, now time.Time) judgement {
-	s := statusOf(record, t, now)
-	failed, hasFailed := t.Failed[record.Node.ID]
+	n, s := record.Node, statusOf(record, t, now)
+	failed, hasFailed := t.Failed[n.ID]
 	switch {
 	case absent(s.State) && !cleanlyStopped(record):
 		return judgement{NodeStatus: s}
 	case hasFailed:
 		return failedOn(failed.Failure, "its newest deployment failed on it")
-	case t.Unread[record.Node.ID]:
+	case t.Unread[n.ID]:
 		return judgement{NodeStatus: waiting("the gate is still reading the deployments since its proof, in case one failed on it")}
+	case record.TagsUnknown:
+		return judgement{NodeStatus: waiting("EC2 does not show its tags yet, which say whether CodeDeploy serves it")}
+	case s.State == roster.Ready:
+		return afterInstalls(record, s)
 	case s.State == roster.NoRevision:
 		return judgement{NodeStatus: s, passes: r.AllowNoRevision}
+	case s.State == roster.Stopped && lacksCheck(n):
+		s.Reason += " before its ready check had passed"
+		s.CheckOutput = n.Presence.Check.Output
+		return judgement{NodeStatus: s, cause: readyCheck}
+	case record.NotInSettings && s.State == roster.NoDaemon:
+		s.State, s.Reason = roster.Waiting, settingsWanted(record.Fleet)
 	}
-	return judgement{NodeStatus: s, passes: s.State == roster.Ready || stoppedWithProof(record, t)}
+	return judgement{NodeStatus: s, passes: stoppedWithProof(record, t)}
+}
+
+func afterInstalls(record Record, s roster.NodeStatus) judgement {
+	s = record.Fleet.AfterInstalls(record.Node, s)
+	if s.State != roster.Ready {
+		return judgement{NodeStatus: s, cause: readyCheck}
+	}
+	return judgement{NodeStatus: s, passes: true}
 }
 
 func failedOn(f roster.Failure, reason string) judgement {
 	s := roster.NodeStatus{State: roster.Failed, Reason: reason, Deployment: f.Deployment, Failure: f}
 	return judgement{NodeStatus: s, cause: laterInstall}
+}
+
+func settingsWanted(f roster.Fleet) string {
+	return fmt.Sprintf("it lacks the revision of %s, and its daemon's settings do not name that deployment group; "+
+		"put application = %q and group = %q in the codedeploy block of /etc/rollcall/rollcalld.hcl, and restart rollcalld",
+		f, f.Application, f.Group)
 }

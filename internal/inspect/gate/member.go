@@ -6,10 +6,26 @@ import (
 	"rollcall/internal/fleet/roster"
 )
 
-// statusOf returns what the table says of a member, corrected by what CodeDeploy says. The table
+// installStatus is what the table says of a member, its ready check aside.
+func (r Record) installStatus(now time.Time) roster.NodeStatus {
+	n := r.Node
+	if lacksCheck(n) {
+		unchecked := *n.Presence
+		unchecked.Check = roster.Check{}
+		n.Presence = &unchecked
+	}
+	return r.Fleet.StatusOf(n, r.Ledger, now)
+}
+
+// lacksCheck reports whether the node has a ready check that has not passed.
+func lacksCheck(n roster.Node) bool {
+	return n.Presence != nil && n.Presence.Check.Phase != "" && n.Presence.Check.Phase != roster.CheckPassed
+}
+
+// statusOf returns a member's installStatus, corrected by what CodeDeploy says. The table
 // can lag, because a settled fleet has no leader to keep it up to date.
 func statusOf(r Record, t DeploymentGroup, now time.Time) roster.NodeStatus {
-	s := r.Fleet.StatusOf(r.Node, r.Ledger, now)
+	s := r.installStatus(now)
 	if !r.Fleet.HasRollCall() || absent(s.State) {
 		return s
 	}
@@ -65,7 +81,7 @@ func absent(s roster.State) bool {
 // needsProof reports whether the gate must look for a member's proof itself,
 // because no daemon is about to.
 func needsProof(r Record, t DeploymentGroup, now time.Time) bool {
-	switch state := r.Fleet.StatusOf(r.Node, r.Ledger, now).State; {
+	switch state := r.installStatus(now).State; {
 	case absent(state):
 		return cleanlyStopped(r)
 	case state == roster.Ready:

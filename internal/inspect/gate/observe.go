@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -28,6 +29,11 @@ type observer struct {
 	groups  map[roster.Fleet]*groupReader
 	// release is nil unless the request names a deployment.
 	release *releaseReader
+	serving servingReader
+
+	arrivals arrivals
+	// A departure is unexplained until a look has read all about it.
+	departures, unexplained []Departure
 }
 
 // decide looks, and looks again in full before it lets a wait end on anything provisional.
@@ -52,28 +58,85 @@ func (b *observer) observe(ctx context.Context, r Request, full bool) (Observed,
 		return Observed{}, err
 	}
 	members := groups[0].Live()
-	snapshots, err := b.records.read(ctx, idsOf(members))
+	b.unexplained = append(b.unexplained, b.arrivals.note(groups[0], time.Now())...)
+	full = full || len(b.unexplained) > 0 // a departed member's records are read only once
+	everyone := withDeparted(members, b.unexplained)
+	snapshots, err := b.records.read(ctx, idsOf(everyone), full)
 	if err != nil {
 		return Observed{}, err
 	}
-	o := Observed{Now: b.table.Clock.Now(), Group: &groups[0], DeploymentGroups: map[roster.Fleet]DeploymentGroup{}}
-	o.Records = match(members, snapshots, r.Fleet)
+	o := Observed{
+		Now: b.table.Clock.Now(), Group: &groups[0], Records: match(members, snapshots, r.Fleet),
+		DeploymentGroups: map[roster.Fleet]DeploymentGroup{}, FirstSeen: b.arrivals.firstSeen, Provisional: b.records.putOff,
+	}
 	for id, records := range o.Records {
 		for i := range records {
 			records[i].MayHaveMoved = !b.records.sure(id)
 		}
+	}
+	if err := b.serving.read(ctx, &o); err != nil {
+		return Observed{}, err
 	}
 	if b.release != nil {
 		if o.Release, err = b.release.read(ctx, o.Records, o.Now); err != nil {
 			return Observed{}, err
 		}
 	}
-	err = b.readDeploymentGroups(ctx, &o, snapshots, full)
-	return o, err
+	o.Departures = slices.Concat(b.departures, b.withRecords(o.Group.Name, everyone, snapshots, r.Fleet))
+	if err := b.readDeploymentGroups(ctx, &o, snapshots, full); err != nil {
+		return Observed{}, err
+	}
+	if err := b.readLaunchFailures(ctx, o.Departures[len(b.departures):], o.Now); err != nil {
+		return Observed{}, err
+	}
+	b.departures, b.unexplained = o.Departures, nil
+	return o, nil
+}
+
+// withRecords returns the unexplained departures with their records.
+func (b *observer) withRecords(scalingGroup string, everyone []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) []Departure {
+	if len(b.unexplained) == 0 {
+		return nil
+	}
+	records := match(everyone, snapshots, named)
+	departed := slices.Clone(b.unexplained)
+	for i, d := range departed {
+		departed[i].Records = records[d.ID]
+		if records[d.ID][0].Fleet.HasRollCall() {
+			continue
+		}
+		// Only a deployment group that is attached has a launch hook.
+		for _, fleet := range b.serving.selecting(scalingGroup, ec2instance.Machine{}) {
+			departed[i].Records = append(departed[i].Records, Record{Fleet: fleet, Node: roster.Node{ID: d.ID}})
+		}
+	}
+	return departed
+}
+
+func (b *observer) readLaunchFailures(ctx context.Context, departed []Departure, now time.Time) error {
+	for i, d := range departed {
+		for _, record := range d.Records {
+			if !record.Fleet.HasRollCall() || record.Node.Abandoned() {
+				continue
+			}
+			failure, err := b.groupReader(record.Fleet).launchFailure(ctx, d.ID, now)
+			if err != nil {
+				return err
+			}
+			departed[i].LaunchFailure = cmp.Or(departed[i].LaunchFailure, failure)
+		}
+	}
+	return nil
 }
 
 func (b *observer) readDeploymentGroups(ctx context.Context, o *Observed, snapshots []roster.Snapshot, full bool) error {
 	members := map[roster.Fleet][]Record{}
+	// The departed are judged by their groups too, even while no member is in those.
+	for _, d := range o.Departures {
+		for _, record := range d.Records {
+			members[record.Fleet] = nil
+		}
+	}
 	for _, records := range o.Records {
 		for _, record := range records {
 			members[record.Fleet] = append(members[record.Fleet], record)
@@ -112,56 +175,4 @@ func (b *observer) groupReader(fleet roster.Fleet) *groupReader {
 		}
 	}
 	return b.groups[fleet]
-}
-
-// match gives each member its records. One that has none belongs to the named
-// fleet, or else to the only fleets that the other members are in.
-func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) map[string][]Record {
-	index, ledgers, newest := roster.Link(snapshots), map[roster.Fleet]roster.Ledger{}, map[string]Record{}
-	for _, s := range snapshots {
-		ledgers[s.Fleet] = s.Ledger
-		for _, n := range s.Nodes {
-			// A daemon whose settings changed leaves a record behind in its former fleet.
-			if other, seen := newest[n.ID]; !seen || heartbeat(n).After(heartbeat(other.Node)) {
-				newest[n.ID] = Record{Fleet: s.Fleet, Node: n}
-			}
-		}
-	}
-	orders, usual, alike := map[string][]roster.Fleet{}, []roster.Fleet(nil), true
-	for _, m := range members {
-		r, listed := newest[m.ID]
-		if !listed || r.Node.Presence == nil {
-			continue
-		}
-		if orders[m.ID] = r.Node.Order(); len(orders[m.ID]) == 0 {
-			orders[m.ID] = []roster.Fleet{r.Fleet}
-		}
-		usual, alike = orders[m.ID], alike && (usual == nil || slices.Equal(usual, orders[m.ID]))
-	}
-	records := map[string][]Record{}
-	for _, m := range members {
-		order := orders[m.ID]
-		switch judged, listed := newest[m.ID]; {
-		case order != nil:
-		case usual != nil && alike && (!listed || slices.Contains(usual, judged.Fleet)):
-			order = usual
-		case listed:
-			order = []roster.Fleet{judged.Fleet}
-		default:
-			order = []roster.Fleet{named}
-		}
-		for _, fleet := range order {
-			n := index[fleet][m.ID]
-			n.ID = m.ID
-			records[m.ID] = append(records[m.ID], Record{Fleet: fleet, Node: n, Ledger: ledgers[fleet]})
-		}
-	}
-	return records
-}
-
-func heartbeat(n roster.Node) time.Time {
-	if n.Presence == nil {
-		return time.Time{}
-	}
-	return n.Presence.Heartbeat
 }

@@ -18,6 +18,11 @@ type Observed struct {
 	DeploymentGroups map[roster.Fleet]DeploymentGroup
 	// Release is the request's deployment, or nil if it names none.
 	Release *Release
+	// Hidden counts the applications and deployment groups that might select a member, and that IAM hides.
+	Hidden int
+	// FirstSeen says when the wait first saw each member, and Departures who has left since, oldest first.
+	FirstSeen  map[string]time.Time
+	Departures []Departure
 	// Provisional says that part of this comes from an earlier look, or was put off. No wait may end on it.
 	Provisional bool
 }
@@ -29,6 +34,10 @@ type Record struct {
 	Ledger roster.Ledger
 	// MayHaveMoved says that, if its daemon is stopped, another fleet may hold a newer record.
 	MayHaveMoved bool
+	// NotInSettings says that the member has a daemon, but not in this fleet. Its own records follow this one.
+	NotInSettings bool
+	// TagsUnknown says that EC2 cannot tell yet whether a deployment group selects it.
+	TagsUnknown bool
 }
 
 // DeploymentGroup is what CodeDeploy says of a deployment group.

@@ -22,7 +22,7 @@ const (
 // the members, and not on how many other fleets or dead instances the table holds.
 type recordReader struct {
 	table *store.Table
-	// named is the fleet that the request gave, which ends the search.
+	// named is the fleet that the request gave, which confines the search to the directory.
 	named roster.Fleet
 	// sizes holds the fleets that members are in, with the number of records in each.
 	sizes map[roster.Fleet]int
@@ -33,6 +33,8 @@ type recordReader struct {
 	unread []roster.Fleet
 	// searchedAll says that every fleet has been tried at least once.
 	searchedAll bool
+	// putOff says that the last read did not ask about every member that was lost.
+	putOff bool
 }
 
 func newRecordReader(table *store.Table, named roster.Fleet) *recordReader {
@@ -44,8 +46,10 @@ func newRecordReader(table *store.Table, named roster.Fleet) *recordReader {
 }
 
 // read returns the fleets that hold members, with the records of those members and of their blockers.
-func (r *recordReader) read(ctx context.Context, members []string) ([]roster.Snapshot, error) {
-	snapshots, err := r.locate(ctx, members)
+// A full read asks the directory about every member that is lost.
+func (r *recordReader) read(ctx context.Context, members []string, full bool) ([]roster.Snapshot, error) {
+	r.putOff = false
+	snapshots, err := r.locate(ctx, members, full)
 	if err != nil {
 		return nil, err
 	}
@@ -64,10 +68,10 @@ func (r *recordReader) read(ctx context.Context, members []string) ([]roster.Sna
 	return append(snapshots, more...), err
 }
 
-func (r *recordReader) locate(ctx context.Context, members []string) ([]roster.Snapshot, error) {
+func (r *recordReader) locate(ctx context.Context, members []string, full bool) ([]roster.Snapshot, error) {
 	snapshots, err := r.readFleets(ctx, members, slices.Collect(maps.Keys(r.sizes)))
-	if err != nil || r.named.HasRollCall() {
-		return snapshots, err
+	if err != nil {
+		return nil, err
 	}
 	// A daemon whose settings were changed leaves a silent record in its former fleet.
 	located, now := map[string]bool{}, r.table.Clock.Now()
@@ -80,7 +84,7 @@ func (r *recordReader) locate(ctx context.Context, members []string) ([]roster.S
 	if len(lost) == 0 {
 		return snapshots, nil
 	}
-	fleets, err := r.search(ctx, lost)
+	fleets, err := r.search(ctx, lost, full)
 	if err != nil {
 		return nil, err
 	}
@@ -94,9 +98,13 @@ func (r *recordReader) sure(id string) bool {
 }
 
 // search returns further fleets that may hold the lost members.
-func (r *recordReader) search(ctx context.Context, lost []string) (fleets []roster.Fleet, err error) {
+func (r *recordReader) search(ctx context.Context, lost []string, full bool) (fleets []roster.Fleet, err error) {
+	searches := len(lost)
+	if !full && searches > searchesPerLook {
+		searches, r.putOff = searchesPerLook, true
+	}
 	answered := true
-	for range min(len(lost), searchesPerLook) {
+	for range searches {
 		r.turn++
 		id := lost[r.turn%len(lost)]
 		fleet, err := roster.FleetOf(ctx, r.table, id)
@@ -112,7 +120,7 @@ func (r *recordReader) search(ctx context.Context, lost []string) (fleets []rost
 			fleets, r.sizes[*fleet] = append(fleets, *fleet), 0
 		}
 	}
-	if answered {
+	if answered || r.named.HasRollCall() {
 		return fleets, nil
 	}
 	// They are still booting, or their daemons are too old to list themselves.

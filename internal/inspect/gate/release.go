@@ -37,7 +37,7 @@ func (r *Release) judge(id string, j judgement) judgement {
 		return j
 	case failed:
 		return failedOn(failure, "the release failed on it")
-	case !r.Ended && !absent(j.State):
+	case !r.Ended && !absent(j.State) && j.cause != readyCheck:
 		return judgement{NodeStatus: roster.NodeStatus{State: roster.Deploying, Reason: r.progress(), Deployment: r.ID}}
 	case j.passes:
 		return judgement{NodeStatus: waiting("deployment " + r.ID + " did not reach it, so it has an earlier revision")}

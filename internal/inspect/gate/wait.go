@@ -9,6 +9,8 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
+	"rollcall/internal/cloud/awscodedeploy"
+	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
@@ -31,6 +33,7 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 	b := &observer{
 		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
 		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
+		serving: servingReader{catalog: awscodedeploy.NewCatalog(g.AWS), ec2: ec2instance.New(g.AWS)},
 	}
 	if r.Deployment != "" {
 		b.release = &releaseReader{
@@ -58,7 +61,7 @@ func (g Gate) advise(ctx context.Context, fleet roster.Fleet, members []Member) 
 	}
 	var ids []string
 	for _, m := range members {
-		if !m.Passes {
+		if !m.Passes && !m.misconfigured {
 			ids = append(ids, m.ID)
 		}
 	}
