@@ -40,7 +40,7 @@ func (n node) needsPerson() bool {
 	if d := n.Drain; d != nil {
 		return slices.ContainsFunc(d.Blockers, roster.Blocker.Stuck)
 	}
-	return n.Abandoned || n.State.OutOfAttempts() || slices.Contains([]roster.State{
+	return n.State.OutOfAttempts() || slices.Contains([]roster.State{
 		roster.Refused, roster.NoRevision, roster.Stale, roster.Stopped, roster.Unreadable,
 	}, n.State)
 }
@@ -86,11 +86,9 @@ func nodesRow(key string, alike []node) row {
 	if d := n.Drain; d != nil && len(d.Blockers) > 0 {
 		n.Reason = strings.Replace(n.Reason, "; "+d.Blockers[0].String(), "", 1) // it gets a line of its own
 	}
-	if n.State != roster.Ready {
-		lines = append(lines, prose(plain, "        %s", n.Reason))
-		if failed := where(n.Failure); failed != "" {
-			lines = append(lines, prose(plain, "        %s", failed))
-		}
+	lines = append(lines, prose(plain, "        %s", n.Reason))
+	if failed := where(n.Failure); failed != "" && n.State != roster.Ready {
+		lines = append(lines, prose(plain, "        %s", failed))
 	}
 	gist := lines[0].text + n.likeness()
 	return row{key + "/" + n.likeness(), gist, append(lines, blockerLines(n.Drain)...)}

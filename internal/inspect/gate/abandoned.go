@@ -75,7 +75,7 @@ func (o Observed) keepsAbandoning(members []Member) deadEnd {
 	return deadEnd{
 		reason: fmt.Sprintf("the group keeps abandoning new hosts: %d have left without entering service. The last was %s: %s",
 			len(telling), last.ID, last.Reason),
-		next: "fix the revision, the launch template or the ready check; until then Auto Scaling goes on launching hosts that fail",
+		next: "correct the revision, the launch template or the ready check, so that the next hosts get ready",
 	}
 }
 

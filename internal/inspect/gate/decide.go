@@ -79,7 +79,7 @@ func Decide(r Request, o Observed) Decision {
 		if !m.Lifecycle.Counted() {
 			continue
 		}
-		j := o.judge(r, m.ID)
+		j := o.judge(r, m)
 		member := Member{ID: m.ID, Lifecycle: m.Lifecycle, Passes: j.passes && m.Lifecycle == asg.InService, NodeStatus: j.NodeStatus}
 		member.misconfigured = o.Records[m.ID][0].NotInSettings
 		if member.Passes {

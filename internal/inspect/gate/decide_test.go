@@ -83,6 +83,18 @@ func TestDecide(t *testing.T) {
 			s.judged(roster.Failed)
 			s.deployment.Proofs["i-1"] = Proof{"d-2", "a"}
 		}, Passed, ""},
+		"fixed, and its check waits": {func(s *scene) {
+			s.judged(roster.Failed)
+			s.deployment.Proofs["i-1"] = Proof{"d-2", "a"}
+			s.Node.Presence.Check.Phase = roster.CheckWaits
+		}, Waiting, ""},
+		"check failed, release runs": {func(s *scene) { s.Node.Presence.Check.Phase, s.deployment.Releasing = roster.CheckFailed, "d-2" }, Waiting, ""},
+		"stopped before its check":   {func(s *scene) { s.stopWithProof(); s.Node.Presence.Check.Phase = roster.CheckRuns }, Waiting, ""},
+		"failed while held": {func(s *scene) {
+			s.judged(roster.Failed)
+			s.Node.Presence.Hold.Since, s.group.Members[0].Lifecycle = s.now, asg.PendingWait
+		}, Waiting, ""},
+		"abandoned too late": {func(s *scene) { s.stopWithProof(); s.Node.Presence.Hold.Abandoned = "why" }, GaveUp, "entered service"},
 		"fixed in an earlier incarnation": {func(s *scene) {
 			s.judged(roster.Failed)
 			s.deployment.Proofs["i-1"] = Proof{"d-2", "z"}

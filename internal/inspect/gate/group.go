@@ -71,6 +71,7 @@ func (t *groupReader) look(ctx context.Context, members []Record, nodes []roster
 	if err := t.findProofs(ctx, group, subjects, current, now); err != nil {
 		return DeploymentGroup{}, err
 	}
+	t.history.RenewBudget() // a vain search for one member's proof must not hold up the others
 	if err := t.findFailures(ctx, members, current, now); err != nil {
 		return DeploymentGroup{}, err
 	}

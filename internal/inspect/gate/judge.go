@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/roster"
 )
 
@@ -28,16 +30,16 @@ const (
 )
 
 // judge goes by the first deployment group that the member lacks.
-func (o Observed) judge(r Request, id string) judgement {
-	records := o.Records[id]
+func (o Observed) judge(r Request, m asg.Member) judgement {
+	records := o.Records[m.ID]
 	if s, abandoned := abandonedStatus(records, o.Now); abandoned {
-		return judgement{NodeStatus: s, cause: abandonment}
+		return judgement{NodeStatus: withHostFacts(s, m, records), cause: abandonment}
 	}
 	var j judgement
 	for _, record := range deciding(records, o.Now) {
 		next := judgeRecord(r, record, o.DeploymentGroups[record.Fleet], o.Now)
 		if o.Release != nil && (len(records) == 1 || o.Release.Fleet == record.Fleet) {
-			next = o.Release.judge(id, next)
+			next = o.Release.judge(m.ID, next)
 		}
 		if j.passes && next.passes && !record.Fleet.HasRollCall() {
 			break // its proof says more than that its daemon has no deployment group
@@ -51,7 +53,7 @@ func (o Observed) judge(r Request, id string) judgement {
 			break
 		}
 	}
-	j.NodeStatus = withHostFacts(j.NodeStatus, records)
+	j.NodeStatus = withHostFacts(j.NodeStatus, m, records)
 	return j
 }
 
@@ -71,19 +73,21 @@ func deciding(records []Record, now time.Time) []Record {
 }
 
 // withHostFacts adds what holds for the host, whichever record decided its state.
-func withHostFacts(s roster.NodeStatus, records []Record) roster.NodeStatus {
+func withHostFacts(s roster.NodeStatus, m asg.Member, records []Record) roster.NodeStatus {
 	var problem string
 	for _, r := range records {
 		n := r.Node
-		if n.Held() {
-			s.Held, problem = true, n.Presence.Hold.Problem
+		if n.Presence == nil {
+			continue
 		}
+		problem = cmp.Or(problem, n.Presence.Hold.Problem)
+		s.Held = s.Held || n.Held()
 		if n.Proven() && n.Verdict.OutOfOrder {
 			s.OutOfOrder = true
 		}
 	}
-	if problem != "" {
-		s.Reason += "; its daemon cannot end the launch hook's hold: " + problem
+	if problem != "" && m.Lifecycle.Pending() {
+		s.Reason += "; its daemon cannot end a launch hook's hold: " + problem
 	}
 	return s
 }
