@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fatih/color"
+
 	"rollcall/internal/text"
 )
 
@@ -23,13 +25,14 @@ func foldAbandoned(nodes []node) [][]node {
 }
 
 // abandonedRows explains the newest host of each kind, and counts the rest.
-func abandonedRows(key string, nodes []node) (rows []row) {
+func abandonedRows(key string, nodes []node, tone color.Attribute) (rows []row) {
 	rest := len(nodes)
 	for i, alike := range foldAbandoned(nodes) {
 		alike = slices.Clone(alike)
 		alike[0].State = "abandoned"
 		r := nodesRow("", alike)
 		r.key = fmt.Sprint(key, "/abandoned/", i)
+		r.lines[0].tone = tone
 		rows = append(rows, r)
 		rest -= len(alike)
 	}

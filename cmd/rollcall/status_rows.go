@@ -26,13 +26,7 @@ func sectionsOf(r status.Report) (sections []section) {
 			sections = append(sections, section{f.String(), f})
 			continue
 		}
-		for _, nodes := range text.Fold(f.Nodes, func(n status.Node) string { return n.Cluster }) {
-			s := section{"other hosts", status.Fleet{Nodes: nodes}}
-			if nodes[0].Cluster != "" {
-				s.name = "cluster " + nodes[0].Cluster
-			}
-			clusters = append(clusters, s)
-		}
+		clusters = byCluster(f)
 		slices.SortFunc(clusters, func(a, b section) int { return strings.Compare(a.name, b.name) })
 		if len(clusters) > 0 {
 			clusters[len(clusters)-1].Terminated = f.Terminated
@@ -41,14 +35,41 @@ func sectionsOf(r status.Report) (sections []section) {
 	return append(sections, clusters...)
 }
 
+// byCluster divides the hosts that have no deployment group.
+func byCluster(f status.Fleet) (clusters []section) {
+	sectionOf := func(n status.Node) *section {
+		name := "other hosts"
+		if n.Cluster != "" {
+			name = "cluster " + n.Cluster
+		}
+		i := slices.IndexFunc(clusters, func(s section) bool { return s.name == name })
+		if i < 0 {
+			i = len(clusters)
+			clusters = append(clusters, section{name: name})
+		}
+		return &clusters[i]
+	}
+	for _, n := range f.Nodes {
+		s := sectionOf(n)
+		s.Nodes = append(s.Nodes, n)
+	}
+	for _, a := range f.Abandoned {
+		s := sectionOf(a.Node)
+		s.Abandoned = append(s.Abandoned, a)
+	}
+	return clusters
+}
+
 // scalingGroup is a section's nodes in one Auto Scaling group.
 type scalingGroup struct {
 	name  string
 	nodes []node
 }
 
+// groups leaves out the abandoned hosts, which have rows of their own and count for nothing.
 func (s section) groups() (groups []scalingGroup) {
-	for _, members := range text.Fold(s.Nodes, func(n status.Node) string { return n.ScalingGroup }) {
+	kept := slices.DeleteFunc(slices.Clone(s.Nodes), func(n status.Node) bool { return n.Abandoned })
+	for _, members := range text.Fold(kept, func(n status.Node) string { return n.ScalingGroup }) {
 		g := scalingGroup{name: "no Auto Scaling group"}
 		if name := members[0].ScalingGroup; name != "" {
 			g.name = "Auto Scaling group " + name
@@ -76,6 +97,8 @@ func statusRows(r statusResult, q status.Query, d display) []row {
 		for _, g := range s.groups() {
 			nodes = append(nodes, g.nodes...)
 		}
+		recent, earlier := s.abandoned()
+		nodes = slices.Concat(nodes, explained(recent), explained(earlier))
 	}
 	for _, j := range r.Rollouts {
 		if j.Status == rollout.Running {
@@ -134,7 +157,7 @@ func (s section) problemRows() (rows []row) {
 			rows = append(rows, nodesRow("problems/"+s.name+g.name, alike))
 		}
 	}
-	rows = append(rows, adviceRows(s.name, s.Advice)...)
+	rows = slices.Concat(rows, s.holdProblemRows(), s.recentlyAbandonedRows(), adviceRows(s.name, s.Advice))
 	if d := s.Latest; d != nil && d.Failed {
 		rows = append(rows, rowOf(s.name+"/failed",
 			prose(bad, "%s: its latest deployment, %s, ended as %s: %s", s.name, d.ID, d.Status, text.Head(d.Error, 160))))
@@ -165,21 +188,25 @@ func (g scalingGroup) countLine() line {
 			words += fmt.Sprintf(", %d %s", len(same), same[0].State)
 		}
 	}
+	if held := slices.DeleteFunc(slices.Clone(g.nodes), func(n node) bool { return !n.Held }); len(held) > 0 {
+		words += fmt.Sprintf("; the launch hook holds %d", len(held))
+	}
 	return prose(fold(g.nodes)[0][0].tone(), "%s", words)
 }
 
 func (s section) rows(q status.Query) []row {
-	rows, ready := s.fleetRows(q), 0
+	rows := s.fleetRows(q)
+	var ready, total int
 	for _, g := range s.groups() {
 		key := s.name + "/" + g.name
 		ready += countReady(g.nodes)
+		total += len(g.nodes)
 		rows = append(rows, rowOf(key, g.countLine()))
 		for _, alike := range fold(g.nodes) {
 			switch {
 			case q.All:
 				for _, n := range alike {
-					words := fmt.Sprintf("    %-19s  %-17s  %s", n.id, n.State, n.Reason)
-					rows = append(rows, row{key + n.id, n.likeness(), []line{{words, n.tone(), wrap, 6}}})
+					rows = append(rows, ownRow(key, n))
 				}
 			case alike[0].needsPerson(), alike[0].State == roster.Ready: // the first are named above, and the others need no name
 			default:
@@ -187,11 +214,20 @@ func (s section) rows(q status.Query) []row {
 			}
 		}
 	}
+	rows = slices.Concat(rows, s.outOfOrderRows(), s.abandonedRows(q))
 	if s.Terminated > 0 {
 		count := text.Count(s.Terminated, "terminated instance")
 		rows = append(rows, rowOf(s.name+"/terminated", prose(aside, "  and %s (--all lists them)", count)))
 	}
-	return slices.Insert(rows, 0, rowOf(s.name, line{}, prose(heading, "%s: %d of %s ready", s.name, ready, text.Count(len(s.Nodes), "node"))))
+	return slices.Insert(rows, 0, rowOf(s.name, line{}, prose(heading, "%s: %d of %s ready", s.name, ready, text.Count(total, "node"))))
+}
+
+func ownRow(key string, n node) row {
+	words := fmt.Sprintf("    %-19s  %-17s  %s", n.id, n.State, n.Reason)
+	if n.Held {
+		words += " (held by the launch hook)"
+	}
+	return row{key + n.id, fmt.Sprint(n.likeness(), n.Held), []line{{words, n.tone(), wrap, 6}}}
 }
 
 // fleetRows shows the deployment group and its roll call.

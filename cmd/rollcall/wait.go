@@ -95,7 +95,7 @@ func waitRows(d gate.Decision) []row {
 			abandoned = append(abandoned, node{a.ID, a.NodeStatus})
 		}
 	}
-	rows = append(rows, abandonedRows("", abandoned)...)
+	rows = append(rows, abandonedRows("", abandoned, bad)...)
 	if d.Next != "" {
 		rows = append(rows, rowOf("next", prose(plain, "  fix: %s", d.Next)))
 	}

@@ -159,15 +159,14 @@ func TestWaitRefusesAFailedReleaseOfALaterApplication(t *testing.T) {
 }
 
 func TestWaitRefusesAFailedReleaseOnHostsWithNoDaemon(t *testing.T) {
-	const named = "--codedeploy-application shop --codedeploy-group web"
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		web, ids := addWeb(sb, codedeploy.GroupSpec{})
 		sb.Do(func() { web.SeedRelease("v1", time.Hour, ids...) })
 		s.release(&sample.Account{Sandbox: sb}, "bad")
 		time.Sleep(time.Minute)
-		s.gateOnWeb(sb, exitNo, named, "gave_up", "address already in use")
+		s.gateOnWeb(sb, exitNo, namedWeb, "gave_up", "address already in use")
 		s.release(&sample.Account{Sandbox: sb}, "v1")
-		s.gateOnWeb(sb, exitDone, named)
+		s.gateOnWeb(sb, exitDone, namedWeb)
 	})
 }
 

@@ -66,9 +66,9 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 		return Report{}, fmt.Errorf("cannot tell which nodes are in %s: %w", q.ScalingGroup, r.ec2Err)
 	}
 	note("each node's Auto Scaling group, or whether a silent node has been terminated", r.ec2Err)
-	lacks := firstLacking(snapshots, now)
+	all := hostsOf(snapshots, now)
 	for _, s := range snapshots {
-		f := summarise(s, now, r.machines, lacks, q)
+		f := summarise(s, now, r.machines, all, q)
 		if q.Narrows() && len(f.Nodes)+f.Terminated == 0 {
 			continue
 		}

@@ -3,7 +3,6 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -25,6 +24,8 @@ type Fleet struct {
 	Nodes []Node `json:"nodes"`
 	// Terminated counts the instances that are left out of Nodes.
 	Terminated int `json:"terminated"`
+	// Abandoned lists the hosts that gave up their launch hook, terminated or not, newest first.
+	Abandoned []Abandoned `json:"abandoned,omitempty"`
 	// Revision is what new instances get. It is "" before the first release, or if CodeDeploy cannot be read.
 	Revision string      `json:"revision,omitempty"`
 	Latest   *Deployment `json:"latest_deployment,omitempty"`
@@ -47,10 +48,22 @@ type Node struct {
 	ScalingGroup string `json:"asg,omitempty"`
 	Cluster      string `json:"cluster,omitempty"`
 	roster.NodeStatus
-	Version    string    `json:"version,omitempty"`
-	Heartbeat  time.Time `json:"heartbeat,omitzero"`
-	Terminated bool      `json:"terminated,omitempty"`
+	// HoldProblem says why its daemon cannot end the launch hook's hold on it.
+	HoldProblem string    `json:"hold_problem,omitempty"`
+	Version     string    `json:"version,omitempty"`
+	Heartbeat   time.Time `json:"heartbeat,omitzero"`
+	Terminated  bool      `json:"terminated,omitempty"`
 }
+
+// Abandoned is a host that its daemon gave up, for Auto Scaling to replace.
+type Abandoned struct {
+	Node
+	// Recent says that its daemon was last heard within recentFor.
+	Recent bool `json:"recent"`
+}
+
+// recentFor is how long an abandoned host needs attention.
+const recentFor = time.Hour
 
 // Deployment is a deployment group's newest deployment, whoever made it.
 type Deployment struct {
@@ -110,7 +123,7 @@ type Round struct {
 
 // summarise says where the fleet stands at now. Instances that are silent, and
 // either gone or were told that they would be, are only counted unless all are asked for.
-func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, lacks map[string]roster.NodeStatus, q Query) Fleet {
+func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, all hosts, q Query) Fleet {
 	f := Fleet{Fleet: s.Fleet, Nodes: []Node{}, Round: latestRound(s.Ledger), Redundant: s.Ledger.Redundant}
 	if s.Unreadable != nil {
 		f.Problem = s.Unreadable.Error()
@@ -124,12 +137,9 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, la
 	clusters := clustersByGroup(s.Nodes, machines)
 	for _, n := range s.Nodes {
 		m := machines[n.ID]
-		node := Node{ID: n.ID, ScalingGroup: m.group, NodeStatus: s.Fleet.StatusOf(n, s.Ledger, now), Terminated: m.gone}
-		if first, unready := lacks[n.ID]; unready && slices.Contains(n.Order(), s.Fleet) {
-			if node.State == roster.Ready {
-				node.State, node.Reason = roster.Waiting, fmt.Sprintf("it has this application, and is %s in %s", first.State, first.WaitsFor)
-			}
-			node.WaitsFor = first.WaitsFor
+		node := Node{ID: n.ID, ScalingGroup: m.group, NodeStatus: all.statusOf(s.Fleet, n), Terminated: m.gone}
+		if node.Held || node.Abandoned {
+			node.HoldProblem = n.Presence.Hold.Problem
 		}
 		if p := n.Presence; p != nil {
 			node.Cluster = cmp.Or(p.Cluster, clusters[m.group])
@@ -143,6 +153,9 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, la
 		if !q.keeps(node) {
 			continue
 		}
+		if node.Abandoned && all.abandonedIn(s.Fleet, n) == s.Fleet {
+			f.Abandoned = append(f.Abandoned, Abandoned{Node: node, Recent: now.Sub(node.Heartbeat) < recentFor})
+		}
 		if node.Terminated && !q.All {
 			f.Terminated++
 			continue
@@ -152,21 +165,8 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, la
 		}
 		f.Nodes = append(f.Nodes, node)
 	}
+	slices.SortStableFunc(f.Abandoned, func(a, b Abandoned) int { return b.Heartbeat.Compare(a.Heartbeat) })
 	return f
-}
-
-// firstLacking gives, for each host with several deployment groups, its status in the first that it lacks.
-func firstLacking(snapshots []roster.Snapshot, now time.Time) map[string]roster.NodeStatus {
-	lacks, place := map[string]roster.NodeStatus{}, map[string]int{}
-	for _, s := range snapshots {
-		for _, n := range s.Nodes {
-			i, status := slices.Index(n.Order(), s.Fleet), s.Fleet.StatusOf(n, s.Ledger, now)
-			if before, seen := place[n.ID]; i >= 0 && status.State.InRollCall() && (!seen || i < before) {
-				lacks[n.ID], place[n.ID] = status.In(s.Fleet), i
-			}
-		}
-	}
-	return lacks
 }
 
 // clustersByGroup places the hosts that name no cluster, because they have yet to join it or run an old daemon.
