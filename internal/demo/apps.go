@@ -43,10 +43,12 @@ func playApps(ctx context.Context, say narrator) ([]Count, error) {
 	})
 	lost := collideHooks(ctx, sb, groups, say)
 
-	say("Now the hooks are gone, the groups select by tag, and the daemons have --codedeploy-then.")
+	say("Now the hooks are gone, the daemons have --codedeploy-then, and each later group selects by its turn tag.")
 	settings := sample.Settings(scaleOutTable)
 	for _, g := range groups[1:] {
-		settings.CodeDeploy.Then = append(settings.CodeDeploy.Then, roster.Fleet{Application: g.Application, Group: g.Name})
+		later := roster.Fleet{Application: g.Application, Group: g.Name}
+		settings.CodeDeploy.Then = append(settings.CodeDeploy.Then, later)
+		sb.Do(func() { g.TagFilters = []codedeploy.TagFilter{codedeploy.TagFilter(later.TurnTag())} })
 	}
 	fleet := daemons.Start(sb, daemons.Options{
 		Config: settings, Wanted: func(i *ec2.Instance) bool { return i.Tags[autoscaling.GroupTag] == "ordered" },

@@ -18,14 +18,12 @@ import (
 const (
 	scaleOutNodes = 12
 	scaleOutTable = "rollcall"
-	// scaleOutLease is a fifth of the default, to keep the story short.
-	scaleOutLease = 3 * time.Second
 )
 
 func scaleOutStory() Story {
 	return Story{
 		Name:    "scaleout",
-		Summary: "12 new instances get one deployment and install together, despite a lost reply and a killed leader",
+		Summary: "12 new instances get one deployment, install together and only then enter service, despite a lost reply and a killed leader",
 		play:    playScaleOut,
 	}
 }
@@ -38,9 +36,12 @@ type scaleOut struct {
 	group   *codedeploy.Group
 	say     narrator
 
-	states   map[string]roster.State
-	statuses map[string]codedeploy.Status
-	leader   string
+	states        map[string]roster.State
+	statuses      map[string]codedeploy.Status
+	leader        string
+	toldInService int
+	// early counts the instances that entered service with no code. It needs the world held.
+	early int
 }
 
 func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
@@ -50,7 +51,6 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 	}
 	defer sb.Close()
 	settings := sample.Settings(scaleOutTable)
-	settings.LeaseTTL, settings.CodeDeploy.Parallel = scaleOutLease, true
 	s := &scaleOut{
 		sb: sb, daemons: daemons.Start(sb, daemons.Options{Config: settings}), say: say,
 		states: map[string]roster.State{}, statuses: map[string]codedeploy.Status{},
@@ -65,20 +65,20 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 			killed <- c.Caller
 		},
 	})
-	sb.Do(s.replaceGroup)
+	sb.Do(func() { s.replaceGroup(settings.Launch.Hook) })
 	say("A new Auto Scaling group launches %d instances before CodeDeploy knows it, so none gets code.", scaleOutNodes)
-	say("Its deployment group installs on one host at a time. The daemons have --codedeploy-parallel.")
+	say("It has the hook rollcall-launch. Its deployment group installs on one host at a time. The daemons have no optional flag.")
 
 	var (
 		victim  string
 		restart <-chan time.Time
 	)
-	for s.ready() < scaleOutNodes && pace.Sleep(ctx, 50*time.Millisecond) == nil {
+	for (s.ready() < scaleOutNodes || s.inService() < scaleOutNodes) && pace.Sleep(ctx, 50*time.Millisecond) == nil {
 		s.narrate()
 		select {
 		case victim = <-killed:
 			say("FAULT: %s sent CreateDeployment. The reply is lost, and its daemon is killed.", victim)
-			restart = time.After(2 * scaleOutLease) // late enough for another node to take over
+			restart = time.After(settings.LeaseTTL / 3)
 		case <-restart:
 			say("%s's daemon is started again", victim)
 			s.daemons.Run(victim)
@@ -89,21 +89,27 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 	return s.count(), nil
 }
 
-// replaceGroup does what Terraform does: it attaches the group only once its
-// instances are in service, which is too late for CodeDeploy's launch hook.
-func (s *scaleOut) replaceGroup() {
+// replaceGroup makes a group that the deployment group knows only by its tag, so CodeDeploy's own launch hook is not on it.
+func (s *scaleOut) replaceGroup(hook string) {
 	s.group = s.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
 		Application: sample.Application, Name: sample.DeploymentGroup, InstallTime: time.Minute,
+		TagFilters: []codedeploy.TagFilter{{Key: autoscaling.GroupTag, Value: sample.ScalingGroup}},
 	})
 	s.statuses[s.group.SeedRelease(sample.Revision, time.Hour).ID] = codedeploy.Succeeded
 	s.scaling = s.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{
 		Name: sample.ScalingGroup, Desired: scaleOutNodes, Stagger: 30 * time.Second,
+		Hooks: []autoscaling.Hook{{Name: hook, Transition: autoscaling.Launching, Timeout: 10 * time.Minute}},
 	})
-	s.sb.AutoScaling.Observe(func(*autoscaling.Member) {
-		if len(s.scaling.InstanceIDs(autoscaling.InService)) == scaleOutNodes {
-			s.group.Attach(sample.ScalingGroup)
+	s.sb.AutoScaling.Observe(func(m *autoscaling.Member) {
+		if m.State == autoscaling.InService {
+			s.early += oneIf(!s.group.Serving(m.Instance.ID))
 		}
 	})
+}
+
+func (s *scaleOut) inService() (n int) {
+	s.sb.Do(func() { n = len(s.scaling.InstanceIDs(autoscaling.InService)) })
+	return n
 }
 
 func (s *scaleOut) ready() (n int) {
@@ -140,18 +146,23 @@ func (s *scaleOut) narrate() {
 			s.say("%s is %s", id, state)
 		}
 	}
+	if n := s.inService(); n > s.toldInService {
+		s.toldInService = n
+		s.say("Auto Scaling: %d of %d are InService", n, scaleOutNodes)
+	}
 }
 
 // count reads the sandbox's own record. Only the last count takes the daemons' word.
 func (s *scaleOut) count() []Count {
 	calls := s.sb.Calls("codedeploy:CreateDeployment")
-	var lost, made, installed, installTimes int
+	var lost, made, installed, installTimes, early int
 	for _, c := range calls {
 		if c.Failure == gateway.HangUp {
 			lost++
 		}
 	}
 	s.sb.Do(func() {
+		early = s.early
 		made = len(s.group.Deployments()) - 1 // the seeded release
 		last := s.group.Deployments()[made]
 		installTimes = int(math.Round(float64(last.EndTime.Sub(last.StartTime)) / float64(s.sb.Scaled(s.group.InstallTime))))
@@ -167,6 +178,8 @@ func (s *scaleOut) count() []Count {
 		{"deployments created", made, 1},
 		{"install times that it took", installTimes, 1},
 		{"instances with the revision", installed, scaleOutNodes},
+		{"instances in service", s.inService(), scaleOutNodes},
+		{"of which entered service with no code", early, 0},
 		{"nodes ready", s.ready(), scaleOutNodes},
 	}
 }

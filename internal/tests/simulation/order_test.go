@@ -72,15 +72,15 @@ func byTurnTag(g *codedeploy.Group) bool {
 
 func turnTag(group string) string { return "rollcall:shop/" + group }
 
-// auditOrder requires that a group which selects by its turn tag takes in no host before that has finished
+// auditOrder requires that a group which selects by its turn tag installs on no host before that has finished
 // the applications ahead of it. No fault excuses that, so a host's first installs never overlap.
 func (r *run) auditOrder() (violations []string) {
 	r.Do(func() {
 		for i, g := range r.applications {
 			for _, d := range g.Deployments() {
 				for _, t := range d.Targets {
-					lacks := func(earlier *codedeploy.Group) bool { return !hadBy(earlier, t.InstanceID, d.StartTime) }
-					if at := slices.IndexFunc(r.applications[:i], lacks); byTurnTag(g) && !d.StartTime.IsZero() && at >= 0 {
+					lacks := func(earlier *codedeploy.Group) bool { return !hadBy(earlier, t.InstanceID, t.Began) }
+					if at := slices.IndexFunc(r.applications[:i], lacks); byTurnTag(g) && !t.Began.IsZero() && at >= 0 {
 						violations = append(violations, fmt.Sprintf("%s got %s before %s, in %s", t.InstanceID, g.Name, r.applications[at].Name, d.ID))
 					}
 				}

@@ -32,14 +32,13 @@ func (r *run) addStream(dice *rand.Rand) {
 }
 
 // kept requires that no host waits on another without a bound. Once the faults are over, a healthy host
-// may wait for a deployment that runs, or for an operator to remove a host that blocks it, and for nothing else.
+// may wait for a deployment that occupies its group, or for an operator to remove a host that blocks it, and for nothing else.
 func (r *run) kept(calm bool) (violations []string) {
 	r.Do(func() {
-		blocker := func(id string) bool { return r.broken[id] && r.EC2.Instance(id).Up }
 		for _, m := range r.group.Members() {
 			id := m.Instance.ID
 			i := slices.IndexFunc(r.applications, func(g *codedeploy.Group) bool { return targets(g, id, codedeploy.Succeeded) == 0 })
-			if !calm || i < 0 || !m.Counted() || !m.Instance.Up || excusesWait(r.applications[i], id, blocker) {
+			if !calm || i < 0 || !m.Counted() || !m.Instance.Up || r.excusesWait(r.applications[i], id) {
 				delete(r.idleSince, id)
 				continue
 			}
@@ -54,10 +53,15 @@ func (r *run) kept(calm bool) (violations []string) {
 	return violations
 }
 
-func excusesWait(g *codedeploy.Group, id string, blocker func(string) bool) bool {
+func (r *run) excusesWait(g *codedeploy.Group, id string) bool {
+	blocks := func(t *codedeploy.Target) bool {
+		return t.Status == codedeploy.Failed && r.broken[t.InstanceID] && r.EC2.Instance(t.InstanceID).Up
+	}
 	return g.Revision == badRevision || slices.ContainsFunc(g.Deployments(), func(d *codedeploy.Deployment) bool {
+		if d.Active() && (d.Creator != codedeploy.ByLaunch || r.CodeDeploy.Switches.LaunchBlocksCreate) {
+			return true
+		}
 		own := d.Target(id)
-		inTheWay := slices.ContainsFunc(d.Targets, func(t *codedeploy.Target) bool { return t.Status == codedeploy.Failed && blocker(t.InstanceID) })
-		return d.Active() && d.Creator != codedeploy.ByLaunch || own != nil && (own.Status == codedeploy.Failed || inTheWay)
+		return own != nil && (own.Status == codedeploy.Failed || slices.ContainsFunc(d.Targets, blocks))
 	})
 }
