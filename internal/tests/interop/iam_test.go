@@ -79,6 +79,15 @@ func faults(t *testing.T, s policy.Statement, action string) (found, used []stri
 	return found, append(used, "*")
 }
 
+// disputed reports whether it is the one grant on which AWS's sources disagree. The CodeDeploy guide gives StopDeployment
+// a deployment group's ARN, and the reference gives it no resource type. So that grant either works or allows nothing.
+func disputed(t *testing.T, p policy.Policy, s policy.Statement) bool {
+	group := reference[resourceType](t, "resourceTypes", "codedeploy")["deploymentgroup"]
+	notAGroup := func(resource string) bool { return resource == "*" || !group.fits(resource) }
+	onlyStops := slices.Equal(s.Action, []string{"codedeploy:StopDeployment"}) && len(s.Condition) == 0
+	return p.Name == policy.Host.Name && onlyStops && !slices.ContainsFunc(s.Resource, notAGroup)
+}
+
 func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) {
 	named := policy.Scope{
 		Strict: true, Region: "us-east-1", Account: "123456789012", Table: "rollcall", Fleet: roster.Fleet{Application: "shop", Group: "web"},
@@ -93,6 +102,9 @@ func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) 
 			}
 		}
 		for _, s := range slices.Concat(p.Document(named).Statement, p.Document(policy.Scope{}).Statement) {
+			if disputed(t, p, s) {
+				continue
+			}
 			unused := slices.Clone(s.Resource)
 			for _, action := range s.Action {
 				found, used := faults(t, s, action)
