@@ -35,7 +35,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
   rollcall iam-policy ecs-replace --strict --cluster prod --service api --asg api-hosts --role api-task`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkFleet(scope.Fleet); err != nil {
 				return err
 			}
@@ -47,12 +47,13 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 				return usage.Errorf("--codedeploy-then needs %s and %s", usage.Application, usage.DeploymentGroup)
 			}
 			scope.Table, scope.Region = a.table, a.region
+			scope.StopStalled = stopReach(cmd)
 			if err := resolveScope(&scope); err != nil {
 				return err
 			}
 			region := cmp.Or(scope.Region, a.getenv("AWS_REGION"), a.getenv("AWS_DEFAULT_REGION"))
 			scope.Partition = cmp.Or(scope.Partition, policy.PartitionOf(region))
-			if scope.StopStandalone && scope.Cluster == "" && (scope.Fleet.HasRollCall() || scope.Handler || scope.Strict) {
+			if scope.StopStandalone && scope.Cluster == "" && (scope.HostWorkNamed() || scope.Strict) {
 				return usage.Errorf("--stop-standalone needs %s: this host drains no cluster, and could stop any task in the account", usage.Cluster)
 			}
 			kind := cmp.Or(strings.Join(args, ""), policy.Host.Name)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -32,15 +33,67 @@ func TestIAMPolicy(t *testing.T) {
 	if out := s.expect(exitDone, "iam-policy host --cluster prod", "cluster/prod", `"fleet#/"`); strings.Contains(out.stdout, "codedeploy:") {
 		t.Error("an ECS fleet's hosts may call CodeDeploy")
 	}
-	if strings.Contains(s.expect(exitDone, "iam-policy host").stdout, "StopDeployment") {
-		t.Error("hosts may stop deployments without having asked to")
+	for _, only := range []string{"--strict --drain-handler", "--drain-handler", "--ready-check"} {
+		out = s.expect(exitDone, "iam-policy host --asg web "+only, "CompleteLifecycleAction", `"fleet#/"`)
+		if strings.Contains(out.stdout, "ecs:") || strings.Contains(out.stdout, "codedeploy:") {
+			t.Errorf("a host with only %s gets:\n%s", only, out.stdout)
+		}
 	}
-	out = s.expect(exitDone, "iam-policy host --strict --drain-handler --asg web", "CompleteLifecycleAction", `"fleet#/"`)
-	if strings.Contains(out.stdout, "ecs:") || strings.Contains(out.stdout, "codedeploy:") {
-		t.Errorf("a host with only a handler gets:\n%s", out.stdout)
-	}
-	s.expect(exitDone, "iam-policy host --codedeploy-stop-stalled", "codedeploy:StopDeployment")
 	s.expect(exitUsage, "iam-policy hots", "host, operator")
+}
+
+const shopHost = "iam-policy host --region r --account 1 --codedeploy-application shop --codedeploy-group web "
+
+// grant returns the statement that allows an action, or the zero Statement.
+func (s shell) grant(line, action string) (found policy.Statement) {
+	s.Helper()
+	for _, statement := range decode[policy.Document](s, s.expect(exitDone, line).stdout).Statement {
+		if !slices.Contains(statement.Action, action) {
+			continue
+		}
+		if found.Sid != "" {
+			s.Errorf("%s and %s both allow %s", found.Sid, statement.Sid, action)
+		}
+		found = statement
+	}
+	return found
+}
+
+func TestWhatAHostMayChange(t *testing.T) {
+	const (
+		stop, update = "codedeploy:StopDeployment", "codedeploy:UpdateDeploymentGroup"
+		web, api     = "arn:aws:codedeploy:r:1:deploymentgroup:shop/web", "arn:aws:codedeploy:r:1:deploymentgroup:shop/api"
+	)
+	for _, c := range []struct {
+		flags, action string
+		want          []string
+	}{
+		{"", stop, []string{web}},
+		{"--codedeploy-then shop/api", stop, []string{web, api}},
+		{"--codedeploy-stop-stalled", stop, []string{"*"}},
+		{"--codedeploy-stop-stalled=false", stop, nil},
+		{"", update, nil},
+		{"--codedeploy-ignore-alarms --codedeploy-then shop/api", update, []string{web, api}},
+		{"", "ec2:CreateTags", nil},
+	} {
+		if got := (shell{T: t}).grant(shopHost+c.flags, c.action).Resource; !slices.Equal(got, c.want) {
+			t.Errorf("with %q, %s is allowed on %v, want %v", c.flags, c.action, got, c.want)
+		}
+	}
+}
+
+func TestAHostMayGiveOnlyItselfOnlyItsTurnTags(t *testing.T) {
+	s := shell{T: t}
+	got := s.grant(shopHost+"--codedeploy-then shop/api --codedeploy-then logs/all", "ec2:CreateTags")
+	want := map[string]map[string][]string{
+		"ArnLike":                   {"ec2:SourceInstanceARN": {"arn:aws:ec2:r:1:instance/${ec2:InstanceID}"}},
+		"ForAllValues:StringEquals": {"aws:TagKeys": {"rollcall:shop/api", "rollcall:logs/all"}},
+		"StringEqualsIfExists":      {"aws:RequestTag/rollcall:shop/api": {"due"}, "aws:RequestTag/rollcall:logs/all": {"due"}},
+	}
+	if !reflect.DeepEqual(got.Condition, want) || !slices.Equal(got.Resource, []string{"arn:aws:ec2:r:1:instance/*"}) {
+		t.Errorf("got %+v", got)
+	}
+	s.expect(exitUsage, shopHost+"--codedeploy-then "+strings.Repeat("a", 59)+"/"+strings.Repeat("b", 60), "128 characters")
 }
 
 // matchesPolicy holds the operator's calls in a sandbox against a policy.

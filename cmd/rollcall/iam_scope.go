@@ -50,9 +50,27 @@ func addScopeFlags(cmd *cobra.Command, scope *policy.Scope) {
 	flags.StringArrayVar(&scope.Roles, usage.Role.Name(), nil, "`name` or ARN of a role that tasks or instances run as; may be repeated")
 	flags.StringArrayVar(&scope.Alarms, usage.Alarm.Name(), nil, "`name` of an alarm that rollouts watch; any one grants the reading of all")
 	flags.BoolVar(&scope.Handler, "drain-handler", false, "the host has a drain handler: grant the roll call and ECS only if they are named")
+	flags.BoolVar(&scope.ReadyCheck, "ready-check", false, "the host has a ready check: grant the roll call and ECS only if they are named")
 	flags.BoolVar(&scope.StopStandalone, "stop-standalone", false, "let hosts stop tasks, for --drain-standalone stop")
-	flags.BoolVar(&scope.StopStalled, "codedeploy-stop-stalled", false,
-		"let hosts stop any deployment in the account, for the daemon's flag of that name")
+	flags.BoolVar(&scope.IgnoreAlarms, "codedeploy-ignore-alarms", false,
+		"let hosts update their deployment groups, for the daemon's flag of that name")
+	flags.Bool(stopStalledFlag, false,
+		"let hosts stop any deployment in the account, or with =false none (unset: those of their deployment groups)")
+}
+
+const stopStalledFlag = "codedeploy-stop-stalled"
+
+// stopReach tells a flag that is false from one that is not given.
+func stopReach(cmd *cobra.Command) policy.Reach {
+	flag := cmd.Flag(stopStalledFlag)
+	switch {
+	case !flag.Changed:
+		return policy.InItsGroups
+	case flag.Value.String() == "true":
+		return policy.InTheAccount
+	default:
+		return policy.Nowhere
+	}
 }
 
 // resolveScope takes ARNs to names. They must all lie in one place, which narrows the policy too.

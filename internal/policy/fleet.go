@@ -8,7 +8,7 @@ import (
 // host covers the roll call if it is given a deployment group, draining if it is
 // given a cluster, and both if it is told nothing.
 func host(s Scope) []Statement {
-	everything := !s.Fleet.HasRollCall() && s.Cluster == "" && !s.Handler
+	everything := !s.HostWorkNamed()
 	fleets := s.perFleet(func(s Scope) string { return s.Fleet.Partition() })
 	if everything {
 		fleets = []string{roster.Fleet{Application: "*", Group: "*"}.Partition()}
@@ -19,11 +19,12 @@ func host(s Scope) []Statement {
 	}
 	all := []Statement{
 		register,
-		// Even with no ECS agent, the daemon completes its hook.
+		// Whatever else it does, the daemon completes its hooks.
 		allow("FindHooks", "autoscaling", "DescribeAutoScalingInstances DescribeLifecycleHooks", "*"),
 		s.onScalingGroup("HoldAndRelease", "CompleteLifecycleAction RecordLifecycleActionHeartbeat"),
 	}
-	if everything || s.Fleet.HasRollCall() {
+	rollCall := everything || s.Fleet.HasRollCall()
+	if rollCall {
 		all = append(all,
 			s.forDeploymentGroup(s.partitions("ReadRoster", "GetItem Query", fleets...)),
 			s.forDeploymentGroup(s.partitions("ForgetTerminated", "DeleteItem", fleets...)),
@@ -41,13 +42,38 @@ func host(s Scope) []Statement {
 		all = append(all, s.inCluster("Drain",
 			"DescribeContainerInstances DescribeServices DescribeTasks GetTaskProtection ListTasks UpdateContainerInstancesState"))
 	}
-	if s.StopStalled {
+	if rollCall && s.StopStalled == InItsGroups {
+		all = append(all, s.onDeploymentGroup("StopStalled", "StopDeployment"))
+	}
+	if s.StopStalled == InTheAccount {
 		all = append(all, stopDeployments("StopStalled"))
+	}
+	if rollCall && s.IgnoreAlarms {
+		update := s.onDeploymentGroup("IgnoreAlarms", "UpdateDeploymentGroup").implicit()
+		all = append(all, update.covers("on every setting of the deployment group"))
+	}
+	if len(s.Then) > 0 {
+		all = append(all, s.turnTags())
 	}
 	if s.StopStandalone {
 		all = append(all, s.inCluster("StopStandalone", "StopTask"))
 	}
 	return all
+}
+
+// turnTags lets a host give itself its turn tags, and no other tag.
+func (s Scope) turnTags() Statement {
+	// The first key is the caller's instance, and the variable is the id of the one that is tagged.
+	tagging := allow("SetTurnTags", "ec2", "CreateTags", s.arn("ec2", "instance/*")).
+		when("ArnLike", "ec2:SourceInstanceARN", s.arn("ec2", "instance/${ec2:InstanceID}"))
+	var keys []string
+	for _, fleet := range s.Then {
+		tag := fleet.TurnTag()
+		keys = append(keys, tag.Key)
+		// A call sets one tag, so the others are absent from it.
+		tagging = tagging.when("StringEqualsIfExists", "aws:RequestTag/"+tag.Key, tag.Value)
+	}
+	return tagging.when("ForAllValues:StringEquals", "aws:TagKeys", keys...)
 }
 
 func stopDeployments(sid string) Statement {

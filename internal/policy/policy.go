@@ -5,6 +5,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -58,10 +59,27 @@ type Scope struct {
 	Queues, Alarms      []string
 	// Roles may be passed to what a rollout creates. Each is a name, with its path.
 	Roles []string
-	// Handler says that a host has a drain handler, and so has work even with no deployment group or cluster.
-	Handler bool
+	// A host with a drain handler or a ready check has work even with no deployment group or cluster.
+	Handler, ReadyCheck bool
 	// These add rights that a host has only on request.
-	StopStandalone, StopStalled bool
+	StopStandalone, IgnoreAlarms bool
+	StopStalled                  Reach
+}
+
+// Reach is where a host may stop a stalled deployment.
+type Reach int
+
+// The reaches. AWS's sources disagree on whether StopDeployment takes a deployment group's ARN.
+// If it does not, the first allows nothing.
+const (
+	InItsGroups Reach = iota
+	InTheAccount
+	Nowhere
+)
+
+// HostWorkNamed reports whether the scope says what a host does. If not, its policy covers all that a host can do.
+func (s Scope) HostWorkNamed() bool {
+	return s.Fleet.HasRollCall() || s.Cluster != "" || s.Handler || s.ReadyCheck
 }
 
 // Policy is what one use of rollcall needs.
@@ -128,8 +146,14 @@ func allow(sid, service, operations string, resources ...string) Statement {
 	return s
 }
 
+// when adds a condition. All of a statement's must hold.
 func (s Statement) when(operator, key string, values ...string) Statement {
-	s.Condition = map[string]map[string][]string{operator: {key: values}}
+	keys := map[string][]string{key: values}
+	maps.Copy(keys, s.Condition[operator])
+	all := map[string]map[string][]string{}
+	maps.Copy(all, s.Condition)
+	all[operator] = keys
+	s.Condition = all
 	return s
 }
 

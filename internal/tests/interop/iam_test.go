@@ -69,14 +69,37 @@ func faults(t *testing.T, s policy.Statement, action string) (found, used []stri
 	if len(used) == 0 && !slices.Contains(s.Resource, "*") {
 		found = append(found, "it takes none of the resources")
 	}
-	for _, condition := range s.Condition {
-		for key := range condition {
-			if !slices.Contains(keys, key) {
-				found = append(found, "it has no condition key "+key)
-			}
+	for _, key := range conditionKeys(s) {
+		if !slices.Contains(keys, key) && !isGlobal(t, key) {
+			found = append(found, "it has no condition key "+key)
 		}
 	}
 	return found, append(used, "*")
+}
+
+var policyVariable = regexp.MustCompile(`\$\{([^}]+)\}`)
+
+// conditionKeys lists the keys that a statement tests or uses as variables, as the reference writes them.
+func conditionKeys(s policy.Statement) (keys []string) {
+	for _, condition := range s.Condition {
+		for key, values := range condition {
+			if strings.HasPrefix(key, "aws:RequestTag/") {
+				key = "aws:RequestTag/${TagKey}"
+			}
+			keys = append(keys, key)
+			for _, variable := range policyVariable.FindAllStringSubmatch(strings.Join(values, " "), -1) {
+				keys = append(keys, variable[1])
+			}
+		}
+	}
+	return keys
+}
+
+// isGlobal reports whether a key describes the caller's session. Any request can carry those, so no action lists them.
+func isGlobal(t *testing.T, key string) bool {
+	list, err := os.ReadFile(filepath.Join(os.Getenv("TOOLS"), "iam-data", "dist", "esm", "globalConditionKeys.js"))
+	check(t, err)
+	return regexp.MustCompile(`(?i)key: '` + regexp.QuoteMeta(key) + `',\s+category: 'session'`).Match(list)
 }
 
 // disputed reports whether it is the one grant on which AWS's sources disagree. The CodeDeploy guide gives StopDeployment
@@ -93,15 +116,16 @@ func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) 
 		Strict: true, Region: "us-east-1", Account: "123456789012", Table: "rollcall", Fleet: roster.Fleet{Application: "shop", Group: "web"},
 		ScalingGroup: "web", Cluster: "prod", Service: "api", Parameter: "/a/b", AMIParameter: "/ami", Function: "f", Bucket: "b", Key: "k",
 		Environment: "crunch", Canary: "work", Queues: []string{"jobs"}, Alarms: []string{"errors"}, Roles: []string{"task"},
-		StopStandalone: true, StopStalled: true,
+		StopStandalone: true, IgnoreAlarms: true, Then: []roster.Fleet{{Application: "shop", Group: "api"}},
 	}
+	unnamed := policy.Scope{StopStalled: policy.InTheAccount}
 	for _, p := range kinds.Policies() {
 		for _, note := range p.Notes(named) {
 			if strings.HasPrefix(note, "not granted") {
 				t.Errorf("%s is not checked whole: %s", p.Name, note)
 			}
 		}
-		for _, s := range slices.Concat(p.Document(named).Statement, p.Document(policy.Scope{}).Statement) {
+		for _, s := range slices.Concat(p.Document(named).Statement, p.Document(policy.Scope{}).Statement, p.Document(unnamed).Statement) {
 			if disputed(t, p, s) {
 				continue
 			}
@@ -126,6 +150,10 @@ func TestInteropTheReferenceCheckCanFail(t *testing.T) {
 		"takes none":       {Action: []string{"codedeploy:StopDeployment"}, Resource: []string{"arn:aws:codedeploy:*:*:deploymentgroup:a/b"}},
 		"needs a resource": {Action: []string{"ecs:UpdateService"}, Resource: []string{"arn:aws:ecs:*:*:cluster/prod"}},
 		"no condition key": {Action: []string{"ssm:PutParameter"}, Resource: []string{"*"}, Condition: map[string]map[string][]string{"ArnLike": {"ecs:cluster": nil}}},
+		"no condition key ec2:InstanceName": {
+			Action: []string{"ec2:CreateTags"}, Resource: []string{"*"},
+			Condition: map[string]map[string][]string{"ArnLike": {"ec2:SourceInstanceARN": {"${ec2:InstanceName}"}}},
+		},
 	} {
 		if found, _ := faults(t, s, s.Action[0]); !strings.Contains(strings.Join(found, "; "), want) {
 			t.Errorf("want %q, got %q", want, found)

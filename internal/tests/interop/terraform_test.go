@@ -120,12 +120,16 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 		"--codedeploy-application=shop", "--codedeploy-group=" + awkward, "--codedeploy-stop-stalled",
 		"--codedeploy-then=shop/api", "--codedeploy-then=logs,metrics/all",
 	}
+	defaults := []string{"--codedeploy-application=shop", "--codedeploy-group=web"}
+	contrary := append([]string{"--codedeploy-stop-stalled=false", "--codedeploy-ignore-alarms"}, defaults...)
 	for name, c := range map[string]struct {
 		scope, settings []string
 		deleteTimeout   string
 	}{
-		"web":   {append([]string{"--asg=web-*"}, rollCall...), append(rollCall, "--codedeploy-parallel"), "45m"},
-		"plain": {[]string{"--asg=plain", "--drain-handler"}, []string{"--drain-handler=/opt/on notice"}, "45m"},
+		"web":      {append([]string{"--asg=web-*"}, rollCall...), append(rollCall, "--codedeploy-parallel"), "45m"},
+		"plain":    {[]string{"--asg=plain", "--drain-handler"}, []string{"--drain-handler=/opt/on notice"}, "45m"},
+		"defaults": {append([]string{"--asg=defaults"}, defaults...), defaults, "45m"},
+		"contrary": {append([]string{"--asg=contrary"}, contrary...), append(contrary, "--codedeploy-parallel=false"), "45m"},
 		"api": {
 			[]string{"--asg=api-hosts", "--cluster=prod", "--stop-standalone"},
 			[]string{"--listen=0.0.0.0:19470", "--drain-timeout=45m", "--drain-standalone=stop"}, "60m",

@@ -12,10 +12,16 @@ import (
 	"sync"
 	"testing"
 
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/policy"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/testmode"
 )
+
+// everyGrant asks for all that a policy grants only on request.
+var everyGrant = policy.Scope{
+	StopStandalone: true, IgnoreAlarms: true, Then: []roster.Fleet{{Application: "any", Group: "any"}}, Bucket: "any", Parameter: "any",
+}
 
 // Tally gathers actions across tests. The zero Tally is ready to use.
 type Tally struct {
@@ -39,7 +45,7 @@ func (t *Tally) Add(calls []gateway.Call) {
 func (t *Tally) Compare(p policy.Policy) (missing, unused []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	document := p.Document(policy.Scope{StopStandalone: true, StopStalled: true, Bucket: "any", Parameter: "any"})
+	document := p.Document(everyGrant)
 	delete(t.actions, "sts:GetCallerIdentity") // it needs no permission
 	missing = slices.Sorted(maps.Keys(t.actions))
 	for _, s := range document.Statement {

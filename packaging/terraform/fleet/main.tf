@@ -2,6 +2,9 @@ locals {
   metrics_port  = 19470
   drain_minutes = coalesce(var.drain.timeout_minutes, 30)
 
+  further   = var.codedeploy == null ? [] : var.codedeploy.then
+  turn_tags = { for fleet in distinct(local.further) : fleet => { key = "rollcall:${fleet}", value = "due" } }
+
   # Only what was asked for is written, so that the daemon's defaults stay its own.
   drain_settings = { for key, value in {
     handler          = var.drain.handler

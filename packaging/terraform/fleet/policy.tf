@@ -6,11 +6,12 @@ data "aws_region" "this" {}
 data "aws_caller_identity" "this" {}
 
 locals {
-  arn = { for service in ["autoscaling", "codedeploy", "dynamodb", "ecs"] :
+  arn = { for service in ["autoscaling", "codedeploy", "dynamodb", "ec2", "ecs"] :
     service => "arn:${data.aws_partition.this.partition}:${service}:${data.aws_region.this.region}:${data.aws_caller_identity.this.account_id}"
   }
   fleets     = var.codedeploy == null ? ["/"] : concat(["${var.codedeploy.application}/${var.codedeploy.group}"], var.codedeploy.then)
   partitions = [for fleet in local.fleets : "fleet#${fleet}"]
+  group_arns = [for fleet in local.fleets : "${local.arn.codedeploy}:deploymentgroup:${fleet}"]
   table_arn  = "${local.arn.dynamodb}:table/${var.table}"
   in_cluster = { ArnLike = { "ecs:cluster" = ["${local.arn.ecs}:cluster/${coalesce(var.cluster, "*")}"] } }
 
@@ -58,7 +59,7 @@ locals {
     {
       Sid      = "CatchUp"
       Action   = ["codedeploy:BatchGetDeployments", "codedeploy:CreateDeployment", "codedeploy:GetDeploymentGroup", "codedeploy:ListDeployments"]
-      Resource = [for fleet in local.fleets : "${local.arn.codedeploy}:deploymentgroup:${fleet}"]
+      Resource = local.group_arns
     },
     {
       Sid      = "ReadTargets"
@@ -85,7 +86,23 @@ locals {
   stop_stalled = [{
     Sid      = "StopStalled"
     Action   = ["codedeploy:StopDeployment"]
-    Resource = ["*"]
+    Resource = try(var.codedeploy.stop_stalled == true, false) ? ["*"] : local.group_arns
+  }]
+  ignore_alarms = [{
+    Sid      = "IgnoreAlarms"
+    Action   = ["codedeploy:UpdateDeploymentGroup"]
+    Resource = local.group_arns
+  }]
+  set_turn_tags = [{
+    Sid      = "SetTurnTags"
+    Action   = ["ec2:CreateTags"]
+    Resource = ["${local.arn.ec2}:instance/*"]
+    Condition = {
+      # The key is the caller's instance, and IAM's variable is the id of the one that is tagged.
+      ArnLike                     = { "ec2:SourceInstanceARN" = ["${local.arn.ec2}:instance/$${ec2:InstanceID}"] }
+      "ForAllValues:StringEquals" = { "aws:TagKeys" = [for fleet in local.further : local.turn_tags[fleet].key] }
+      StringEqualsIfExists        = { for tag in local.turn_tags : "aws:RequestTag/${tag.key}" => [tag.value] }
+    }
   }]
   stop_standalone = [{
     Sid       = "StopStandalone"
@@ -103,7 +120,9 @@ locals {
     local.every_host,
     [for s in local.roll_call : s if var.codedeploy != null],
     [for s in local.draining : s if var.cluster != null],
-    [for s in local.stop_stalled : s if try(var.codedeploy.stop_stalled == true, false)],
+    [for s in local.stop_stalled : s if try(var.codedeploy.stop_stalled != false, false)],
+    [for s in local.ignore_alarms : s if try(var.codedeploy.ignore_alarms == true, false)],
+    [for s in local.set_turn_tags : s if length(local.further) > 0],
     [for s in local.stop_standalone : s if var.drain.stop_standalone],
     [for s in local.read_package : s if startswith(var.package.url, "s3://")],
   )

@@ -35,10 +35,13 @@ variable "codedeploy" {
     group       = string
     max_wait    = optional(string)
     agent_check = optional(string)
-    # Install on all new hosts at once, whenever no outdated instance is serving.
+    # Unless this is false, all new hosts install at once whenever no outdated instance is serving.
     parallel = optional(bool)
-    # This grants codedeploy:StopDeployment, which IAM cannot confine to one group.
+    # Left out, hosts get codedeploy:StopDeployment on their deployment groups. true grants it on the whole
+    # account, and false turns the feature and the grant off.
     stop_stalled = optional(bool)
+    # This grants codedeploy:UpdateDeploymentGroup, with which a host could change the whole deployment group.
+    ignore_alarms = optional(bool)
     # Further deployment groups, as APP/GROUP, each installed after the one before.
     then = optional(list(string), [])
   })

@@ -33,6 +33,24 @@ module "web" {
   codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true, then = ["shop/api", "logs,metrics/all"] }
 }
 
+module "defaults" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "defaults"
+  codedeploy    = { application = "shop", group = "web" }
+}
+
+module "contrary" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "contrary"
+  codedeploy    = { application = "shop", group = "web", parallel = false, stop_stalled = false, ignore_alarms = true }
+}
+
 variable "cluster" {
   type    = string
   default = "prod"
@@ -66,5 +84,5 @@ output "package" {
 }
 
 output "fleets" {
-  value = { web = module.web, api = module.api, plain = module.plain }
+  value = { web = module.web, api = module.api, plain = module.plain, defaults = module.defaults, contrary = module.contrary }
 }
