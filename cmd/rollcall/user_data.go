@@ -21,7 +21,9 @@ func (a *app) userDataCommand() *cobra.Command {
 		Long: `Print a shell script that fetches the package, checks its SHA-256, installs it,
 writes the daemon's settings and starts it. The settings are rollcalld's own flags.`,
 		Example: `  rollcall user-data --package s3://my-bucket/rollcall.rpm --sha256 "$SUM" \
-    --codedeploy-application shop --codedeploy-group web`,
+    --codedeploy-application shop --codedeploy-group web
+  rollcall user-data --package s3://my-bucket/rollcall.rpm --sha256 "$SUM" \
+    --ready-check 'curl -fsS http://localhost/health'`,
 		RunE: func(*cobra.Command, []string) error {
 			if err := settings.Set("table", a.table); err != nil {
 				return err

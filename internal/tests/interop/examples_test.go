@@ -82,7 +82,6 @@ func (e *twoAccounts) image(n int) string {
 // codeDeployRecords gives one application and one deployment group back as they were
 // sent. moto can neither read them for the provider nor delete them.
 func codeDeployRecords(t *testing.T) http.HandlerFunc {
-	type object = map[string]any
 	application, group := object{}, object{"deploymentGroupId": "g"}
 	var mu sync.Mutex
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -18,6 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"rollcall/agent/config"
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/policy"
 )
@@ -70,12 +72,71 @@ func TestInteropTerraformIsValidAndFormatted(t *testing.T) {
 	}
 }
 
+type object = map[string]any
+
+// writeVariables writes them as JSON, in which no text is a template.
+func (tf *Tofu) writeVariables(file string, variables object) {
+	tf.t.Helper()
+	content, err := json.Marshal(variables)
+	tf.must(err)
+	tf.must(os.WriteFile(filepath.Join(tf.Dir, file), content, 0o644))
+}
+
+func refusesBadVariables(tf *Tofu) {
+	refuses := func(variables object, phrases ...string) {
+		tf.t.Helper()
+		tf.writeVariables("bad.tfvars.json", variables)
+		tf.fails("plan -refresh=false -var-file=bad.tfvars.json", phrases...)
+	}
+	refuses(object{"cluster": nil, "ready": nil}, "stop_standalone needs a cluster", "the daemon has no work")
+	refuses(object{
+		"then":        []string{strings.Repeat("a", 59) + "/" + strings.Repeat("b", 60)},
+		"ready":       object{"check": " \n"},
+		"launch_hook": object{"name": "a b"},
+	}, "limit of 128 characters", "must be a shell command", "1 to 255 letters")
+	refuses(object{
+		"ready":       object{"check": "true", "timeout_minutes": 0},
+		"launch_hook": object{"heartbeat_timeout": 10},
+	}, "1 to 2880", "30 to 7200")
+	refuses(object{
+		"then":        strings.Fields("a/0 a/1 a/2 a/3 a/4 a/5 a/6 a/7 a/8 a/9"),
+		"launch_hook": object{"name": "rollcall-drain"},
+	}, "at most 9", "is the terminate hook")
+}
+
+func givesHooksAndFilters(t *testing.T, tf *Tofu) {
+	var fleets map[string]struct {
+		Hook    object            `json:"launch_hook"`
+		Filters map[string]object `json:"turn_tag_filters"`
+	}
+	tf.Output("fleets", &fleets)
+	hook := func(name string, timeout float64) object {
+		return object{
+			"name": name, "heartbeat_timeout": timeout, "lifecycle_transition": "autoscaling:EC2_INSTANCE_LAUNCHING", "default_result": "ABANDON",
+		}
+	}
+	for name, want := range map[string]object{"defaults": hook(config.Default().Launch.Hook, 600), "checked": hook("hello", 900)} {
+		if got := fleets[name]; !reflect.DeepEqual(got.Hook, want) || len(got.Filters) > 0 {
+			t.Errorf("%s: got %v, want the hook %v and no filter", name, got, want)
+		}
+	}
+	want := map[string]object{}
+	for _, fleet := range []roster.Fleet{{Application: "shop", Group: "api"}, {Application: "logs,metrics", Group: "all"}} {
+		want[fleet.String()] = object{"type": "KEY_AND_VALUE", "key": fleet.TurnTag().Key, "value": fleet.TurnTag().Value}
+	}
+	if got := fleets["web"].Filters; !reflect.DeepEqual(got, want) {
+		t.Errorf("the filters are %v, want %v", got, want)
+	}
+}
+
 func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	t.Parallel()
 	const awkward = `it's "a" $HOME ${x} <b>`
+	const readyCheck = "test \"$(cat /run/state)\" = '${up}' &&\n\tcurl -w '%{http_code}\\n' `hostname`/é <&-\n"
 	moto, program := Moto(t), buildRollcall(t)
 	tf := NewTofu(t, "internal/tests/interop/testdata/modules", *moto.BaseEndpoint)
 	tf.Env = append(tf.Env, "TF_VAR_name="+awkward)
+	tf.writeVariables("given.auto.tfvars.json", object{"ready": object{"check": readyCheck, "timeout_minutes": 5}})
 	check(t, os.WriteFile(filepath.Join(tf.Dir, "rollcall.rpm"), []byte("a package"), 0o644))
 	// The provider's own bucket resource calls a host name that is not loopback.
 	bucket, err := http.NewRequestWithContext(t.Context(), http.MethodPut, *moto.BaseEndpoint+"/artifacts", nil)
@@ -87,10 +148,8 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	// moto forgets a rule's description, which would show as drift.
 	tf.Must("plan", "-detailed-exitcode", "-exclude=module.api.aws_vpc_security_group_ingress_rule.metrics")
 
-	check(t, os.WriteFile(filepath.Join(tf.Dir, "none.tfvars"), []byte("cluster = null\n"), 0o644))
-	if out, err := tf.Run("plan", "-var-file=none.tfvars"); err == nil || !strings.Contains(out, "stop_standalone needs a cluster") {
-		t.Errorf("hosts of no cluster may stop tasks: %v\n%s", err, out)
-	}
+	refusesBadVariables(tf)
+	givesHooksAndFilters(t, tf)
 
 	rollcall := func(args ...string) []byte {
 		t.Helper()
@@ -130,6 +189,10 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 		"plain":    {[]string{"--asg=plain", "--drain-handler"}, []string{"--drain-handler=/opt/on notice"}, "45m"},
 		"defaults": {append([]string{"--asg=defaults"}, defaults...), defaults, "45m"},
 		"contrary": {append([]string{"--asg=contrary"}, contrary...), append(contrary, "--codedeploy-parallel=false"), "45m"},
+		"checked": {
+			[]string{"--asg=checked", "--ready-check"},
+			[]string{"--ready-check=" + readyCheck, "--ready-timeout=5m", "--launch-hook=hello"}, "45m",
+		},
 		"api": {
 			[]string{"--asg=api-hosts", "--cluster=prod", "--stop-standalone"},
 			[]string{"--listen=0.0.0.0:19470", "--drain-timeout=45m", "--drain-standalone=stop"}, "60m",

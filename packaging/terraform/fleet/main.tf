@@ -13,12 +13,18 @@ locals {
     on_rebalance     = var.drain.on_rebalance == null ? null : tostring(var.drain.on_rebalance)
     maintenance_lead = var.drain.maintenance_lead
   } : key => value if value != null }
+  ready_settings = var.ready == null ? null : { for key, value in {
+    check   = var.ready.check
+    timeout = var.ready.timeout_minutes == null ? null : "${var.ready.timeout_minutes}m"
+  } : key => value if value != null }
 
   settings = { for key, value in {
     table      = var.table
     listen     = var.metrics == null ? null : "0.0.0.0:${local.metrics_port}"
     codedeploy = var.codedeploy == null ? null : { for k, v in var.codedeploy : k => try(tostring(v), v) if v != null && try(length(v) > 0, true) }
     drain      = length(local.drain_settings) == 0 ? null : local.drain_settings
+    ready      = local.ready_settings
+    launch     = var.launch_hook.name == null ? null : { hook = var.launch_hook.name }
   } : key => value if value != null }
 
   # jsonencode writes one line. This is for the person who opens the file on a host.
@@ -30,7 +36,7 @@ locals {
     jsonencode(value),
   ))]
 
-  # In base64, no name can be read as shell.
+  # In base64, no name or command can be read as shell.
   user_data = templatefile("${path.module}/user-data.sh.tftpl", {
     package_url_b64    = base64encode(var.package.url)
     package_sha256_b64 = base64encode(var.package.sha256)

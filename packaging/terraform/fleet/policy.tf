@@ -140,8 +140,8 @@ resource "aws_iam_role_policy" "host" {
 
   lifecycle {
     precondition {
-      condition     = var.codedeploy != null || var.cluster != null || var.drain.handler != null
-      error_message = "Set codedeploy, cluster or drain.handler: with none, the daemon has no work."
+      condition     = var.codedeploy != null || var.cluster != null || var.ready != null || var.drain.handler != null
+      error_message = "Set codedeploy, cluster, ready or drain.handler: with none, the daemon has no work."
     }
     precondition {
       condition     = !var.drain.stop_standalone || var.cluster != null

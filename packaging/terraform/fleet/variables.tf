@@ -55,6 +55,56 @@ variable "codedeploy" {
     condition     = var.codedeploy == null ? true : length(setsubtract(var.codedeploy.then, ["${var.codedeploy.application}/${var.codedeploy.group}"])) == length(var.codedeploy.then)
     error_message = "No deployment group may be named twice."
   }
+  validation {
+    condition     = var.codedeploy == null ? true : length(var.codedeploy.then) <= 9
+    error_message = "The list codedeploy.then may name at most 9 deployment groups."
+  }
+  validation {
+    condition     = var.codedeploy == null ? true : alltrue([for g in var.codedeploy.then : length("rollcall:${g}") <= 128])
+    error_message = "An entry of codedeploy.then is too long: its turn tag, rollcall:APP/GROUP, would be over EC2's limit of 128 characters."
+  }
+}
+
+variable "ready" {
+  description = "A shell command that must exit 0, after any installs, before a host is ready, and how long that may take."
+  type = object({
+    check           = string
+    timeout_minutes = optional(number)
+  })
+  default = null
+
+  validation {
+    condition     = var.ready == null ? true : can(regex("\\S", var.ready.check))
+    error_message = "The ready check must be a shell command. A blank one would pass on any host."
+  }
+  validation {
+    condition     = var.ready == null ? true : coalesce(var.ready.timeout_minutes, 1) >= 1 && coalesce(var.ready.timeout_minutes, 1) <= 2880
+    error_message = "The ready check's timeout_minutes must be 1 to 2880."
+  }
+}
+
+variable "launch_hook" {
+  description = "The hook that holds a new host until it is ready. This module does not add it: see the output of the same name."
+  type = object({
+    name = optional(string)
+    # In seconds. It must cover the time from an instance's launch until its daemon starts.
+    heartbeat_timeout = optional(number, 600)
+  })
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = var.launch_hook.name == null || can(regex("^[A-Za-z0-9_/-]{1,255}$", var.launch_hook.name))
+    error_message = "The launch hook's name must be 1 to 255 letters, digits, dashes, underscores and slashes."
+  }
+  validation {
+    condition     = var.launch_hook.name != "rollcall-drain"
+    error_message = "The launch hook cannot be named rollcall-drain, which is the terminate hook."
+  }
+  validation {
+    condition     = var.launch_hook.heartbeat_timeout >= 30 && var.launch_hook.heartbeat_timeout <= 7200
+    error_message = "The launch hook's heartbeat_timeout must be 30 to 7200 seconds."
+  }
 }
 
 variable "cluster" {

@@ -6,6 +6,11 @@ variable "name" {
   type = string
 }
 
+variable "then" {
+  type    = list(string)
+  default = ["shop/api", "logs,metrics/all"]
+}
+
 resource "aws_iam_role" "host" {
   assume_role_policy = jsonencode({
     Version   = "2012-10-17"
@@ -30,7 +35,7 @@ module "web" {
   package       = module.table.packages.rpm
   role_name     = aws_iam_role.host.name
   scaling_group = "web-*"
-  codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true, then = ["shop/api", "logs,metrics/all"] }
+  codedeploy    = { application = "shop", group = var.name, parallel = true, stop_stalled = true, then = var.then }
 }
 
 module "defaults" {
@@ -49,6 +54,25 @@ module "contrary" {
   role_name     = aws_iam_role.host.name
   scaling_group = "contrary"
   codedeploy    = { application = "shop", group = "web", parallel = false, stop_stalled = false, ignore_alarms = true }
+}
+
+variable "ready" {
+  type = object({ check = string, timeout_minutes = optional(number) })
+}
+
+variable "launch_hook" {
+  type    = object({ name = optional(string), heartbeat_timeout = optional(number) })
+  default = { name = "hello", heartbeat_timeout = 900 }
+}
+
+module "checked" {
+  source        = "../../../../../packaging/terraform/fleet"
+  table         = module.table.name
+  package       = module.table.packages.rpm
+  role_name     = aws_iam_role.host.name
+  scaling_group = "checked"
+  ready         = var.ready
+  launch_hook   = var.launch_hook
 }
 
 variable "cluster" {
@@ -84,5 +108,8 @@ output "package" {
 }
 
 output "fleets" {
-  value = { web = module.web, api = module.api, plain = module.plain, defaults = module.defaults, contrary = module.contrary }
+  value = {
+    web      = module.web, api = module.api, plain = module.plain
+    defaults = module.defaults, contrary = module.contrary, checked = module.checked
+  }
 }
