@@ -20,7 +20,7 @@ groups:
 
       - alert: RollcallNodeNotReady
         expr: >-
-          sum by (fleet, instance) (rollcall_node_state{state=~"starting|waiting_for_agent|waiting|unselected|no_revision|deploying|retrying|joining"}) == 1
+          sum by (fleet, instance) (rollcall_node_state{state=~"starting|waiting_for_agent|waiting|unselected|no_revision|deploying|retrying|checking|joining"}) == 1
         for: 20m
         labels: {severity: warning}
         annotations:

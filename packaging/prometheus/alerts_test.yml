@@ -51,6 +51,21 @@ tests:
             exp_annotations:
               summary: "i-bad has not been ready for 20 minutes."
 
+  - name: RollcallNodeNotReady, through an install and a ready check
+    interval: 1m
+    input_series:
+      - series: rollcall_node_state{state="deploying",fleet="web",instance="i-bad"}
+        values: 1x9 0x30
+      - series: rollcall_node_state{state="checking",fleet="web",instance="i-bad"}
+        values: 0x9 1x30
+    alert_rule_test:
+      - alertname: RollcallNodeNotReady
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: web, instance: i-bad}
+            exp_annotations:
+              summary: "i-bad has not been ready for 20 minutes."
+
   - name: RollcallHeartbeatStale
     interval: 1m
     input_series:
