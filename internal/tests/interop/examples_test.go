@@ -113,6 +113,18 @@ func codeDeployRecords(t *testing.T) http.HandlerFunc {
 	}
 }
 
+// hookOf reads a PutLifecycleHook call.
+func hookOf(t *testing.T, form url.Values) autoscaling.Hook {
+	timeout, err := time.ParseDuration(form.Get("HeartbeatTimeout") + "s")
+	if err != nil {
+		t.Error(err)
+	}
+	return autoscaling.Hook{
+		Name: form.Get("LifecycleHookName"), Transition: autoscaling.Transition(form.Get("LifecycleTransition")),
+		Timeout: timeout, Default: autoscaling.Result(form.Get("DefaultResult")),
+	}
+}
+
 // inOrder requires each phrase to come after the one before.
 func inOrder(t *testing.T, out string, phrases ...string) {
 	t.Helper()
@@ -128,9 +140,7 @@ func inOrder(t *testing.T, out string, phrases ...string) {
 func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 	t.Parallel()
 	e := newFleetExample(t, "codedeploy-fleet")
-	settings := sample.Settings("rollcall")
-	settings.CodeDeploy.Parallel = true
-	t.Cleanup(daemons.Start(e.sb, daemons.Options{Config: settings}).Close)
+	t.Cleanup(daemons.Start(e.sb, daemons.Options{Config: sample.Settings("rollcall")}).Close)
 	var (
 		web    *codedeploy.Group
 		groups []*autoscaling.Group
@@ -149,9 +159,13 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 			ami = form.Get("LaunchTemplateData.ImageId")
 		case "CreateAutoScalingGroup":
 			groups = append(groups, e.sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{
-				Name: name, Desired: 2, Max: 4, Template: sandboxec2.Spec{AMI: ami, Tags: tags},
+				Name: name, Max: 4, Template: sandboxec2.Spec{AMI: ami, Tags: tags},
 			}))
-			groups[len(groups)-1].FinishBoots() // so it misses the launch hook
+		case "PutLifecycleHook": // the provider keeps a new group empty until it has its hooks
+			group := groups[len(groups)-1]
+			group.PutHook(hookOf(t, form))
+			group.ScaleTo(2)
+			group.FinishBoots() // so it misses CodeDeploy's hook
 		case "CreateDeploymentGroup":
 			web = e.sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
 				Application: "shop", Name: "web", TagFilters: []codedeploy.TagFilter{{Key: "rollcall", Value: "shop-web"}},
@@ -192,15 +206,28 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 	e.set("ami_id=" + e.image(1))
 	e.converges()
 	only(1)
+	e.guardsItsHook("main.tf")
 
 	e.set("ami_id=" + bad)
-	e.fails("apply -auto-approve", "is not ready", groups[1].Name+" still serves", "aws autoscaling update-auto-scaling-group")
+	e.fails("apply -auto-approve", "is not ready", groups[1].Name+" still serves", "aws autoscaling update-auto-scaling-group", "start.sh")
 	e.fails("destroy -auto-approve", "The gate has not passed", "terraform state rm")
 	only(1)
 
 	e.set("ami_id=" + e.image(3))
 	e.converges()
 	only(3)
+	e.sb.Do(func() {
+		// The first group was let in with no code, and the third was given up.
+		for i, want := range []autoscaling.Result{autoscaling.Continue, autoscaling.Continue, autoscaling.Abandon, autoscaling.Continue} {
+			completed := func(end autoscaling.ActionEnd) bool {
+				group := e.sb.EC2.Instance(end.Instance).Tags[autoscaling.GroupTag]
+				return group == groups[i].Name && end.Hook == config.Default().Launch.Hook && end.Result == want && !end.Expired
+			}
+			if !slices.ContainsFunc(e.sb.AutoScaling.EndedActions(), completed) {
+				t.Errorf("no daemon of group %d completed the launch hook with %s", i, want)
+			}
+		}
+	})
 	e.reimports("rollcall_fleet_gate.this", groups[3].Name)
 
 	e.sb.Do(func() { ending = true })
@@ -246,6 +273,7 @@ func TestInteropANewRevisionGoesOntoAFreshHost(t *testing.T) {
 	inOrder(t, e.converges(), "aws_iam_role_policy.host: Creation complete", "aws_autoscaling_group.this: Creating",
 		"rollcall_fleet_gate.this: Creation complete", "aws_ecs_service.this: Creating", "rollcall_ecs_deployment.this: Creating")
 	moved(sample.APIImage)
+	e.guardsItsHook("hosts.tf")
 
 	e.set("image=" + sample.NextImage)
 	e.converges()

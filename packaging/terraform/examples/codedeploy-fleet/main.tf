@@ -27,7 +27,7 @@ module "fleet" {
   package       = var.package
   role_name     = module.base.host_role.name
   scaling_group = "${local.name}-v*"
-  codedeploy    = { application = local.application, group = local.group, parallel = true }
+  codedeploy    = { application = local.application, group = local.group }
   metrics = var.prometheus_security_group_id == null ? null : {
     host_security_group_id       = module.base.security_groups.hosts
     prometheus_security_group_id = var.prometheus_security_group_id
@@ -52,8 +52,6 @@ resource "aws_launch_template" "this" {
   }
 }
 
-# There is no min_elb_capacity. It would wait for code that cannot come until
-# the deployment group exists, which in turn waits for this group.
 resource "aws_autoscaling_group" "this" {
   name_prefix               = "${local.name}-v${aws_launch_template.this.latest_version}-"
   min_size                  = var.size
@@ -61,15 +59,22 @@ resource "aws_autoscaling_group" "this" {
   vpc_zone_identifier       = var.subnet_ids
   target_group_arns         = [aws_lb_target_group.this.arn]
   health_check_type         = var.health_check_type
-  health_check_grace_period = 60 * (local.gate_minutes + 5) # longer than the gate waits
+  health_check_grace_period = 900 # it matters only for a host that had to enter service without its code
 
-  # In a new account, first launches fail until roles have spread. Auto Scaling
-  # tries again by itself, and the gate judges the result.
-  ignore_failed_scaling_activities = true
+  # The gate waits instead, and can say why a host is not ready. Terraform's own wait, like
+  # min_elb_capacity, would hold up the deployment group that held hosts get their code from.
+  wait_for_capacity_timeout = "0"
 
   launch_template {
     id      = aws_launch_template.this.id
     version = aws_launch_template.this.latest_version
+  }
+  # A new host stays out of service until it is ready, and is replaced if it fails.
+  initial_lifecycle_hook {
+    name                 = module.fleet.launch_hook.name
+    lifecycle_transition = module.fleet.launch_hook.lifecycle_transition
+    heartbeat_timeout    = module.fleet.launch_hook.heartbeat_timeout
+    default_result       = module.fleet.launch_hook.default_result
   }
   tag {
     key                 = "rollcall"
@@ -81,6 +86,8 @@ resource "aws_autoscaling_group" "this" {
   }
   lifecycle {
     create_before_destroy = true
+    # Otherwise, adding or changing a hook replaces the group. The next group gets the change.
+    ignore_changes = [initial_lifecycle_hook]
   }
   depends_on = [aws_iam_role_policy.agent]
 }
@@ -96,8 +103,8 @@ resource "aws_codedeploy_deployment_group" "this" {
   deployment_config_name = "CodeDeployDefault.OneAtATime"
   autoscaling_groups     = [aws_autoscaling_group.this.name]
 
-  # The tag selects a new group before it is attached, and keeps the old one
-  # selected for as long as it serves.
+  # The tag selects a new group's hosts before it is attached and while the hook
+  # holds them, and keeps the old group selected for as long as it serves.
   ec2_tag_filter {
     type  = "KEY_AND_VALUE"
     key   = "rollcall"

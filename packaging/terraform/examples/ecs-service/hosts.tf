@@ -64,6 +64,10 @@ resource "aws_autoscaling_group" "this" {
   timeouts {
     delete = module.fleet.delete_timeout
   }
+  lifecycle {
+    # Otherwise, adding or changing a hook destroys the group, and every host with it.
+    ignore_changes = [initial_lifecycle_hook]
+  }
 }
 
 # On the first apply, the service waits until its hosts have joined the cluster.
