@@ -72,6 +72,7 @@ It examines the table, what the flags name, and the groups that those lead to.`,
 	flags.StringVar(&subject.ScalingGroup, "asg", "", "`name` of an Auto Scaling group")
 	flags.StringSliceVar(&ignore, "ignore", nil, "a `check` whose findings do not count; may be repeated")
 	flags.StringVar(&subject.Hook, "drain-hook", drain.Hook, "the daemons' setting of that `name`")
+	flags.StringVar(&subject.LaunchHook, "launch-hook", config.Default().Launch.Hook, "the daemons' setting of that `name`")
 	flags.DurationVar(&subject.DrainTimeout, "drain-timeout", drain.Timeout, "the daemons' setting of that name")
 	return cmd
 }

@@ -39,6 +39,23 @@ func (s shell) diagnoses(flags string, want ...string) {
 	}
 }
 
+// notes checks that the doctor makes exactly these notes.
+func (s shell) notes(flags string, want ...string) {
+	s.Helper()
+	out, _ := s.exec(strings.Fields("doctor --json " + flags))
+	var got []string
+	for _, f := range decode[doctor.Report](s, out.stdout).Notes {
+		got = append(got, f.Check)
+		if !slices.Contains(doctor.Checks, f.Check) {
+			s.Errorf("--ignore does not know %s", f.Check)
+		}
+	}
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		s.Errorf("doctor %s noted %v, want %v", flags, got, want)
+	}
+}
+
 func TestDoctorOnACodeDeployFleet(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {
 		s.diagnoses("--asg web")
@@ -105,13 +122,13 @@ func TestDoctorOnWhatSlowsOrSpoilsACatchUp(t *testing.T) {
 		// With no records, only the launch hook shows that it is a CodeDeploy group.
 		s.diagnoses("--asg web", "no_daemon")
 
-		fleet := startDaemons(sb)
-		s.expect(exitDone, "wait --asg web")
-		s.expect(exitDone, "doctor --asg web", "serial_catch_up", "--codedeploy-parallel", "Nothing found")
-		fleet.Close()
 		settings := sample.Settings("rollcall")
-		settings.CodeDeploy.Parallel = true
-		defer daemons.Start(sb, daemons.Options{Config: settings}).Close()
+		settings.CodeDeploy.Parallel = false
+		fleet := daemons.Start(sb, daemons.Options{Config: settings})
+		s.expect(exitDone, "wait --asg web")
+		s.expect(exitDone, "doctor --asg web", "serial_catch_up", "--codedeploy-parallel=false", "Nothing found")
+		fleet.Close()
+		defer startDaemons(sb).Close()
 		time.Sleep(time.Second)
 		if out := s.expect(exitDone, "doctor --asg web"); strings.Contains(out.stdout, "serial_catch_up") {
 			s.Errorf("the note outlasts its cause:\n%s", out.stdout)
@@ -157,5 +174,6 @@ func TestDoctorWantsAHookForAFleetWithAHandler(t *testing.T) {
 		defer daemons.Start(sb, daemons.Options{Config: settings}).Close()
 		time.Sleep(10 * time.Second)
 		s.diagnoses("--asg web", "missing_hook")
+		s.expect(exitNo, "doctor --asg web", "use aws_autoscaling_lifecycle_hook")
 	})
 }

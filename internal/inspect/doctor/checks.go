@@ -14,18 +14,14 @@ import (
 	"rollcall/internal/text"
 )
 
-const (
-	// longestHookTimeout is the most that a dead daemon should hold a host for.
-	longestHookTimeout = 15 * time.Minute
-	// bootAllowance is added to an install's length for the boot and the roll call.
-	bootAllowance = 2 * time.Minute
-)
+// longestHookTimeout is the most that a dead daemon should hold a host for.
+const longestHookTimeout = 15 * time.Minute
 
 func diagnose(f facts) Report {
 	report := Report{Findings: []Finding{}, TableUnusable: f.tableProblem != nil}
 	about := func(subject string) findings {
 		report.Examined = append(report.Examined, subject)
-		return findings{subject, &report.Findings}
+		return findings{subject: subject, all: &report.Findings, notes: &report.Notes}
 	}
 	table := about("the table")
 	_, missing := errors.AsType[*store.MissingTableError](f.tableProblem)
@@ -35,10 +31,13 @@ func diagnose(f facts) Report {
 	table.add(f.expiryOff, "table_ttl_off", "run `rollcall init`, or turn TTL on for the attribute expires",
 		"its TTL is off, so DynamoDB never deletes the records of instances that have gone, and each read of them costs more")
 
-	if f.Fleet.HasRollCall() {
-		found := about("deployment group " + f.Fleet.String())
-		f.checkDeploymentGroup(found)
-		f.suggestParallel(findings{found.subject, &report.Notes})
+	for _, d := range f.deploymentGroups {
+		f.checkDeploymentGroup(about("deployment group "+d.Fleet.String()), d)
+	}
+	for _, fleet := range f.denied {
+		findings{subject: "deployment group " + fleet.String(), all: &report.Notes}.add(true, "not_examined",
+			"apply the operator policy, with --codedeploy-then for each of the hosts' further deployment groups",
+			"the hosts list it too, but codedeploy:GetDeploymentGroup on it was denied")
 	}
 	for _, name := range f.missingGroups {
 		about("Auto Scaling group "+name).add(true, "missing_group",
@@ -47,43 +46,17 @@ func diagnose(f facts) Report {
 	for _, g := range f.groups {
 		found := about("Auto Scaling group " + g.Name)
 		f.checkDrainHook(found, g)
+		f.checkLaunchHook(found, g)
 		f.checkLaunches(found, g)
 		f.checkDaemons(found, g)
 	}
 	for _, s := range f.services {
 		found := about("service " + s.name.String())
 		s.check(found)
-		findings{found.subject, &report.Notes}.add(s.homeless(), "no_tasks", "examine it alone, and name its Auto Scaling group",
+		found.asNotes().add(s.homeless(), "no_tasks", "examine it alone, and name its Auto Scaling group",
 			"none of its tasks has a host, so its group could not be found")
 	}
 	return report
-}
-
-func (f facts) checkDeploymentGroup(found findings) {
-	g := f.deploymentGroup
-	if g == nil {
-		found.add(true, "missing_deployment_group", "create it, or correct the daemons' settings", "it does not exist")
-		return
-	}
-	found.add(g.Unfit() != "", "unfit_deployment_group", "use an in-place deployment group for EC2", "%s", g.Unfit())
-	found.add(g.Unfit() == "" && g.Revision.IsZero(), "no_revision", "release once; until then `rollcall wait` needs --allow-no-revision",
-		"it has no successful release, so new instances get no code")
-	for _, a := range f.advice {
-		*found.all = append(*found.all, Finding{Check: a.Check, Subject: found.subject, Problem: a.Problem, Fix: a.Fix, Command: a.Command})
-	}
-}
-
-func (f facts) suggestParallel(notes findings) {
-	g := f.deploymentGroup
-	if g == nil || g.Unfit() != "" {
-		return
-	}
-	inUse := slices.ContainsFunc(f.groups, func(g groupFacts) bool {
-		return slices.ContainsFunc(g.Members, func(m asg.Member) bool { return f.daemons[m.ID].Parallel })
-	})
-	notes.add(g.InBatches() && !inUse, "serial_catch_up",
-		"give the daemons --codedeploy-parallel, unless the image serves before its first install, or scripts must run on one host at a time",
-		"with %s new hosts wait for each other's installs, and one broken host can block the rest", g.Config)
 }
 
 // drains reports whether the group's hosts may have something to drain. Those of a CodeDeploy fleet have nothing,
@@ -105,16 +78,18 @@ func (f facts) checkDrainHook(found findings, g groupFacts) {
 	if i < 0 {
 		found.add(f.drains(g), "missing_hook",
 			fmt.Sprintf("add a hook named %s for autoscaling:EC2_INSTANCE_TERMINATING, "+
-				"with a time-out of 300 s and the default result CONTINUE", f.Hook),
+				"with a time-out of 300 s and the default result CONTINUE%s", f.Hook, keepTheGroup),
 			"it has no terminate hook named %s, so nothing holds an instance while rollcalld drains it", f.Hook)
 		return
 	}
 	hook := g.hooks[i]
-	found.add(!hook.Continues, "hook_default", "set its default result to CONTINUE",
+	found.add(!hook.Continues, "hook_default", "set its default result to CONTINUE"+keepTheGroup,
 		"the hook %s abandons when it times out, which cuts other hooks short", hook.Name)
-	found.add(hook.Timeout > longestHookTimeout, "hook_timeout", "set its heartbeat time-out to 300 s; the daemon's heartbeats extend it",
+	found.add(hook.Timeout > longestHookTimeout, "hook_timeout",
+		"set its heartbeat time-out to 300 s, which the daemon's heartbeats extend"+keepTheGroup,
 		"the hook %s has a time-out of %s, for which a dead daemon would hold its host", hook.Name, hook.Timeout)
-	found.add(hook.Limit() <= f.DrainTimeout, "hook_timeout", "raise its heartbeat time-out above a hundredth of the drain time-out",
+	found.add(hook.Limit() <= f.DrainTimeout, "hook_timeout",
+		"raise its heartbeat time-out above a hundredth of the drain time-out"+keepTheGroup,
 		"the hook %s can hold an instance for %s in all, and a drain may take %s", hook.Name, hook.Limit(), f.DrainTimeout)
 }
 
@@ -132,31 +107,17 @@ func (f facts) checkLaunches(found findings, g groupFacts) {
 		"remove it, and let the capacity provider scale the group",
 		"%s scales it beside ECS's managed scaling: either can add hosts, and both must agree to remove one", strings.Join(others, ", "))
 
-	launchHooks := slices.DeleteFunc(slices.Clone(g.hooks), func(h asg.Hook) bool { return h.Terminating || !awscodedeploy.IsHook(h.Name) })
-	found.add(len(launchHooks) > 1, "several_launch_hooks",
-		"detach it from those deployment groups, let each select by tag, and give the daemons their order with --codedeploy-then",
+	launchHooks := len(g.codeDeployLaunchHooks())
+	found.add(launchHooks > 1, "several_launch_hooks",
+		"give the daemons the order with --codedeploy-then, and detach it from those deployment groups; "+
+			"let the first select by a tag of the group's, and each later one by its turn tag alone",
 		"it has %d CodeDeploy launch hooks, which all fire at once: the installs can time each other out, "+
 			"and new instances are then terminated",
-		len(launchHooks))
-
-	d := f.deploymentGroup
-	if d == nil {
-		return
+		launchHooks)
+	for _, d := range f.deployingTo(g) {
+		f.checkSelection(found, g, d)
 	}
-	hook := d.LaunchHook(g.Name)
-	found.add(hook != "" && !slices.ContainsFunc(g.hooks, func(h asg.Hook) bool { return h.Name == hook }), "lost_launch_hook",
-		"detach the group from the deployment group and attach it again; until then the roll call covers for it",
-		"CodeDeploy's launch hook has been deleted from it, though the deployment group still names it")
-	found.add(!d.Attaches(g.Name) && !d.SelectsByTag(), "unselected_group", "attach it, and select by tag as well",
-		"the deployment group neither lists it nor selects by tag")
-	found.add(g.WarmPool && d.SelectsByTag(), "warm_pool_with_tags", "select by Auto Scaling group alone, or remove the warm pool",
-		"it has a warm pool and the deployment group selects by tag: "+
-			"stopped warm instances carry the group's tags, and fail every deployment that takes them in")
-	needed := (d.LastTook + bootAllowance).Round(time.Second)
-	found.add(g.BalancerHealth && g.Grace < needed, "short_grace_period",
-		fmt.Sprintf("set health_check_grace_period to %.0f or more", needed.Seconds()),
-		"it replaces instances that fail the load balancer's check after %s, and the last deployment took %s, besides the boot",
-		g.Grace, d.LastTook.Round(time.Second))
+	f.checkGracePeriod(found, g)
 }
 
 func (f facts) checkDaemons(found findings, g groupFacts) {
@@ -168,7 +129,7 @@ func (f facts) checkDaemons(found findings, g groupFacts) {
 	}
 	found.add(f.daemons != nil && len(bare) > 0, "no_daemon",
 		"add rollcall's user-data to the launch template; if it is there, read `journalctl -u rollcalld` on one of them",
-		"no daemon reports from %s", text.Some(bare, 5))
+		"no daemon reports from %s", text.Some(bare, fewHosts))
 }
 
 // homeless reports whether it should have hosts, and none is known.

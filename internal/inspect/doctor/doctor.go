@@ -22,9 +22,9 @@ type Subject struct {
 	Fleet        roster.Fleet
 	// Service stands for the whole cluster if it names no service.
 	Service ecsservice.Name
-	// Hook and DrainTimeout are the daemons' settings.
-	Hook         string
-	DrainTimeout time.Duration
+	// Hook, LaunchHook and DrainTimeout are the daemons' settings.
+	Hook, LaunchHook string
+	DrainTimeout     time.Duration
 }
 
 // Finding is one trap.
@@ -57,8 +57,11 @@ const UnfinishedRollout = "unfinished_rollout"
 var Checks = []string{
 	"missing_table", "unusable_table", "table_ttl_off", UnfinishedRollout,
 	"missing_deployment_group", "unfit_deployment_group", "no_revision", "broken_group", "stalled_deployment", "serial_catch_up",
+	"not_examined", "unordered_group", "missing_turn_tag", "tag_problem", "out_of_order",
 	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "several_launch_hooks",
 	"short_grace_period", "no_daemon",
+	"no_launch_hook", "launch_hook_transition", "launch_hook_default", "launch_hook_timeout", "launch_hook_no_daemon",
+	"launch_hook_unreached", "hold_problem",
 	"suspended_process", "missing_hook", "hook_default", "hook_timeout", "second_scaling_policy",
 	"limits_allow_no_drain", "limits_allow_outage", "no_headroom", "zone_mismatch", "task_fits_no_host", "no_tasks",
 }
@@ -76,15 +79,26 @@ type facts struct {
 	tableProblem error
 	expiryOff    bool
 	// daemons holds the instances on which one runs. It is nil if the table could not be read.
-	daemons map[string]roster.Presence
-	advice  []advice.Advice
+	daemons map[string]daemon
+	// machines holds the members of groups with the launch hook, and the nodes of fleets that select by turn tag.
+	machines map[string]ec2instance.Machine
+	now      time.Time
 
-	// deploymentGroup is nil if there is none to examine, or it is missing.
-	deploymentGroup *awscodedeploy.Group
-	groups          []groupFacts
+	// deploymentGroups starts with the subject's own, and goes on with the others of its hosts.
+	deploymentGroups []deploymentGroupFacts
+	// denied are those others that the operator may not read.
+	denied []roster.Fleet
+	groups []groupFacts
 	// missingGroups were named, by the operator or the deployment group, but do not exist.
 	missingGroups []string
 	services      []serviceFacts
+}
+
+type deploymentGroupFacts struct {
+	roster.Snapshot
+	// group is nil if it is missing.
+	group  *awscodedeploy.Group
+	advice []advice.Advice
 }
 
 type groupFacts struct {
@@ -114,8 +128,14 @@ type placement struct {
 
 // findings collects those of one subject.
 type findings struct {
-	subject string
-	all     *[]Finding
+	subject    string
+	all, notes *[]Finding
+}
+
+// asNotes collects the same subject's notes.
+func (f findings) asNotes() findings {
+	f.all = f.notes
+	return f
 }
 
 // add records a finding if the condition holds. The arguments go to the problem.

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"github.com/aws/smithy-go"
 
 	"rollcall/internal/cloud/asg"
-	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
@@ -34,7 +34,7 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *a
 	if err := e.readTable(ctx, table); err != nil {
 		return Report{}, err
 	}
-	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readServices, e.readDeploymentGroup} {
+	for _, read := range []func(context.Context) error{e.readNamedGroup, e.readServices, e.readDeploymentGroups, e.readMachines} {
 		if err := read(ctx); err != nil {
 			return Report{}, err
 		}
@@ -43,21 +43,6 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *a
 		return Report{}, err
 	}
 	return diagnose(e.facts), nil
-}
-
-func (e *examiner) readAdvice(ctx context.Context, adviser *advice.Adviser) (err error) {
-	snapshot := roster.Snapshot{Fleet: e.Fleet}
-	if i := slices.IndexFunc(e.snapshots, func(s roster.Snapshot) bool { return s.Fleet == e.Fleet }); i >= 0 {
-		snapshot = e.snapshots[i]
-	}
-	var members []string
-	for _, g := range e.groups {
-		for _, m := range g.Live() {
-			members = append(members, m.ID)
-		}
-	}
-	e.advice, err = adviser.AboutMembers(ctx, snapshot, members)
-	return err
 }
 
 func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error) {
@@ -72,16 +57,10 @@ func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error
 	if err != nil {
 		return err
 	}
-	e.expiryOff, e.daemons = !expires, map[string]roster.Presence{}
+	e.expiryOff = !expires
 	e.snapshots, err = roster.ReadSnapshots(ctx, table)
-	now := table.Clock.Now()
-	for _, s := range e.snapshots {
-		for _, n := range s.Nodes {
-			if n.Presence != nil && !n.Silent(now) {
-				e.daemons[n.ID] = *n.Presence
-			}
-		}
-	}
+	e.now = table.Clock.Now()
+	e.daemons = runningDaemons(e.snapshots, e.now)
 	return err
 }
 
@@ -107,32 +86,23 @@ func (e *examiner) group(ctx context.Context, name string) (g groupFacts, exists
 	return g, true, err
 }
 
-// readNamedGroup also learns the group's deployment group, from its members' records.
+// readNamedGroup also learns the group's first deployment group, from its members' records.
 func (e *examiner) readNamedGroup(ctx context.Context) error {
 	if e.ScalingGroup == "" {
 		return nil
 	}
 	g, _, err := e.group(ctx, e.ScalingGroup)
+	// A running daemon knows best: records outlast a change of settings.
+	for _, m := range g.Members {
+		e.Fleet = cmp.Or(e.Fleet, e.daemons[m.ID].fleet)
+	}
 	for _, s := range e.snapshots {
-		if !e.Fleet.HasRollCall() && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { _, member := g.Member(n.ID); return member }) {
-			e.Fleet = s.Fleet
+		startsHere := func(n roster.Node) bool {
+			_, member := g.Member(n.ID)
+			return member && !n.HasEarlier(s.Fleet)
 		}
-	}
-	return err
-}
-
-func (e *examiner) readDeploymentGroup(ctx context.Context) error {
-	if !e.Fleet.HasRollCall() {
-		return nil
-	}
-	g, err := awscodedeploy.New(e.cfg, e.Fleet.Application, e.Fleet.Group).Group(ctx)
-	if awscodedeploy.IsMissingGroup(err) {
-		return nil
-	}
-	e.deploymentGroup = &g
-	for _, name := range g.ScalingGroups {
-		if err == nil {
-			_, _, err = e.group(ctx, name)
+		if !e.Fleet.HasRollCall() && slices.ContainsFunc(s.Nodes, startsHere) {
+			e.Fleet = s.Fleet
 		}
 	}
 	return err
