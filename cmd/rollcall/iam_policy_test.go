@@ -7,13 +7,16 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/agent/config"
 	"rollcall/internal/cloud"
+	"rollcall/internal/demo/daemons"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/policytest"
 )
@@ -106,8 +109,12 @@ func matchesPolicy(t *testing.T, sb *sandbox.Sandbox, p policy.Policy) {
 
 func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {
+		var unconfigured string
 		a.Do(func() {
 			sample.AddAPI(a.Sandbox, sample.Options{})
+			plain := a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "plain", Desired: 1})
+			plain.FinishBoots()
+			unconfigured = plain.InstanceIDs()[0]
 			// A member with no daemon and a failed install makes the gate look for proof itself.
 			a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "bare", Desired: 1}).FinishBoots()
 			broken := a.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
@@ -118,11 +125,16 @@ func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 			_, err := broken.Release("v2")
 			must(t, err)
 		})
+		// A daemon with empty settings makes the gate search CodeDeploy.
+		defer daemons.Start(a.Sandbox, daemons.Options{
+			Config: config.Default(), Wanted: func(i *ec2.Instance) bool { return i.ID == unconfigured },
+		}).Close()
 		time.Sleep(5 * time.Second)
 		a.ForgetCalls()
 		s.expect(exitDone, "init --table other")
 		s.expect(exitDone, "status")
 		s.expect(exitDone, "wait --asg web")
+		s.expect(exitDone, "wait --asg plain")
 		s.expect(exitNo, "wait --asg bare --timeout 5s --codedeploy-application shop --codedeploy-group bare")
 		s.expect(exitNo, "doctor --cluster prod")
 		s.expect(exitDone, "rollouts list")

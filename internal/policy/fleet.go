@@ -90,7 +90,11 @@ func operator(s Scope) []Statement {
 		allow("ReadTable", "dynamodb", "DescribeTable GetItem Query", s.table()),
 		allow("ReadGroups", "autoscaling", "DescribeAutoScalingGroups DescribeLifecycleHooks DescribePolicies", "*"),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
-		s.onDeploymentGroup("ReadDeployments", "BatchGetDeployments GetDeploymentGroup ListDeployments"),
+		// For a daemon with empty settings, the gate must find out whether any deployment group selects its host.
+		allow("FindApplications", "codedeploy", "ListApplications", "*"),
+		allow("FindDeploymentGroups", "codedeploy", "GetDeploymentGroup ListDeploymentGroups",
+			s.arn("codedeploy", "application:*"), s.arn("codedeploy", "deploymentgroup:*/*")),
+		s.onDeploymentGroup("ReadDeployments", "BatchGetDeployments ListDeployments"),
 		allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
 		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListServices ListTasks"),
 		allow("ReadDefinitions", "ecs", "DescribeTaskDefinition", "*"),
