@@ -60,15 +60,16 @@ type replacing struct {
 	web *codedeploy.Group
 }
 
-func inReplacing(t *testing.T, parallel bool, test func(shell, replacing)) {
+// inReplacing turns parallel catch-ups and the stopping of stalled ones off, unless it is asked for the defaults.
+func inReplacing(t *testing.T, defaults bool, test func(shell, replacing)) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
-		r, stop := startReplacing(sb, parallel)
+		r, stop := startReplacing(sb, defaults)
 		defer stop()
 		test(s, r)
 	})
 }
 
-func startReplacing(sb *sandbox.Sandbox, parallel bool) (r replacing, stop func()) {
+func startReplacing(sb *sandbox.Sandbox, defaults bool) (r replacing, stop func()) {
 	r.Sandbox = sb
 	sb.Do(func() {
 		r.web = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
@@ -84,7 +85,7 @@ func startReplacing(sb *sandbox.Sandbox, parallel bool) (r replacing, stop func(
 	old := r.apply("web-v3", "")
 	sb.Do(func() { r.web.SeedRelease("v1", time.Hour, old...) })
 	settings := sample.Settings("rollcall")
-	settings.CodeDeploy.Parallel = parallel
+	settings.CodeDeploy.Parallel, settings.CodeDeploy.StopStalled = defaults, defaults
 	return r, daemons.Start(sb, daemons.Options{Config: settings, Wanted: func(i *ec2.Instance) bool {
 		return !slices.Contains(old, i.ID) && i.AMI != "ami-blank"
 	}}).Close

@@ -19,7 +19,7 @@ func TestStoriesPassWhateverTheUsersAWS(t *testing.T) {
 		// interruptAfter is zero for a story that is not tried with a Ctrl-C.
 		interruptAfter time.Duration
 	}{
-		"demo":          {6, []string{"FAULT", "started again"}, 2 * time.Second},
+		"demo":          {8, []string{"FAULT", "started again", "12 of 12 are InService"}, 2 * time.Second},
 		"demo drain":    {6, []string{"STUCK", "deployment_limits", "CURE", "TRAP", "STOPPED"}, 2 * time.Second},
 		"demo replace":  {7, []string{"WASTE", "deploy green", "terminate i-"}, time.Second},
 		"demo redeploy": {6, []string{"says: drifted", "FAILED", "which was undone"}, time.Second},

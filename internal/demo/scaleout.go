@@ -66,7 +66,7 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 		},
 	})
 	sb.Do(func() { s.replaceGroup(settings.Launch.Hook) })
-	say("A new Auto Scaling group launches %d instances before CodeDeploy knows it, so none gets code.", scaleOutNodes)
+	say("A new Auto Scaling group launches %d instances. CodeDeploy knows it only by a tag, so none gets code.", scaleOutNodes)
 	say("It has the hook rollcall-launch. Its deployment group installs on one host at a time. The daemons have no optional flag.")
 
 	var (
@@ -78,6 +78,7 @@ func playScaleOut(ctx context.Context, say narrator) ([]Count, error) {
 		select {
 		case victim = <-killed:
 			say("FAULT: %s sent CreateDeployment. The reply is lost, and its daemon is killed.", victim)
+			say("Another node takes over once the lease has been silent for %s.", settings.LeaseTTL)
 			restart = time.After(settings.LeaseTTL / 3)
 		case <-restart:
 			say("%s's daemon is started again", victim)
@@ -179,7 +180,7 @@ func (s *scaleOut) count() []Count {
 		{"install times that it took", installTimes, 1},
 		{"instances with the revision", installed, scaleOutNodes},
 		{"instances in service", s.inService(), scaleOutNodes},
-		{"of which entered service with no code", early, 0},
+		{"that entered it with no code", early, 0},
 		{"nodes ready", s.ready(), scaleOutNodes},
 	}
 }

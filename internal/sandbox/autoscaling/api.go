@@ -11,6 +11,7 @@ func (s *Service) operations() map[string]wire.QueryOperation {
 		"DescribeAutoScalingGroups":           wire.Action(s.describeGroups),
 		"DescribeAutoScalingInstances":        wire.Action(s.describeInstances),
 		"DescribeLifecycleHooks":              wire.Action(s.describeHooks),
+		"PutLifecycleHook":                    wire.Action(s.putHook),
 		"CompleteLifecycleAction":             wire.Action(s.completeAction),
 		"RecordLifecycleActionHeartbeat":      wire.Action(s.recordHeartbeat),
 		"DescribePolicies":                    wire.Action(s.describePolicies),
@@ -41,6 +42,32 @@ func (s *Service) named(name string) (*Group, error) {
 		return g, nil
 	}
 	return nil, invalid("AutoScalingGroup name not found - AutoScalingGroup '%s' not found", name)
+}
+
+type putHookInput struct {
+	AutoScalingGroupName, LifecycleHookName string
+	LifecycleTransition                     Transition
+	DefaultResult                           Result
+	HeartbeatTimeout                        int
+}
+
+func (s *Service) putHook(in putHookInput) (nothing, error) {
+	g, err := s.named(in.AutoScalingGroupName)
+	switch {
+	case err != nil:
+		return nothing{}, err
+	case in.LifecycleTransition != Launching && in.LifecycleTransition != Ending:
+		return nothing{}, invalid("LifecycleTransition must be %s or %s", Launching, Ending)
+	case in.DefaultResult != "" && in.DefaultResult != Continue && in.DefaultResult != Abandon:
+		return nothing{}, invalid("DefaultResult must be %s or %s", Continue, Abandon)
+	case in.HeartbeatTimeout != 0 && (in.HeartbeatTimeout < 30 || in.HeartbeatTimeout > 7200):
+		return nothing{}, invalid("HeartbeatTimeout must be from 30 to 7200")
+	}
+	g.PutHook(Hook{
+		Name: in.LifecycleHookName, Transition: in.LifecycleTransition, Default: in.DefaultResult,
+		Timeout: time.Duration(in.HeartbeatTimeout) * time.Second,
+	})
+	return nothing{}, nil
 }
 
 type heartbeatInput struct {

@@ -51,8 +51,6 @@ func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
 			for i, h := range s.all {
 				if (i == 0) == oldLeads {
 					h.program = releasedProgram("rollcalld")
-				} else {
-					h.env = append(h.env, "ROLLCALL_CODEDEPLOY_PARALLEL=true", "ROLLCALL_CODEDEPLOY_STOP_STALLED=true")
 				}
 				if h != s.last {
 					h.startAgent()
