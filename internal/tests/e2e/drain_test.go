@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/elb"
+	"rollcall/internal/sandbox/gateway"
 )
 
 // holds waits for a condition on the sandbox.
@@ -165,8 +167,10 @@ func TestStoppingTheDaemonStartsNoDrain(t *testing.T) {
 	h := newAccount(t).ecsHost()
 	h.signal(syscall.SIGTERM)
 	h.wantExit(0)
-	if h.callersOf("ecs", "autoscaling") > 0 {
-		t.Error("it called ECS or Auto Scaling")
+	// At its start it may have asked whether a launch hook holds it.
+	asked := min(len(h.Calls("autoscaling:DescribeAutoScalingInstances")), 1)
+	if calls := slices.DeleteFunc(h.Calls(), func(c gateway.Call) bool { return c.Service != "ecs" && c.Service != "autoscaling" }); len(calls) > asked {
+		t.Errorf("it made %d calls to ECS or Auto Scaling", len(calls))
 	}
 	h.start()
 	h.await("the daemon to know its instance", func() bool { return h.status().Instance == h.id })
