@@ -30,7 +30,7 @@ func (t *term) prepare(ctx context.Context, nodes []roster.Node) (*plan, error) 
 	if t.nameRevision {
 		p.request.Revision = group.Revision
 	}
-	if !t.wantsParallel() && !t.wantsOverride() {
+	if !t.wantsParallel() && !t.wantsOverride() && !t.wantsWitness() {
 		return p, nil
 	}
 	instances, err := t.deployments.Instances(ctx, group)

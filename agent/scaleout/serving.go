@@ -59,7 +59,7 @@ func (s *servingSearch) run(ctx context.Context) (f finding, err error) {
 	}
 	f = finding{doubt: census.Doubt, witness: chooseWitness(census.Partial, s.survey, s.ledger.Counted)}
 	for _, p := range census.Partial {
-		if f.doubt == "" && !*s.ledger.Counted.After(p.Deployment.Stopped()) {
+		if f.doubt == "" && *s.ledger.Counted.After(p.Deployment.Stopped()) != roster.Current {
 			f.doubt = p.Doubt()
 		}
 	}

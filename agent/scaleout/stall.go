@@ -46,6 +46,8 @@ func (f stallFacts) String() string {
 	switch {
 	case f.Stopped:
 		return words + "; it has been told to stop"
+	case f.Spared:
+		return words + "; it is left to time out, because after a stop CodeDeploy would install again on hosts that serve"
 	case f.problem != "":
 		return words + "; it could not be stopped: " + f.problem
 	}
@@ -78,9 +80,13 @@ func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployme
 		return stallFacts{}, nil
 	}
 	stopped := t.ledger.Stall != nil && t.ledger.Stall.Deployment == running.ID && t.ledger.Stall.Stopped
+	ours := roundOf(running) != ""
+	// A stopped instance stalls every catch-up. If each stop left its successes outdated, each scale-out would install on them all again.
+	spared := ours && w.recurs && running.InstalledAnywhere() && t.ledger.Counted.AfterStop == roster.Outdated
+	allowed := t.opts.Settings.StopStalled && ours && !spared
 	return stallFacts{
-		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Recurs: w.recurs, Stopped: stopped},
-		stoppable: looked && !stopped && t.opts.Settings.StopStalled && roundOf(running) != "" && !now.Before(w.nextStop),
+		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Recurs: w.recurs, Spared: spared, Stopped: stopped},
+		stoppable: allowed && looked && !stopped && !now.Before(w.nextStop),
 		problem:   w.stopProblem,
 	}, nil
 }

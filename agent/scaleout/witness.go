@@ -13,6 +13,12 @@ import (
 // failed, counts as current. If it does not, the next catch-up installs on it again while it serves.
 // So each catch-up names one such instance as its witness, and its target list gives the answer.
 
+// wantsWitness reports whether the answer is worth a search of its own. Whether to stop the next stall depends on it.
+func (t *term) wantsWitness() bool {
+	last := t.history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Kind == awscodedeploy.CatchUp })
+	return t.ledger.Counted.AfterStop == "" && last != nil && last.Stopped() && last.InstalledAnywhere()
+}
+
 // chooseWitness prefers an instance whose kind of ending is still in doubt. It takes only
 // one that the group is sure to select, or being left out would prove nothing.
 func chooseWitness(partial []awscodedeploy.PartialSuccess, s *survey, known roster.Counted) (w roster.Witness) {
@@ -23,7 +29,7 @@ func chooseWitness(partial []awscodedeploy.PartialSuccess, s *survey, known rost
 			continue
 		}
 		w = roster.Witness{Instance: p.Instance.ID, Stopped: p.Deployment.Stopped()}
-		if !*known.After(w.Stopped) {
+		if *known.After(w.Stopped) != roster.Current {
 			break
 		}
 	}
@@ -51,13 +57,19 @@ func (t *term) askWitness(ctx context.Context) (awscodedeploy.Choice, error) {
 // learnFromWitness keeps the latest answer, so that a wrong one would not last.
 func (t *term) learnFromWitness(choice awscodedeploy.Choice) {
 	t.witnessAsked = t.witnessAsked || choice != awscodedeploy.NotChosenYet
-	if choice != awscodedeploy.LeftOut && choice != awscodedeploy.TakenIn {
+	var counted roster.Currency
+	switch choice {
+	case awscodedeploy.LeftOut:
+		counted = roster.Current
+	case awscodedeploy.TakenIn:
+		counted = roster.Outdated
+	default:
 		return
 	}
-	witness, current := t.ledger.Round.Witness, choice == awscodedeploy.LeftOut
-	if known := t.ledger.Counted.After(witness.Stopped); *known != current {
-		*known = current
+	witness := t.ledger.Round.Witness
+	if known := t.ledger.Counted.After(witness.Stopped); *known != counted {
+		*known = counted
 		t.log.Info("learnt how CodeDeploy counts a success in a catch-up that ended early",
-			"current", current, "stopped", witness.Stopped, "instance", text.Line(witness.Instance))
+			"counted", counted, "stopped", witness.Stopped, "instance", text.Line(witness.Instance))
 	}
 }

@@ -66,6 +66,9 @@ func (d *Deployment) Ended() bool {
 // Succeeded is the overall result, which says nothing of any one instance.
 func (d *Deployment) Succeeded() bool { return d.Status == types.DeploymentStatusSucceeded }
 
+// InstalledAnywhere reports whether any of its targets has succeeded so far.
+func (d *Deployment) InstalledAnywhere() bool { return d.counts.succeeded > 0 }
+
 // Stopped reports whether a person, an alarm or rollcall ended it.
 func (d *Deployment) Stopped() bool { return d.Status == types.DeploymentStatusStopped }
 

@@ -43,14 +43,23 @@ const (
 	SomeHeld Holds = "some"
 )
 
-// Counted says after which endings of a catch-up CodeDeploy counts the instances that succeeded in it as current.
+// Counted says how CodeDeploy counts the instances that succeeded in a catch-up which then ended early.
 type Counted struct {
-	AfterStop    bool `json:"after_stop,omitempty"`
-	AfterFailure bool `json:"after_failure,omitempty"`
+	AfterStop    Currency `json:"after_stop,omitempty"`
+	AfterFailure Currency `json:"after_failure,omitempty"`
 }
 
+// Currency is how CodeDeploy counts an instance. It is empty while that is not known.
+type Currency string
+
+// The answers.
+const (
+	Current  Currency = "current"
+	Outdated Currency = "outdated"
+)
+
 // After returns the answer for one ending.
-func (c *Counted) After(stopped bool) *bool {
+func (c *Counted) After(stopped bool) *Currency {
 	if stopped {
 		return &c.AfterStop
 	}
@@ -82,6 +91,8 @@ type Stall struct {
 	Gone string `json:"gone"`
 	// Recurs says that one of them is only stopped, so that later deployments will take it in too.
 	Recurs bool `json:"recurs,omitempty"`
+	// Spared says that it is left to time out, because a stop would have serving hosts installed again.
+	Spared bool `json:"spared,omitempty"`
 	// Stopped says that a leader has stopped it.
 	Stopped bool `json:"stopped,omitempty"`
 }

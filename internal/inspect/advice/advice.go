@@ -94,7 +94,7 @@ func (a *Adviser) AboutMembers(ctx context.Context, s roster.Snapshot, members [
 func (a *Adviser) aboutStall(s roster.Snapshot) []Advice {
 	stall, now := s.Ledger.Stall, a.table.Clock.Now()
 	led := s.Lease.Owner != "" && slices.ContainsFunc(s.Nodes, func(n roster.Node) bool { return n.ID == s.Lease.Holder && !n.Silent(now) })
-	if stall == nil || stall.Stopped || !led || !awscodedeploy.IsID(stall.Deployment) {
+	if stall == nil || stall.Stopped || stall.Spared || !led || !awscodedeploy.IsID(stall.Deployment) {
 		return nil
 	}
 	return []Advice{{

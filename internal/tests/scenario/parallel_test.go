@@ -225,3 +225,27 @@ func TestAnInstanceThatIsStoppedInMidInstallStallsNoRound(t *testing.T) {
 		s.ready(3*time.Minute, "v1", off)
 	})
 }
+
+func TestAStoppedInstanceDoesNotHaveServingHostsInstalledAtEachScaleOut(t *testing.T) {
+	spec := oneAtATime
+	spec.Config = codedeploy.AllAtOnce
+	playShop(t, spec, func(s shop) {
+		s.Do(func() {
+			s.CodeDeploy.Switches.PartialSuccessOutdated = true
+			s.EC2.Stop(s.EC2.Launch(ec2.Spec{Tags: webTag}).ID)
+		})
+		for _, name := range []string{"a", "b", "c", "d"} {
+			s.ready(3*time.Minute, "v1", s.launch(name, 1)...)
+			s.idle(6 * time.Minute)
+			time.Sleep(time.Minute)
+		}
+		// The second catch-up is the one that shows how CodeDeploy counts.
+		for _, d := range s.catchUps()[2:] {
+			if read(s.scene, func() bool {
+				return slices.ContainsFunc(d.Targets, func(t *codedeploy.Target) bool { return t.WasServing })
+			}) {
+				s.t.Errorf("%s installed on a host that served", d.ID)
+			}
+		}
+	})
+}

@@ -74,7 +74,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a success in a stopped catch-up always counts as current", File: "agent/scaleout/serving.go",
-		Old: `if f.doubt == "" && !*s.ledger.Counted.After(p.Deployment.Stopped()) {`,
+		Old: `if f.doubt == "" && *s.ledger.Counted.After(p.Deployment.Stopped()) != roster.Current {`,
 		New: "if false {", Violation: "at another pace",
 	},
 	{
