@@ -13,6 +13,9 @@ import (
 	"rollcall/internal/sandbox/gateway"
 )
 
+// registration is long enough for new daemons to write their records. The gate passes a host that has its code sooner.
+const registration = 10 * time.Second
+
 var (
 	shopWeb    = roster.Fleet{Application: "shop", Group: "web"}
 	byGroupTag = []codedeploy.TagFilter{{Key: autoscaling.GroupTag, Value: "web"}}
@@ -73,7 +76,7 @@ func TestDoctorLeadsToAHookThatHoldsNewHosts(t *testing.T) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		web, hosts, _ := addTaggedWeb(sb)
 		defer startDaemons(sb).Close()
-		s.expect(exitDone, "wait --asg web")
+		time.Sleep(registration)
 		s.expect(exitDone, "doctor --asg web", "no_launch_hook", "named rollcall-launch", "600 s", "use aws_autoscaling_lifecycle_hook")
 		sb.Do(func() { hosts.HealthCheckType, hosts.HealthCheckGracePeriod = "ELB", 60 })
 		s.diagnoses("--asg web", "short_grace_period")
@@ -119,7 +122,7 @@ func TestDoctorOnAHookThatNoDaemonCompletes(t *testing.T) {
 
 		time.Sleep(10 * time.Minute)
 		defer startDaemons(sb).Close()
-		s.expect(exitDone, "wait --asg web")
+		time.Sleep(registration)
 		s.diagnoses("--asg web")
 		wantCodeBeforeService(s, sb, hosts, web)
 	})
@@ -141,7 +144,7 @@ func TestDoctorOnHeldHostsThatGetNoCode(t *testing.T) {
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		web, hosts, _ := addTaggedWeb(sb)
 		defer startDaemons(sb).Close()
-		s.expect(exitDone, "wait --asg web")
+		time.Sleep(registration)
 		sb.Do(func() {
 			hosts.PutHook(advisedHook)
 			hosts.HealthCheckType, hosts.HealthCheckGracePeriod = "ELB", 60

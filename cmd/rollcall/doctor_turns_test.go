@@ -75,7 +75,6 @@ func TestDoctorLeadsThroughTheUpgradeToTurnTags(t *testing.T) {
 		api := addLaterGroup(sb, ids)
 		newPolicy := sb.Inject(gateway.Fault{Operation: "CreateTags", Failure: gateway.Deny})
 		defer startDaemonsOfTwoGroups(sb).Close()
-		s.expect(exitDone, "wait --asg web")
 		time.Sleep(time.Minute)
 		s.expect(exitDone, "doctor --asg web", "apply the host policy, then upgrade the daemons", "the key rollcall:shop/api and the value due")
 		s.notes("--asg web", "unordered_group", "tag_problem", "no_launch_hook")
