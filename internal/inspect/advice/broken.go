@@ -46,7 +46,7 @@ func (g brokenGroup) describe(fleet roster.Fleet) string {
 
 // suspects returns the instances that have failed an install (true) or have not
 // started their agent (false). members are added if they have no record.
-func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
+func suspects(nodes map[string]roster.Node, members []string, now time.Time) map[string]bool {
 	failed := map[string]bool{}
 	for _, id := range members {
 		if _, listed := nodes[id]; !listed {
@@ -55,7 +55,8 @@ func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
 	}
 	for id, n := range nodes {
 		v := cmp.Or(n.Verdict, &roster.Verdict{})
-		if n.Proven() || n.Unreadable != nil || n.Presence.Leaving() {
+		left := n.Presence.Leaving() && !justAbandoned(n, now)
+		if n.Proven() || n.Unreadable != nil || left {
 			continue
 		}
 		if v.BlockedBy != "" {
@@ -68,6 +69,11 @@ func suspects(nodes map[string]roster.Node, members []string) map[string]bool {
 		}
 	}
 	return failed
+}
+
+// justAbandoned reports whether the node failed so lately that its replacement may not have had time to fail yet.
+func justAbandoned(n roster.Node, now time.Time) bool {
+	return n.Abandoned() && now.Sub(n.Presence.Heartbeat) < slowestBoot
 }
 
 // search is one look for a fleet's broken groups.
@@ -87,7 +93,7 @@ func (a *Adviser) findBroken(ctx context.Context, snapshot roster.Snapshot, memb
 		s.nodes[n.ID] = n
 	}
 	now := a.table.Clock.Now()
-	names, err := s.suspectGroups(ctx, suspects(s.nodes, members), now)
+	names, err := s.suspectGroups(ctx, suspects(s.nodes, members, now), now)
 	if len(names) == 0 || err != nil {
 		return nil, err
 	}
@@ -142,7 +148,8 @@ func (s search) suspectGroups(ctx context.Context, failed map[string]bool, now t
 	found, err := s.ec2.Describe(ctx, slices.Collect(maps.Keys(failed)))
 	var names []string
 	for id, m := range found {
-		if m.Up() && m.ScalingGroup() != "" && (failed[id] || now.Sub(m.Launched) > slowestBoot) {
+		stillFails := m.Up() && (failed[id] || now.Sub(m.Launched) > slowestBoot)
+		if m.ScalingGroup() != "" && (stillFails || justAbandoned(s.nodes[id], now)) {
 			names = append(names, m.ScalingGroup())
 		}
 	}

@@ -43,3 +43,20 @@ func TestAdviceThatIsThrottledCarriesOnAtTheNextLook(t *testing.T) {
 		}
 	})
 }
+
+func TestAGroupIsCalledBrokenBetweenTwoAbandonments(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		s.serving(2)
+		s.failOn("v1", func(string) bool { return true })
+		h := s.launchHeld("bad", 1, s.web.Serving)
+		s.abandoned(10*time.Minute, s.roster().Fleet, h.ids[0])
+		snapshot, err := roster.ReadSnapshot(s.t.Context(), s.roster().Table, s.roster().Fleet)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		all, err := advice.New(s.Config(), s.roster().Table, "").About(s.t.Context(), snapshot)
+		if err != nil || len(all) != 1 || !strings.Contains(all[0].Command, "--auto-scaling-group-name bad") {
+			s.t.Errorf("got %v, %v; want advice to empty the group", all, err)
+		}
+	})
+}
