@@ -37,8 +37,10 @@ type hookWorker struct {
 type hold struct {
 	trip  int
 	began time.Time
-	// action has no group until the instance has been located, and timeout is zero until the hook has been read.
+	// located is the state that the instance was last found in, until that has been acted on.
+	located asg.Lifecycle
 	action  asg.Action
+	// timeout is zero until the hook has been read.
 	timeout time.Duration
 	// open says that the hook is believed to hold the instance now.
 	open      bool
@@ -89,25 +91,19 @@ func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) 
 	case host.InService:
 		return w.release(m), nil
 	case host.Installed, host.Holds == roster.SomeHeld:
-	case host.Holds == roster.NoneHeld, time.Since(w.began) < leaderSpeaksWithin:
+	case host.Holds == roster.NoneHeld:
+		return time.Second, nil
+	case time.Since(w.began) < leaderSpeaksWithin:
 		return quickPoll, nil
 	}
-	group, lifecycle, err := w.scaling.Locate(ctx, w.opts.Instance)
-	switch {
-	case err != nil:
-		return 0, err
-	case group == "" && time.Since(w.began) < idlePoll:
-		return w.looks.Next(), nil // metadata can know of the group first
-	case lifecycle.Warm() && !m.target.Warm():
-		return w.looks.Next(), nil // and of a return from the warm pool
-	case lifecycle.Terminating():
-		return idlePoll, nil
-	case !lifecycle.Pending() && !lifecycle.Warming():
-		return w.release(m), nil
+	if w.located == "" {
+		return w.locate(ctx, m)
 	}
-	if err := w.readHook(ctx, group); err != nil {
+	if err := w.readHook(ctx); err != nil {
 		return 0, err
 	}
+	lifecycle := w.located
+	w.located = ""
 	switch {
 	case w.timeout == 0, w.misses >= maxMisses:
 		return w.release(m), nil
@@ -124,14 +120,33 @@ func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) 
 	return 0, nil
 }
 
+// locate notes the instance's state if it is on its way in. That is kept, so that a throttled read of the hook
+// does not have this call made again: under a low rate limit, it would take the allowance every time.
+func (w *hookWorker) locate(ctx context.Context, m moment) (time.Duration, error) {
+	group, lifecycle, err := w.scaling.Locate(ctx, w.opts.Instance)
+	switch {
+	case err != nil:
+		return 0, err
+	case group == "" && time.Since(w.began) < idlePoll:
+		return w.looks.Next(), nil // metadata can know of the group first
+	case lifecycle.Warm() && !m.target.Warm():
+		return w.looks.Next(), nil // and of a return from the warm pool
+	case lifecycle.Terminating():
+		return idlePoll, nil
+	case !lifecycle.Pending() && !lifecycle.Warming():
+		return w.release(m), nil
+	}
+	w.located, w.action = lifecycle, asg.Action{Group: group, Hook: w.opts.Settings.Hook, Instance: w.opts.Instance}
+	return 0, nil
+}
+
 // readHook leaves the time-out at zero if the group has no such hook.
-func (w *hookWorker) readHook(ctx context.Context, group string) error {
-	if w.action.Group != "" {
+func (w *hookWorker) readHook(ctx context.Context) error {
+	if w.timeout > 0 {
 		return nil
 	}
-	name := w.opts.Settings.Hook
-	hooks, err := w.scaling.Hooks(ctx, group)
-	switch i := slices.IndexFunc(hooks, func(h asg.Hook) bool { return h.Name == name && !h.Terminating }); {
+	hooks, err := w.scaling.Hooks(ctx, w.action.Group)
+	switch i := slices.IndexFunc(hooks, func(h asg.Hook) bool { return h.Name == w.action.Hook && !h.Terminating }); {
 	case cloud.Classify(err) == cloud.Denied:
 		w.timeout, w.unread = asg.ShortestTimeout, err // a heartbeat will tell whether it is there
 	case err != nil:
@@ -139,7 +154,6 @@ func (w *hookWorker) readHook(ctx context.Context, group string) error {
 	case i >= 0:
 		w.timeout = hooks[i].Timeout
 	}
-	w.action = asg.Action{Group: group, Hook: name, Instance: w.opts.Instance}
 	return nil
 }
 

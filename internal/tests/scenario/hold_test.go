@@ -360,3 +360,11 @@ func TestADaemonWithEmptySettingsLetsNoCodeDeployHostIn(t *testing.T) {
 		}
 	})
 }
+
+func TestHeldHostsGetThroughALowRateLimit(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		s.Do(func() { s.AutoScaling.Switches.Rate = 1 })
+		asDocumented := func(g *autoscaling.GroupSpec) { g.Hooks[0].Timeout = 10 * time.Minute }
+		s.inService(5*time.Minute, s.launchHeld("green", 20, s.web.Serving, asDocumented))
+	})
+}
