@@ -48,7 +48,7 @@ type CodeDeploy struct {
 	MaxWait    time.Duration
 	// Parallel installs on all new hosts at once, when no outdated instance is serving.
 	Parallel bool
-	// StopStalled stops a catch-up of rollcall's that waits only for instances that are stopped or terminated.
+	// StopStalled stops a catch-up of rollcall's that waits only for instances that will not answer.
 	StopStalled bool
 	// IgnoreAlarms overrides the group's alarms for a catch-up, when no outdated instance is serving.
 	IgnoreAlarms bool
@@ -117,7 +117,7 @@ func (c *Config) settings() []setting {
 			"`duration` for which a round waits for the absent"},
 		{"codedeploy.parallel", on, onOff(&c.CodeDeploy.Parallel), "install on all new hosts at once, whenever no outdated instance is serving"},
 		{"codedeploy.stop_stalled", on, onOff(&c.CodeDeploy.StopStalled),
-			"stop rollcall's own catch-up when it waits only for instances that are stopped or terminated"},
+			"stop rollcall's own catch-up when it waits only for instances that are stopped, terminated or silent"},
 		{"codedeploy.ignore_alarms", off, onOff(&c.CodeDeploy.IgnoreAlarms),
 			"override the deployment group's alarms for a catch-up, whenever no outdated instance is serving"},
 		{"ready.check", "", text(&c.Launch.ReadyCheck, checkCommand),

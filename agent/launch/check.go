@@ -41,6 +41,8 @@ func (c *checker) pass(ctx context.Context) (wait time.Duration) {
 	case m.Check.Phase == roster.CheckPassed, m.Away, m.Hold.Abandoned != "":
 		return idlePoll
 	case !c.opts.Host().Installed:
+		// A release can take a held host's proof away. The check then starts afresh, after that install.
+		c.change(m, func(s *state) { s.Check, s.CheckSince = roster.Check{Phase: roster.CheckWaits}, time.Time{} })
 		return quickPoll
 	case m.CheckSince.IsZero():
 		c.change(m, func(s *state) { s.Check.Phase, s.CheckSince = roster.CheckRuns, c.opts.Now() })

@@ -11,6 +11,8 @@ type facts struct {
 	// warming says that the instance is on its way into the warm pool, where it gets no code.
 	warming                 bool
 	userDataRuns, agentRuns bool
+	// agentDied says that it still lacks an application, and its agent has been down for longer than a restart takes.
+	agentDied bool
 	// overdue says that it has been held for the ready time-out.
 	overdue bool
 }
@@ -35,12 +37,14 @@ func decide(f facts) decision {
 		return abandonIf(f.overdue, "its daemon has no deployment group or ready check in its settings")
 	case f.State == roster.Ready:
 		return decision{asg.Continue, "it is ready"}
-	case f.State == roster.Failed:
+	case f.State == roster.Failed, f.State == roster.Unproven:
 		return decision{asg.Abandon, f.Reason}
-	case f.NeedsInService, f.State == roster.Unproven:
+	case f.NeedsInService:
 		return decision{asg.Continue, "it can get no code while it is held"}
 	case f.State == roster.NoAgent, f.State == roster.Joining:
 		return abandonIf(f.overdue, "its time to get ready is over: "+f.Reason)
+	case f.agentDied:
+		return abandonIf(f.overdue, "its time to get ready is over, and its CodeDeploy agent has stopped running")
 	}
 	return decision{}
 }

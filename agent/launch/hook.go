@@ -20,6 +20,8 @@ const (
 	leaderSpeaksWithin = 10 * time.Second
 	// storeWithin is how long an abandonment waits for the table to show its reason.
 	storeWithin = 30 * time.Second
+	// agentRestartsWithin is how long the CodeDeploy agent may be down while it updates itself.
+	agentRestartsWithin = time.Minute
 	// maxMisses is how often a call may find no action in a Wait state before another hook is taken to be the holder.
 	maxMisses = 3
 	// slowestBeat bounds how long a hold that someone else has ended goes unnoticed.
@@ -47,6 +49,7 @@ type hold struct {
 	overdueAt time.Time
 	nextBeat  time.Time
 	storeBy   time.Time
+	agentSeen time.Time
 	looks     pace.Backoff
 	misses    int
 	// unread is why the hook could not be read, and unheard why the last heartbeat failed.
@@ -116,7 +119,8 @@ func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) 
 		w.opts.HookLoop.Log().Info("holding the instance until it is ready", "hook", w.action.Hook)
 	}
 	w.change(m, func(s *state) { s.Hold.Since, s.Hold.Problem = since, "" })
-	w.open, w.overdueAt, w.nextBeat = true, w.deadline(since), time.Time{}
+	w.open, w.overdueAt = true, w.deadline(since)
+	w.nextBeat, w.agentSeen = time.Now(), time.Now()
 	return 0, nil
 }
 
@@ -201,9 +205,14 @@ func (w *hookWorker) gather(ctx context.Context, m moment) facts {
 	if f.warming || f.Unconfigured {
 		f.userDataRuns = w.opts.UserDataRuns()
 	}
-	if f.Unconfigured {
+	needsAgent := f.overdue && !f.Installed
+	if f.Unconfigured || needsAgent {
 		f.agentRuns = w.opts.AgentRuns(ctx)
 	}
+	if f.agentRuns || !needsAgent {
+		w.agentSeen = time.Now()
+	}
+	f.agentDied = time.Since(w.agentSeen) > agentRestartsWithin
 	return f
 }
 

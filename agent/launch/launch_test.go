@@ -21,20 +21,22 @@ func TestDecide(t *testing.T) {
 		facts facts
 		want  asg.Result
 	}{
-		"a ready host goes in":                 {facts{Host: in(roster.Ready)}, asg.Continue},
-		"a failed one is replaced":             {facts{Host: in(roster.Failed)}, asg.Abandon},
-		"one that no catch-up reaches goes in": {facts{Host: Host{NeedsInService: true}}, asg.Continue},
-		"but only on a leader's word for it":   {facts{Host: in(roster.NoRevision)}, ""},
-		"a slow agent is awaited":              {facts{Host: in(roster.NoAgent)}, ""},
-		"but not for ever":                     {facts{Host: in(roster.NoAgent), overdue: true}, asg.Abandon},
-		"another host's fault ends no hold":    {facts{Host: in(roster.Blocked), overdue: true}, ""},
-		"nor does an alarm":                    {facts{Host: in(roster.Retrying), overdue: true}, ""},
-		"nor a table that is down":             {facts{Host: in(roster.Starting), overdue: true}, ""},
-		"the warm pool waits for user-data":    {facts{warming: true, userDataRuns: true}, ""},
-		"and for nothing else":                 {facts{Host: in(roster.Away), warming: true}, asg.Continue},
-		"empty settings may yet be written":    {facts{Host: empty, userDataRuns: true}, ""},
-		"and do not speak for CodeDeploy":      {facts{Host: empty, agentRuns: true, overdue: true}, asg.Abandon},
-		"but may be all that a host needs":     {facts{Host: empty}, asg.Continue},
+		"a ready host goes in":                   {facts{Host: in(roster.Ready)}, asg.Continue},
+		"a failed one is replaced":               {facts{Host: in(roster.Failed)}, asg.Abandon},
+		"so is one that nothing will install on": {facts{Host: in(roster.Unproven)}, asg.Abandon},
+		"and one whose agent has died":           {facts{Host: in(roster.Deploying), agentDied: true, overdue: true}, asg.Abandon},
+		"one that no catch-up reaches goes in":   {facts{Host: Host{NeedsInService: true}}, asg.Continue},
+		"but only on a leader's word for it":     {facts{Host: in(roster.NoRevision)}, ""},
+		"a slow agent is awaited":                {facts{Host: in(roster.NoAgent)}, ""},
+		"but not for ever":                       {facts{Host: in(roster.NoAgent), overdue: true}, asg.Abandon},
+		"another host's fault ends no hold":      {facts{Host: in(roster.Blocked), overdue: true}, ""},
+		"nor does an alarm":                      {facts{Host: in(roster.Retrying), overdue: true}, ""},
+		"nor a table that is down":               {facts{Host: in(roster.Starting), overdue: true}, ""},
+		"the warm pool waits for user-data":      {facts{warming: true, userDataRuns: true}, ""},
+		"and for nothing else":                   {facts{Host: in(roster.Away), warming: true}, asg.Continue},
+		"empty settings may yet be written":      {facts{Host: empty, userDataRuns: true}, ""},
+		"and do not speak for CodeDeploy":        {facts{Host: empty, agentRuns: true, overdue: true}, asg.Abandon},
+		"but may be all that a host needs":       {facts{Host: empty}, asg.Continue},
 	} {
 		if got := decide(c.facts); got.result != c.want {
 			t.Errorf("%s: got %+v, want %q", name, got, c.want)

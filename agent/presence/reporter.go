@@ -138,7 +138,7 @@ type View struct {
 }
 
 // View returns the node with its present presence. Once proven it stays so for
-// the rest of its incarnation, whatever happens to its record.
+// the rest of its incarnation, whatever happens to its record, unless a leader withdraws the proof.
 func (r *Reporter) View() View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -296,7 +296,7 @@ func (r *Reporter) Observe(node roster.Node) {
 	case v == nil:
 	case proves(v):
 		r.saved.Proof = v
-	case proof != nil && v.GroupID != proof.GroupID:
+	case proof != nil && v.GroupID != proof.GroupID, v.Disturbed != "" && v.Incarnation == r.saved.Incarnation:
 		r.saved.Proof = nil
 	}
 }

@@ -83,7 +83,7 @@ func (a *assessment) addNodes(o observation) {
 	s := o.survey
 	c := circumstances{
 		fleet: o.fleet, group: s.group, identity: s.identity(), fresh: o.fresh,
-		finished: o.finished, blocker: o.blocker(), blocks: o.blocks, now: o.now,
+		finished: o.finished, blocker: o.blocker(), stall: o.blockingStall(), blocks: o.blocks, runs: o.runs, now: o.now,
 	}
 	affected := map[string]bool{} // the Auto Scaling groups that this round is for
 	for _, candidate := range o.candidates {
@@ -92,6 +92,7 @@ func (a *assessment) addNodes(o observation) {
 			affected[candidate.group] = true
 		}
 	}
+	a.addHeld(o)
 	for _, n := range o.unplaced {
 		a.addUnplaced(o, n)
 	}
@@ -113,6 +114,21 @@ func (o observation) blocks(id string) bool {
 	machine, asked := s.machines[id]
 	return o.byID[id].Blocks(s.identity(), !asked || s.group.Selects(machine, s.members[id].lifecycle))
 }
+
+// blockingStall returns the stall for which the round's deployment was stopped, if the next would meet the same instance.
+func (o observation) blockingStall() *roster.Stall {
+	stall := o.ledger.Stall
+	if o.finished == nil || !o.finished.Stopped() || stall == nil || stall.Deployment != o.finished.ID {
+		return nil
+	}
+	if stall.Blocker == "" || !o.blocks(stall.Blocker) {
+		return nil
+	}
+	return stall
+}
+
+// runs reports whether EC2 has said that an instance is running.
+func (o observation) runs(id string) bool { return o.survey.machines[id].Up() }
 
 // blocker returns an instance that the round's deployment failed on and that the next would meet again, or "".
 func (o observation) blocker() string {

@@ -31,8 +31,10 @@ type circumstances struct {
 	// that it failed on and that still stands in the way.
 	finished *awscodedeploy.Results
 	blocker  string
-	blocks   func(instance string) bool
-	now      time.Time
+	// stall is set if that deployment was stopped because it waited for the blocker.
+	stall        *roster.Stall
+	blocks, runs func(instance string) bool
+	now          time.Time
 }
 
 // judge returns the verdict that a candidate should have.
@@ -41,6 +43,9 @@ func judge(c candidate, in circumstances) roster.Verdict {
 		return proof(c, in)
 	}
 	v := c.CarriedOver(in.identity, in.blocks)
+	if v.BlockerStopped && in.runs(v.BlockedBy) {
+		v.Unblock()
+	}
 	v.NeedsInService = v.NeedsInService && v.Incarnation == c.Incarnation() // each launch has its own hold
 	v.Incarnation = c.Incarnation()
 	// A hold that has ended cannot be taken up again, so this is never said on old news.
@@ -100,8 +105,18 @@ func count(v *roster.Verdict, c candidate, in circumstances) {
 		wait := min(max(in.now.Sub(c.Presence.Tagged), 5*time.Second), firstRetry)
 		v.State, v.RetryAt = roster.Retrying, in.now.Add(wait).Truncate(time.Second)
 		v.Reason = fmt.Sprintf("deployment %s left it out, as CodeDeploy may not see its turn tag yet (next after %s)", d.ID, clock(v.RetryAt))
+	case leftOut && c.heldForCode() && (c.evidence.Failure != nil || v.Disturbed != ""):
+		// It had the revision once, so CodeDeploy may count it as current. In service it would get no code either.
+		v.State, v.RetryAt = roster.Unproven, time.Time{}
+		v.Reason = fmt.Sprintf("its last install did not succeed, and deployment %s left it out", d.ID)
 	case leftOut && c.lifecycle.Pending():
 		v.NeedsInService = true
+	case listed && in.stall != nil && in.stall.Blocker == c.ID:
+		v.Attempts = max(v.Attempts, 1) // so that no later round waits for it
+	case listed && in.stall != nil:
+		v.Blocks, v.BlockedBy, v.BlockerStopped = v.Blocks+1, in.stall.Blocker, !in.stall.Silent
+		what := fmt.Sprintf("deployment %s never reached it, having waited only for %s", d.ID, in.stall.Awaited())
+		retryOrEnd(v, v.Blocks, roster.Blocked, what, in.now)
 	case setbackCause(d, in.blocker, nil) != "":
 		return // the whole fleet waits, and tries again
 	case d.Empty():
@@ -110,7 +125,7 @@ func count(v *roster.Verdict, c candidate, in circumstances) {
 		v.Reason = fmt.Sprintf("deployment %s found nothing outdated, yet no successful target of this instance is on record; "+
 			"a release would settle it", d.ID)
 	case listed && !d.Succeeded():
-		v.Blocks, v.BlockedBy = v.Blocks+1, in.blocker
+		v.Blocks, v.BlockedBy, v.BlockerStopped = v.Blocks+1, in.blocker, false
 		what := fmt.Sprintf("deployment %s never reached it, having failed on %s", d.ID, text.Some(d.Failed, 3))
 		retryOrEnd(v, v.Blocks, roster.Blocked, what, in.now)
 	default:

@@ -61,7 +61,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 			Name: "rollcall_redundant_deployments_total", Help: "Deployments beyond a round's one that this node discovered.",
 		}),
 		stops: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_stalled_stops_total", Help: "Calls to stop a catch-up that waited only for instances that are stopped or terminated, by outcome.",
+			Name: "rollcall_stalled_stops_total", Help: "Calls to stop a catch-up that waited only for instances that would not answer, by outcome.",
 		}, []string{"outcome"}),
 		timeToReady: with.NewGauge(prometheus.GaugeOpts{
 			Name: "rollcall_time_to_ready_seconds",

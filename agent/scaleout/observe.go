@@ -23,6 +23,7 @@ type observation struct {
 
 	// These are empty if the survey found the deployment group missing or unfit.
 	roll
+	held                 []heldNode
 	history              []*awscodedeploy.Deployment // oldest first
 	running, lastRelease *awscodedeploy.Deployment
 	// finished is the round's deployment, once it has ended.
@@ -80,6 +81,9 @@ func (t *term) observeGroup(ctx context.Context, o *observation) (err error) {
 		if err := t.examine(ctx, &o.candidates[i]); err != nil {
 			return err
 		}
+	}
+	if o.held, err = t.watchHeld(ctx, o.nodes, o.fresh); err != nil {
+		return err
 	}
 	if o.terminated, err = t.findTerminated(ctx, o.nodes); err != nil {
 		return err
@@ -176,7 +180,11 @@ func (t *term) followDeployment(ctx context.Context, surveyed bool) (*awscodedep
 		return finished, err
 	}
 	// Whether they are still there decides who is to blame.
-	err = t.describe(ctx, t.survey, slices.Clone(finished.Failed))
+	suspects := slices.Clone(finished.Failed)
+	if stall := t.ledger.Stall; stall != nil && stall.Blocker != "" {
+		suspects = append(suspects, stall.Blocker)
+	}
+	err = t.describe(ctx, t.survey, suspects)
 	t.failuresDescribed = err == nil
 	return finished, err
 }
@@ -195,6 +203,9 @@ func (t *term) examine(ctx context.Context, c *candidate) (err error) {
 		return nil // the launch hook is not done, and a search would be wasted
 	}
 	c.evidence, err = t.history.Examine(ctx, t.survey.group, subject)
+	if t.predatesDisturbance(c) {
+		c.evidence = awscodedeploy.Evidence{}
+	}
 	return err
 }
 

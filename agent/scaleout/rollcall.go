@@ -146,7 +146,7 @@ func (r *RollCall) WatchAgent(ctx context.Context) {
 func (r *RollCall) follow(ctx context.Context) (time.Duration, error) {
 	self := r.updateSelf()
 	// A settled node looks once at start, in case its last run was watching for a late request.
-	settled := self.ProofStored && !r.lookedAt.IsZero() && !r.watchingForLateRequest()
+	settled := self.ProofStored && !self.Held() && !r.lookedAt.IsZero() && !r.watchingForLateRequest()
 	if !self.Registered || self.Presence.Leaving() || settled {
 		return idlePoll, nil // the reporter wakes this loop if that changes
 	}
@@ -202,6 +202,8 @@ func (r *RollCall) readLease(ctx context.Context) (roster.Ledger, error) {
 func (r *RollCall) wantsToLead(self presence.View, ledger roster.Ledger) (wait time.Duration, wanted bool) {
 	outOfAttempts := self.Verdict != nil && self.Verdict.State.OutOfAttempts() || self.Turn().Lost
 	switch {
+	case self.ProofStored && self.Held():
+		return pace.Jitter(followPoll), true // its proof is watched for as long as it is held
 	// Someone must finish an open round, even a node that has no attempts left.
 	case self.ProofStored || outOfAttempts && ledger.Round == nil:
 		// One term serves the whole fleet, so none is due until a minute after anyone's.
@@ -248,6 +250,7 @@ func (r *RollCall) updateSelf() presence.View {
 		}
 		_ = r.opts.Self.Save() // the reporter retries this, and reports it
 	case !self.Proven() && !ledger.Deploying():
+		r.timed = false
 		// The leader needs no hint about its own deployment.
 		r.opts.Self.SetInstalled(r.opts.Agent.Installed(ledger.GroupID))
 	}

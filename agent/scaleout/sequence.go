@@ -18,6 +18,8 @@ import (
 type Sequence struct {
 	RollCalls []*RollCall
 	mu        sync.Mutex
+	// partlySince is since when the host has had some of its applications, with no hook to keep it out of service.
+	partlySince time.Time
 }
 
 // New makes no call.
@@ -81,10 +83,7 @@ func (s *Sequence) update() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stages := s.Stages()
-	served := slices.ContainsFunc(stages, func(s Stage) bool { return s.served })
-	if Lacking(stages) == nil && stages[len(stages)-1].State == roster.Ready {
-		served = true
-	}
+	served := s.hasServed(stages)
 	for i, r := range s.RollCalls {
 		if served {
 			r.opts.Self.SetServed()
@@ -95,6 +94,18 @@ func (s *Sequence) update() {
 			r.turnCame.Wake()
 		}
 	}
+}
+
+// hasServed reports whether the host has been ready, or has been in service with some of its applications for long.
+func (s *Sequence) hasServed(stages []Stage) bool {
+	if stages[0].Held || !slices.ContainsFunc(stages, func(s Stage) bool { return s.Proven }) {
+		s.partlySince = time.Time{}
+	} else if s.partlySince.IsZero() {
+		s.partlySince = time.Now()
+	}
+	ready := Lacking(stages) == nil && stages[len(stages)-1].State == roster.Ready
+	partly := !s.partlySince.IsZero() && time.Since(s.partlySince) > slowestBoot
+	return ready || partly || slices.ContainsFunc(stages, func(s Stage) bool { return s.served })
 }
 
 // turnOf says what keeps the host from answering in one of its groups.

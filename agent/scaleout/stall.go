@@ -7,7 +7,6 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
-	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
 )
@@ -18,21 +17,49 @@ const (
 	stallLookEvery = 15 * time.Second
 	// stopAgainAfter is the wait after a StopDeployment that CodeDeploy or IAM refused.
 	stopAgainAfter = time.Minute
+	// silentAfter is how long a running instance's agent gets to take the work.
+	// CodeDeploy itself gives up after five minutes or, by another of its pages, after an hour.
+	silentAfter = 6 * time.Minute
 )
 
 // stallWatch is the leader's notes on the deployment that occupies the group.
 type stallWatch struct {
 	deployment string
 	nextLook   time.Time
-	gone       []string
-	recurs     bool
-	confirmed  bool
+	// awaited is who it was waiting for at the last look, and has been since then.
+	awaited []string
+	since   time.Time
+	// stall is set once that has lasted long enough.
+	stall *roster.Stall
 
 	stopProblem string
 	nextStop    time.Time
 }
 
-// stallFacts is zero unless the running deployment waits only for instances that are stopped or terminated.
+// note takes in one look.
+func (w *stallWatch) note(idle awscodedeploy.Idle, now time.Time) {
+	stall := roster.Stall{Deployment: w.deployment}
+	awaited, patience := slices.Clone(idle.Silent), stallLookEvery
+	if len(idle.Silent) > 0 {
+		stall.Blocker, stall.Silent, patience = idle.Silent[0], true, silentAfter
+	}
+	for _, m := range idle.Down {
+		awaited = append(awaited, m.ID)
+		if stall.Blocker == "" && !m.Gone() {
+			stall.Blocker = m.ID
+		}
+	}
+	if !slices.Equal(awaited, w.awaited) {
+		w.awaited, w.since = awaited, now
+	}
+	w.stall = nil
+	if len(awaited) > 0 && now.Sub(w.since) >= patience {
+		stall.Gone = text.Some(awaited, 3)
+		w.stall = &stall
+	}
+}
+
+// stallFacts is zero unless the running deployment waits only for instances that will not answer.
 type stallFacts struct {
 	*roster.Stall
 	// stoppable says that this daemon may stop it, and has only just seen that it should.
@@ -65,29 +92,22 @@ func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployme
 	looked := !now.Before(w.nextLook)
 	if looked {
 		w.nextLook = now.Add(stallLookEvery)
-		down, err := t.deployments.AwaitedAndDown(ctx, running.ID)
+		idle, err := t.deployments.Awaited(ctx, running.ID)
 		if err != nil {
 			return stallFacts{}, err
 		}
-		var gone []string
-		for _, m := range down {
-			gone = append(gone, m.ID)
-		}
-		w.recurs = slices.ContainsFunc(down, func(m ec2instance.Machine) bool { return !m.Gone() })
-		w.gone, w.confirmed = gone, len(gone) > 0 && slices.Equal(gone, w.gone)
+		w.note(idle, now)
 	}
-	if !w.confirmed {
+	if w.stall == nil {
 		return stallFacts{}, nil
 	}
-	stopped := t.ledger.Stall != nil && t.ledger.Stall.Deployment == running.ID && t.ledger.Stall.Stopped
-	ours := roundOf(running) != ""
-	// A stopped instance stalls every catch-up. If each stop left its successes outdated, each scale-out would install on them all again.
-	spared := ours && w.recurs && running.InstalledAnywhere() && t.ledger.Counted.AfterStop == roster.Outdated
-	allowed := t.opts.Settings.StopStalled && ours && !spared
+	stall, ours := *w.stall, roundOf(running) != ""
+	stall.Stopped = t.ledger.Stall != nil && t.ledger.Stall.Deployment == running.ID && t.ledger.Stall.Stopped
+	// A blocker stalls every catch-up. If each stop left its successes outdated, each scale-out would install on them all again.
+	stall.Spared = ours && stall.Blocker != "" && running.InstalledAnywhere() && t.ledger.Counted.AfterStop == roster.Outdated
+	allowed := t.opts.Settings.StopStalled && ours && !stall.Spared
 	return stallFacts{
-		Stall:     &roster.Stall{Deployment: running.ID, Gone: text.Some(w.gone, 3), Recurs: w.recurs, Spared: spared, Stopped: stopped},
-		stoppable: allowed && looked && !stopped && !now.Before(w.nextStop),
-		problem:   w.stopProblem,
+		Stall: &stall, stoppable: allowed && looked && !stall.Stopped && !now.Before(w.nextStop), problem: w.stopProblem,
 	}, nil
 }
 
@@ -107,7 +127,7 @@ func (t *term) stop(ctx context.Context, stall roster.Stall) error {
 		t.log.Error("could not stop the stalled deployment", "deployment", text.Line(stall.Deployment), "problem", t.watch.stopProblem)
 		return nil
 	}
-	t.log.Warn("stopped the deployment, which waited only for instances that are stopped or terminated",
+	t.log.Warn("stopped the deployment, which waited only for instances that will not answer",
 		"deployment", text.Line(stall.Deployment), "gone", text.Line(stall.Gone))
 	stall.Stopped = true
 	t.ledger.Stall, t.watch.stopProblem = &stall, ""

@@ -24,7 +24,13 @@ func (n Node) CarriedOver(g Group, blocks func(instance string) bool) Verdict {
 		if v.Blocks == 0 {
 			v.Attempts = 0 // an older leader counted its blocks as attempts
 		}
-		v.State, v.Reason, v.RetryAt, v.Blocks, v.BlockedBy = Waiting, "", time.Time{}, 0, ""
+		v.Unblock()
 	}
 	return v
+}
+
+// Unblock forgets the catch-ups that another instance kept from the node.
+func (v *Verdict) Unblock() {
+	v.State, v.Reason, v.RetryAt = Waiting, "", time.Time{}
+	v.Blocks, v.BlockedBy, v.BlockerStopped = 0, "", false
 }

@@ -84,26 +84,30 @@ type Setback struct {
 	RetryAt time.Time `json:"retry_at"`
 }
 
-// Stall is a deployment that waits only for instances that are stopped or terminated.
+// Stall is a deployment that waits only for instances that will not answer.
 type Stall struct {
 	Deployment string `json:"deployment"`
 	// Gone names the first few of them.
 	Gone string `json:"gone"`
-	// Recurs says that one of them is only stopped, so that later deployments will take it in too.
-	Recurs bool `json:"recurs,omitempty"`
+	// Blocker is one of them that is not terminated, so that later deployments will take it in too.
+	// Silent says that it runs, and its agent has not taken the work. Otherwise it is stopped.
+	Blocker string `json:"blocker,omitempty"`
+	Silent  bool   `json:"silent,omitempty"`
 	// Spared says that it is left to time out, because a stop would have serving hosts installed again.
 	Spared bool `json:"spared,omitempty"`
 	// Stopped says that a leader has stopped it.
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-// Awaited names the instances and, if they will stall the next deployment too, what to do about them.
+// Awaited names the instances and, if one will stall the next deployment too, what to do about it.
 func (s Stall) Awaited() string {
-	if s.Recurs {
-		return "instances that are stopped or terminated: " + s.Gone +
-			"; a stopped one holds up every deployment that selects it, so start it, terminate it or remove its tags"
+	switch {
+	case s.Blocker == "":
+		return "instances that are gone: " + s.Gone
+	case s.Silent:
+		return s.Gone + "; the CodeDeploy agent on " + s.Blocker + " takes no work, so start the agent, or terminate the instance"
 	}
-	return "instances that are gone: " + s.Gone
+	return s.Gone + "; " + s.Blocker + " is stopped and still selected, so start it, terminate it or remove its tags"
 }
 
 // Round is one gathering of nodes and its one deployment.

@@ -34,7 +34,7 @@ type Presence struct {
 	Incarnation string `json:"life"`
 	// Joined is when a daemon on this instance first took part in this fleet. Older daemons wrote none.
 	Joined time.Time `json:"joined,omitzero"`
-	// Served says that the host has been ready at some time, with these settings or others.
+	// Served says that the host has been ready at some time, with these settings or others, or has long been in service.
 	Served bool `json:"served,omitempty"`
 	// Answered says that the CodeDeploy agent has been seen running in this incarnation.
 	Answered bool `json:"answered,omitempty"`
@@ -94,6 +94,11 @@ type Verdict struct {
 	// the node. BlockedBy is the last such instance.
 	Blocks    int    `json:"blocks,omitempty"`
 	BlockedBy string `json:"blocked_by,omitempty"`
+	// BlockerStopped says that it blocks only for as long as it is stopped.
+	BlockerStopped bool `json:"blocker_stopped,omitempty"`
+	// Disturbed is a deployment that touched the host after its proof, while a launch hook still held it.
+	// That withdraws the proof, and no earlier deployment can give it back.
+	Disturbed string `json:"disturbed,omitempty"`
 	// NeedsInService says that no catch-up can reach the instance while a launch hook holds it.
 	// Its daemon then lets it into service.
 	NeedsInService bool `json:"needs_in_service,omitempty"`

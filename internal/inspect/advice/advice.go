@@ -1,6 +1,6 @@
 // Package advice finds the two things that keep new instances from their code until
 // a person acts: a broken Auto Scaling group, and a deployment that waits for
-// instances that are gone. It only reads, and gives the AWS CLI command for each.
+// instances that will not answer. It only reads, and gives the AWS CLI command for each.
 package advice
 
 import (

@@ -68,6 +68,7 @@ type Target struct {
 	event   int    // the one under way
 	updated time.Time
 	next    *world.Timer
+	taken   bool // by its agent
 	queued  bool // behind another deployment group's install
 }
 
@@ -161,7 +162,7 @@ func (t *Target) work() {
 		return
 	}
 	h := g.host(t.InstanceID)
-	h.serving = false
+	h.serving, t.taken = false, true
 	t.next = g.s.w.Work(g.timeOf(t.eventName()), func() {
 		if failure := t.failure(); failure != nil {
 			t.finish(failure)

@@ -98,7 +98,7 @@ func (t *Target) eventStatus(i int) Status {
 		return Succeeded
 	case t.Status == Failed && (i > t.event || t.Failure == nil):
 		return Skipped
-	case i > t.event && t.Status == InProgress:
+	case t.Status == InProgress && (i > t.event || !t.taken):
 		return Pending
 	default:
 		return t.Status

@@ -368,3 +368,13 @@ func TestHeldHostsGetThroughALowRateLimit(t *testing.T) {
 		s.inService(5*time.Minute, s.launchHeld("green", 20, s.web.Serving, asDocumented))
 	})
 }
+
+func TestAHostWhoseAgentDiesIsReplaced(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		s.Do(func() { s.CodeDeploy.Switches.LongAgentTimeout = true })
+		h := s.launchHeld("green", 1, s.web.Serving)
+		s.reach(time.Minute, roster.Deploying, h.ids...)
+		s.Do(func() { s.CodeDeploy.StopAgent(h.ids[0]) })
+		s.abandoned(35*time.Minute, s.roster().Fleet, h.ids[0])
+	})
+}

@@ -250,3 +250,29 @@ func TestEveryRecordComesBackToATableThatIsMadeAnew(t *testing.T) {
 		s.wantCalls(3, create)
 	}, then("api", "logs"))
 }
+
+func TestHostsThatHaveLongServedOneApplicationGetTheNextAtTheGroupsPace(t *testing.T) {
+	for name, launch := range map[string]func(s stack) (ids []string, mend func()){
+		"the hook let them in, as the filter was wrong": func(s stack) ([]string, func()) {
+			s.Do(func() { s.api.TagFilters = byTurnTag("typo") })
+			return s.inService(10*time.Minute, s.launchHeld("web", 3, s.web.Serving)),
+				func() { s.Do(func() { s.api.TagFilters = byTurnTag("api") }) }
+		},
+		"no hook, and the policy came late": func(s stack) ([]string, func()) {
+			lift := s.Inject(gateway.Fault{Operation: "CreateTags", Failure: gateway.Deny})
+			return s.launch("web", 3), lift
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playStack(t, func(s stack) {
+				s.released(s.api)
+				s.Do(func() { s.api.Config = codedeploy.OneAtATime })
+				ids, mend := launch(s)
+				time.Sleep(20 * time.Minute)
+				mend()
+				s.reach(15*time.Minute, roster.Ready, ids...)
+				s.wantGroupsPace(ids)
+			}, then("api"))
+		})
+	}
+}

@@ -32,6 +32,7 @@ func (r *run) misjudged() (violations []string) {
 				switch {
 				case s.State == roster.Ready && (g.Installed(id) == "" || targets(g, id, codedeploy.Succeeded) == 0):
 					violations = append(violations, id+" is ready without its revision")
+				case s.Abandoned: // auditLaunches judges that
 				case id == r.doomed && s.WaitsFor == "":
 				case s.State == roster.Failed && (s.WaitsFor == "" || s.WaitsFor == fleetOf(g).String()) && targets(g, id, codedeploy.Failed) < 3:
 					violations = append(violations, id+" has paid for failures that were not its own")

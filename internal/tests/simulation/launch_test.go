@@ -100,8 +100,6 @@ func (r *run) judgeEntry(m *autoscaling.Member) {
 		case !has:
 			r.early = append(r.early, fmt.Sprintf("%s entered service early, without %s", id, g.Name))
 			return
-		case r.onlyAReleaseMends(g, id):
-			return
 		}
 	}
 	if r.checked && !r.passed[id] {
@@ -109,10 +107,10 @@ func (r *run) judgeEntry(m *autoscaling.Member) {
 	}
 }
 
-// onlyAReleaseMends reports whether a release failed on a host that had the revision, so that CodeDeploy may count it as current.
-func (r *run) onlyAReleaseMends(g *codedeploy.Group, id string) bool {
+// brokenByRelease reports whether a release began on a host and did not succeed, after which CodeDeploy may count it as current.
+func brokenByRelease(g *codedeploy.Group, id string) bool {
 	return slices.ContainsFunc(g.Deployments(), func(d *codedeploy.Deployment) bool {
-		return !d.OutdatedOnly && d.Target(id) != nil && d.Target(id).Status == codedeploy.Failed
+		return !d.OutdatedOnly && d.Target(id) != nil && !d.Target(id).Began.IsZero() && d.Target(id).Status != codedeploy.Succeeded
 	})
 }
 
@@ -121,12 +119,14 @@ func (r *run) auditLaunches() (violations []string) {
 	r.Do(func() {
 		violations = r.early
 		for _, end := range r.AutoScaling.EndedActions() {
-			failedThrice := func(g *codedeploy.Group) bool { return targets(g, end.Instance, codedeploy.Failed) >= 3 }
+			failed := func(g *codedeploy.Group) bool {
+				return targets(g, end.Instance, codedeploy.Failed) >= 3 || brokenByRelease(g, end.Instance)
+			}
 			switch {
 			case end.Hook != launchHook:
 			case end.Expired:
 				violations = append(violations, "the launch hook of "+end.Instance+" expired")
-			case end.Result == autoscaling.Abandon && end.Instance != r.doomed && !slices.ContainsFunc(r.applications, failedThrice):
+			case end.Result == autoscaling.Abandon && end.Instance != r.doomed && !slices.ContainsFunc(r.applications, failed):
 				violations = append(violations, end.Instance+" was abandoned for failures that were not its own")
 			}
 		}

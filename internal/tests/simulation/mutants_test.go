@@ -54,8 +54,8 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a stop that does not ask who is gone", File: "internal/cloud/awscodedeploy/stall.go",
-		Old: ` || found[id].Up()`,
-		New: "", Violation: "cut the install",
+		Old: "return !found[id].Up() })",
+		New: "return true })", Violation: "cut the install",
 	},
 	{
 		Name: "a release that does not wait for the handler", File: "agent/drain/state.go",
