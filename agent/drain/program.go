@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"rollcall/agent/shell"
+	"rollcall/internal/shell"
 	"rollcall/internal/text"
 )
 
@@ -34,7 +34,7 @@ func Program(path string) (Handler, error) {
 	}
 	return func(ctx context.Context, args, variables []string, log hclog.Logger) error {
 		cmd := exec.CommandContext(ctx, path, args...)
-		cmd.Env = append(shell.Environ(), variables...)
+		cmd.Env = append(shell.Environ(shell.NotifySocket), variables...)
 		output := &lineLog{log: log}
 		cmd.Stdout, cmd.Stderr = output, output
 		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, killAfter

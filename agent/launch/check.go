@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -14,6 +15,8 @@ const (
 	// A try that hangs is ended after firstTry. It may only be slow, so each one that is ended doubles the time of the next.
 	firstTry   = 15 * time.Second
 	longestTry = 2 * time.Minute
+	// keptOutput is how much of the output goes into the node's record.
+	keptOutput = 1024
 )
 
 // checker runs the ready check until it passes.
@@ -74,7 +77,7 @@ func (c *checker) try(ctx context.Context, phase roster.CheckPhase) roster.Check
 	if err == nil {
 		return roster.Check{Phase: roster.CheckPassed}
 	}
-	check := roster.Check{Phase: roster.CheckRuns, Detail: text.Head(err.Error(), 200), Output: output}
+	check := roster.Check{Phase: roster.CheckRuns, Detail: text.Head(err.Error(), 200), Output: text.Tail(strings.TrimSpace(output), keptOutput)}
 	if limited.Err() != nil {
 		check.Detail, c.limit = fmt.Sprintf("it hung, and was ended after %s", limit), min(2*c.limit, longestTry)
 	}

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"strings"
 	"time"
 
-	"rollcall/agent/shell"
+	"rollcall/internal/shell"
 	"rollcall/internal/text"
 )
 
@@ -21,7 +22,7 @@ const (
 func runCheck(ctx context.Context, command string) (running bool, detail string, err error) {
 	limited, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	output, err := shell.Run(limited, command)
+	output, err := shell.Run(limited, command, shell.Environ(shell.NotifySocket))
 	exit, ran := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:
@@ -34,10 +35,10 @@ func runCheck(ctx context.Context, command string) (running bool, detail string,
 		return false, "", err
 	}
 	detail = exit.Error()
-	if output != "" {
+	if output = strings.TrimSpace(output); output != "" {
 		detail += ": " + text.Tail(output, shownOutput)
 	}
-	if errors.Is(err, shell.ErrCannotRun) {
+	if errors.Is(err, shell.ErrNotRun) {
 		return false, "", fmt.Errorf("the shell cannot run the agent check (%s)", detail)
 	}
 	return false, "the agent check fails with " + detail, nil

@@ -100,17 +100,8 @@ func count(v *roster.Verdict, c candidate, in circumstances) {
 		retryOrEnd(v, v.Attempts, roster.Failed, what, in.now)
 	case !c.sentFor && (!listed || d.Empty()):
 		return // it joined too late
-	case leftOut && c.freshlyTagged(d.Created):
-		// The wait grows with the age of the tag.
-		wait := min(max(in.now.Sub(c.Presence.Tagged), 5*time.Second), firstRetry)
-		v.State, v.RetryAt = roster.Retrying, in.now.Add(wait).Truncate(time.Second)
-		v.Reason = fmt.Sprintf("deployment %s left it out, as CodeDeploy may not see its turn tag yet (next after %s)", d.ID, clock(v.RetryAt))
-	case leftOut && c.heldForCode() && (c.evidence.Failure != nil || v.Disturbed != ""):
-		// It had the revision once, so CodeDeploy may count it as current. In service it would get no code either.
-		v.State, v.RetryAt = roster.Unproven, time.Time{}
-		v.Reason = fmt.Sprintf("its last install did not succeed, and deployment %s left it out", d.ID)
-	case leftOut && c.lifecycle.Pending():
-		v.NeedsInService = true
+	case leftOut && (c.freshlyTagged(d.Created) || c.lifecycle.Pending()):
+		countMiss(v, c, in)
 	case listed && in.stall != nil && in.stall.Blocker == c.ID:
 		v.Attempts = max(v.Attempts, 1) // so that no later round waits for it
 	case listed && in.stall != nil:
@@ -133,6 +124,23 @@ func count(v *roster.Verdict, c candidate, in circumstances) {
 		retryOrEnd(v, v.Attempts, roster.Unproven, fmt.Sprintf("deployment %s passed it over", d.ID), in.now)
 	}
 	v.Deployment = d.ID
+}
+
+// countMiss records that the round's deployment left out a node which is new to it. That uses no attempt.
+func countMiss(v *roster.Verdict, c candidate, in circumstances) {
+	switch d := in.finished; {
+	case c.freshlyTagged(d.Created):
+		// The wait grows with the age of the tag.
+		wait := min(max(in.now.Sub(c.Presence.Tagged), 5*time.Second), firstRetry)
+		v.State, v.RetryAt = roster.Retrying, in.now.Add(wait).Truncate(time.Second)
+		v.Reason = fmt.Sprintf("deployment %s left it out, as CodeDeploy may not see its turn tag yet (next after %s)", d.ID, clock(v.RetryAt))
+	case c.heldForCode() && (c.evidence.Failure != nil || v.Disturbed != ""):
+		// It had the revision once, so CodeDeploy may count it as current. In service it would get no code either.
+		v.State, v.RetryAt = roster.Unproven, time.Time{}
+		v.Reason = fmt.Sprintf("its last install did not succeed, and deployment %s left it out", d.ID)
+	default:
+		v.NeedsInService = true
+	}
 }
 
 // retryOrEnd sets the time of the next catch-up or, if this has happened too many times, the last state.

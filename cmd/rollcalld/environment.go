@@ -22,7 +22,7 @@ import (
 	"rollcall/agent/config"
 	"rollcall/agent/drain"
 	"rollcall/agent/scaleout"
-	"rollcall/agent/shell"
+	"rollcall/internal/shell"
 )
 
 // environment gathers what the daemon needs of this host. It makes no call, so
@@ -47,7 +47,7 @@ func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agen
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return agent.Environment{
 		AWS: account, Metadata: metadata, BootID: boot, Registry: registry, Log: log,
-		Local: direct(), HasECSAgent: exists(ecsAgentConfig), DrainHandler: handler, Shell: shell.Run, UserDataRuns: userDataRuns,
+		Local: direct(), HasECSAgent: exists(ecsAgentConfig), DrainHandler: handler, Shell: runCheck, UserDataRuns: userDataRuns,
 		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Proc: "/proc", Check: cfg.CodeDeploy.AgentCheck},
 	}, nil
 }
@@ -84,6 +84,10 @@ func direct() *awshttp.BuildableClient {
 // ecsAgentConfig shows that the host is meant to join a cluster. The agent itself
 // does not listen until it has.
 const ecsAgentConfig = "/etc/ecs/ecs.config"
+
+func runCheck(ctx context.Context, command string) (output string, err error) {
+	return shell.Run(ctx, command, shell.Environ(shell.NotifySocket))
+}
 
 // userDataRuns goes by cloud-init, which writes its status as it starts and its result as it ends.
 func userDataRuns() bool {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"rollcall/internal/shell"
 )
 
 const (
@@ -129,7 +131,7 @@ func (r *Run) runCheck(ctx context.Context, facts []string) error {
 	switch {
 	case err != nil || result == nil:
 		return err
-	case errors.Is(result, errNotRun):
+	case errors.Is(result, shell.ErrNotRun):
 		return Pause("%w", result)
 	}
 	return Blame(fmt.Errorf("the check failed: %w", result))

@@ -42,7 +42,7 @@ var mayImport = map[string][]string{
 }
 
 // leaves are the small packages that import none of the others, and that all but the sandbox may import.
-var leaves = []string{"internal/buildinfo", "internal/pace", "internal/text", "internal/usage"}
+var leaves = []string{"internal/buildinfo", "internal/pace", "internal/shell", "internal/text", "internal/usage"}
 
 // kind may import the engine, but no other kind.
 func kind(more ...string) []string { return append(more, ".", "internal/cloud", "=internal/rollout") }

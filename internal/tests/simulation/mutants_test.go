@@ -84,7 +84,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a catch-up that misses a new tag ends the hold", File: "agent/scaleout/judge.go",
-		Old: "case leftOut && c.freshlyTagged(d.Created):",
+		Old: "case c.freshlyTagged(d.Created):",
 		New: "case false:", Violation: "entered service early",
 	},
 	{
