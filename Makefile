@@ -11,10 +11,10 @@ SEEDS ?= 200
 FIRST ?= 1
 FUZZTIME ?= 1m
 SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
-# Under the race detector these run only a sample of their cases.
+# With -short, and under the race detector, these run only a sample of their cases.
 SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider
 
-.PHONY: help build dist install-provider demo test sweeps simulate mutants fuzz vet lint interop bench ci
+.PHONY: help build dist install-provider demo test race sweeps simulate mutants fuzz vet lint interop bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,17 +32,20 @@ install-provider: ## Install the Terraform provider for this user
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
 
-test: ## Run the tests with the race detector, and a sample of the long sweeps
-	GOGC=400 go test -race ./...
+test: ## Run the tests, with a sample of the long sweeps
+	GOGC=400 go test -short ./...
+
+race: ## Run the same under the race detector, which needs a C compiler
+	GOGC=400 go test -race -timeout 30m ./...
 
 sweeps: ## Run the long sweeps whole: every incident, a crash at every write, and the seeds
-	GOGC=400 go test $(SWEEPS)
+	GOGC=400 go test -timeout 30m $(SWEEPS)
 
 simulate: ## Run the simulations of the daemon and of rollouts (SEEDS=200 FIRST=1)
 	GOGC=400 go test -count=1 -timeout 0 $(SIMULATIONS) -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
 
 mutants: ## Plant bugs, and require the simulations to catch each
-	GOGC=400 go test -count=1 -timeout 30m -v $(SIMULATIONS) -run TestMutants -mutants
+	GOGC=400 go test -count=1 -timeout 45m -v $(SIMULATIONS) -run TestMutants -mutants
 
 # Go fuzzes one target at a time.
 fuzz: ## Run each fuzz target (FUZZTIME=1m)

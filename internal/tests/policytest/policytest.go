@@ -72,7 +72,7 @@ func (t *Tally) Check(tb testing.TB, p policy.Policy) {
 func (t *Tally) Main(m *testing.M, p policy.Policy) {
 	status := m.Run()
 	missing, unused := t.Compare(p)
-	if testmode.Sampling || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool {
+	if testmode.Sampling() || slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool {
 		return flag.Lookup(name).Value.String() != ""
 	}) {
 		unused = nil

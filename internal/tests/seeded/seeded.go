@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -21,10 +20,11 @@ var (
 // Run plays each seed in virtual time: as many as usual, unless the flags say otherwise.
 func Run(t *testing.T, usual uint64, play func(t *testing.T, seed uint64) (violations []string, timeline func() string)) {
 	var chosen []uint64
-	for seed := range cmp.Or(*seeds, usual) {
-		chosen = append(chosen, *firstSeed+seed)
+	for i := range cmp.Or(*seeds, usual) {
+		if testmode.Sample(int(i), 30) {
+			chosen = append(chosen, *firstSeed+i)
+		}
 	}
-	chosen = slices.DeleteFunc(chosen, func(seed uint64) bool { return !testmode.Sample(int(seed), 30) })
 	if *oneSeed != 0 {
 		chosen = []uint64{*oneSeed}
 	}

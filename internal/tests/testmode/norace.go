@@ -2,5 +2,4 @@
 
 package testmode
 
-// Sampling says that sweeps run only in part.
-const Sampling = false
+const race = false

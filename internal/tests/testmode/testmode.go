@@ -4,21 +4,37 @@ package testmode
 import (
 	"flag"
 	"hash/crc32"
+	"strings"
+	"sync"
 	"testing"
 )
 
-// Sample reports whether to run a sweep's i-th case. The race detector makes a
-// case many times slower, so under it only one in n runs. `make sweeps` runs
-// them whole, without it.
-func Sample(i, n int) bool { return !Sampling || i%n == 0 }
+// Sampling reports whether sweeps run only in part: with -short, and under the race detector,
+// which makes a case many times slower. `make sweeps` runs them whole.
+func Sampling() bool { return race || testing.Short() }
 
-// SampleByName skips the test unless it is in such a sample. Its name decides,
-// which keeps the sample the same from run to run.
+// Sample reports whether to run a sweep's i-th case, counting from 0. The first always runs.
+func Sample(i, n int) bool { return !Sampling() || i%n == 0 }
+
+// firstCases holds, for each top-level test, the name of the first of its cases that asked.
+var firstCases sync.Map
+
+// SampleByName skips the test unless it is in a sample of one in n. Its name decides, which keeps the sample
+// the same from run to run. A test's first case always runs, since one whose cases were all skipped would pass.
 func SampleByName(t *testing.T, n int) {
 	t.Helper()
-	if !Sample(int(crc32.ChecksumIEEE([]byte(t.Name()))), n) {
-		t.Skip("it runs without the race detector")
+	if !chosen(t.Name(), n) && Sampling() {
+		t.Skip("it runs under make sweeps")
 	}
+}
+
+func chosen(name string, n int) bool {
+	if parent, _, isCase := strings.Cut(name, "/"); isCase {
+		if first, _ := firstCases.LoadOrStore(parent, name); first == name {
+			return true
+		}
+	}
+	return crc32.ChecksumIEEE([]byte(name))%uint32(n) == 0
 }
 
 // Measurement skips a test that only measures, unless benchmarks are being run.
