@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/agent/config"
 	"rollcall/internal/demo/daemons"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/roster"
@@ -57,4 +58,23 @@ func TestWaitAndStatusNameTheApplication(t *testing.T) {
 			`"fleet#a,b/c"`, "deploymentgroup:a,b/c", "application:a,b", `"fleet#shop/web"`)
 		s.expect(exitUsage, "iam-policy --codedeploy-then a/b", "needs --codedeploy-application")
 	})
+}
+
+// twoApplications is a held group of two, with shop/web by tag and shop/api by turn tag.
+func twoApplications(sb *sandbox.Sandbox) (web, api *codedeploy.Group, settings config.Config) {
+	addHeldWeb(sb, 2)
+	fails := func(_, revision string) *codedeploy.Failure {
+		return map[string]*codedeploy.Failure{"bad": {Script: "start.sh", LogTail: "boom"}}[revision]
+	}
+	sb.Do(func() {
+		web = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: "shop", Name: "web", TagFilters: inWeb, Fails: fails, InstallTime: time.Minute})
+		api = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
+			Application: "shop", Name: "api", Fails: fails, InstallTime: time.Minute, TagFilters: []codedeploy.TagFilter{{Key: "rollcall:shop/api", Value: "due"}},
+		})
+		web.SeedRelease("v1", time.Hour)
+		api.SeedRelease("v1", time.Hour)
+	})
+	settings = sample.Settings("rollcall")
+	settings.CodeDeploy.Then = []roster.Fleet{{Application: "shop", Group: "api"}}
+	return web, api, settings
 }

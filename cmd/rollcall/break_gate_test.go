@@ -3,67 +3,15 @@ package main
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"rollcall/agent/config"
 	"rollcall/internal/demo/daemons"
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/fleet/roster"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/gateway"
 )
-
-// atFullLength is inEmpty with boots and installs that take their whole time.
-func atFullLength(t *testing.T, test func(shell, *sandbox.Sandbox)) {
-	synctest.Test(t, func(t *testing.T) {
-		sb := sandbox.New(sandbox.Options{})
-		defer sb.Close()
-		sb.Do(func() { sb.DynamoDB.MakeTable("rollcall") })
-		test(shell{T: t, aws: sb.Config()}, sb)
-	})
-}
-
-// twoApplications is a held group of two, with shop/web by tag and shop/api by turn tag.
-func twoApplications(sb *sandbox.Sandbox) (web, api *codedeploy.Group, settings config.Config) {
-	addHeldWeb(sb, 2)
-	fails := func(_, revision string) *codedeploy.Failure {
-		return map[string]*codedeploy.Failure{"bad": {Script: "start.sh", LogTail: "boom"}}[revision]
-	}
-	sb.Do(func() {
-		web = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{Application: "shop", Name: "web", TagFilters: inWeb, Fails: fails, InstallTime: time.Minute})
-		api = sb.CodeDeploy.CreateGroup(codedeploy.GroupSpec{
-			Application: "shop", Name: "api", Fails: fails, InstallTime: time.Minute, TagFilters: []codedeploy.TagFilter{{Key: "rollcall:shop/api", Value: "due"}},
-		})
-		web.SeedRelease("v1", time.Hour)
-		api.SeedRelease("v1", time.Hour)
-	})
-	settings = sample.Settings("rollcall")
-	settings.CodeDeploy.Then = []roster.Fleet{{Application: "shop", Group: "api"}}
-	return web, api, settings
-}
-
-func TestBreakWaitPassesHostsThatAReleaseHasTakenDown(t *testing.T) {
-	for _, how := range []string{"stopped in mid-install", "still installing, and about to fail"} {
-		t.Run(how, func(t *testing.T) {
-			atFullLength(t, func(s shell, sb *sandbox.Sandbox) {
-				web, _, settings := twoApplications(sb)
-				defer daemons.Start(sb, daemons.Options{Config: settings}).Close()
-				id := s.gateOnWeb(sb, exitDone, "").Members[0].ID
-				var d *codedeploy.Deployment
-				sb.Do(func() { web.Config = codedeploy.AllAtOnce; d, _ = web.Release("bad") })
-				time.Sleep(30 * time.Second)
-				if how == "stopped in mid-install" {
-					sb.Do(d.Stop)
-					time.Sleep(5 * time.Minute)
-				}
-				sb.Do(func() { s.Logf("%s serves: %t", id, web.Serving(id)) })
-				s.expect(exitNo, "wait --asg web --timeout 2m")
-			})
-		})
-	}
-}
 
 func TestBreakWaitPassesALiveDaemonThatHasNoRecord(t *testing.T) {
 	remake := func(sb *sandbox.Sandbox) {

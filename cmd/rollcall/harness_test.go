@@ -114,3 +114,13 @@ func inEmpty(t *testing.T, test func(shell, *sandbox.Sandbox)) {
 		test(shell{T: t, aws: sb.Config()}, sb)
 	})
 }
+
+// atFullLength is inEmpty with boots and installs that take their whole time.
+func atFullLength(t *testing.T, test func(shell, *sandbox.Sandbox)) {
+	synctest.Test(t, func(t *testing.T) {
+		sb := sandbox.New(sandbox.Options{})
+		defer sb.Close()
+		sb.Do(func() { sb.DynamoDB.MakeTable("rollcall") })
+		test(shell{T: t, aws: sb.Config()}, sb)
+	})
+}

@@ -10,15 +10,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/codedeploy/types"
 )
 
+const endedMidInstall = "the deployment ended in the middle of the install"
+
 // FailedTarget is an install that failed, with the deployment that it was part of.
 type FailedTarget struct {
 	Deployment Deployment
 	Failure    Failure
 }
 
-// FailedSince returns the instance's newest target if that failed, and is newer than the deployment proof, which
-// succeeded on it. If the budget runs out first, known is false, and a call with a new budget carries on.
-func (h *History) FailedSince(ctx context.Context, instance, proof string) (_ *FailedTarget, known bool, _ error) {
+// FailedSince returns the instance's newest target if that failed or was cut short, and is newer than the deployment
+// proof, which succeeded on it. If the budget runs out first, known is false, and a call with a new budget carries on.
+func (h *LaterInstalls) FailedSince(ctx context.Context, instance, proof string) (_ *FailedTarget, known bool, _ error) {
 	failed, err := h.lastFailure(ctx, instance, proof)
 	mended := false
 	if failed != nil && err == nil {
@@ -31,14 +33,16 @@ func (h *History) FailedSince(ctx context.Context, instance, proof string) (_ *F
 		return nil, false, err
 	case failed == nil || mended:
 		return nil, true, nil
+	case !failed.targets.failed[instance]:
+		return &FailedTarget{Deployment: failed.Deployment, Failure: Failure{Message: endedMidInstall}}, true, nil
 	}
 	target, err := h.failedTarget(ctx, failed, instance)
 	return target, err == nil, err
 }
 
 // lastFailure goes back as far as the proof, or a release that succeeded on the instance.
-// On the way it reads the targets only of deployments that failed somewhere.
-func (h *History) lastFailure(ctx context.Context, instance, proof string) (*entry, error) {
+// On the way it reads the targets only of deployments that failed somewhere, or were interrupted.
+func (h *LaterInstalls) lastFailure(ctx context.Context, instance, proof string) (*entry, error) {
 	for {
 		for _, e := range h.newest {
 			if !h.complete && e.Created.Before(h.horizon) {
@@ -48,8 +52,8 @@ func (h *History) lastFailure(ctx context.Context, instance, proof string) (*ent
 				return nil, nil
 			}
 			goodRelease := e.Kind == Release && e.Succeeded()
-			failedSomewhere := e.forGroup() && e.mayHaveFailedTargets()
-			if !goodRelease && !failedSomewhere {
+			wentWrong := e.forGroup() && (e.mayHaveFailedTargets() || e.Interrupted())
+			if !goodRelease && !wentWrong {
 				continue
 			}
 			if err := h.readLatest(ctx, e); err != nil || e.targets.succeeded[instance] {
@@ -57,6 +61,9 @@ func (h *History) lastFailure(ctx context.Context, instance, proof string) (*ent
 			}
 			if e.targets.failed[instance] {
 				return e, nil
+			}
+			if cut, err := h.cutShort(ctx, e, instance); cut || err != nil {
+				return e, err
 			}
 		}
 		if h.complete {
@@ -111,7 +118,7 @@ func (h *History) failedTarget(ctx context.Context, e *entry, instance string) (
 		return nil, err
 	}
 	if failure.Event == "" && e.Interrupted() {
-		failure.Message = "the deployment ended in the middle of the install"
+		failure.Message = endedMidInstall
 	}
 	return &FailedTarget{Deployment: e.Deployment, Failure: failure}, nil
 }

@@ -22,6 +22,7 @@ type groupReader struct {
 	backoff pace.Backoff
 	// history is that of the group with groupID. One that is made again keeps its name, but not its id.
 	history *awscodedeploy.History
+	later   *awscodedeploy.LaterInstalls
 	groupID string
 
 	last     DeploymentGroup
@@ -72,6 +73,11 @@ func (t *groupReader) look(ctx context.Context, members []Record, nodes []roster
 		return DeploymentGroup{}, err
 	}
 	t.history.RenewBudget() // a vain search for one member's proof must not hold up the others
+	if current.provesAny(members) {
+		if current.Installing, err = t.later.UnderWay(ctx); err != nil {
+			return DeploymentGroup{}, err
+		}
+	}
 	if err := t.findFailures(ctx, members, current, now); err != nil {
 		return DeploymentGroup{}, err
 	}
@@ -96,6 +102,7 @@ func (t *groupReader) refresh(ctx context.Context, now time.Time) (awscodedeploy
 			return group, nil
 		}
 		t.history = t.client.History()
+		t.later = t.history.LaterInstalls()
 		t.groupID = group.ID
 	}
 }
@@ -156,14 +163,11 @@ func (t *groupReader) findProofs(
 func (t *groupReader) findFailures(ctx context.Context, members []Record, current DeploymentGroup, now time.Time) error {
 	for _, r := range members {
 		n := r.Node
-		proof, proven := current.Proofs[n.ID]
-		if !proven && !n.ProofHolds(current.Group) {
+		proof, proven := current.proofOf(n)
+		if !proven {
 			continue
 		}
-		if !proven {
-			proof.Deployment = n.Verdict.Deployment
-		}
-		switch failed, known, err := t.history.FailedSince(ctx, n.ID, proof.Deployment); {
+		switch failed, known, err := t.later.FailedSince(ctx, n.ID, proof); {
 		case err != nil:
 			return err
 		case !known:

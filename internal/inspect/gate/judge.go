@@ -25,6 +25,7 @@ type cause int
 const (
 	ownState     cause = iota // its state says it all
 	laterInstall              // a deployment failed on it, and the roll call will not try again
+	reinstall                 // it has proof, and a later deployment is installing on it
 	readyCheck                // it has its code, and its ready check has not passed
 	abandonment               // its daemon has given it up
 )
@@ -95,9 +96,12 @@ func withHostFacts(s roster.NodeStatus, m asg.Member, records []Record) roster.N
 func judgeRecord(r Request, record Record, t DeploymentGroup, now time.Time) judgement {
 	n, s := record.Node, statusOf(record, t, now)
 	failed, hasFailed := t.Failed[n.ID]
+	_, proven := t.proofOf(n)
 	switch {
 	case absent(s.State) && !cleanlyStopped(record):
 		return judgement{NodeStatus: s}
+	case proven && t.Installing[n.ID] != "":
+		return installedOnBy(t.Installing[n.ID])
 	case hasFailed:
 		return failedOn(failed.Failure, "its newest deployment failed on it")
 	case t.Unread[n.ID]:
@@ -124,6 +128,11 @@ func afterInstalls(record Record, s roster.NodeStatus) judgement {
 		return judgement{NodeStatus: s, cause: readyCheck}
 	}
 	return judgement{NodeStatus: s, passes: true}
+}
+
+func installedOnBy(deployment string) judgement {
+	s := roster.NodeStatus{State: roster.Deploying, Reason: "deployment " + deployment + " is installing on it", Deployment: deployment}
+	return judgement{NodeStatus: s, cause: reinstall}
 }
 
 func failedOn(f roster.Failure, reason string) judgement {

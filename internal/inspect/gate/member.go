@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"rollcall/internal/fleet/roster"
@@ -52,6 +53,24 @@ func statusOf(r Record, t DeploymentGroup, now time.Time) roster.NodeStatus {
 func (t DeploymentGroup) proves(n roster.Node) bool {
 	proof, found := t.Proofs[n.ID]
 	return found && proof.Incarnation == n.Incarnation()
+}
+
+// proofOf returns the deployment that made the node current, whether the gate or a leader found it.
+func (t DeploymentGroup) proofOf(n roster.Node) (deployment string, proven bool) {
+	if proof, found := t.Proofs[n.ID]; found {
+		return proof.Deployment, true
+	}
+	if n.ProofHolds(t.Group) {
+		return n.Verdict.Deployment, true
+	}
+	return "", false
+}
+
+func (t DeploymentGroup) provesAny(members []Record) bool {
+	return slices.ContainsFunc(members, func(r Record) bool {
+		_, proven := t.proofOf(r.Node)
+		return proven
+	})
 }
 
 func (t DeploymentGroup) blocks(instance string) bool { return !t.Cleared[instance] }

@@ -51,7 +51,9 @@ type DeploymentGroup struct {
 	Releasing string
 	// Proofs are those that the gate found for itself, by instance id.
 	Proofs map[string]Proof
-	// Failed holds the members whose newest target failed, and which the roll call will not try again.
+	// Installing holds the instances that a deployment is installing on, with its id. It is read only if a member has proof.
+	Installing map[string]string
+	// Failed holds the members whose newest target failed or was cut short, and which the roll call will not try again.
 	Failed map[string]FailedInstall
 	// Unread holds the members of which that is not known yet, because the history is long.
 	Unread map[string]bool
