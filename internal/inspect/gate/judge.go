@@ -54,6 +54,11 @@ func (o Observed) judge(r Request, m asg.Member) judgement {
 			break
 		}
 	}
+	if j.passes && !slices.ContainsFunc(records, fromDaemon) {
+		if doubt := o.doubtOfUnrecorded(); doubt != "" {
+			j = judgement{NodeStatus: roster.NodeStatus{State: roster.NoDaemon, Reason: doubt}, fleet: j.fleet}
+		}
+	}
 	j.NodeStatus = withHostFacts(j.NodeStatus, m, records)
 	return j
 }

@@ -43,6 +43,7 @@ func newer(p, other *roster.Presence) bool {
 func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet) map[string][]Record {
 	t := arrange(snapshots)
 	expected := t.expected(members, named)
+	lists := t.longLists(members)
 	records := map[string][]Record{}
 	for _, m := range members {
 		own := t.fleetsOf(m.ID)
@@ -53,9 +54,9 @@ func match(members []asg.Member, snapshots []roster.Snapshot, named roster.Fleet
 		case own != nil:
 			records[m.ID] = append(t.assumed(m.ID, expected, own), t.records(m.ID, own)...)
 		case listed && !named.HasRollCall() && !slices.Contains(expected, judged.Fleet):
-			records[m.ID] = t.records(m.ID, []roster.Fleet{judged.Fleet})
+			records[m.ID] = t.records(m.ID, withFurther([]roster.Fleet{judged.Fleet}, lists))
 		case expected != nil:
-			records[m.ID] = t.records(m.ID, expected)
+			records[m.ID] = t.records(m.ID, withFurther(expected, lists))
 		default:
 			records[m.ID] = t.records(m.ID, []roster.Fleet{{}})
 		}
@@ -98,6 +99,34 @@ func (t rosters) expected(members []asg.Member, named roster.Fleet) []roster.Fle
 		return []roster.Fleet{named}
 	}
 	return nil
+}
+
+// longLists returns the lists of the members' daemons that have several deployment groups, each once.
+func (t rosters) longLists(members []asg.Member) (lists [][]roster.Fleet) {
+	for _, m := range members {
+		own := t.fleetsOf(m.ID)
+		known := slices.ContainsFunc(lists, func(list []roster.Fleet) bool { return slices.Equal(list, own) })
+		if len(own) > 1 && !known {
+			lists = append(lists, own)
+		}
+	}
+	return lists
+}
+
+// withFurther adds the groups that any daemon lists beside the first. A member with no record must not pass on less than its siblings.
+func withFurther(fleets []roster.Fleet, lists [][]roster.Fleet) []roster.Fleet {
+	all := slices.Clone(fleets)
+	for _, list := range lists {
+		if !slices.Contains(list, fleets[0]) {
+			continue
+		}
+		for _, fleet := range list {
+			if !slices.Contains(all, fleet) {
+				all = append(all, fleet)
+			}
+		}
+	}
+	return all
 }
 
 func (t rosters) records(id string, fleets []roster.Fleet) (records []Record) {

@@ -30,6 +30,7 @@ type observer struct {
 	// release is nil unless the request names a deployment.
 	release *releaseReader
 	serving servingReader
+	age     tableAge
 
 	arrivals arrivals
 	// A departure is unexplained until a look has read all about it.
@@ -42,12 +43,21 @@ func (b *observer) decide(ctx context.Context, r Request) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	if d := Decide(r, o); d.Outcome == Waiting || !o.Provisional {
+	d := Decide(r, o)
+	if d.Outcome != Waiting && o.Provisional {
+		if o, err = b.observe(ctx, r, true); err != nil {
+			return Decision{}, err
+		}
+		d = Decide(r, o)
+	}
+	passesUnrecorded := d.Outcome == Passed && d.Ready > 0 && !o.anyRecord(fromDaemon)
+	if !passesUnrecorded {
 		return d, nil
 	}
-	if o, err = b.observe(ctx, r, true); err != nil {
+	if err := b.age.read(ctx, o.Now); err != nil {
 		return Decision{}, err
 	}
+	o.TableCreated = b.age.created
 	return Decide(r, o), nil
 }
 
@@ -68,6 +78,7 @@ func (b *observer) observe(ctx context.Context, r Request, full bool) (Observed,
 	o := Observed{
 		Now: b.table.Clock.Now(), Group: &groups[0], Records: match(members, snapshots, r.Fleet),
 		DeploymentGroups: map[roster.Fleet]DeploymentGroup{}, FirstSeen: b.arrivals.firstSeen, Provisional: b.records.putOff,
+		TableCreated: b.age.created,
 	}
 	for id, records := range o.Records {
 		for i := range records {

@@ -20,6 +20,8 @@ type Observed struct {
 	Release *Release
 	// Hidden counts the applications and deployment groups that might select a member, and that IAM hides.
 	Hidden int
+	// TableCreated is zero until the wait is about to pass a group in which no daemon has a record.
+	TableCreated time.Time
 	// FirstSeen says when the wait first saw each member, and Departures who has left since, oldest first.
 	FirstSeen  map[string]time.Time
 	Departures []Departure

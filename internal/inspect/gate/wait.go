@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
@@ -21,6 +22,7 @@ import (
 type Gate struct {
 	AWS           aws.Config
 	Table         *store.Table
+	TableName     string
 	Adviser       *advice.Adviser
 	Poll, Timeout time.Duration
 	// Progress hears each decision to go on waiting, and Retrying each transient error.
@@ -34,6 +36,7 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
 		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
 		serving: servingReader{catalog: awscodedeploy.NewCatalog(g.AWS), ec2: ec2instance.New(g.AWS)},
+		age:     tableAge{db: dynamodb.NewFromConfig(g.AWS), name: g.TableName},
 	}
 	if r.Deployment != "" {
 		b.release = &releaseReader{
