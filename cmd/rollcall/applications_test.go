@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -77,4 +78,27 @@ func twoApplications(sb *sandbox.Sandbox) (web, api *codedeploy.Group, settings 
 	settings = sample.Settings("rollcall")
 	settings.CodeDeploy.Then = []roster.Fleet{{Application: "shop", Group: "api"}}
 	return web, api, settings
+}
+
+func TestAHostLeavesTheFleetsThatItsDaemonNoLongerLists(t *testing.T) {
+	moved := sample.Settings("rollcall")
+	moved.CodeDeploy.Group = "api"
+	for former, after := range map[string]config.Config{"shop/api": sample.Settings("rollcall"), "shop/web": moved} {
+		inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+			_, _, settings := twoApplications(sb)
+			before := daemons.Start(sb, daemons.Options{Config: settings})
+			s.gateOnWeb(sb, exitDone, "")
+			before.Close()
+			defer daemons.Start(sb, daemons.Options{Config: after}).Close()
+			for _, pause := range []time.Duration{time.Minute, 2 * time.Hour} {
+				time.Sleep(pause)
+				s.expect(exitDone, "status", "Nothing needs attention", "2 of 2 nodes ready", former+": 0 of 0")
+				s.expect(exitDone, "status --asg web", "Nothing needs attention")
+				s.gateOnWeb(sb, exitDone, "--timeout 5s", "2 of 2")
+				if out, _ := s.exec([]string{"doctor", "--asg", "web"}); strings.Contains(out.both, former) {
+					s.Errorf("the doctor still examines %s:\n%s", former, out.both)
+				}
+			}
+		})
+	}
 }

@@ -19,6 +19,7 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
+	"rollcall/internal/inspect/newest"
 )
 
 // examiner reads the facts. A failed read is an error, never a clean bill of health.
@@ -58,7 +59,8 @@ func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error
 		return err
 	}
 	e.expiryOff = !expires
-	e.snapshots, err = roster.ReadSnapshots(ctx, table)
+	snapshots, err := roster.ReadSnapshots(ctx, table)
+	e.snapshots = newest.Only(snapshots)
 	e.now = table.Clock.Now()
 	e.daemons = runningDaemons(e.snapshots, e.now)
 	return err

@@ -5,6 +5,7 @@ import (
 
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/newest"
 )
 
 // rosters is the fleets' records, arranged for finding a member's.
@@ -20,22 +21,12 @@ func arrange(snapshots []roster.Snapshot) rosters {
 	for _, s := range snapshots {
 		t.ledgers[s.Fleet] = s.Ledger
 		for _, n := range s.Nodes {
-			if other, seen := t.newest[n.ID]; !seen || newer(n.Presence, other.Node.Presence) {
+			if other, seen := t.newest[n.ID]; !seen || newest.Newer(n.Presence, other.Node.Presence) {
 				t.newest[n.ID] = Record{Fleet: s.Fleet, Node: n}
 			}
 		}
 	}
 	return t
-}
-
-func newer(p, other *roster.Presence) bool {
-	switch {
-	case p == nil || other == nil:
-		return p != nil
-	case p.Heartbeat.Equal(other.Heartbeat): // a restart can take less than a tick of the table's clock
-		return other.Stopped
-	}
-	return p.Heartbeat.After(other.Heartbeat)
 }
 
 // match gives each member its records. The named fleet, or else the only fleets that the other members

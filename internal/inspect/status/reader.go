@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
+	"rollcall/internal/inspect/newest"
 )
 
 const (
@@ -55,6 +56,7 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	snapshots = newest.Only(snapshots)
 	now, report := r.table.Clock.Now(), Report{Fleets: []Fleet{}}
 	note := func(unknown string, err error) {
 		if err != nil {
