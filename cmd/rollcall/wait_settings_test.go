@@ -98,3 +98,35 @@ func TestWaitPassesEmptySettingsWhereCodeDeployDoesNotServe(t *testing.T) {
 		}
 	})
 }
+
+func TestStatusAndDoctorAgreeWithWaitOnEmptySettings(t *testing.T) {
+	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
+		web, ids := addWeb(sb, codedeploy.GroupSpec{})
+		sb.Do(func() { web.SeedRelease("v1", time.Hour) })
+		empty := startOn(sb, config.Default(), ids...)
+		time.Sleep(time.Minute)
+		s.gateOnWeb(sb, exitNo, "--timeout 30s", "0 of 2")
+		s.expect(exitDone, "status --asg web", "Needs attention", "0 of 2", `fix: put application = "shop" and group = "web"`)
+		s.diagnoses("--asg web", "empty_settings")
+
+		sb.Do(func() { web.SeedRelease("v2", 0, ids[0]) })
+		s.gateOnWeb(sb, exitNo, "--timeout 30s", "1 of 2")
+		s.expect(exitDone, "status", "Needs attention", "1 of 2")
+
+		for _, operation := range []string{"ListApplications", "ListDeploymentGroups"} {
+			lift := sb.Inject(gateway.Fault{Caller: sandbox.Operator, Operation: operation, Failure: gateway.Deny})
+			s.expect(exitDone, "status", "Note: cannot tell", "codedeploy:"+operation)
+			s.expect(exitDone, "doctor --asg web", "not_examined (a note", "codedeploy:"+operation)
+			lift()
+		}
+
+		defer reconfigure(sb, empty, ids...).Close()
+		s.gateOnWeb(sb, exitDone, "", "2 of 2")
+		sb.ForgetCalls()
+		s.expect(exitDone, "status", "Nothing needs attention", "2 of 2")
+		s.diagnoses("--asg web")
+		if len(sb.Calls("codedeploy:ListApplications")) > 0 {
+			s.Error("CodeDeploy was searched, though no daemon has empty settings")
+		}
+	})
+}

@@ -49,6 +49,7 @@ func diagnose(f facts) Report {
 		f.checkLaunchHook(found, g)
 		f.checkLaunches(found, g)
 		f.checkDaemons(found, g)
+		g.settings.check(found)
 	}
 	for _, s := range f.services {
 		found := about("service " + s.name.String())

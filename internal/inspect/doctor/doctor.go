@@ -59,7 +59,7 @@ var Checks = []string{
 	"missing_deployment_group", "unfit_deployment_group", "no_revision", "broken_group", "stalled_deployment", "serial_catch_up",
 	"not_examined", "unordered_group", "missing_turn_tag", "tag_problem", "out_of_order",
 	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "several_launch_hooks",
-	"short_grace_period", "no_daemon",
+	"short_grace_period", "no_daemon", "empty_settings",
 	"no_launch_hook", "launch_hook_transition", "launch_hook_default", "launch_hook_timeout", "launch_hook_no_daemon",
 	"launch_hook_unreached", "hold_problem",
 	"suspended_process", "missing_hook", "hook_default", "hook_timeout", "second_scaling_policy",
@@ -105,6 +105,7 @@ type groupFacts struct {
 	asg.Group
 	hooks    []asg.Hook
 	policies []asg.Policy
+	settings settingsFacts
 }
 
 type serviceFacts struct {

@@ -40,6 +40,9 @@ func Examine(ctx context.Context, cfg aws.Config, table *store.Table, adviser *a
 			return Report{}, err
 		}
 	}
+	if err := e.readSettings(ctx, table); err != nil {
+		return Report{}, err
+	}
 	if err := e.readAdvice(ctx, adviser); err != nil {
 		return Report{}, err
 	}

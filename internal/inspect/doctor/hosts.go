@@ -39,6 +39,8 @@ func (d daemon) list() []roster.Fleet {
 
 func (d daemon) lists(fleet roster.Fleet) bool { return slices.Contains(d.list(), fleet) }
 
+func (d daemon) unconfigured() bool { return d.fleet.Unconfigured(&d.Presence) }
+
 // old reports whether it is of a release that knows neither the launch hook nor turn tags.
 func (d daemon) old() bool { return d.Joined.IsZero() }
 

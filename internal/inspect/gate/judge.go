@@ -146,7 +146,11 @@ func failedOn(f roster.Failure, reason string) judgement {
 }
 
 func settingsWanted(f roster.Fleet) string {
-	return fmt.Sprintf("it lacks the revision of %s, and its daemon's settings do not name that deployment group; "+
-		"put application = %q and group = %q in the codedeploy block of /etc/rollcall/rollcalld.hcl, and restart rollcalld",
-		f, f.Application, f.Group)
+	return fmt.Sprintf("it lacks the revision of %s, and its daemon's settings do not name that deployment group; %s", f, SettingsFix(f))
+}
+
+// SettingsFix says how to put a daemon in a deployment group.
+func SettingsFix(f roster.Fleet) string {
+	return fmt.Sprintf("put application = %q and group = %q in the codedeploy block of /etc/rollcall/rollcalld.hcl, and restart rollcalld",
+		f.Application, f.Group)
 }

@@ -32,12 +32,7 @@ type Gate struct {
 
 // Wait returns a decision other than Waiting, or an error that waiting would not cure.
 func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
-	b := &observer{
-		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
-		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
-		serving: servingReader{catalog: awscodedeploy.NewCatalog(g.AWS), ec2: ec2instance.New(g.AWS)},
-		age:     tableAge{db: dynamodb.NewFromConfig(g.AWS), name: g.TableName},
-	}
+	b := g.newObserver(r, awscodedeploy.NewCatalog(g.AWS))
 	if r.Deployment != "" {
 		b.release = &releaseReader{
 			aws: g.AWS, began: time.Now(), backoff: pace.Backoff{Min: g.Poll, Max: slowestLook * g.Poll}, last: Release{ID: r.Deployment},
@@ -55,6 +50,15 @@ func (g Gate) Wait(ctx context.Context, r Request) (Decision, error) {
 		d.Advice = append(d.Advice, found...)
 	}
 	return d, nil
+}
+
+func (g Gate) newObserver(r Request, catalog *awscodedeploy.Catalog) *observer {
+	return &observer{
+		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
+		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
+		serving: servingReader{catalog: catalog, ec2: ec2instance.New(g.AWS)},
+		age:     tableAge{db: dynamodb.NewFromConfig(g.AWS), name: g.TableName},
+	}
 }
 
 func (g Gate) advise(ctx context.Context, fleet roster.Fleet, members []Member) ([]advice.Advice, error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/inspect/gate"
 )
 
 // hosts judges an instance by all its records. One with several deployment groups has a record in each one's fleet.
@@ -13,6 +14,8 @@ type hosts struct {
 	index   roster.Index
 	ledgers map[roster.Fleet]roster.Ledger
 	now     time.Time
+	// misconfigured holds the hosts that lack code which their daemons do not know of, by instance id.
+	misconfigured map[string]gate.Misconfigured
 }
 
 func hostsOf(snapshots []roster.Snapshot, now time.Time) hosts {

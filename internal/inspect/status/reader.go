@@ -35,6 +35,7 @@ type Reader struct {
 	machines map[string]machine
 	ec2Err   error
 	releases map[roster.Fleet]release
+	settings settings
 }
 
 // release is what CodeDeploy said of a deployment group, and when.
@@ -68,7 +69,10 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 		return Report{}, fmt.Errorf("cannot tell which nodes are in %s: %w", q.ScalingGroup, r.ec2Err)
 	}
 	note("each node's Auto Scaling group, or whether a silent node has been terminated", r.ec2Err)
+	r.readSettings(ctx, snapshots, q, now)
+	note("whether the hosts whose daemons have empty settings lack code", r.settings.err)
 	all := hostsOf(snapshots, now)
+	all.misconfigured = r.settings.misconfigured
 	for _, s := range snapshots {
 		f := summarise(s, now, r.machines, all, q)
 		if q.Narrows() && len(f.Nodes)+f.Terminated == 0 {

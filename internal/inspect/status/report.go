@@ -48,6 +48,8 @@ type Node struct {
 	ScalingGroup string `json:"asg,omitempty"`
 	Cluster      string `json:"cluster,omitempty"`
 	roster.NodeStatus
+	// NotInSettings is a deployment group that selects it and whose revision it lacks, while its daemon names none.
+	NotInSettings roster.Fleet `json:"not_in_settings,omitzero"`
 	// HoldProblem says why its daemon cannot end the launch hook's hold on it.
 	HoldProblem string    `json:"hold_problem,omitempty"`
 	Version     string    `json:"version,omitempty"`
@@ -138,6 +140,10 @@ func summarise(s roster.Snapshot, now time.Time, machines map[string]machine, al
 	for _, n := range s.Nodes {
 		m := machines[n.ID]
 		node := Node{ID: n.ID, ScalingGroup: m.group, NodeStatus: all.statusOf(s.Fleet, n), Terminated: m.gone}
+		if lacking, found := all.misconfigured[n.ID]; found && !s.Fleet.HasRollCall() && node.State == roster.Ready {
+			node.NodeStatus = lacking.NodeStatus
+			node.NotInSettings = lacking.Fleet
+		}
 		if node.Held || node.Abandoned {
 			node.HoldProblem = n.Presence.Hold.Problem
 		}
