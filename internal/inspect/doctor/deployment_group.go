@@ -28,6 +28,7 @@ func (f facts) checkDeploymentGroup(found findings, d deploymentGroupFacts) {
 	if g.Unfit() == "" {
 		f.suggestParallel(found.asNotes(), d)
 		f.checkTurns(found, d)
+		f.checkStopped(found, d)
 	}
 }
 

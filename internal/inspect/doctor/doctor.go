@@ -57,7 +57,7 @@ const UnfinishedRollout = "unfinished_rollout"
 var Checks = []string{
 	"missing_table", "unusable_table", "table_ttl_off", UnfinishedRollout,
 	"missing_deployment_group", "unfit_deployment_group", "no_revision", "broken_group", "stalled_deployment", "serial_catch_up",
-	"not_examined", "unordered_group", "missing_turn_tag", "tag_problem", "out_of_order",
+	"stopped_instance", "not_examined", "unordered_group", "missing_turn_tag", "tag_problem", "out_of_order",
 	"missing_group", "unselected_group", "warm_pool_with_tags", "lost_launch_hook", "several_launch_hooks",
 	"short_grace_period", "no_daemon", "empty_settings",
 	"no_launch_hook", "launch_hook_transition", "launch_hook_default", "launch_hook_timeout", "launch_hook_no_daemon",
@@ -99,6 +99,8 @@ type deploymentGroupFacts struct {
 	// group is nil if it is missing.
 	group  *awscodedeploy.Group
 	advice []advice.Advice
+	// stopped holds the stopped instances that its tag filters select.
+	stopped []ec2instance.Machine
 }
 
 type groupFacts struct {

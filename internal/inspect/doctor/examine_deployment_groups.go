@@ -49,11 +49,17 @@ func (e *examiner) readDeploymentGroup(ctx context.Context, fleet roster.Fleet) 
 	if i := slices.IndexFunc(e.snapshots, func(s roster.Snapshot) bool { return s.Fleet == fleet }); i >= 0 {
 		d.Snapshot = e.snapshots[i]
 	}
-	g, err := awscodedeploy.New(e.cfg, fleet.Application, fleet.Group).Group(ctx)
+	client := awscodedeploy.New(e.cfg, fleet.Application, fleet.Group)
+	g, err := client.Group(ctx)
 	if awscodedeploy.IsMissingGroup(err) {
 		return d, nil
 	}
 	d.group = &g
+	if err != nil || !g.SelectsByTag() {
+		return d, err
+	}
+	selected, err := client.Instances(ctx, g)
+	d.stopped = slices.DeleteFunc(selected, func(m ec2instance.Machine) bool { return m.Up() || !g.Matches(m.Tags) })
 	return d, err
 }
 
