@@ -142,7 +142,7 @@ func TestWaitFindsAFailingCheckAmongManyHostsWithNoDaemon(t *testing.T) {
 			ReadyCheck: func(context.Context, string) (string, error) { return "", errors.New("exit status 1") },
 		}).Close()
 		time.Sleep(5 * time.Second)
-		s.expect(exitNo, "wait --asg web --timeout 30s "+namedWeb, "19 of 20", "checking: "+ids[15])
+		s.expect(exitNo, "wait --asg web --timeout 30s "+namedWeb, "0 of 20", "1 checking: "+ids[15])
 	})
 }
 
