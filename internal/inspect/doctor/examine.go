@@ -25,8 +25,9 @@ import (
 // examiner reads the facts. A failed read is an error, never a clean bill of health.
 type examiner struct {
 	facts
-	cfg       aws.Config
-	snapshots []roster.Snapshot
+	cfg aws.Config
+	// snapshots holds the present records. withFormer also holds those that a change of settings left behind.
+	snapshots, withFormer []roster.Snapshot
 }
 
 // Examine reads the subject and what it is joined to, and checks it all.
@@ -62,8 +63,8 @@ func (e *examiner) readTable(ctx context.Context, table *store.Table) (err error
 		return err
 	}
 	e.expiryOff = !expires
-	snapshots, err := roster.ReadSnapshots(ctx, table)
-	e.snapshots = newest.Only(snapshots)
+	e.withFormer, err = roster.ReadSnapshots(ctx, table)
+	e.snapshots = newest.Only(e.withFormer)
 	e.now = table.Clock.Now()
 	e.daemons = runningDaemons(e.snapshots, e.now)
 	return err
@@ -101,7 +102,12 @@ func (e *examiner) readNamedGroup(ctx context.Context) error {
 	for _, m := range g.Members {
 		e.Fleet = cmp.Or(e.Fleet, e.daemons[m.ID].fleet)
 	}
-	for _, s := range e.snapshots {
+	snapshots := e.snapshots
+	// Empty settings may be a mistake, so the group that such a daemon has left is still the best guess.
+	if len(e.membersWhose(g, daemon.unconfigured)) > 0 {
+		snapshots = e.withFormer
+	}
+	for _, s := range snapshots {
 		startsHere := func(n roster.Node) bool {
 			_, member := g.Member(n.ID)
 			return member && !n.HasEarlier(s.Fleet)
