@@ -50,7 +50,7 @@ unless the release is installing on that instance, or failed or was cut short th
 			}
 			seen := changes{}
 			d, err := gate.Gate{
-				AWS: cfg, Table: table, TableName: a.table, Adviser: advice.New(cfg, table, a.profile),
+				AWS: cfg, Table: table, Adviser: advice.New(cfg, table, a.profile),
 				Poll: a.poll, Timeout: timeout, Retrying: a.retrying,
 				Progress: func(d gate.Decision) { a.tell(allLines(seen.since(waitRows(d)))...) },
 			}.Wait(cmd.Context(), request)

@@ -99,7 +99,7 @@ func (r *gateResource) passes(ctx context.Context, m *fleetGate, first bool, dia
 	cfg := cloud.WithTimeout(opts.AWS, cloud.CallTimeout)
 	table, group := store.Open(cfg, opts.Table), m.ScalingGroup.ValueString()
 	d, err := gate.Gate{
-		AWS: cfg, Table: table, TableName: opts.Table, Adviser: advice.New(cfg, table, r.account.profile), Poll: opts.Poll,
+		AWS: cfg, Table: table, Adviser: advice.New(cfg, table, r.account.profile), Poll: opts.Poll,
 		Timeout: cmp.Or(duration(m.Timeout), defaultGateTimeout), Progress: func(gate.Decision) {}, Retrying: func(error) {},
 	}.Wait(ctx, gate.Request{
 		ScalingGroup: group, AllowEmpty: m.AllowEmpty.ValueBool(),

@@ -57,6 +57,15 @@ func (t *Table) Create(ctx context.Context, poll time.Duration) (created bool, e
 
 var errCreating = errors.New("the table is still being created")
 
+// Created returns when the table was made.
+func (t *Table) Created(ctx context.Context) (time.Time, error) {
+	out, err := t.db.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: t.name})
+	if err != nil {
+		return time.Time{}, t.explain(err)
+	}
+	return aws.ToTime(out.Table.CreationDateTime), nil
+}
+
 // Check returns nil if the table exists, is usable and has rollcall's keys.
 func (t *Table) Check(ctx context.Context) error {
 	out, err := t.db.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: t.name})

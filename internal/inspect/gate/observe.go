@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/awscodedeploy"
 	"rollcall/internal/cloud/ec2instance"
@@ -30,7 +31,8 @@ type observer struct {
 	// release is nil unless the request names a deployment.
 	release *releaseReader
 	serving servingReader
-	age     tableAge
+	// tableCreated is zero until it has been read.
+	tableCreated time.Time
 
 	arrivals arrivals
 	// A departure is unexplained until a look has read all about it.
@@ -54,10 +56,15 @@ func (b *observer) decide(ctx context.Context, r Request) (Decision, error) {
 	if !passesUnrecorded {
 		return d, nil
 	}
-	if err := b.age.read(ctx, o.Now); err != nil {
+	switch created, err := b.table.Created(ctx); {
+	case err == nil:
+		b.tableCreated = created
+	case cloud.Classify(err) != cloud.Denied:
 		return Decision{}, err
+	case b.tableCreated.IsZero():
+		b.tableCreated = o.Now // it may have been made just now, so the wait must outlast that doubt
 	}
-	o.TableCreated = b.age.created
+	o.TableCreated = b.tableCreated
 	return Decide(r, o), nil
 }
 
@@ -78,7 +85,7 @@ func (b *observer) observe(ctx context.Context, r Request, full bool) (Observed,
 	o := Observed{
 		Now: b.table.Clock.Now(), Group: &groups[0], Records: match(members, snapshots, r.Fleet),
 		DeploymentGroups: map[roster.Fleet]DeploymentGroup{}, FirstSeen: b.arrivals.firstSeen, Provisional: b.records.putOff,
-		TableCreated: b.age.created,
+		TableCreated: b.tableCreated,
 	}
 	for id, records := range o.Records {
 		for i := range records {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
@@ -22,7 +21,6 @@ import (
 type Gate struct {
 	AWS           aws.Config
 	Table         *store.Table
-	TableName     string
 	Adviser       *advice.Adviser
 	Poll, Timeout time.Duration
 	// Progress hears each decision to go on waiting, and Retrying each transient error.
@@ -57,7 +55,6 @@ func (g Gate) newObserver(r Request, catalog *awscodedeploy.Catalog) *observer {
 		aws: g.AWS, table: g.Table, records: newRecordReader(g.Table, r.Fleet), scaling: asg.New(g.AWS),
 		poll: g.Poll, groups: map[roster.Fleet]*groupReader{},
 		serving: servingReader{catalog: catalog, ec2: ec2instance.New(g.AWS)},
-		age:     tableAge{db: dynamodb.NewFromConfig(g.AWS), name: g.TableName},
 	}
 }
 
