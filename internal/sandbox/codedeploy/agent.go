@@ -69,7 +69,9 @@ type Target struct {
 	updated time.Time
 	next    *world.Timer
 	taken   bool // by its agent
-	queued  bool // behind another deployment group's install
+	// starts holds when each event that has begun did so.
+	starts []time.Time
+	queued bool // behind another deployment group's install
 }
 
 type agent struct {
@@ -163,6 +165,7 @@ func (t *Target) work() {
 	}
 	h := g.host(t.InstanceID)
 	h.serving, t.taken = false, true
+	t.starts = append(t.starts[:t.event], g.s.w.Now())
 	t.next = g.s.w.Work(g.timeOf(t.eventName()), func() {
 		if failure := t.failure(); failure != nil {
 			t.finish(failure)

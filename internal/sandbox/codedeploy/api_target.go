@@ -80,6 +80,9 @@ func (d *Deployment) describeTarget(id string) (object, error) {
 	for i, name := range d.Group.events() {
 		status := t.eventStatus(i)
 		step := object{"lifecycleEventName": name, "status": status}
+		if i < len(t.starts) {
+			step["startTime"] = wire.Epoch{Time: t.starts[i]}
+		}
 		f := t.Failure
 		if status == Failed {
 			step["diagnostics"] = object{"errorCode": f.Code, "scriptName": f.Script, "message": f.Message, "logTail": f.LogTail}
