@@ -45,7 +45,7 @@ func (a *Agent) host() launch.Host {
 	first, lacking := stages[0], scaleout.Lacking(stages)
 	host.Installed, host.InService = lacking == nil, first.Verdict.InService
 	host.NeedsInService = lacking != nil && lacking.Verdict.NeedsInService
-	host.Holds = first.Holds
+	host.Holds, host.Hook = first.Holds, first.Hook
 	if first.Proven {
 		host.Holds = roster.SomeHeld // that leader speaks for it no more
 	}

@@ -47,11 +47,14 @@ type hold struct {
 	// open says that the hook is believed to hold the instance now.
 	open      bool
 	overdueAt time.Time
+	lastBeat  time.Time // or the start of the trip
 	nextBeat  time.Time
 	storeBy   time.Time
 	agentSeen time.Time
 	looks     pace.Backoff
 	misses    int
+	// tried is another node's hook that has been tried on this instance.
+	tried roster.Hook
 	// unread is why the hook could not be read, and unheard why the last heartbeat failed.
 	unread, unheard error
 }
@@ -67,7 +70,7 @@ func (l *Launcher) RunHook(ctx context.Context) {
 func (w *hookWorker) pass(ctx context.Context) (wait time.Duration, err error) {
 	m := w.look()
 	if m.trip != w.hold.trip {
-		w.hold = hold{trip: m.trip, began: time.Now(), looks: pace.Backoff{Min: time.Second, Max: 10 * time.Second}}
+		w.hold = hold{trip: m.trip, began: time.Now(), lastBeat: time.Now(), looks: pace.Backoff{Min: time.Second, Max: 10 * time.Second}}
 	}
 	// Outside Auto Scaling there is no target state at all.
 	if entering := m.target == instance.InService || m.target.Warm(); m.Released || !entering {
@@ -89,7 +92,8 @@ func (w *hookWorker) pass(ctx context.Context) (wait time.Duration, err error) {
 // find asks whether the hook holds the instance. In a large scale-out that would use up
 // Auto Scaling's rate limit, so it takes the leader's word that no hook holds anyone.
 func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) {
-	switch host := w.opts.Host(); {
+	host := w.opts.Host()
+	switch {
 	case m.target.Warm(), !m.Hold.Since.IsZero():
 	case host.InService:
 		return w.release(m), nil
@@ -99,6 +103,10 @@ func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) 
 	case time.Since(w.began) < leaderSpeaksWithin:
 		return quickPoll, nil
 	}
+	if host.Hook.Name == w.opts.Settings.Hook && host.Hook != w.tried {
+		return w.tryHook(ctx, m, host.Hook), nil
+	}
+	w.unheard = nil
 	if w.located == "" {
 		return w.locate(ctx, m)
 	}
@@ -113,15 +121,44 @@ func (w *hookWorker) find(ctx context.Context, m moment) (time.Duration, error) 
 	case !lifecycle.Held():
 		return w.looks.Next(), nil
 	}
+	var read roster.Hook
+	if w.unread == nil {
+		read = roster.Hook{Group: w.action.Group, Name: w.action.Hook, TimeoutSeconds: int(w.timeout / time.Second)}
+	}
+	w.begin(m, read)
+	w.nextBeat = time.Now()
+	return 0, nil
+}
+
+// tryHook sends a heartbeat to the hook that holds another node. If that is accepted, one call has done the work of three.
+func (w *hookWorker) tryHook(ctx context.Context, m moment, hook roster.Hook) time.Duration {
+	action := asg.Action{Group: hook.Group, Hook: hook.Name, Instance: w.opts.Instance}
+	timeout := max(time.Duration(hook.TimeoutSeconds)*time.Second, asg.ShortestTimeout)
+	err := w.scaling.Heartbeat(ctx, action)
+	if cloud.Transient(err) {
+		w.unheard = err
+		return w.retryBeat(timeout)
+	}
+	w.tried, w.unheard = hook, nil
+	if err != nil {
+		return 0 // the instance is in another group, or is not held yet, so it asks for itself
+	}
+	w.located, w.action, w.timeout = "", action, timeout
+	w.begin(m, roster.Hook{})
+	w.heard()
+	return 0
+}
+
+// begin records that the hook holds the instance. Only a hook that was read is passed on,
+// so that an outdated time-out cannot go from host to host.
+func (w *hookWorker) begin(m moment, read roster.Hook) {
 	since := m.Hold.Since
 	if since.IsZero() {
 		since = w.opts.Now().Truncate(time.Second)
 		w.opts.HookLoop.Log().Info("holding the instance until it is ready", "hook", w.action.Hook)
 	}
-	w.change(m, func(s *state) { s.Hold.Since, s.Hold.Problem = since, "" })
-	w.open, w.overdueAt = true, w.deadline(since)
-	w.nextBeat, w.agentSeen = time.Now(), time.Now()
-	return 0, nil
+	w.change(m, func(s *state) { s.Hold.Since, s.Hold.Hook, s.Hold.Problem = since, read, "" })
+	w.open, w.overdueAt, w.agentSeen = true, w.deadline(since), time.Now()
 }
 
 // locate notes the instance's state if it is on its way in. That is kept, so that a throttled read of the hook
@@ -218,11 +255,22 @@ func (w *hookWorker) gather(ctx context.Context, m moment) facts {
 
 // heartbeat keeps its error apart, so that a failing one never delays the completion.
 func (w *hookWorker) heartbeat(ctx context.Context) {
-	wait := pace.Jitter(min(w.timeout/3, slowestBeat))
 	if w.unheard = w.scaling.Heartbeat(ctx, w.action); w.unheard != nil {
-		wait = w.looks.Next()
+		w.nextBeat = time.Now().Add(w.retryBeat(w.timeout))
+		return
 	}
-	w.nextBeat = time.Now().Add(wait)
+	w.heard()
+}
+
+func (w *hookWorker) heard() {
+	w.lastBeat = time.Now()
+	w.nextBeat = w.lastBeat.Add(pace.Jitter(min(w.timeout/3, slowestBeat)))
+}
+
+// retryBeat is shorter the nearer the hook is to its time-out, so that a low rate limit goes to those who need it most.
+func (w *hookWorker) retryBeat(timeout time.Duration) time.Duration {
+	left := time.Until(w.lastBeat.Add(timeout))
+	return pace.Jitter(min(max(left/16, time.Second), 10*time.Second))
 }
 
 func (w *hookWorker) completed(m moment, d decision) time.Duration {

@@ -39,6 +39,8 @@ type Host struct {
 	InService bool
 	// Holds is what its leader says of launch hooks. It is empty if that has yet to be heard.
 	Holds roster.Holds
+	// Hook is the one that holds another node of its fleet, or zero.
+	Hook roster.Hook
 	// Unconfigured says that the daemon was given nothing to wait for.
 	Unconfigured bool
 	// Stored is the launch as the table shows it.

@@ -21,9 +21,10 @@ const (
 	// signatureLasts is how long AWS accepts a signed request, and so how long after
 	// the search a late one could still make a redundant deployment.
 	signatureLasts = 15 * time.Minute
-	// throttledPause is the pause before a call whose last attempt was throttled. Each
-	// follows a survey, which could otherwise use up the rate limit every time.
-	throttledPause = 2 * time.Second
+	// A throttled call is made again after throttledPause, up to throttledTries in all. To begin
+	// afresh would take a survey, which could use up the rate limit every time.
+	throttledPause = 1500 * time.Millisecond
+	throttledTries = 5
 	// maxNamed bounds Round.For, which is rewritten with every lease renewal.
 	maxNamed = 20
 )
@@ -43,7 +44,6 @@ type attempt struct {
 	refusal      string
 	refusedUntil time.Time
 	refusals     pace.Backoff
-	throttled    bool
 	nameRevision bool
 }
 
@@ -105,7 +105,8 @@ func (t *term) carryOut(ctx context.Context, d decision, o observation, a assess
 		t.ledger.Reason = d.reason
 	case retire:
 		t.ledger.Reason = a.halt
-		t.ledger.Setback, t.ledger.Stall, t.ledger.Holds = nil, nil, ""
+		t.ledger.Setback, t.ledger.Stall = nil, nil
+		t.ledger.Holds, t.ledger.Hook = "", roster.Hook{}
 	case openRound:
 		t.ledger.Rounds++
 		t.ledger.Round = &roster.Round{Number: t.ledger.Rounds, ID: rand.Text()[:12], StartedAt: o.now.Truncate(time.Millisecond)}
@@ -190,15 +191,23 @@ func (t *term) close(ctx context.Context, outcome roundOutcome, cause string) {
 	}
 }
 
-// send stores a token and then makes the one call that carries it. In that
-// order, no deployment can exist that a successor would not look for.
-func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
-	if t.throttled {
-		if err := pace.Sleep(ctx, throttledPause); err != nil {
+// send makes an attempt, and further ones for as long as they are throttled and the plan holds.
+func (t *term) send(ctx context.Context, p plan, nodes []string) error {
+	p = p.asOf(time.Now())
+	for try := 1; ; try++ {
+		outcome, err := t.sendOnce(ctx, p, nodes)
+		if outcome != cloud.Throttled || try == throttledTries {
+			return err
+		}
+		if err := cmp.Or(t.save(), pace.Sleep(ctx, pace.Jitter(throttledPause))); err != nil || p.outdated(time.Now()) {
 			return err
 		}
 	}
-	p = p.asOf(time.Now())
+}
+
+// sendOnce stores a token and then makes the one call that carries it. In that
+// order, no deployment can exist that a successor would not look for.
+func (t *term) sendOnce(ctx context.Context, p plan, nodes []string) (outcome cloud.Outcome, err error) {
 	t.amend(func(r *roster.Round) {
 		r.Sends++
 		r.Token, r.For, r.Revision = token(r), nodes[:min(len(nodes), maxNamed)], p.request.Revision.Fingerprint()
@@ -210,7 +219,7 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	}
 	if err != nil {
 		t.amend(func(r *roster.Round) { r.Token = "" }) // nothing was sent
-		return err
+		return "", err
 	}
 	t.sentFor = map[string]bool{}
 	for _, id := range nodes {
@@ -218,7 +227,7 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	}
 
 	id, err := t.deployments.SendCatchUp(ctx, p.request, t.ledger.Round.Token)
-	switch outcome := cloud.Classify(err); outcome {
+	switch outcome = cloud.Classify(err); outcome {
 	case cloud.OK:
 		t.metrics.sent(sendCreated)
 		t.log.Info("created the deployment", "round", t.ledger.Round.Number,
@@ -238,20 +247,22 @@ func (t *term) send(ctx context.Context, p plan, nodes []string) (err error) {
 	default:
 		t.refused(p, outcome, err)
 	}
-	return nil
+	return outcome, nil
 }
 
 // refused handles a call that is known to have had no effect.
 func (t *term) refused(p plan, outcome cloud.Outcome, err error) {
 	t.amend(func(r *roster.Round) { r.Token = "" })
 	t.refusal = "CodeDeploy refused the deployment: " + text.Head(cloud.Explain(err), 500)
+	if outcome == cloud.Throttled {
+		t.refusals.Reset() // the tries of one send are spaced already
+	}
 	t.refusedUntil = time.Now().Add(t.refusals.Next())
 	switch {
 	case awscodedeploy.IsBusy(err):
 		t.metrics.sent(sendBusy)
 	case outcome == cloud.Throttled:
 		t.metrics.sent(sendThrottled)
-		t.throttled = true
 	case awscodedeploy.NeedsRevision(err) && !t.nameRevision:
 		t.metrics.sent(sendRefused)
 		t.nameRevision, t.refusedUntil = true, time.Time{}

@@ -43,6 +43,8 @@ func (t *term) observe(ctx context.Context) (o observation, err error) {
 		return o, err
 	}
 	o.news = t.takeIn(o.nodes)
+	// The others need this most when throttling keeps the rest of the pass from succeeding.
+	t.ledger.Hook = knownHook(o.nodes, t.now())
 	if o.fresh = !time.Now().Before(t.nextSurvey); o.fresh {
 		if err := t.takeSurvey(ctx, o.nodes); err != nil {
 			return o, err
@@ -103,6 +105,16 @@ func (o observation) holds() roster.Holds {
 	return roster.NoneHeld
 }
 
+// knownHook is what any held node has read of its launch hook.
+func knownHook(nodes []roster.Node, now time.Time) roster.Hook {
+	for _, n := range nodes {
+		if n.Held() && n.Presence.Hold.Hook != (roster.Hook{}) && live(n, now) {
+			return n.Presence.Hold.Hook
+		}
+	}
+	return roster.Hook{}
+}
+
 // rosterDigest counts the nodes that lack proof, by how far they have got.
 type rosterDigest struct{ nodes, answered, installed, tagged, held, released int }
 
@@ -157,7 +169,8 @@ func (t *term) takeIn(nodes []roster.Node) bool {
 	// there is news on every pass.
 	t.surveyEvery.Reset()
 	if t.survey != nil {
-		if soon := t.survey.at.Add(followPoll + time.Duration(len(nodes))*surveyGapPerNode); soon.Before(t.nextSurvey) {
+		soon := t.survey.at.Add(max(followPoll+time.Duration(len(nodes))*surveyGapPerNode, t.restsUntil.Sub(t.survey.at)))
+		if soon.Before(t.nextSurvey) {
 			t.nextSurvey = soon
 		}
 	}

@@ -60,10 +60,15 @@ func (t *term) wantsOverride() bool {
 	return t.opts.Settings.IgnoreAlarms && t.survey.group.HasAlarms && t.overrideDenied == ""
 }
 
+// outdated reports whether the plan relies on a finding that is too old.
+func (p plan) outdated(now time.Time) bool {
+	reliesOnFinding := p.request.AllAtOnce || p.request.IgnoreAlarms
+	return reliesOnFinding && now.Sub(p.at) > findingKeeps
+}
+
 // asOf returns the plan as it may be sent at now.
 func (p plan) asOf(now time.Time) plan {
-	reliesOnFinding := p.request.AllAtOnce || p.request.IgnoreAlarms
-	if reliesOnFinding && now.Sub(p.at) > findingKeeps {
+	if p.outdated(now) {
 		p.request.AllAtOnce, p.request.IgnoreAlarms = false, false
 		p.doubt = "AWS answered too slowly for the survey to be fresh"
 	}

@@ -39,8 +39,9 @@ type Stage struct {
 	Registered, Leading, Proven bool
 	// Verdict is the leader's on the host's present incarnation, or zero.
 	Verdict roster.Verdict
-	// Holds is what a leader has lately said of launch hooks, or empty.
+	// Holds and Hook are what a leader has lately said of launch hooks, or empty.
 	Holds roster.Holds
+	Hook  roster.Hook
 
 	served bool
 }
@@ -64,7 +65,7 @@ func (s *Sequence) Stages() []Stage {
 			stages[i].Verdict = *v
 		}
 		if recent := leading || time.Since(publishedAt) < ledgerKeeps; recent && self.Registered {
-			stages[i].Holds = ledger.Holds
+			stages[i].Holds, stages[i].Hook = ledger.Holds, ledger.Hook
 		}
 	}
 	return stages

@@ -66,7 +66,10 @@ func (t *term) takeSurvey(ctx context.Context, nodes []roster.Node) error {
 		}
 	}
 	t.survey = s
-	t.nextSurvey = time.Now().Add(min(t.surveyEvery.Next()+time.Duration(len(nodes))*surveyGapPerNode, slowestPoll))
+	// A slow survey means throttling, and the allowance is better spent by a leader that has something to send.
+	rest := min(restFactor*time.Since(s.at), longestRest)
+	t.restsUntil = time.Now().Add(rest)
+	t.nextSurvey = time.Now().Add(max(rest, min(t.surveyEvery.Next()+time.Duration(len(nodes))*surveyGapPerNode, slowestPoll)))
 	return nil
 }
 

@@ -20,7 +20,10 @@ const (
 	slowestPoll = 15 * time.Second
 	// surveyGapPerNode spaces surveys out in a large fleet, where each costs more.
 	surveyGapPerNode = 8 * time.Millisecond
-	// passGapPerNode does the same for reads of the roster.
+	// restFactor and longestRest keep routine surveys to a share of the leader's time.
+	restFactor  = 3
+	longestRest = 30 * time.Second
+	// passGapPerNode spaces out reads of the roster in a large fleet.
 	passGapPerNode = 500 * time.Microsecond
 	// passTimeout bounds a pass. What it had read by then is kept for the next.
 	passTimeout = time.Minute
@@ -47,6 +50,7 @@ type term struct {
 	survey      *survey
 	surveyEvery pace.Backoff
 	nextSurvey  time.Time
+	restsUntil  time.Time
 	lastRoster  rosterDigest
 	lastAnswer  time.Time
 	// otherGroups are the histories of the hosts' other deployment groups, which are read only at need.

@@ -36,10 +36,19 @@ const (
 type Hold struct {
 	// Since is when the daemon found the instance held.
 	Since time.Time `json:"since"`
+	// Hook is set if the daemon read it from Auto Scaling itself.
+	Hook Hook `json:"hook,omitzero"`
 	// Problem says why the daemon cannot end the hold.
 	Problem string `json:"problem,omitempty"`
 	// Abandoned is why the daemon gave the instance up, for Auto Scaling to replace.
 	Abandoned string `json:"abandoned,omitempty"`
+}
+
+// Hook is a launch hook of an Auto Scaling group.
+type Hook struct {
+	Group          string `json:"group"`
+	Name           string `json:"name"`
+	TimeoutSeconds int    `json:"timeout_s"`
 }
 
 // Held reports whether the node's daemon says that rollcall's launch hook holds it.

@@ -32,6 +32,8 @@ type Ledger struct {
 	Counted Counted `json:"counted,omitzero"`
 	// Holds spares each host of a scale-out from asking Auto Scaling whether a launch hook holds it.
 	Holds Holds `json:"holds,omitempty"`
+	// Hook holds one of the nodes, and spares the others from reading it.
+	Hook Hook `json:"hook,omitzero"`
 }
 
 // Holds says whether any registered node is still Pending. It is empty while no leader is watching.

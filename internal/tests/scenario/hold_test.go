@@ -369,6 +369,33 @@ func TestHeldHostsGetThroughALowRateLimit(t *testing.T) {
 	})
 }
 
+func TestOneHostsReadingOfTheHookServesTheOthers(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		// At four calls for each host, and one call a second, the hook would time out on the last of these.
+		s.Do(func() { s.AutoScaling.Switches.Rate = 1 })
+		together := func(g *autoscaling.GroupSpec) { g.Stagger, g.Hooks[0].Timeout = time.Millisecond, 3*time.Minute }
+		s.inService(10*time.Minute, s.launchHeld("green", 50, s.web.Serving, together))
+	})
+}
+
+func TestAnotherGroupsHookIsNotTakenForOnesOwn(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		slow := func(g *autoscaling.GroupSpec) { g.Stagger = 20 * time.Second }
+		green := s.launchHeld("green", 3, s.web.Serving, slow)
+		time.Sleep(30 * time.Second)
+		blue, plain := s.launchHeld("blue", 2, s.web.Serving), s.launch("plain", 2)
+		s.until(5*time.Minute, "the hosts with no hook to be ready", func() bool {
+			first, second := s.fleet.Status(plain[0]), s.fleet.Status(plain[1])
+			if first.Held || second.Held {
+				t.Fatalf("a host with no hook says that it is held: %+v, %+v", first, second)
+			}
+			return first.State == roster.Ready && second.State == roster.Ready
+		})
+		s.inService(5*time.Minute, green)
+		s.inService(5*time.Minute, blue)
+	})
+}
+
 func TestAHostWhoseAgentDiesIsReplaced(t *testing.T) {
 	playShop(t, oneAtATime, func(s shop) {
 		s.Do(func() { s.CodeDeploy.Switches.LongAgentTimeout = true })
