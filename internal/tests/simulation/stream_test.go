@@ -14,9 +14,10 @@ const (
 	streamEvery = 40 * time.Second
 	streamBoot  = 50 * time.Second
 	streamFor   = 7 * time.Minute
-	// idleBound is how long a host may wait while its deployment group is idle: the longest
-	// pause after a setback, the round's own wait, a tag's lag, and a change of leader.
-	idleBound = 2*time.Minute + maxWait + 2*maxTagLag + 30*time.Second
+	// longestWaits adds up the longest pause after a setback, the round's own wait, a tag's lag, and a change of leader.
+	longestWaits = 2*time.Minute + maxWait + 2*maxTagLag + 30*time.Second
+	// callsPerRound is what a leader is allowed to ask of CodeDeploy between two catch-ups.
+	callsPerRound = 60
 )
 
 // addStream has some small fleets grow for longer than any wait may last.
@@ -45,12 +46,21 @@ func (r *run) kept(calm bool) (violations []string) {
 			if r.idleSince[id].IsZero() {
 				r.idleSince[id] = r.Now()
 			}
-			if r.Now().Sub(r.idleSince[id]) > idleBound {
-				violations = append(violations, fmt.Sprintf("%s has waited on others for %s, while %s was idle", id, idleBound, r.applications[i].Name))
+			if bound := r.idleBound(); r.Now().Sub(r.idleSince[id]) > bound {
+				violations = append(violations, fmt.Sprintf("%s has waited on others for %s, while %s was idle", id, bound, r.applications[i].Name))
 			}
 		}
 	})
 	return violations
+}
+
+// idleBound is how long a host may wait while its deployment group is idle. Calls take
+// no time, except under the rate limit of one a second, which all the leaders share.
+func (r *run) idleBound() time.Duration {
+	if !r.CodeDeploy.Switches.RateLimited {
+		return longestWaits
+	}
+	return longestWaits + time.Duration(len(r.applications)*callsPerRound)*time.Second
 }
 
 func (r *run) excusesWait(g *codedeploy.Group, id string) bool {
