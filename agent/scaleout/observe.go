@@ -211,7 +211,9 @@ func (t *term) examine(ctx context.Context, c *candidate) (err error) {
 	subject := awscodedeploy.SubjectOf(c.ID, c.machine)
 	subject.Hints = c.Hints()
 	if c.heldForCode() && c.attached {
-		c.launching = t.mayBeLaunching(c.Presence.Hold.Since)
+		if c.launching, err = t.mayBeLaunching(ctx, c); err != nil {
+			return err
+		}
 	} else if c.lifecycle.Pending() && c.attached && len(subject.Hints) == 0 {
 		return nil // the launch hook is not done, and a search would be wasted
 	}
@@ -222,15 +224,22 @@ func (t *term) examine(ctx context.Context, c *candidate) (err error) {
 	return err
 }
 
-// launchShowsWithin is how long after a daemon has found itself held its launch deployment may take to show.
-const launchShowsWithin = 10 * time.Second
+const (
+	// launchShowsWithin is how long after a daemon has found itself held its launch deployment may take to show.
+	launchShowsWithin = 10 * time.Second
+	// launchDoubtLasts is how long a held host waits for any launch deployment, before the leader asks whose it is.
+	// That of a lost instance can stay unfinished for an hour.
+	launchDoubtLasts = 30 * time.Second
+)
 
-// mayBeLaunching reports whether CodeDeploy's own hook may be installing on an instance that has been held since then.
-// Reading each launch deployment's target would take a call for each, and none that began later can be this instance's.
-func (t *term) mayBeLaunching(heldSince time.Time) bool {
+// mayBeLaunching reports whether CodeDeploy's own hook may be installing on a held candidate.
+// No launch deployment that began well after the hold did can be its own.
+func (t *term) mayBeLaunching(ctx context.Context, c *candidate) (bool, error) {
+	heldSince := c.Presence.Hold.Since
 	latest := heldSince.Add(launchShowsWithin)
-	surveyedAt := t.now().Add(-time.Since(t.survey.at))
-	return surveyedAt.Before(latest) || t.history.Newest(func(d *awscodedeploy.Deployment) bool {
-		return d.Kind == awscodedeploy.Launch && !d.Ended() && d.Created.Before(latest)
-	}) != nil
+	if surveyedAt := t.now().Add(-time.Since(t.survey.at)); surveyedAt.Before(latest) {
+		return true, nil
+	}
+	ask := c.Answered() && t.now().Sub(heldSince) > launchDoubtLasts
+	return t.history.MayBeLaunching(ctx, c.ID, latest, ask)
 }

@@ -38,7 +38,7 @@ type History struct {
 	window   time.Duration
 	complete bool
 
-	reading, probing budget
+	reading, probing, owners budget
 }
 
 // entry is a deployment and what has been read of its targets.
@@ -49,7 +49,9 @@ type entry struct {
 	witnessed bool
 	// claimedBy is an instance whose proof it is. A launch deployment has no other target.
 	claimedBy string
-	targets   targets
+	// launched holds that target, if it has been asked for.
+	launched instances
+	targets  targets
 }
 
 // History returns an empty history. Refresh it before use.
@@ -65,6 +67,7 @@ func (h *History) RenewBudget() { h.reading, h.probing = searchCalls, searchCall
 // Refresh learns of new deployments and re-reads the unfinished. The first call
 // reads from some time before since, which allows for clocks that differ.
 func (h *History) Refresh(ctx context.Context, since time.Time) error {
+	h.owners = ownerReads
 	first := h.window == 0
 	start := h.horizon
 	witnessed := func(e *entry) bool { return e.witnessed }

@@ -266,6 +266,21 @@ func TestCodeDeploysOwnHookBesideOurs(t *testing.T) {
 	}
 }
 
+func TestALostHostsLaunchDeploymentHoldsUpNoOtherHost(t *testing.T) {
+	playShop(t, oneAtATime, func(s shop) {
+		s.Do(func() { s.CodeDeploy.Switches.LongAgentTimeout, s.web.TagFilters = true, nil })
+		// The first host launches before the group is attached, and so misses CodeDeploy's hook.
+		h := s.launchHeld("green", 1, anyHost)
+		s.holds(time.Minute, "the first host to be held", func() bool { return h.Members()[0].HeldBy(launchHook.Name) })
+		s.Do(func() { s.web.Attach("green"); h.ScaleTo(2) })
+		s.holds(time.Minute, "the second host's launch deployment", func() bool {
+			return slices.ContainsFunc(s.web.Deployments(), func(d *codedeploy.Deployment) bool { return d.Status == codedeploy.InProgress })
+		})
+		s.Do(func() { s.EC2.Terminate(h.InstanceIDs()[1]) })
+		s.ready(4*time.Minute, "v1", h.ids...)
+	})
+}
+
 func TestAnotherHookStillHoldsAHostThatWeHaveReleased(t *testing.T) {
 	playShop(t, oneAtATime, func(s shop) {
 		theirs := autoscaling.Hook{Name: "theirs", Transition: autoscaling.Launching}
