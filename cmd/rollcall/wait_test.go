@@ -50,7 +50,9 @@ func TestWaitFollowsAScaleOut(t *testing.T) {
 		stopped := a.Daemons.IDs()[0]
 		a.Daemons.Stop(stopped)
 		s.expectAtOnce(exitDone, "wait --asg web", "6 of 6") // it has proof, and still serves
-		a.Do(func() { a.CodeDeploy.Groups()[0].SeedRelease("missed", 0) })
+		others := a.Daemons.IDs()
+		others = slices.DeleteFunc(others, func(id string) bool { return id == stopped })
+		a.Do(func() { a.CodeDeploy.Groups()[0].SeedRelease("missed", 0, others...) })
 		s.expect(exitNo, "wait --asg web --timeout 20s", "not ready after 20s: 5 of 6", stopped, "rollcalld was stopped")
 		s.interruptAfter = time.Second
 		s.expect(exitFailed, "wait --asg web", "interrupted")
