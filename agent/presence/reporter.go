@@ -264,12 +264,26 @@ func (r *Reporter) SetTargetState(target instance.TargetState) {
 		case target.Away() && target != m.Away:
 			m.Away = target
 		case m.Away != "" && (target == instance.InService || target == instance.Detached):
-			*m = saved{Fleet: m.Fleet, Boot: m.Boot, Incarnation: rand.Text()[:13], past: m.past}
+			*m = m.nextIncarnation()
 		default:
 			return false
 		}
 		return true
 	})
+}
+
+// StartAfresh starts a new incarnation, which needs its own proof.
+func (r *Reporter) StartAfresh() {
+	r.update(func() bool {
+		away := r.saved.Away
+		r.saved = r.saved.nextIncarnation()
+		r.saved.Away = away
+		return true
+	})
+}
+
+func (s saved) nextIncarnation() saved {
+	return saved{Fleet: s.Fleet, Boot: s.Boot, Incarnation: rand.Text()[:13], past: s.past}
 }
 
 // Refresh reads the node's record, for news of its verdict.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rollcall/agent/health"
+	"rollcall/agent/presence"
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
@@ -28,7 +29,15 @@ func (r *RollCall) SetTurnTag(ctx context.Context, loop *health.Loop) {
 			_ = pace.SleepOrWake(ctx, idlePoll, r.turnCame) // the loop's condition sees the same error
 			continue
 		}
-		err := r.machines.Tag(ctx, self.ID, tag)
+		if !self.Registered && !self.Proven() {
+			loop.Report(nil)
+			_ = pace.Sleep(ctx, quickPoll) // the table may hold proof that the state folder has lost
+			continue
+		}
+		err := r.doubtProofIfUnselected(ctx, self, tag)
+		if !cloud.Transient(err) {
+			err = r.machines.Tag(ctx, self.ID, tag)
+		}
 		if err == nil {
 			loop.Log().Info("set the turn tag", "key", tag.Key)
 			r.opts.Self.SetTagged("")
@@ -41,4 +50,23 @@ func (r *RollCall) SetTurnTag(ctx context.Context, loop *health.Loop) {
 		loop.Report(err)
 		_ = pace.Sleep(ctx, retry.Next())
 	}
+}
+
+// doubtProofIfUnselected has the host proven afresh if the group no longer selects it, as when
+// someone has deleted its tag. Releases may have passed it by meanwhile.
+func (r *RollCall) doubtProofIfUnselected(ctx context.Context, self presence.View, tag cloud.Tag) error {
+	if !self.Proven() {
+		return nil
+	}
+	found, err := r.machines.Describe(ctx, []string{self.ID})
+	machine := found[self.ID]
+	if err != nil || !machine.Up() || machine.Tags.Get(tag.Key) == tag.Value {
+		return err
+	}
+	group, err := r.deployments.Group(ctx)
+	if err == nil && !group.Attaches(machine.ScalingGroup()) && !group.Matches(machine.Tags) {
+		r.opts.Self.StartAfresh()
+		_ = r.opts.Self.Save() // before the tag is back; the reporter's loop names a failure
+	}
+	return err
 }

@@ -65,8 +65,8 @@ func (f facts) checkTurns(found findings, d deploymentGroupFacts) {
 		"if the order matters, replace those instances once the deployment group selects by its turn tag alone",
 		"%s got this application before an earlier one", text.Some(outOfOrder, fewHosts))
 	found.add(len(untagged) > 0, "missing_turn_tag",
-		fmt.Sprintf("tag those instances, %s; a host does that itself if it has the present host policy and daemon, "+
-			"and the group in --codedeploy-then", turnFilter(d.Fleet)),
+		fmt.Sprintf("restart rollcalld on them, with the present host policy and daemon, and the group in --codedeploy-then; "+
+			"or tag them, %s, and release again", turnFilter(d.Fleet)),
 		"it selects by its turn tag, so its releases miss the hosts that lack the tag: %s", text.Some(untagged, fewHosts))
 
 	// Until the group selects by the tag, a host loses nothing without it.
