@@ -162,6 +162,10 @@ func (s section) problemRows() (rows []row) {
 		rows = append(rows, rowOf(s.name+"/failed",
 			prose(bad, "%s: its latest deployment, %s, ended as %s: %s", s.name, d.ID, d.Status, text.Head(d.Error, 160))))
 	}
+	if d := s.FailedRelease; d != nil {
+		rows = append(rows, rowOf(s.name+"/release",
+			prose(bad, "%s: its latest release, %s, ended as %s, and may have left hosts down; rollcall wait names them", s.name, d.ID, d.Status)))
+	}
 	if s.Problem != "" {
 		rows = append(rows, rowOf(s.name+"/lease", prose(bad, "%s: lease: %s", s.name, s.Problem)))
 	}

@@ -16,10 +16,12 @@ const endedMidInstall = "the deployment ended in the middle of the install"
 type FailedTarget struct {
 	Deployment Deployment
 	Failure    Failure
+	// PassedBy says that nothing failed: a release of another revision succeeded without the instance.
+	PassedBy bool
 }
 
-// FailedSince returns the instance's newest target if that failed or was cut short, and is newer than the deployment
-// proof, which succeeded on it. If the budget runs out first, known is false, and a call with a new budget carries on.
+// FailedSince returns the instance's newest target if that failed or was cut short, or a release that passed it by,
+// if either is newer than the deployment proof, which succeeded on it. If the budget runs out first, known is false, and a call with a new budget carries on.
 func (h *LaterInstalls) FailedSince(ctx context.Context, instance, proof string) (_ *FailedTarget, known bool, _ error) {
 	failed, err := h.lastFailure(ctx, instance, proof)
 	mended := false
@@ -33,6 +35,8 @@ func (h *LaterInstalls) FailedSince(ctx context.Context, instance, proof string)
 		return nil, false, err
 	case failed == nil || mended:
 		return nil, true, nil
+	case !failed.targets.failed[instance] && failed.Succeeded():
+		return &FailedTarget{Deployment: failed.Deployment, PassedBy: true}, true, nil
 	case !failed.targets.failed[instance]:
 		return &FailedTarget{Deployment: failed.Deployment, Failure: Failure{Message: endedMidInstall}}, true, nil
 	}
@@ -43,24 +47,35 @@ func (h *LaterInstalls) FailedSince(ctx context.Context, instance, proof string)
 // lastFailure goes back as far as the proof, or a release that succeeded on the instance.
 // On the way it reads the targets only of deployments that failed somewhere, or were interrupted.
 func (h *LaterInstalls) lastFailure(ctx context.Context, instance, proof string) (*entry, error) {
+	var passedBy *entry
+	outdatedSince := func(installed *entry) *entry {
+		if passedBy == nil || passedBy.Revision.Is(installed.Revision) {
+			return nil
+		}
+		return passedBy
+	}
 	for {
 		for _, e := range h.newest {
 			if !h.complete && e.Created.Before(h.horizon) {
 				break // behind the horizon there are gaps
 			}
 			if e.ID == proof {
-				return nil, nil
+				return outdatedSince(e), nil
 			}
 			goodRelease := e.Kind == Release && e.Succeeded()
 			wentWrong := e.forGroup() && (e.mayHaveFailedTargets() || e.Interrupted())
 			if !goodRelease && !wentWrong {
 				continue
 			}
-			if err := h.readLatest(ctx, e); err != nil || e.targets.succeeded[instance] {
+			switch err := h.readLatest(ctx, e); {
+			case err != nil:
 				return nil, err
-			}
-			if e.targets.failed[instance] {
+			case e.targets.succeeded[instance]:
+				return outdatedSince(e), nil
+			case e.targets.failed[instance]:
 				return e, nil
+			case goodRelease && passedBy == nil:
+				passedBy = e
 			}
 			if cut, err := h.cutShort(ctx, e, instance); cut || err != nil {
 				return e, err
@@ -160,4 +175,26 @@ func (h *History) readTwiceAsFar(ctx context.Context) error {
 		h.horizon = *span.Start
 	}
 	return nil
+}
+
+// UnmendedRelease returns the newest release that was created after since, if it failed or was stopped. Otherwise it returns nil.
+// It takes one call if nothing has failed.
+func (c *Client) UnmendedRelease(ctx context.Context, since time.Time) (*Deployment, error) {
+	h := c.History()
+	newestRelease := func(since time.Time, statuses ...types.DeploymentStatus) (*Deployment, error) {
+		in := codedeploy.ListDeploymentsInput{CreateTimeRange: &types.TimeRange{Start: &since}, IncludeOnlyStatuses: statuses}
+		ids, err := c.list(ctx, in, nil)
+		if err == nil {
+			err = h.load(ctx, h.unknown(ids), false, nil)
+		}
+		return h.Newest(func(d *Deployment) bool { return d.Kind == Release }), err
+	}
+	failed, err := newestRelease(since, types.DeploymentStatusFailed, types.DeploymentStatusStopped)
+	if failed == nil || err != nil {
+		return nil, err
+	}
+	if newest, err := newestRelease(failed.Created); err != nil || newest.ID != failed.ID {
+		return nil, err
+	}
+	return failed, nil
 }

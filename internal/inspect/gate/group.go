@@ -114,7 +114,7 @@ func identify(g awscodedeploy.Group) roster.Group {
 func describe(g awscodedeploy.Group) DeploymentGroup {
 	return DeploymentGroup{
 		Group: identify(g), Unfit: g.Unfit(),
-		Proofs: map[string]Proof{}, Failed: map[string]FailedInstall{}, Unread: map[string]bool{},
+		Proofs: map[string]Proof{}, Failed: map[string]FailedInstall{}, PassedBy: map[string]string{}, Unread: map[string]bool{},
 	}
 }
 
@@ -172,6 +172,8 @@ func (t *groupReader) findFailures(ctx context.Context, members []Record, curren
 			return err
 		case !known:
 			current.Unread[n.ID] = true
+		case failed != nil && failed.PassedBy:
+			current.PassedBy[n.ID] = failed.Deployment.ID
 		case failed != nil:
 			current.Failed[n.ID] = failedInstall(*failed, now)
 		}

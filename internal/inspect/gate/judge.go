@@ -109,6 +109,9 @@ func judgeRecord(r Request, record Record, t DeploymentGroup, now time.Time) jud
 		return installedOnBy(t.Installing[n.ID])
 	case hasFailed:
 		return failedOn(failed.Failure, "its newest deployment failed on it")
+	case t.PassedBy[n.ID] != "":
+		return judgement{NodeStatus: waiting("release " + t.PassedBy[n.ID] + " passed it by, so it has an older revision; " +
+			"if it has lost its turn tag, restart rollcalld on it, or else see that it is selected and release again")}
 	case t.Unread[n.ID]:
 		return judgement{NodeStatus: waiting("the gate is still reading the deployments since its proof, in case one failed on it")}
 	case record.TagsUnknown:
@@ -121,6 +124,9 @@ func judgeRecord(r Request, record Record, t DeploymentGroup, now time.Time) jud
 		s.Reason += " before its ready check had passed"
 		s.CheckOutput = n.Presence.Check.Output
 		return judgement{NodeStatus: s, cause: readyCheck}
+	case s.State == roster.Stopped && hasCheck(record):
+		s.Reason += ", so nothing vouches for its ready check; the host may be rebooting"
+		return judgement{NodeStatus: s}
 	case record.NotInSettings && s.State == roster.NoDaemon:
 		s.State, s.Reason = roster.Waiting, settingsWanted(record.Fleet)
 	}

@@ -57,7 +57,9 @@ type DeploymentGroup struct {
 	Installing map[string]string
 	// Failed holds the members whose newest target failed or was cut short, and which the roll call will not try again.
 	Failed map[string]FailedInstall
-	// Unread holds the members of which that is not known yet, because the history is long.
+	// PassedBy holds the members that a successful release left on an older revision, with its id.
+	PassedBy map[string]string
+	// Unread holds the members of which neither is known yet, because the history is long.
 	Unread map[string]bool
 	// Cleared holds the instances that blocked a member, and no longer stand in the way.
 	Cleared map[string]bool

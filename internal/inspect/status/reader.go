@@ -24,6 +24,8 @@ const (
 	askEC2AgainAfter     = 30 * time.Second
 	askReleaseAgainAfter = 10 * time.Second
 	roundsShown          = 20
+	// failedReleaseShows is how long later catch-ups do not hide a release that failed.
+	failedReleaseShows = 7 * 24 * time.Hour
 )
 
 // Reader makes reports. It is for one goroutine.
@@ -42,6 +44,7 @@ type Reader struct {
 type release struct {
 	revision string
 	latest   *Deployment
+	failed   *Deployment
 	err      error
 	asked    time.Time
 }
@@ -80,7 +83,7 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 		}
 		if s.Fleet.HasRollCall() {
 			seen := r.readRelease(ctx, s.Fleet, now)
-			f.Revision, f.Latest = seen.revision, seen.latest
+			f.Revision, f.Latest, f.FailedRelease = seen.revision, seen.latest, seen.failed
 			note("the revision of "+s.Fleet.String(), seen.err)
 		}
 		f.Advice, err = r.adviser.About(ctx, s)
@@ -139,16 +142,33 @@ func (r *Reader) readRelease(ctx context.Context, fleet roster.Fleet, now time.T
 	group, err := client.Group(ctx)
 	seen := release{revision: group.Revision.String(), err: err, asked: now}
 	if group.Latest != "" {
-		var d *awscodedeploy.Deployment
-		if d, seen.err = client.History().Reread(ctx, group.Latest); d != nil {
-			seen.latest = &Deployment{
-				ID: d.ID, Status: string(d.Status), Revision: d.Revision.String(), Created: d.Created,
-				Failed: d.Ended() && !d.Succeeded() && !d.FoundNoInstances(), Error: d.Error,
-			}
-		}
+		seen.latest, seen.failed, seen.err = readDeployments(ctx, client, group.Latest, now)
 	}
 	r.releases[fleet] = seen
 	return seen
+}
+
+// readDeployments reads the newest deployment and, if that only brought new hosts up, a failed release that it would hide.
+func readDeployments(ctx context.Context, client *awscodedeploy.Client, id string, now time.Time) (latest, failedRelease *Deployment, _ error) {
+	d, err := client.History().Reread(ctx, id)
+	if d == nil || d.Kind == awscodedeploy.Release {
+		return deploymentOf(d), nil, err
+	}
+	release, err := client.UnmendedRelease(ctx, now.Add(-failedReleaseShows))
+	if failed := deploymentOf(release); failed != nil && failed.Failed {
+		failedRelease = failed
+	}
+	return deploymentOf(d), failedRelease, err
+}
+
+func deploymentOf(d *awscodedeploy.Deployment) *Deployment {
+	if d == nil {
+		return nil
+	}
+	return &Deployment{
+		ID: d.ID, Status: string(d.Status), Revision: d.Revision.String(), Created: d.Created,
+		Failed: d.Ended() && !d.Succeeded() && !d.FoundNoInstances(), Error: d.Error,
+	}
 }
 
 // readRounds adds the ledger's last round, which is all that a leader of the first release keeps.

@@ -29,6 +29,8 @@ type Fleet struct {
 	// Revision is what new instances get. It is "" before the first release, or if CodeDeploy cannot be read.
 	Revision string      `json:"revision,omitempty"`
 	Latest   *Deployment `json:"latest_deployment,omitempty"`
+	// FailedRelease is the newest release, if it failed and is not the latest deployment.
+	FailedRelease *Deployment `json:"failed_release,omitempty"`
 	// Rounds are the latest closed rounds, newest first, if they were asked for.
 	Rounds    []roster.PastRound `json:"rounds,omitempty"`
 	Leader    *Leader            `json:"leader,omitempty"`
