@@ -77,7 +77,8 @@ func (c *checker) try(ctx context.Context, phase roster.CheckPhase) roster.Check
 	if err == nil {
 		return roster.Check{Phase: roster.CheckPassed}
 	}
-	check := roster.Check{Phase: roster.CheckRuns, Detail: text.Head(err.Error(), 200), Output: text.Tail(strings.TrimSpace(output), keptOutput)}
+	check := roster.Check{Phase: roster.CheckRuns, Detail: text.Head(err.Error(), 200)}
+	check.Output = text.Tail(strings.TrimSpace(output), keptOutput)
 	if limited.Err() != nil {
 		check.Detail, c.limit = fmt.Sprintf("it hung, and was ended after %s", limit), min(2*c.limit, longestTry)
 	}

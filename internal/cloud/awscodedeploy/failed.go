@@ -21,7 +21,8 @@ type FailedTarget struct {
 }
 
 // FailedSince returns the instance's newest target if that failed or was cut short, or a release that passed it by,
-// if either is newer than the deployment proof, which succeeded on it. If the budget runs out first, known is false, and a call with a new budget carries on.
+// if either is newer than the deployment proof, which succeeded on it.
+// If the budget runs out first, known is false, and a call with a new budget carries on.
 func (h *LaterInstalls) FailedSince(ctx context.Context, instance, proof string) (_ *FailedTarget, known bool, _ error) {
 	failed, err := h.lastFailure(ctx, instance, proof)
 	mended := false

@@ -149,16 +149,16 @@ func (r *Reader) readRelease(ctx context.Context, fleet roster.Fleet, now time.T
 }
 
 // readDeployments reads the newest deployment and, if that only brought new hosts up, a failed release that it would hide.
-func readDeployments(ctx context.Context, client *awscodedeploy.Client, id string, now time.Time) (latest, failedRelease *Deployment, _ error) {
+func readDeployments(ctx context.Context, client *awscodedeploy.Client, id string, now time.Time) (latest, hidden *Deployment, _ error) {
 	d, err := client.History().Reread(ctx, id)
 	if d == nil || d.Kind == awscodedeploy.Release {
 		return deploymentOf(d), nil, err
 	}
 	release, err := client.UnmendedRelease(ctx, now.Add(-failedReleaseShows))
 	if failed := deploymentOf(release); failed != nil && failed.Failed {
-		failedRelease = failed
+		hidden = failed
 	}
-	return deploymentOf(d), failedRelease, err
+	return deploymentOf(d), hidden, err
 }
 
 func deploymentOf(d *awscodedeploy.Deployment) *Deployment {
