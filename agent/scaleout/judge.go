@@ -74,6 +74,7 @@ func proof(c candidate, in circumstances) roster.Verdict {
 	v := roster.Verdict{
 		State: roster.Ready, Reason: "its own target succeeded in deployment " + c.evidence.Deployment,
 		Incarnation: c.Incarnation(), GroupID: in.identity.ID, Revision: in.identity.Revision, Deployment: c.evidence.Deployment,
+		Tagged:    c.Presence != nil && !c.Presence.Tagged.IsZero(),
 		InService: c.lifecycle == asg.InService,
 	}
 	// A host that has run before finds its proofs again in no set order.

@@ -34,7 +34,7 @@ func (r *RollCall) SetTurnTag(ctx context.Context, loop *health.Loop) {
 			_ = pace.Sleep(ctx, quickPoll) // the table may hold proof that the state folder has lost
 			continue
 		}
-		err := r.doubtProofIfUnselected(ctx, self, tag)
+		err := r.doubtProofIfUntagged(ctx, self, tag)
 		if !cloud.Transient(err) {
 			err = r.machines.Tag(ctx, self.ID, tag)
 		}
@@ -52,19 +52,14 @@ func (r *RollCall) SetTurnTag(ctx context.Context, loop *health.Loop) {
 	}
 }
 
-// doubtProofIfUnselected has the host proven afresh if the group no longer selects it, as when
-// someone has deleted its tag. Releases may have passed it by meanwhile.
-func (r *RollCall) doubtProofIfUnselected(ctx context.Context, self presence.View, tag cloud.Tag) error {
-	if !self.Proven() {
+// doubtProofIfUntagged has the host proven afresh if someone has deleted its tag, since releases may have passed it by meanwhile.
+// A host that never had the tag keeps its proof, so that an upgrade leaves it ready.
+func (r *RollCall) doubtProofIfUntagged(ctx context.Context, self presence.View, tag cloud.Tag) error {
+	if !self.Proven() || self.Presence.Tagged.IsZero() && !self.Verdict.Tagged {
 		return nil
 	}
 	found, err := r.machines.Describe(ctx, []string{self.ID})
-	machine := found[self.ID]
-	if err != nil || !machine.Up() || machine.Tags.Get(tag.Key) == tag.Value {
-		return err
-	}
-	group, err := r.deployments.Group(ctx)
-	if err == nil && !group.Attaches(machine.ScalingGroup()) && !group.Matches(machine.Tags) {
+	if machine := found[self.ID]; machine.Up() && machine.Tags.Get(tag.Key) != tag.Value {
 		r.opts.Self.StartAfresh()
 		_ = r.opts.Self.Save() // before the tag is back; the reporter's loop names a failure
 	}

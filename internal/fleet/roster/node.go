@@ -104,6 +104,8 @@ type Verdict struct {
 	NeedsInService bool `json:"needs_in_service,omitempty"`
 	// InService says that it was InService when it was proven, which spares its daemon the question.
 	InService bool `json:"in_service,omitempty"`
+	// Tagged says that it had set its turn tag when it was proven.
+	Tagged bool `json:"tagged,omitempty"`
 	// OutOfOrder says that it got this group's revision before an earlier group's.
 	OutOfOrder bool `json:"out_of_order,omitempty"`
 }
