@@ -16,7 +16,11 @@ import (
 var runMutants = flag.Bool("mutants", false, "plant each bug and run the simulation on it")
 
 // Mutant is a bug: one replacement in one file, and the violation that it must cause.
-type Mutant struct{ Name, File, Old, New, Violation string }
+type Mutant struct {
+	Name, File, Old, New, Violation string
+	// From is the seed to begin at, for a bug that few seeds show.
+	From int
+}
 
 // plant returns the path of the mutant's file, and that file's text with the bug in it.
 func (m Mutant) plant(t *testing.T) (path, planted string) {
@@ -56,7 +60,7 @@ var failedSeed = regexp.MustCompile(`VIOLATION with seed (\d+)`)
 func (m Mutant) catch(t *testing.T, overlay string) (violation []byte) {
 	t.Helper()
 	var out []byte
-	first := 1
+	first := max(m.From, 1)
 	for range 10 {
 		out, _ = exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-failfast",
 			"-timeout=0", ".", "-run", "TestSeeds", "-seeds", "2000", "-first", strconv.Itoa(first)).CombinedOutput() // it is meant to fail

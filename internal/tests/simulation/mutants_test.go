@@ -70,7 +70,7 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "all at once beside a host that serves another application", File: "agent/scaleout/serving.go",
 		Old: "case !never:",
-		New: "case !never && false:", Violation: "at another pace",
+		New: "case !never && false:", Violation: "at another pace", From: 257,
 	},
 	{
 		Name: "a success in a stopped catch-up always counts as current", File: "agent/scaleout/serving.go",
