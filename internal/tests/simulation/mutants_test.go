@@ -25,12 +25,12 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "trusting task counts", File: "internal/cloud/ecscluster/hosttasks.go",
 		Old: "task.Stopped() || c.daemon",
-		New: "task.Stopping || c.daemon", Violation: "while task",
+		New: "task.Stopping || c.daemon", Violation: "while task", From: 94,
 	},
 	{
 		Name: "no search for an unanswered attempt", File: "agent/scaleout/act.go",
 		Old: "searchFor = 35 * time.Second",
-		New: "searchFor = 0", Violation: "a second deployment",
+		New: "searchFor = 0", Violation: "a second deployment", From: 245,
 	},
 	{
 		Name: "a deployment to the whole fleet", File: "internal/cloud/awscodedeploy/send.go",
@@ -55,7 +55,7 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "a stop that does not ask who is gone", File: "internal/cloud/awscodedeploy/stall.go",
 		Old: "return !found[id].Up() })",
-		New: "return true })", Violation: "cut the install",
+		New: "return true })", Violation: "cut the install", From: 243,
 	},
 	{
 		Name: "a release that does not wait for the handler", File: "agent/drain/state.go",
@@ -65,7 +65,7 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "a host tags itself before its turn", File: "agent/scaleout/turntag.go",
 		Old: "if self.Turn() != (roster.Turn{}) {",
-		New: "if self.Turn().Lost {", Violation: " before web, in",
+		New: "if self.Turn() != (roster.Turn{}) && self.Turn().Lost {", Violation: " before web, in",
 	},
 	{
 		Name: "all at once beside a host that serves another application", File: "agent/scaleout/serving.go",
@@ -75,7 +75,7 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "a success in a stopped catch-up always counts as current", File: "agent/scaleout/serving.go",
 		Old: `if f.doubt == "" && *s.ledger.Counted.After(p.Deployment.Stopped()) != roster.Current {`,
-		New: "if false {", Violation: "at another pace",
+		New: "if false {", Violation: "at another pace", From: 84,
 	},
 	{
 		Name: "the hook does not wait for the ready check", File: "agent/launch/decide.go",
