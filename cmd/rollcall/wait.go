@@ -28,7 +28,8 @@ for good, the group keeps abandoning new hosts, the group is unknown or empty, o
 the deployment group is refused or has no revision. It changes nothing.
 
 After a release, pass --deployment. Without it, an earlier revision counts as ready,
-unless the release is installing on that instance, or failed or was cut short there.`,
+unless the release is installing on that instance, failed or was cut short there,
+or succeeded without it.`,
 		Example: `  rollcall wait --asg web --timeout 10m
   rollcall wait --asg web --deployment d-ABCDEF123    # after create-deployment
   rollcall wait --asg web --allow-no-revision    # on a first apply`,
