@@ -33,7 +33,7 @@ func (h *LaterInstalls) UnderWay(ctx context.Context) (map[string]string, error)
 	if running == nil {
 		return nil, nil
 	}
-	targets, err := h.client.listTargets(ctx, running.ID, types.TargetStatusInProgress)
+	targets, err := h.client.Installing(ctx, running.ID)
 	if err != nil {
 		return nil, err
 	}

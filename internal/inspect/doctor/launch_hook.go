@@ -82,7 +82,7 @@ func (f facts) nobodyCompletes(g groupFacts) bool {
 	needsCode := f.Fleet.HasRollCall() || len(g.codeDeployLaunchHooks()) > 0
 	completes := func(d daemon) bool {
 		// With empty settings, a daemon cannot tell when a host that CodeDeploy serves is ready.
-		blind := needsCode && d.fleet.Unconfigured(&d.Presence)
+		blind := needsCode && d.unconfigured()
 		return !d.old() && !blind
 	}
 	hasStarted := func(m asg.Member) bool {
