@@ -35,8 +35,10 @@ demo: build ## Watch a scale-out get one deployment, with no AWS account
 test: ## Run the tests, with a sample of the long sweeps
 	GOGC=400 go test -short ./...
 
+# In Go 1.26 all timers of a synctest bubble share one race context, and the detector
+# crashes if two threads fire them at once. It needs no second thread to find a race.
 race: ## Run the same under the race detector, which needs a C compiler
-	GOGC=400 go test -race -timeout 30m ./...
+	GOGC=400 go test -race -cpu 1 -timeout 30m ./...
 
 sweeps: ## Run the long sweeps whole: every incident, a crash at every write, and the seeds
 	GOGC=400 go test -timeout 30m $(SWEEPS)
