@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -30,7 +31,7 @@ type app struct {
 	json, yes              bool
 	poll                   time.Duration
 	// These are flags of the commands that run rollouts.
-	safeguards    rollout.Safeguards
+	safeguards    journal.Safeguards
 	check, notify string
 }
 

@@ -13,7 +13,7 @@ import (
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/doctor"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -82,11 +82,11 @@ func addUnfinished(ctx context.Context, table *store.Table, s doctor.Subject, r 
 	if r.TableUnusable {
 		return nil
 	}
-	unfinished, err := (&rollout.Unfinished{History: rollout.History{Table: table}}).Read(ctx)
+	unfinished, err := (&journal.Unfinished{History: journal.History{Table: table}}).Read(ctx)
 	for _, j := range unfinished {
 		f := doctor.Finding{Check: doctor.UnfinishedRollout, Subject: j.Target, Problem: "rollout " + unfinishedWords(j), Fix: j.NextMoves()}
 		switch {
-		case j.Status == rollout.Running:
+		case j.Status == journal.Running:
 		case len(r.Examined) == 1 || j.Concerns(s.ScalingGroup, s.Service.Cluster, s.Service.Service):
 			r.Findings = append(r.Findings, f)
 		default:

@@ -13,6 +13,7 @@ import (
 
 	"rollcall/internal/notify"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -26,12 +27,12 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 			_, err = req.Check() // a mistake in the command line is reported even with no credentials
 		}
 		if err == nil {
-			_, _, err = a.safeguards.Checked()
+			_, _, err = a.safeguards.Normalized()
 		}
 		if err != nil {
 			return err
 		}
-		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
+		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
 			if *dryRun {
 				return e.DryRun(ctx, req)
 			}
@@ -43,12 +44,12 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 
 // drive gives act an engine, shows its progress, and reports how it ended. The
 // error of a rollout that stops unfinished names the commands that finish it.
-func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engine) (*rollout.Journal, error)) error {
+func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engine) (*journal.Journal, error)) error {
 	scale, err := rollout.SettleScaleOf(a.getenv)
 	if err != nil {
 		return err
 	}
-	webhook := cmp.Or(a.notify, a.getenv(rollout.NotifyVariable))
+	webhook := cmp.Or(a.notify, a.getenv(usage.NotifyVariable))
 	if err := notify.CheckURL(webhook); webhook != "" && err != nil {
 		return err
 	}
@@ -63,17 +64,17 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell, Safeguards: a.safeguards, Check: a.check}
 	if webhook != "" {
 		notifier := notify.Start(a.web, webhook)
-		opts.Tell = func(e rollout.Event) { tell(e); notifier.Tell(e) }
+		opts.Tell = func(e journal.Event) { tell(e); notifier.Tell(e) }
 		defer func() {
 			if err := notifier.Close(); err != nil {
 				a.tell(prose(caution, "warning: %v", err))
 			}
 		}()
 	}
-	opts.Operator, opts.Job = rollout.WhoRuns(a.getenv)
+	opts.Operator, opts.Job = journal.WhoRuns(a.getenv)
 	if _, _, err := a.progressScreen(); err == nil && a.keyboard != nil && !a.yes {
 		opts.Ask = func(ctx context.Context, doubt string) bool {
-			tell(rollout.Event{Kind: rollout.Waiting, Step: -1}) // the board would draw over the question
+			tell(journal.Event{Kind: journal.Waiting, Step: -1}) // the board would draw over the question
 			return a.ask(ctx, doubt)
 		}
 	}
@@ -83,12 +84,12 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 }
 
 // conclude reports how a rollout was left, and returns its error.
-func (a *app) conclude(j *rollout.Journal, err error) error {
+func (a *app) conclude(j *journal.Journal, err error) error {
 	if j == nil {
 		return err
 	}
 	// The exit status tells of the rollout, even if nobody reads the result any more.
-	if unprinted := show(a, j.Public(), resultLines(j)); !errors.Is(unprinted, syscall.EPIPE) {
+	if unprinted := show(a, j, resultLines(j)); !errors.Is(unprinted, syscall.EPIPE) {
 		return errors.Join(err, unprinted)
 	}
 	return err
@@ -118,7 +119,7 @@ func (a *app) addCheckFlag(cmd *cobra.Command) {
 
 func (a *app) addNotifyFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.notify, usage.Notify.Name(), "",
-		"post to this `URL` when it starts, stops or ends; also "+rollout.NotifyVariable)
+		"post to this `URL` when it starts, stops or ends; also "+usage.NotifyVariable)
 }
 
 // rollbackCommand is rolloutCommand for a rollback, which asks on a terminal before it follows hard on another.

@@ -6,6 +6,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -38,7 +39,7 @@ func withStatus(err error) error {
 		return err
 	case awaitsApproval(err):
 		status = exitNo
-	case is[*rollout.Error](err): // it began, whatever then stopped it
+	case is[*journal.Error](err): // it began, whatever then stopped it
 	case is[usage.Error](err):
 		status = exitUsage
 	case is[rollout.Decline](err):
@@ -50,8 +51,8 @@ func withStatus(err error) error {
 }
 
 func awaitsApproval(err error) bool {
-	stopped, ok := errors.AsType[*rollout.Error](err)
-	return ok && stopped.Journal.AwaitsApproval
+	stopped, ok := errors.AsType[*journal.Error](err)
+	return ok && stopped.Journal.Phase == journal.AwaitingApproval
 }
 
 func is[E error](err error) bool {
@@ -61,7 +62,7 @@ func is[E error](err error) bool {
 
 // errorLines words why a command failed. A rollout's failure is a summary, what serves, and what to do, and then its details.
 func errorLines(err error) []line {
-	failure, ok := errors.AsType[*rollout.Error](err)
+	failure, ok := errors.AsType[*journal.Error](err)
 	if !ok || failure.Error() != err.Error() {
 		return []line{prose(bad, "rollcall: %s", cloud.Explain(err))}
 	}

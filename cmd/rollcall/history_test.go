@@ -13,7 +13,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/tests/testmode"
 )
@@ -24,12 +24,12 @@ func (s shell) seedHistory(count, targets int) (ids []string) {
 	for i := range count {
 		target, at := fmt.Sprintf("c%d/s%d", i%targets%2, i%targets), time.Now().Add(-time.Duration(i+1)*time.Minute).UTC()
 		hash, stamp := fmt.Sprintf("%.3x", sha256.Sum256([]byte(target))), at.Format("20060102-150405")
-		j := rollout.Journal{
-			ID: stamp + "-" + hash, Intent: rollout.Intent{Kind: "ecs-deploy", Target: target, Resources: []rollout.Resource{"r"}},
-			Summary: rollout.Summary{Notes: []string{strings.Repeat("x", 3000)}}, Status: rollout.Succeeded, Started: at, Ended: at.Add(42 * time.Second),
+		j := journal.Journal{
+			ID: stamp + "-" + hash, Intent: journal.Intent{Kind: "ecs-deploy", Target: target, Resources: []journal.Resource{"r"}},
+			Summary: journal.Summary{Notes: []string{strings.Repeat("x", 3000)}}, Status: journal.Succeeded, Started: at, Ended: at.Add(42 * time.Second),
 		}
 		if i%7 == 6 {
-			j.Status = rollout.Failed
+			j.Status = journal.Failed
 		}
 		body, err := json.Marshal(j)
 		must(s, err)
@@ -165,7 +165,7 @@ func TestJSONEscapesWhatATerminalWouldActOn(t *testing.T) {
 		_, err := s.nap(0)
 		must(s, err)
 		out := s.expect(exitDone, "rollouts show last --json", `a\u009b2J\u202eb\u2066\u007f é`)
-		if got := decode[rollout.Journal](s, out.stdout).Operator; got != name {
+		if got := decode[journal.Journal](s, out.stdout).Operator; got != name {
 			s.Errorf("it decodes to %q", got)
 		}
 	})

@@ -3,12 +3,11 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fatih/color"
 
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -16,13 +15,13 @@ const stampLayout = "2006-01-02 15:04:05Z"
 
 func stamp(t time.Time) string { return t.UTC().Format(stampLayout) }
 
-func statusTone(s rollout.Status) color.Attribute {
+func statusTone(s journal.Status) color.Attribute {
 	switch s {
-	case rollout.Succeeded:
+	case journal.Succeeded:
 		return good
-	case rollout.Failed:
+	case journal.Failed:
 		return bad
-	case rollout.Paused, rollout.Interrupted, rollout.Abandoned:
+	case journal.Paused, journal.Interrupted, journal.Abandoned:
 		return caution
 	default:
 		return plain
@@ -31,11 +30,11 @@ func statusTone(s rollout.Status) color.Attribute {
 
 // resultLines words how a command left a rollout. The reason for a failure is
 // in the command's error.
-func resultLines(j *rollout.Journal) []line {
+func resultLines(j *journal.Journal) []line {
 	switch j.Status {
-	case rollout.Unneeded:
-		return append([]line{prose(plain, "Nothing to do: %s", j.Reason)}, noteLines(j.Notes)...)
-	case rollout.Planned:
+	case journal.Unneeded:
+		return append([]line{prose(plain, "Nothing to do: %s", j.Reason)}, noteLines(j.Summary)...)
+	case journal.Planned:
 		return planLines(j)
 	}
 	after := ""
@@ -47,12 +46,12 @@ func resultLines(j *rollout.Journal) []line {
 }
 
 // leftoverLines lists what is, or would be, for a person to tidy.
-func leftoverLines(j *rollout.Journal) []line {
-	if len(j.Leftovers) == 0 || j.Status == rollout.Interrupted || j.AwaitsApproval {
+func leftoverLines(j *journal.Journal) []line {
+	if len(j.Leftovers) == 0 || j.Status == journal.Interrupted || j.Phase == journal.AwaitingApproval {
 		return nil
 	}
 	lines := verbatim("Left to tidy:")
-	if j.Status == rollout.Paused {
+	if j.Status == journal.Paused {
 		lines = verbatim(usage.Leave(j.ID) + " would leave this to tidy:")
 	}
 	for _, left := range j.Leftovers {
@@ -61,12 +60,12 @@ func leftoverLines(j *rollout.Journal) []line {
 	return lines
 }
 
-func planLines(j *rollout.Journal) []line {
+func planLines(j *journal.Journal) []line {
 	lines := []line{prose(heading, "Plan: %s %s", j.Kind, j.Target)}
 	lines = slices.Concat(lines, summaryLines(j), field(plain, "note", j.Reason), verbatim(""))
 	for i, s := range j.Steps {
 		step := line{text: fmt.Sprintf("  %2d. %s", i+1, s.Says), fit: wrap, hang: 6}
-		if s.State != rollout.Pending {
+		if s.State != journal.Pending {
 			step.text += " (" + string(s.State) + ")"
 		}
 		lines = append(lines, step)
@@ -77,29 +76,27 @@ func planLines(j *rollout.Journal) []line {
 	return append(lines, verbatim("", "This was a dry run: nothing was changed.")...)
 }
 
-func openingLines(j *rollout.Journal) []line {
+func openingLines(j *journal.Journal) []line {
 	return append([]line{prose(heading, "Rollout %s: %s %s", j.ID, j.Kind, j.Target)}, summaryLines(j)...)
 }
 
-func summaryLines(j *rollout.Journal) []line {
-	return slices.Concat(field(plain, "from", j.From), field(plain, "to", j.To), noteLines(j.Notes))
+func summaryLines(j *journal.Journal) []line {
+	return slices.Concat(field(plain, "from", j.From), field(plain, "to", j.To), noteLines(j.Summary))
 }
 
 // noteLines puts the warnings last, where they are read.
-func noteLines(notes []string) []line {
-	var lines, warnings []line
-	for _, note := range notes {
-		if risk, warns := strings.CutPrefix(note, rollout.Warning); warns {
-			warnings = append(warnings, field(caution, "warning:", risk)...)
-		} else {
-			lines = append(lines, field(plain, "note", note)...)
-		}
+func noteLines(s journal.Summary) (lines []line) {
+	for _, note := range s.Notes {
+		lines = append(lines, field(plain, "note", note)...)
 	}
-	return append(lines, warnings...)
+	for _, risk := range s.Warnings {
+		lines = append(lines, field(caution, "warning:", risk)...)
+	}
+	return lines
 }
 
 // journalLines is all that history knows of a rollout.
-func journalLines(j *rollout.Journal) []line {
+func journalLines(j *journal.Journal) []line {
 	lines := openingLines(j)
 	add := func(name string, values ...string) { lines = append(lines, field(plain, name, values...)...) }
 	add("by", j.Operator)
@@ -119,7 +116,7 @@ func journalLines(j *rollout.Journal) []line {
 			add("holds", string(r))
 		}
 	}
-	if !j.Status.Finished() && j.Status != rollout.Running {
+	if !j.Status.Finished() && j.Status != journal.Running {
 		add("next", j.NextMoves())
 	}
 	lines = append(append(lines, leftoverLines(j)...), line{})
@@ -135,11 +132,11 @@ func journalLines(j *rollout.Journal) []line {
 	return lines
 }
 
-func recordLine(s rollout.StepRecord) line {
+func recordLine(s journal.StepRecord) line {
 	switch s.State {
-	case rollout.Done:
+	case journal.Done:
 		return stepLine(good, string(s.State), elapsed(s.Started, s.Ended), s.Says)
-	case rollout.Pending:
+	case journal.Pending:
 		return stepLine(aside, string(s.State), "", s.Says)
 	default:
 		return stepLine(caution, string(s.State), "", s.Says)
@@ -150,8 +147,8 @@ func stepLine(tone color.Attribute, state, took, says string) line {
 	return line{fmt.Sprintf("  %-7s %6s  %s", state, took, says), tone, wrap, 18}
 }
 
-func stepOutcome(s rollout.StepRecord) string {
-	if s.State == rollout.Done {
+func stepOutcome(s journal.StepRecord) string {
+	if s.State == journal.Done {
 		return "done in " + elapsed(s.Started, s.Ended)
 	}
 	return string(s.State)

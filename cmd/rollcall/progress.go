@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // watchRollout returns a listener that shows progress on stderr, until stop.
-func (a *app) watchRollout() (tell func(rollout.Event), stop func()) {
+func (a *app) watchRollout() (tell func(journal.Event), stop func()) {
 	if _, _, err := a.progressScreen(); err != nil {
 		return a.logEvent, func() {}
 	}
@@ -37,19 +37,19 @@ func (a *app) watchRollout() (tell func(rollout.Event), stop func()) {
 }
 
 // logEvent prints progress for a pipeline's log.
-func (a *app) logEvent(e rollout.Event) {
+func (a *app) logEvent(e journal.Event) {
 	var lines []line
 	switch e.Kind {
-	case rollout.Opened:
+	case journal.Opened:
 		lines = openingLines(e.Journal)
-	case rollout.StepBegan:
+	case journal.StepBegan:
 		lines = verbatim(fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text))
-	case rollout.StepEnded:
+	case journal.StepEnded:
 		lines = verbatim(fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step])))
-	case rollout.UndoBegan:
+	case journal.UndoBegan:
 		lines = verbatim("      " + undoWords(e.Journal))
-	case rollout.Stopped, rollout.Ended: // the command's result says how
-	case rollout.Waiting, rollout.Shown:
+	case journal.Stopped, journal.Ended: // the command's result says how
+	case journal.Waiting, journal.Shown:
 		if e.Text != "" {
 			lines = verbatim("      " + e.Text)
 		}
@@ -60,8 +60,8 @@ func (a *app) logEvent(e rollout.Event) {
 }
 
 // undoWords names only the step that failed. The cause is printed once, at the end.
-func undoWords(j *rollout.Journal) string {
-	if step, _, _ := strings.Cut(j.Cause, ":"); j.Undoing != rollout.Aborted {
+func undoWords(j *journal.Journal) string {
+	if step, _, _ := strings.Cut(j.Cause, ":"); j.Phase != journal.Aborting {
 		return "the step " + step + " failed, so undoing"
 	}
 	return "undoing: " + j.Cause
@@ -74,7 +74,7 @@ type board struct {
 	display func() display
 
 	mu             sync.Mutex
-	steps          []rollout.StepRecord
+	steps          []journal.StepRecord
 	step           int // the one under way, or -1
 	since          time.Time
 	doing, waiting string
@@ -82,25 +82,25 @@ type board struct {
 	drawn          int
 }
 
-func (b *board) tell(e rollout.Event) {
+func (b *board) tell(e journal.Event) {
 	b.update(func() {
 		if e.Journal != nil {
 			b.steps = slices.Clone(e.Journal.Steps)
 		}
 		switch e.Kind {
-		case rollout.Opened:
+		case journal.Opened:
 			b.keep, b.waiting = openingLines(e.Journal), ""
-		case rollout.StepBegan:
+		case journal.StepBegan:
 			b.step, b.since, b.doing, b.waiting = e.Step, time.Now(), e.Text, ""
-		case rollout.StepEnded:
+		case journal.StepEnded:
 			b.step, b.waiting = -1, ""
-		case rollout.Waiting:
+		case journal.Waiting:
 			b.waiting = e.Text
-		case rollout.Shown:
+		case journal.Shown:
 			b.keep = []line{prose(plain, "%s", e.Text)}
-		case rollout.UndoBegan:
+		case journal.UndoBegan:
 			b.keep = []line{prose(caution, "%s", undoWords(e.Journal))}
-		case rollout.Stopped, rollout.Ended:
+		case journal.Stopped, journal.Ended:
 			b.step, b.waiting = -1, ""
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -34,7 +35,7 @@ func (a *app) showCommand() *cobra.Command {
 				return err
 			}
 			err = history.ShowInterrupted(cmd.Context(), j)
-			return errors.Join(err, show(a, j.Public(), journalLines(j)))
+			return errors.Join(err, show(a, j, journalLines(j)))
 		},
 	}
 }
@@ -62,7 +63,7 @@ func (a *app) watchCommand() *cobra.Command {
 // lastRollout stands for the id of the newest.
 const lastRollout = "last"
 
-func (a *app) find(ctx context.Context, id string) (history rollout.History, j *rollout.Journal, err error) {
+func (a *app) find(ctx context.Context, id string) (history journal.History, j *journal.Journal, err error) {
 	switch _, history.Table, err = a.connect(ctx); {
 	case err != nil:
 	case id == lastRollout:
@@ -82,7 +83,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: "  rollcall rollouts resume 20300102-030405-3fa9c1",
 		Args:    oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
+			return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
 				return e.Resume(ctx, args[0])
 			})
 		},
@@ -103,7 +104,7 @@ func (a *app) abortCommand() *cobra.Command {
 	a.addNotifyFlag(cmd)
 	leave := cmd.Flags().Bool("leave", false, "undo nothing: close the rollout as it stands, and free its resources")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*rollout.Journal, error) {
+		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
 			if *leave {
 				return e.Abandon(ctx, args[0])
 			}
@@ -114,7 +115,7 @@ func (a *app) abortCommand() *cobra.Command {
 }
 
 func oneID(_ *cobra.Command, args []string) error {
-	if len(args) != 1 || !rollout.IsID(args[0]) {
+	if len(args) != 1 || !journal.IsID(args[0]) {
 		return usage.Errorf("name one rollout by its id, such as 20300102-030405-3fa9c1; `rollcall rollouts list` shows them")
 	}
 	return nil

@@ -11,25 +11,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
 type rolloutList struct {
-	Rollouts []rollout.Journal `json:"rollouts"`
+	Rollouts []journal.Journal `json:"rollouts"`
 	// More counts the older ones that --limit left out. With MoreAtLeast, there are others besides.
 	More        int      `json:"more,omitempty"`
 	MoreAtLeast bool     `json:"more_at_least,omitempty"`
 	Unreadable  []string `json:"unreadable,omitempty"`
 }
 
-var listedStatuses = []rollout.Status{
-	rollout.Running, rollout.Paused, rollout.Interrupted, rollout.Succeeded, rollout.Failed, rollout.Aborted, rollout.Abandoned,
+var listedStatuses = []journal.Status{
+	journal.Running, journal.Paused, journal.Interrupted, journal.Succeeded, journal.Failed, journal.Aborted, journal.Abandoned,
 }
 
 func (a *app) listCommand() *cobra.Command {
 	var (
-		filter   rollout.Filter
+		filter   journal.Filter
 		since    string
 		statuses []string
 	)
@@ -43,10 +43,10 @@ func (a *app) listCommand() *cobra.Command {
 				return usage.Errorf("--limit must be 0 or more")
 			}
 			for _, s := range statuses {
-				if !slices.Contains(listedStatuses, rollout.Status(s)) {
+				if !slices.Contains(listedStatuses, journal.Status(s)) {
 					return usage.Errorf("--status %q is not one of %s", s, listedStatuses)
 				}
-				filter.Statuses = append(filter.Statuses, rollout.Status(s))
+				filter.Statuses = append(filter.Statuses, journal.Status(s))
 			}
 			if cmd.Flags().Changed("since") {
 				age, err := parseAge(since)
@@ -59,7 +59,7 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			list, err := listRollouts(cmd.Context(), rollout.History{Table: table}, filter)
+			list, err := listRollouts(cmd.Context(), journal.History{Table: table}, filter)
 			if err != nil {
 				return err
 			}
@@ -83,9 +83,9 @@ func parseAge(written string) (time.Duration, error) {
 	return time.ParseDuration(written)
 }
 
-func listRollouts(ctx context.Context, history rollout.History, filter rollout.Filter) (rolloutList, error) {
+func listRollouts(ctx context.Context, history journal.History, filter journal.Filter) (rolloutList, error) {
 	found, err := history.Search(ctx, filter)
-	list := rolloutList{Rollouts: []rollout.Journal{}, More: found.More, MoreAtLeast: found.AtLeast}
+	list := rolloutList{Rollouts: []journal.Journal{}, More: found.More, MoreAtLeast: found.AtLeast}
 	for _, bad := range found.Damaged {
 		list.Unreadable = append(list.Unreadable, bad.Error())
 	}
@@ -93,7 +93,7 @@ func listRollouts(ctx context.Context, history rollout.History, filter rollout.F
 		list.Unreadable, err = append(list.Unreadable, err.Error()), nil
 	}
 	for _, j := range found.Rollouts {
-		list.Rollouts = append(list.Rollouts, j.Public())
+		list.Rollouts = append(list.Rollouts, *j)
 	}
 	return list, err
 }
@@ -117,7 +117,7 @@ func (l rolloutList) lines(d display) []line {
 		lines = verbatim(columns(rows)...)
 		lines[0].tone = heading
 		for i, j := range l.Rollouts {
-			if lines[i+1].fit = cut; j.Status != rollout.Succeeded {
+			if lines[i+1].fit = cut; j.Status != journal.Succeeded {
 				lines[i+1].tone = statusTone(j.Status)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
@@ -30,21 +31,21 @@ func (n *nap) Check() (rollout.Checked, error) {
 
 // napEngine also resumes that kind.
 func napEngine(opts rollout.Options) *rollout.Engine {
-	opts.Restore = func(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+	opts.Restore = func(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 		if j.Kind == "nap" {
-			return rollout.ReadState[nap](j)
+			return journal.ReadState[nap](j)
 		}
 		return kinds.Restore(s, j)
 	}
 	return rollout.New(opts)
 }
 
-func (*nap) Identify(context.Context) (rollout.Intent, error) {
-	return rollout.Intent{Kind: "nap", Target: "prod/api", Resources: []rollout.Resource{rollout.Service("prod", "api")}}, nil
+func (*nap) Identify(context.Context) (journal.Intent, error) {
+	return journal.Intent{Kind: "nap", Target: "prod/api", Resources: []journal.Resource{journal.Service("prod", "api")}}, nil
 }
 
 func (n *nap) Plan(context.Context) (rollout.Plan, error) {
-	return rollout.Plan{Summary: rollout.Summary{From: "api:1", To: "api:2\x1b[2J"}, Work: n}, nil
+	return rollout.Plan{Summary: journal.Summary{From: "api:1", To: "api:2\x1b[2J"}, Work: n}, nil
 }
 
 func (*nap) Inspect(context.Context) (rollout.Inspection, error) { return rollout.Inspection{}, nil }
@@ -88,8 +89,8 @@ func (s shell) stoppedNap() string {
 	time.Sleep(rollout.StaleFor) // or it would be stopped while it waits for the last rollout to show
 	s.interruptAfter = time.Second
 	out, err := s.nap(time.Minute, "--json")
-	j := decode[rollout.Journal](s, out.stdout)
-	if err == nil || j.Status != rollout.Interrupted || j.State != nil {
+	j := decode[journal.Journal](s, out.stdout)
+	if err == nil || j.Status != journal.Interrupted || j.State != nil {
 		s.Fatalf("got %s and %v", out.stdout, err)
 	}
 	s.has(err.Error(), "rollcall rollouts resume "+j.ID, "rollcall rollouts abort "+j.ID)
@@ -148,7 +149,7 @@ func TestRolloutsAreFinishedAndRemembered(t *testing.T) {
 		s.expect(exitDone, "rollouts list --target prod/api", id, "succeeded", "pipeline-7", "api:1 -> api:2", `sk="rubbish" is damaged`)
 		s.expect(exitDone, "rollouts list --target pi", "No rollouts")
 		list := decode[rolloutList](s, s.expect(exitDone, "rollouts list --target api --limit 2 --json").stdout)
-		if len(list.Rollouts) != 2 || list.Rollouts[0].Status != rollout.Abandoned || list.More != 1 || len(list.Unreadable) != 1 {
+		if len(list.Rollouts) != 2 || list.Rollouts[0].Status != journal.Abandoned || list.More != 1 || len(list.Unreadable) != 1 {
 			s.Errorf("got %+v", list)
 		}
 		s.expect(exitUsage, "rollouts show api", "by its id")

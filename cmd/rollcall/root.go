@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall/internal/buildinfo"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -63,7 +63,7 @@ func run(ctx context.Context, args []string, env environment) int {
 	if chosen, ok := errors.AsType[exitError](err); ok {
 		status = chosen.status
 	}
-	if status == exitFailed && ctx.Err() != nil && errors.Is(err, context.Canceled) && !is[*rollout.Error](err) {
+	if status == exitFailed && ctx.Err() != nil && errors.Is(err, context.Canceled) && !is[*journal.Error](err) {
 		err = errors.New("interrupted")
 	}
 	a.tell(errorLines(err)...)

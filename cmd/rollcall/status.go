@@ -14,7 +14,7 @@ import (
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/status"
 	"rollcall/internal/pace"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -23,14 +23,14 @@ import (
 type statusResult struct {
 	status.Report
 	// Rollouts are those that have not finished.
-	Rollouts []rollout.Journal `json:"rollouts,omitempty"`
+	Rollouts []journal.Journal `json:"rollouts,omitempty"`
 }
 
 // statusReader reads the fleets and the rollouts.
 type statusReader struct {
 	query    status.Query
 	fleets   *status.Reader
-	rollouts rollout.Unfinished
+	rollouts journal.Unfinished
 }
 
 func (r *statusReader) read(ctx context.Context) (result statusResult, err error) {
@@ -43,7 +43,7 @@ func (r *statusReader) read(ctx context.Context) (result statusResult, err error
 	}
 	for _, j := range unfinished {
 		if q := r.query; !q.Narrows() || j.Concerns(q.ScalingGroup, q.Cluster, "") {
-			result.Rollouts = append(result.Rollouts, j.Public())
+			result.Rollouts = append(result.Rollouts, *j)
 		}
 	}
 	return result, ctx.Err()
@@ -70,7 +70,7 @@ Then show each fleet and cluster, by Auto Scaling group. To act on readiness, us
 			query.Cluster = cloud.LastPart(query.Cluster)
 			reader := &statusReader{
 				query: query, fleets: status.NewReader(cfg, table, advice.New(cfg, table, a.profile)),
-				rollouts: rollout.Unfinished{History: rollout.History{Table: table}},
+				rollouts: journal.Unfinished{History: journal.History{Table: table}},
 			}
 			if watch {
 				return a.watchStatus(cmd.Context(), reader)

@@ -9,7 +9,7 @@ import (
 
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/inspect/status"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -101,7 +101,7 @@ func statusRows(r statusResult, q status.Query, d display) []row {
 		nodes = slices.Concat(nodes, explained(recent), explained(earlier))
 	}
 	for _, j := range r.Rollouts {
-		if j.Status == rollout.Running {
+		if j.Status == journal.Running {
 			running = append(running, rowOf(j.ID, line{}, prose(heading, "Rollout %s", unfinishedWords(&j))))
 		} else {
 			problems = append(problems, rowOf(j.ID, prose(bad, "Rollout %s", unfinishedWords(&j)), prose(plain, "  fix: %s", j.NextMoves())))
@@ -130,15 +130,15 @@ func statusRows(r statusResult, q status.Query, d display) []row {
 }
 
 // unfinishedWords says where a rollout stands, and what it has left so far.
-func unfinishedWords(j *rollout.Journal) string {
+func unfinishedWords(j *journal.Journal) string {
 	words := fmt.Sprintf("%s (%s %s, by %s) is %s", j.ID, j.Kind, j.Target, j.Operator, j.Status)
-	if i := slices.IndexFunc(j.Steps, func(s rollout.StepRecord) bool { return s.State != rollout.Done }); i >= 0 {
+	if i := slices.IndexFunc(j.Steps, func(s journal.StepRecord) bool { return s.State != journal.Done }); i >= 0 {
 		words += fmt.Sprintf(" at step %d of %d", i+1, len(j.Steps))
 	}
-	if j.Status == rollout.Paused {
+	if j.Status == journal.Paused {
 		words += ": " + text.Head(j.Reason, 200)
 	}
-	if j.Status != rollout.Running {
+	if j.Status != journal.Running {
 		words += ". No other rollout of " + j.Target + " can start"
 	}
 	if len(j.Leftovers) > 0 {

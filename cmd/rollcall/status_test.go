@@ -10,7 +10,7 @@ import (
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/status"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 )
@@ -133,5 +133,5 @@ func TestACancelledReplaceShowsInStatusAndDoctor(t *testing.T) {
 func (s shell) cancelReplace() (id string) {
 	s.Helper()
 	s.interruptAfter = 3 * time.Second
-	return decode[rollout.Journal](s, s.expect(exitFailed, "ecs replace --cluster prod --service api --task-definition api:2 --json").stdout).ID
+	return decode[journal.Journal](s, s.expect(exitFailed, "ecs replace --cluster prod --service api --task-definition api:2 --json").stdout).ID
 }

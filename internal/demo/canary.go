@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/gateway"
@@ -36,7 +37,7 @@ func playCanary(ctx context.Context, say narrator, s thumbsStage) (_ []Count, er
 		})
 	}})
 	options := narrated(sb, table, say)
-	options.Safeguards = rollout.Safeguards{Bake: time.Second, Alarms: []string{sample.Alarm}}
+	options.Safeguards = journal.Safeguards{Bake: time.Second, Alarms: []string{sample.Alarm}}
 	release := func(code string) error {
 		if err := os.WriteFile(filepath.Join(source, "main.py"), []byte(code), 0o600); err != nil {
 			return err

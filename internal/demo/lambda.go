@@ -8,7 +8,7 @@ import (
 
 	"rollcall/agent/config"
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/lambda"
@@ -55,7 +55,7 @@ func playLambda(ctx context.Context, say narrator, s thumbsStage) (_ []Count, er
 		Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact", Smoke: "{}", Timeout: timeLimit,
 	}
 	// release adds a file to the source, and returns how the rollout ended.
-	release := func(file string) rollout.Status {
+	release := func(file string) journal.Status {
 		if err := os.WriteFile(filepath.Join(source, file), []byte(file), 0o600); err != nil {
 			say("%v", err)
 		}
@@ -82,9 +82,9 @@ func playLambda(ctx context.Context, say narrator, s thumbsStage) (_ []Count, er
 	_, err = e.Start(ctx, lambdarelease.Rollback{Options: options})
 
 	counts := []Count{
-		{"releases that went live", oneIf(released == rollout.Succeeded && second != original), 1},
-		{"repeats that did nothing", oneIf(repeated == rollout.Unneeded), 1},
-		{"broken releases kept out", oneIf(broken == rollout.Failed && untouched), 1},
+		{"releases that went live", oneIf(released == journal.Succeeded && second != original), 1},
+		{"repeats that did nothing", oneIf(repeated == journal.Unneeded), 1},
+		{"broken releases kept out", oneIf(broken == journal.Failed && untouched), 1},
 		{"alias on the original code", oneIf(served() == original), 1},
 	}
 	sb.Do(func() {

@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 )
@@ -71,7 +72,7 @@ func (s *movedTag) push(content string) string {
 func (s *movedTag) deploy(ctx context.Context) error {
 	s.say("A schedule runs `rollcall ecs deploy --parameter %s`.", imagePointer)
 	j, err := s.engine.Start(ctx, ecsdeploy.Deploy{Options: s.target})
-	if err == nil && j.Status == rollout.Unneeded {
+	if err == nil && j.Status == journal.Unneeded {
 		s.say("Nothing to do: %s", j.Reason)
 	}
 	return err

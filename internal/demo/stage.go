@@ -7,6 +7,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 )
 
@@ -18,8 +19,8 @@ func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.En
 func narrated(sb *sandbox.Sandbox, table string, say narrator) rollout.Options {
 	return rollout.Options{
 		AWS: sb.Config(), Table: table, Operator: "demo", Poll: 100 * time.Millisecond, SettleScale: sample.SettleScale,
-		Tell: func(e rollout.Event) {
-			if e.Kind == rollout.StepBegan {
+		Tell: func(e journal.Event) {
+			if e.Kind == journal.StepBegan {
 				say("  [%d/%d] %s", e.Step+1, len(e.Journal.Steps), e.Text)
 			}
 		},

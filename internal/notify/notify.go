@@ -14,7 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -36,18 +36,18 @@ type Message struct {
 
 	Kind     string         `json:"kind"`
 	Target   string         `json:"target"`
-	Status   rollout.Status `json:"status"`
+	Status   journal.Status `json:"status"`
 	From     string         `json:"from,omitempty"`
 	To       string         `json:"to,omitempty"`
 	Reason   string         `json:"reason,omitempty"`
 	Serves   string         `json:"serves,omitempty"`
 	Operator string         `json:"operator"`
-	rollout.Job
+	journal.Job
 }
 
 // messageOf reports false for an event that is only progress.
-func messageOf(e rollout.Event) (Message, bool) {
-	if e.Kind != rollout.Opened && e.Kind != rollout.Stopped && e.Kind != rollout.Ended {
+func messageOf(e journal.Event) (Message, bool) {
+	if e.Kind != journal.Opened && e.Kind != journal.Stopped && e.Kind != journal.Ended {
 		return Message{}, false
 	}
 	j := e.Journal
@@ -56,11 +56,11 @@ func messageOf(e rollout.Event) (Message, bool) {
 		From: j.From, To: j.To, Reason: j.Reason, Serves: j.Serves, Operator: j.Operator, Job: j.Job,
 	}
 	switch {
-	case e.Kind == rollout.Opened && j.Writes > 1:
+	case e.Kind == journal.Opened && j.Writes > 1:
 		m.Event = "resumed"
-	case e.Kind == rollout.Opened:
+	case e.Kind == journal.Opened:
 		m.Event = "started"
-	case j.AwaitsApproval:
+	case j.Phase == journal.AwaitingApproval:
 		m.Event = "awaiting_approval"
 	}
 	words := fmt.Sprintf("%s %s: %s. From %s to %s, as rollout %s.",
@@ -68,7 +68,7 @@ func messageOf(e rollout.Event) (Message, bool) {
 	if j.Reason != "" {
 		words += " Reason: " + text.Head(j.Reason, 500) + "."
 	}
-	if e.Kind == rollout.Stopped {
+	if e.Kind == journal.Stopped {
 		words += " Next: " + j.NextMoves() + "."
 	}
 	// Unescaped, a name could mention a whole channel.
@@ -79,7 +79,7 @@ func messageOf(e rollout.Event) (Message, bool) {
 // CheckURL says what is wrong with a webhook's URL, without repeating it.
 func CheckURL(address string) error {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" {
-		return usage.Errorf("%s, or %s, must be an https:// or http:// URL", usage.Notify, rollout.NotifyVariable)
+		return usage.Errorf("%s, or %s, must be an https:// or http:// URL", usage.Notify, usage.NotifyVariable)
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func Start(client aws.HTTPClient, address string) *Notifier {
 }
 
 // Tell never blocks.
-func (n *Notifier) Tell(e rollout.Event) {
+func (n *Notifier) Tell(e journal.Event) {
 	if m, worthIt := messageOf(e); worthIt {
 		select {
 		case n.waiting <- m:

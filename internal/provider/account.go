@@ -19,7 +19,9 @@ import (
 	"rollcall/internal/notify"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/usage"
 )
 
 // ECS refills each group of read actions at 20 a second for the whole account, and the AWS provider
@@ -40,13 +42,13 @@ func newAccount(cfg aws.Config, s settings, getenv func(string) string) (*accoun
 		return nil, err
 	}
 	a := &account{
-		webhook: getenv(rollout.NotifyVariable), profile: s.Profile.ValueString(),
+		webhook: getenv(usage.NotifyVariable), profile: s.Profile.ValueString(),
 		options: rollout.Options{
 			AWS: paceECS(cfg), Table: cmp.Or(s.Table.ValueString(), getenv("ROLLCALL_TABLE"), store.DefaultName),
 			SettleScale: scale, Poll: time.Duration(min(scale, 1) * float64(rollout.DefaultPoll)),
 		},
 	}
-	a.options.Operator, a.options.Job = rollout.WhoRuns(getenv)
+	a.options.Operator, a.options.Job = journal.WhoRuns(getenv)
 	if a.webhook != "" {
 		err = notify.CheckURL(a.webhook)
 	}
@@ -79,9 +81,9 @@ func (a *account) assess(ctx context.Context, d rollout.Declaration) (rollout.As
 
 // apply reports the warnings of each rollout's plan, since Terraform shows no progress.
 func (a *account) apply(
-	ctx context.Context, d rollout.Declaration, g rollout.Safeguards, diags *diag.Diagnostics,
+	ctx context.Context, d rollout.Declaration, g journal.Safeguards, diags *diag.Diagnostics,
 ) (rollout.Assessment, error) {
-	opts, post := a.options, func(rollout.Event) {}
+	opts, post := a.options, func(journal.Event) {}
 	if a.webhook != "" {
 		notifier := notify.Start(http.DefaultClient, a.webhook)
 		post = notifier.Tell
@@ -91,24 +93,22 @@ func (a *account) apply(
 			}
 		}()
 	}
-	opts.Safeguards, opts.Tell = g, func(e rollout.Event) {
+	opts.Safeguards, opts.Tell = g, func(e journal.Event) {
 		post(e)
-		if e.Kind != rollout.Opened {
+		if e.Kind != journal.Opened {
 			return
 		}
-		for _, note := range e.Journal.Notes {
-			if warning, isWarning := strings.CutPrefix(note, rollout.Warning); isWarning {
-				diags.AddWarning("About rollout "+e.Journal.ID, sentence(warning))
-			}
+		for _, warning := range e.Journal.Warnings {
+			diags.AddWarning("About rollout "+e.Journal.ID, sentence(warning))
 		}
 	}
 	return kinds.NewEngine(opts).Apply(ctx, d)
 }
 
 // unfinished reads only the table, so that a destroy works whatever else has gone.
-func (a *account) unfinished(ctx context.Context, goal rollout.Goal) (*rollout.Journal, error) {
+func (a *account) unfinished(ctx context.Context, goal rollout.Goal) (*journal.Journal, error) {
 	history, _, err := kinds.NewEngine(a.options).History().List(ctx, goal.Target())
-	if i := slices.IndexFunc(history, func(j *rollout.Journal) bool { return !j.Status.Finished() }); i >= 0 {
+	if i := slices.IndexFunc(history, func(j *journal.Journal) bool { return !j.Status.Finished() }); i >= 0 {
 		return history[i], nil
 	}
 	if _, gone := errors.AsType[*store.MissingTableError](err); gone {

@@ -7,7 +7,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/batch"
 )
 
@@ -57,7 +57,7 @@ func TestAThirdEnvironmentAfterAnInterruptedHandover(t *testing.T) {
 				h.config["environment"] = "second"
 				h.interrupt("UpdateComputeEnvironment", time.Second)
 				if history, _, err := h.cli.Engine().History().List(h.Context(), ""); resumed {
-					h.cli.Resume(must(history, err)[0], rollout.Succeeded)
+					h.cli.Resume(must(history, err)[0], journal.Succeeded)
 				}
 				h.config["environment"] = "third"
 				h.converges()

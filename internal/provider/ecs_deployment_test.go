@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
@@ -94,7 +95,7 @@ func (a api) deployments() int {
 func (a api) rollBack() {
 	j := a.cli.Run(func() rollout.Request {
 		return kinds.ECSRollback(ecsdeploy.Rollback{Options: ecsdeploy.Options{Service: ecsservice.Name{Cluster: "prod", Service: "api"}}})
-	}, rollout.Succeeded)
+	}, journal.Succeeded)
 	if notes := strings.Join(j.Notes, "\n"); strings.Contains(notes, "Terraform") {
 		a.Errorf("the rollback warns:\n%s", notes)
 	}
@@ -221,7 +222,7 @@ func TestTheCommandLineCanFinishAnApplyAndRollItBack(t *testing.T) {
 		a.config["task_definition"] = "api:2"
 		a.interrupt("UpdateService", time.Second)
 		history, _, err := a.cli.Engine().History().List(a.Context(), "prod/api")
-		a.cli.Resume(must(history, err)[0], rollout.Succeeded)
+		a.cli.Resume(must(history, err)[0], journal.Succeeded)
 		a.rollBack()
 		a.converges("was rolled back")
 		a.runs(a.first)
@@ -234,9 +235,9 @@ func TestAnApplyLeavesAPersonsRolloutToThem(t *testing.T) {
 		a.cli.Safeguards.Approve = true
 		j := a.cli.Run(func() rollout.Request {
 			return ecsdeploy.Deploy{Options: ecsdeploy.Options{Service: ecsservice.Name{Cluster: "prod", Service: "api"}}}
-		}, rollout.Paused)
+		}, journal.Paused)
 		a.expect(a.apply(), "ERROR", j.ID, "approve it with")
-		a.cli.Resume(j, rollout.Succeeded)
+		a.cli.Resume(j, journal.Succeeded)
 		a.converges("no changes")
 		a.runs(second)
 	})

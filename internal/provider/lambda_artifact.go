@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 )
 
@@ -58,7 +59,7 @@ func (m *lambdaArtifact) Declare(prior *lambdaArtifact) (rollout.Goal, time.Dura
 	return g, 0
 }
 
-func (*lambdaArtifact) Safeguards() (none rollout.Safeguards) { return none }
+func (*lambdaArtifact) Safeguards() (none journal.Safeguards) { return none }
 
 func (m *lambdaArtifact) Results(goal rollout.Goal, _ rollout.Assessment, remembered *memory) {
 	// A refresh leaves the key alone, so that the plan shows the old one beside the new.

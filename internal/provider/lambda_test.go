@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/lambda"
 	"rollcall/internal/sandbox/s3"
@@ -71,7 +72,7 @@ func (f thumbs) resize(memory int) {
 func (f thumbs) rollBack() {
 	f.cli.Run(func() rollout.Request {
 		return lambdarelease.Rollback{Options: lambdarelease.Options{Function: "thumbs"}}
-	}, rollout.Succeeded)
+	}, journal.Succeeded)
 }
 
 func TestCodeThenSettingsThenALabel(t *testing.T) {

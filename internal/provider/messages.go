@@ -13,6 +13,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -75,7 +76,7 @@ func (p *problem) report(diags *diag.Diagnostics, summary string) {
 // failure says which rollout it was, why it failed, what serves now, and what to do.
 func failure(err error, a rollout.Assessment, retry string) *problem {
 	p := problemOf(err)
-	if stopped, began := errors.AsType[*rollout.Error](err); began {
+	if stopped, began := errors.AsType[*journal.Error](err); began {
 		next := forTerraform.Replace(stopped.Next)
 		if stopped.Journal.Blame != "" && stopped.Journal.Status.Finished() {
 			next = retry

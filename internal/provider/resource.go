@@ -24,6 +24,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // model is a resource's arguments and results.
@@ -31,7 +32,7 @@ type model[M any] interface {
 	*M
 	// Declare returns the goal. The prior state is nil for a new resource, and is the model itself in a refresh.
 	Declare(prior *M) (rollout.Goal, time.Duration)
-	Safeguards() rollout.Safeguards
+	Safeguards() journal.Safeguards
 	// Results copies in what the goal has seen. The memory gets what an apply would ship.
 	Results(rollout.Goal, rollout.Assessment, *memory)
 	// Expect sets the results for a plan that has something to do. The memory is nil if it is out of date.
@@ -80,7 +81,7 @@ func (r *declared[M, P]) ValidateConfig(ctx context.Context, req resource.Valida
 	goal, _ := P(&m).Declare(nil)
 	_, err := goal.Names()
 	if err == nil {
-		_, _, err = P(&m).Safeguards().Checked()
+		_, _, err = P(&m).Safeguards().Normalized()
 	}
 	if err != nil {
 		problemOf(err).report(&resp.Diagnostics, "Invalid value")

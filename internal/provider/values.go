@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // name stands a sound name in for one that is unknown, so that the other arguments can still be checked.
@@ -109,8 +110,8 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 	return own
 }
 
-func (w *watched) Safeguards() rollout.Safeguards {
-	return rollout.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
+func (w *watched) Safeguards() journal.Safeguards {
+	return journal.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
 }
 
 func (w *watched) record(a rollout.Assessment) {

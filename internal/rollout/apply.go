@@ -68,11 +68,11 @@ func (e *Engine) ready(ctx context.Context, d Declaration) (Assessment, error) {
 // One that a person began is theirs to end.
 func (e *Engine) end(ctx context.Context, a Assessment) error {
 	j, to := a.Unfinished, abort
-	wanted := j.Attempt == a.attempt && j.Undoing == ""
+	wanted := j.Attempt == a.attempt && !j.Phase.Undoes()
 	if j.Attempt == "" {
 		return fmt.Errorf("rollout %s (%s, by %s) has not ended: wait for it, or %s", j.ID, j.Kind, j.Operator, j.NextMoves())
 	}
-	if wanted || j.Committed {
+	if wanted || j.Phase.PastCommit() {
 		to = resume
 	}
 	j, err := e.takeUp(ctx, j.ID, to)

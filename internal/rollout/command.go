@@ -6,17 +6,15 @@ import (
 
 	"rollcall/internal/shell"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
-
-// NotifyVariable holds the webhook's URL, which is a secret.
-const NotifyVariable = "ROLLCALL_NOTIFY"
 
 // keptLines bounds what is shown of a check's output.
 const keptLines = 20
 
 // runCommand runs a shell command, and returns the end of its output. The variables are never part of the command.
 func runCommand(ctx context.Context, command string, variables []string) (lines []string, _ error) {
-	environ := shell.Environ(NotifyVariable)
+	environ := shell.Environ(usage.NotifyVariable)
 	for _, v := range variables {
 		environ = append(environ, text.Line(v))
 	}

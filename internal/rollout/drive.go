@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/pace"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -25,66 +25,74 @@ func (r *Run) run(interrupt context.Context) error {
 	}
 	r.session.running.Store(r.locks)
 	defer r.session.running.Store(nil)
-	r.tell(Opened, "")
+	r.tell(journal.Opened, "")
 
-	j, steps := r.journal, r.steps()
-	var failure error
-	if j.Repeats != "" {
-		return r.stop(interrupt, r.undoPart(steps))
+	steps := r.steps()
+	if r.journal.Phase.Undoes() {
+		return r.undo(interrupt, steps, nil)
 	}
-	if j.Undoing == "" {
-		if failure = r.forward(steps); failure == nil {
-			return r.end(Succeeded, "")
-		}
-		j.noteDetails(failure)
-		if step := steps[r.step]; j.Committed && step.RepeatFrom != "" && !r.halts(failure) {
-			j.Repeats, j.Cause = step.RepeatFrom, text.Head(step.Name+": "+cloud.Explain(failure), maxReason)
-			return r.stop(interrupt, r.undoPart(steps))
-		}
-		// A rollback that is committed only by KeepRollback may yet fail or be displaced. Its undo decides again.
-		kept := steps[r.step].Commit && j.Steps[r.step].State != Done
-		if j.Committed && !kept || r.halts(failure) {
-			return r.stop(interrupt, failure)
-		}
-		j.Committed = false
-		j.Undoing, j.Cause = Failed, text.Head(steps[r.step].Name+": "+cloud.Explain(failure), maxReason)
-		if blame, ok := errors.AsType[blameError](failure); ok {
+	failure := r.forward(steps)
+	if failure == nil {
+		return r.end(journal.Succeeded, "")
+	}
+	r.noteFailure(failure)
+	if r.halts(failure) || !r.turnBack(steps, failure) {
+		return r.stop(interrupt, failure)
+	}
+	return r.undo(interrupt, steps, failure)
+}
+
+// turnBack chooses how much a failure undoes. It reports false if nothing can be undone.
+func (r *Run) turnBack(steps []Step, failure error) bool {
+	j, step := r.journal, steps[r.step]
+	// A rollback that is committed only by its undo's refusal may yet fail or be displaced. Its undo decides again.
+	beforeCommit := step.Commit && j.Steps[r.step].State != journal.Done
+	switch stage := stageOf(steps, r.step); {
+	case stage > 0:
+		j.Phase, j.Stage = journal.UndoingStage, steps[stage].Name
+	case j.Phase == journal.Committed && !beforeCommit:
+		return false
+	default:
+		j.Phase = journal.Failing
+		if blame, found := errors.AsType[blameError](failure); found {
 			j.Blame = text.Head(cloud.Explain(blame), maxEntry)
 		}
 	}
-	r.tell(UndoBegan, j.Cause)
-	switch err := r.backward(steps, 0); {
+	j.Cause = text.Head(step.Name+": "+cloud.Explain(failure), maxReason)
+	return true
+}
+
+// undo takes back the whole rollout, and ends it; or one stage, and pauses. The failure is nil if it came in an earlier run.
+func (r *Run) undo(interrupt context.Context, steps []Step, failure error) error {
+	j := r.journal
+	first := 0
+	if j.Phase == journal.UndoingStage {
+		first = slices.IndexFunc(steps, func(s Step) bool { return s.Name == j.Stage })
+	}
+	if first < 0 {
+		return r.stop(interrupt, Pause("its journal names no step %q: mend the record", j.Stage))
+	}
+	r.tell(journal.UndoBegan, j.Cause)
+	switch err := r.backward(steps, first); {
 	case errors.Is(err, ErrCommitted):
 		cause := fmt.Errorf("%s; but a rollback does not return to the version that it has left, so %w", j.Cause, err)
-		j.Committed, j.Undoing, j.Cause, j.Blame = true, "", "", ""
+		j.Phase, j.Cause, j.Blame = journal.Committed, "", ""
 		return r.stop(interrupt, cause)
 	case err != nil:
 		return r.stop(interrupt, fmt.Errorf("%s; then, undoing %s: %w", j.Cause, steps[r.step].Name, err))
+	case j.Phase == journal.UndoingStage:
+		for i := first; i < len(j.Steps); i++ {
+			j.Steps[i].State = journal.Pending
+		}
+		pause := Pause("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Stage)
+		j.Phase, j.Stage, j.Cause = journal.Committed, "", ""
+		return r.stop(interrupt, pause)
 	}
 	r.inspect()
-	if err := r.end(j.Undoing, j.Cause); err != nil {
+	if err := r.end(j.Phase.UndoneAs(), j.Cause); err != nil {
 		return err
 	}
-	return j.failure(failure, j.Reason)
-}
-
-// undoPart undoes the steps back to the one that the journal Repeats. Its error is the pause that follows.
-func (r *Run) undoPart(steps []Step) error {
-	j := r.journal
-	from := slices.IndexFunc(steps, func(s Step) bool { return s.Name == j.Repeats })
-	if from < 0 {
-		return Pause("its journal names no step %q: mend the record", j.Repeats)
-	}
-	r.tell(UndoBegan, j.Cause)
-	if err := r.backward(steps, from); err != nil {
-		return fmt.Errorf("%s; then, undoing %s: %w", j.Cause, steps[r.step].Name, err)
-	}
-	for i := from; i < len(j.Steps); i++ {
-		j.Steps[i].State = Pending
-	}
-	pause := Pause("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Repeats)
-	j.Repeats, j.Cause = "", ""
-	return pause
+	return j.Failure(failure, j.Reason)
 }
 
 // halts reports whether an error stops the rollout where it is. An undo would be
@@ -97,19 +105,21 @@ func (r *Run) halts(err error) bool {
 func (r *Run) forward(steps []Step) error {
 	for r.step = range steps {
 		step, record := steps[r.step], &r.journal.Steps[r.step]
-		r.repeatable = step.RepeatFrom != ""
-		if record.State != Done {
-			if record.State != Begun {
-				record.State, record.Started = Begun, now()
+		r.inStage = stageOf(steps, r.step) > 0
+		if record.State != journal.Done {
+			if record.State != journal.Begun {
+				record.State, record.Started = journal.Begun, now()
 			}
 			// This one write also holds the last step's result.
 			if err := r.perform(step.Says, step.do); err != nil {
 				return err
 			}
-			record.State, record.Ended = Done, now()
-			r.tell(StepEnded, "")
+			record.State, record.Ended = journal.Done, now()
+			r.tell(journal.StepEnded, "")
 		}
-		r.journal.Committed = r.journal.Committed || step.Commit
+		if step.Commit {
+			r.journal.Phase = journal.Committed
+		}
 	}
 	return r.confirm()
 }
@@ -128,7 +138,7 @@ func (r *Run) confirm() error {
 	if len(r.journal.Steps) == 0 {
 		return nil
 	}
-	r.journal.Committed = true
+	r.journal.Phase, r.inStage = journal.Committed, false
 	return r.Wait(r.locks.ctx, "in place", 0, func(ctx context.Context) (Move, error) {
 		seen, err := r.work.Inspect(ctx)
 		if err == nil && seen.Missing != "" {
@@ -145,11 +155,11 @@ func (r *Run) backward(steps []Step, downTo int) error {
 	r.settled = r.session.readableAt()
 	for r.step = range slices.Backward(steps) {
 		step, record := steps[r.step], &r.journal.Steps[r.step]
-		if !record.State.hadEffect() || r.step < downTo {
+		if !record.State.HadEffect() || r.step < downTo {
 			continue
 		}
 		if step.Undo == nil {
-			record.State = Undone
+			record.State = journal.Undone
 			continue
 		}
 		err := r.perform("undo: "+step.Says, func(ctx context.Context, r *Run) error {
@@ -166,8 +176,8 @@ func (r *Run) backward(steps []Step, downTo int) error {
 		if err != nil {
 			return err
 		}
-		record.State = Undone
-		r.tell(StepEnded, "")
+		record.State = journal.Undone
+		r.tell(journal.StepEnded, "")
 	}
 	return nil
 }
@@ -178,7 +188,7 @@ func (r *Run) perform(says string, act func(context.Context, *Run) error) error 
 		return err
 	}
 	r.waiting = ""
-	r.tell(StepBegan, says)
+	r.tell(journal.StepBegan, says)
 	ctx := r.locks.ctx
 	retry := pace.Backoff{Min: r.session.engine.opts.Poll, Max: 8 * r.session.engine.opts.Poll}
 	var failingSince time.Time
@@ -186,7 +196,7 @@ func (r *Run) perform(says string, act func(context.Context, *Run) error) error 
 		began := time.Now()
 		err := act(ctx, r)
 		if err == nil {
-			r.journal.unmark(func(m Mark) bool { return strings.HasPrefix(m.Name, toldPrefix) })
+			r.journal.Marks.DeletePrefix(toldPrefix)
 			return r.awaitLanding(ctx)
 		}
 		if failingSince.IsZero() || time.Since(began) > outagePatience {

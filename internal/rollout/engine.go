@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -20,21 +21,21 @@ type Options struct {
 	Table string
 	// Operator names the user, for history and for anyone who finds a lease held.
 	Operator string
-	Job      Job
+	Job      journal.Job
 	// Poll is how often waits look at AWS.
 	Poll time.Duration
 	// SettleScale multiplies the times for which a rollout waits to be sure, such as the
 	// search for an unanswered request. Only a stand-in for AWS can do with less than 1.
 	SettleScale float64
 	// Safeguards are for the rollouts that it starts. One that it resumes has its own.
-	Safeguards Safeguards
+	Safeguards journal.Safeguards
 	// Check is a shell command, which a rollout that it starts must pass. A resume needs it again.
 	Check string
 	// Restore makes a stored rollout's Work, or returns nil if this build has no
 	// such kind. Without it nothing can be resumed.
-	Restore func(*Session, *Journal) (Work, error)
+	Restore func(*Session, *journal.Journal) (Work, error)
 	// Tell, which may be nil, gets progress. Rollouts that run at once call it at once.
-	Tell func(Event)
+	Tell func(journal.Event)
 	// Ask puts a plan's Doubt to a person, and reports whether to go on. If it is nil, the rollout goes on.
 	Ask func(ctx context.Context, question string) bool
 }
@@ -64,7 +65,7 @@ type Engine struct {
 // New makes no call.
 func New(opts Options) *Engine {
 	opts.AWS = cloud.MarkCredentialErrors(cloud.WithTimeout(opts.AWS, cloud.CallTimeout))
-	opts.Operator = text.Head(cmp.Or(opts.Operator, "unknown"), maxOperator)
+	opts.Operator = text.Head(cmp.Or(opts.Operator, "unknown"), journal.MaxOperator)
 	opts.Safeguards.Check = opts.Check != ""
 	if opts.Poll <= 0 {
 		opts.Poll = DefaultPoll
@@ -76,6 +77,6 @@ func New(opts Options) *Engine {
 }
 
 // History reads the engine's table.
-func (e *Engine) History() History { return History{e.table} }
+func (e *Engine) History() journal.History { return journal.History{Table: e.table} }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
@@ -41,11 +42,11 @@ func TestFailureIsUndone(t *testing.T) {
 		j, err := a.start(t.Context(), "first")
 		says(t, err, "was undone", "prove: it is broken")
 		a.original()
-		var states []rollout.StepState
-		for _, s := range a.stored(j, rollout.Failed).Steps {
+		var states []journal.StepState
+		for _, s := range a.stored(j, journal.Failed).Steps {
 			states = append(states, s.State)
 		}
-		if want := []rollout.StepState{rollout.Undone, rollout.Undone, rollout.Undone, rollout.Pending}; !slices.Equal(states, want) {
+		if want := []journal.StepState{journal.Undone, journal.Undone, journal.Undone, journal.Pending}; !slices.Equal(states, want) {
 			t.Errorf("steps are %v, want %v", states, want)
 		}
 	})
@@ -59,7 +60,7 @@ func TestFailurePastTheCommitPointPauses(t *testing.T) {
 		}
 		j, err := a.start(t.Context(), "first")
 		says(t, err, "autoscaling:UpdateAutoScalingGroup", "rollouts resume")
-		a.stored(j, rollout.Paused)
+		a.stored(j, journal.Paused)
 		if _, err := a.engine("second").Abort(t.Context(), j.ID); !errors.Is(err, rollout.ErrCommitted) {
 			t.Errorf("abort: %v", err)
 		}
@@ -92,7 +93,7 @@ func TestPauseKeepsResourcesAndRenewsDeadlines(t *testing.T) {
 		a.proof = until(time.Now().Add(time.Minute))
 		_, err = a.start(t.Context(), "second")
 		must(t, err)
-		a.stored(j, rollout.Succeeded)
+		a.stored(j, journal.Succeeded)
 		a.finished()
 	})
 }
@@ -104,7 +105,7 @@ func TestDeadlineOutlastsACrash(t *testing.T) {
 		lift := a.Inject(gateway.Fault{Failure: gateway.Drop, When: func(c gateway.Call) bool { return c.At.Sub(began) > waitLimit/2 }})
 		j, _ := a.start(t.Context(), "first")
 		lift()
-		a.stored(j, rollout.Running)
+		a.stored(j, journal.Running)
 		_, err := a.engine("second").Resume(t.Context(), j.ID)
 		says(t, err, "still waiting after 10m0s: the proof")
 		if took := time.Since(began); took < waitLimit || took > waitLimit+2*poll {
@@ -167,7 +168,7 @@ func TestLostLeaseStopsWrites(t *testing.T) {
 		j, err := e.Start(t.Context(), g)
 		says(t, err, "leases could not be renewed")
 		a.sized(2, 6)
-		a.stored(j, rollout.Running)
+		a.stored(j, journal.Running)
 	})
 }
 
@@ -200,7 +201,7 @@ func TestAbandonUndoesNothingAndFreesResources(t *testing.T) {
 		j := a.interrupted(time.Second)
 		_, err := a.engine("second").Abandon(t.Context(), j.ID)
 		must(t, err)
-		a.stored(j, rollout.Abandoned)
+		a.stored(j, journal.Abandoned)
 		a.sized(2, 6)
 		a.proof = nil
 		_, err = a.start(t.Context(), "second")
@@ -212,7 +213,7 @@ func TestAbandonUndoesNothingAndFreesResources(t *testing.T) {
 func TestMissingTableNamesInit(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
 		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "absent", Poll: poll})
-		for _, run := range []func(context.Context, rollout.Request) (*rollout.Journal, error){e.Start, e.DryRun} {
+		for _, run := range []func(context.Context, rollout.Request) (*journal.Journal, error){e.Start, e.DryRun} {
 			_, err := run(t.Context(), &grow{})
 			if _, ok := errors.AsType[*store.MissingTableError](err); !ok {
 				t.Errorf("got %v", err)
@@ -229,7 +230,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 		g := &grow{}
 		j, err := e.DryRun(t.Context(), g)
 		must(t, err)
-		if j.Status != rollout.Planned || len(j.Steps) != 4 || j.To != "2" || len(j.Resources) != 2 {
+		if j.Status != journal.Planned || len(j.Steps) != 4 || j.To != "2" || len(j.Resources) != 2 {
 			t.Errorf("got the plan %+v", j)
 		}
 		says(t, g.setDesired(t.Context(), 0), "outside a rollout's steps")
@@ -287,7 +288,7 @@ func TestALocalFailureIsNamedAtOnce(t *testing.T) {
 }
 
 func TestAWaitOutlastsAnOutageOfThreeMinutesAndNoLonger(t *testing.T) {
-	for outage, want := range map[time.Duration]rollout.Status{2 * time.Minute: rollout.Succeeded, 5 * time.Minute: rollout.Paused} {
+	for outage, want := range map[time.Duration]journal.Status{2 * time.Minute: journal.Succeeded, 5 * time.Minute: journal.Paused} {
 		t.Run(outage.String(), func(t *testing.T) {
 			inAccount(t, func(t *testing.T, a *account) {
 				g := &grow{}

@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/caller"
+	"rollcall/internal/rollout/journal"
 )
 
 // Goal is a state that a caller declares, as Terraform does, in place of giving a command.
@@ -60,9 +61,9 @@ type Assessment struct {
 	Target string
 	Comparison
 	// Unfinished is the target's rollout that has not ended, and Last the newest that has served. Either may be nil.
-	Unfinished, Last *Journal
+	Unfinished, Last *journal.Journal
 	// Failed is the last attempt, if that was at this very declaration, and proved it bad.
-	Failed *Journal
+	Failed *journal.Journal
 	Terms
 
 	attempt string
@@ -106,8 +107,8 @@ func (e *Engine) Assess(ctx context.Context, d Declaration) (Assessment, error) 
 }
 
 // judge takes the target's history, newest first.
-func (d Declaration) judge(c Comparison, history []*Journal) Assessment {
-	newest := func(match func(*Journal) bool) *Journal {
+func (d Declaration) judge(c Comparison, history []*journal.Journal) Assessment {
+	newest := func(match func(*journal.Journal) bool) *journal.Journal {
 		if i := slices.IndexFunc(history, match); i >= 0 {
 			return history[i]
 		}
@@ -115,19 +116,19 @@ func (d Declaration) judge(c Comparison, history []*Journal) Assessment {
 	}
 	a := Assessment{
 		Target: d.Goal.Target(), Comparison: c, attempt: fmt.Sprintf("%.8x", sha256.Sum256([]byte(d.Inputs+"\n"+c.Version))),
-		Unfinished: newest(func(j *Journal) bool { return !j.Status.Finished() }),
-		Last:       newest(func(j *Journal) bool { return j.Status == Succeeded }),
+		Unfinished: newest(func(j *journal.Journal) bool { return !j.Status.Finished() }),
+		Last:       newest(func(j *journal.Journal) bool { return j.Status == journal.Succeeded }),
 	}
 	if len(history) > 0 {
 		a.settled = history[0].Settled
 	}
 	// A rollout that the command line finished has reached the goal, though its caller has yet to hear of that.
 	reached := false
-	tried := newest(func(j *Journal) bool {
-		return j.Attempt != "" && (j.Status == Succeeded || j.Status.Finished() && j.Blame != "")
+	tried := newest(func(j *journal.Journal) bool {
+		return j.Attempt != "" && (j.Status == journal.Succeeded || j.Status.Finished() && j.Blame != "")
 	})
 	if tried != nil && tried.Attempt == a.attempt {
-		if reached = tried.Status == Succeeded; !reached && (c.Differs != "" || a.Last == nil || a.Last.ID < tried.ID) {
+		if reached = tried.Status == journal.Succeeded; !reached && (c.Differs != "" || a.Last == nil || a.Last.ID < tried.ID) {
 			a.Failed = tried
 		}
 	}

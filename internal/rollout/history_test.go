@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
 )
@@ -47,7 +47,7 @@ func TestFormat1StillResumes(t *testing.T) {
 		j, err := a.engine("second").Resume(t.Context(), id)
 		says(t, err, "still waiting")
 		a.original()
-		j = a.stored(j, rollout.Failed)
+		j = a.stored(j, journal.Failed)
 		if took := j.Ended.Sub(j.Started); took.Round(time.Minute) != 3*time.Minute || j.Operator != "ci@runner" || j.From != "1" || len(j.Notes) != 1 || len(j.Log) != 2 {
 			t.Errorf("after %s, got %+v", took, j)
 		}
@@ -84,8 +84,8 @@ func TestUnreadableJournalIsKeptAndBlocksItsTarget(t *testing.T) {
 
 func TestShowInterrupted(t *testing.T) {
 	inAccount(t, func(t *testing.T, a *account) {
-		history := rollout.History{Table: a.table}
-		shows := func(j rollout.Journal, want rollout.Status) {
+		history := journal.History{Table: a.table}
+		shows := func(j journal.Journal, want journal.Status) {
 			t.Helper()
 			if err := history.ShowInterrupted(t.Context(), &j); err != nil || j.Status != want {
 				t.Errorf("shown as %s, want %s: %v", j.Status, want, err)
@@ -101,15 +101,15 @@ func TestShowInterrupted(t *testing.T) {
 		journals, _, err := history.List(t.Context(), group)
 		must(t, err)
 		running := *journals[0]
-		shows(running, rollout.Running)
+		shows(running, journal.Running)
 
 		lift := a.Inject(gateway.Fault{Operation: "UpdateItem", Failure: gateway.Drop})
 		says(t, <-ended, "interrupted")
 		lift()
-		shows(running, rollout.Interrupted)
+		shows(running, journal.Interrupted)
 
 		_, err = a.engine("second").Abort(t.Context(), running.ID)
 		must(t, err)
-		shows(running, rollout.Aborted)
+		shows(running, journal.Aborted)
 	})
 }

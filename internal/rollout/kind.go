@@ -13,21 +13,9 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
-
-// Resource is the canonical name of something that a rollout changes. One
-// rollout at a time holds it, whatever its kind.
-type Resource string
-
-// Service names an ECS service. It takes names, not ARNs, as do the others.
-func Service(cluster, name string) Resource { return Resource("ecs-service:" + cluster + "/" + name) }
-
-// ScalingGroup names an Auto Scaling group.
-func ScalingGroup(name string) Resource { return Resource("autoscaling-group:" + name) }
-
-// Function names a Lambda function, with its versions and aliases.
-func Function(name string) Resource { return Resource("lambda-function:" + name) }
 
 // Request is what a caller asks for: a plain value, with names as the user gave them.
 type Request interface {
@@ -56,7 +44,7 @@ func CheckTimeout(timeout time.Duration) (time.Duration, error) {
 // Planner turns a request into a plan. Neither method can write to AWS.
 type Planner interface {
 	// Identify says what the request is about. It must also work while a rollout is half done.
-	Identify(ctx context.Context) (Intent, error)
+	Identify(ctx context.Context) (journal.Intent, error)
 	// Plan reads AWS and refuses what could not end well. The leases are already
 	// held, except in a dry run.
 	Plan(ctx context.Context) (Plan, error)
@@ -70,9 +58,9 @@ type Replanner interface {
 
 // Plan is what a request comes to.
 type Plan struct {
-	Summary
+	journal.Summary
 	// Resources adds any that Identify could not know of.
-	Resources []Resource
+	Resources []journal.Resource
 	// Work is nil if there is nothing to do, and Unneeded then says why.
 	Work     Work
 	Unneeded string

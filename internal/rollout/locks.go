@@ -10,18 +10,12 @@ import (
 	"rollcall/internal/fleet/lease"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
+	"rollcall/internal/rollout/journal"
 )
-
-// leaseTTL is also how long a command watches a held lease before taking over.
-const leaseTTL = 15 * time.Second
-
-func leaseKey(r Resource) store.Key {
-	return store.Key{Partition: store.LeasePartition, Name: string(r)}
-}
 
 // lock is one leased resource. The lease's payload is the id in its claim.
 type lock struct {
-	resource  Resource
+	resource  journal.Resource
 	contender *lease.Contender
 	first     store.Lease
 	claim     string
@@ -38,11 +32,11 @@ type locks struct {
 
 // acquire takes all the resources or none. The order is the same for everyone,
 // so of two rivals one always wins.
-func (s *Session) acquire(ctx context.Context, resources []Resource) (*locks, error) {
+func (s *Session) acquire(ctx context.Context, resources []journal.Resource) (*locks, error) {
 	e, ls := s.engine, &locks{}
 	ls.ctx, ls.cancel = context.WithCancelCause(ctx)
 	for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
-		ls.all = append(ls.all, &lock{resource: r, contender: lease.NewContender(e.table, leaseKey(r), e.opts.Operator, leaseTTL)})
+		ls.all = append(ls.all, &lock{resource: r, contender: lease.NewContender(e.table, journal.LeaseKey(r), e.opts.Operator, journal.LeaseTTL)})
 	}
 	err := s.awaitFree(ctx, ls.all)
 	for _, l := range ls.all {
@@ -106,7 +100,7 @@ func (e *Engine) take(ctx context.Context, ls *locks, l *lock) (err error) {
 	return err
 }
 
-func (e *Engine) heldBy(ctx context.Context, r Resource, seen store.Lease) error {
+func (e *Engine) heldBy(ctx context.Context, r journal.Resource, seen store.Lease) error {
 	held := &HeldError{Resource: r, Operator: seen.Holder}
 	if seen.Holder == "" {
 		held.Operator = "someone else"
@@ -119,12 +113,12 @@ func (e *Engine) heldBy(ctx context.Context, r Resource, seen store.Lease) error
 
 // claimant returns the rollout that a claim names, or nil. Claims are
 // written before their journal, so one may name a rollout that never began.
-func (e *Engine) claimant(ctx context.Context, claim string) (*Journal, error) {
+func (e *Engine) claimant(ctx context.Context, claim string) (*journal.Journal, error) {
 	if claim == "" {
 		return nil, nil
 	}
 	j, err := e.History().Get(ctx, claim)
-	if errors.Is(err, ErrUnknown) {
+	if errors.Is(err, journal.ErrUnknown) {
 		return nil, nil
 	}
 	return j, err
@@ -146,8 +140,8 @@ func (ls *locks) check() error {
 	return nil
 }
 
-func (ls *locks) covers(resources []Resource) bool {
-	return !slices.ContainsFunc(resources, func(r Resource) bool {
+func (ls *locks) covers(resources []journal.Resource) bool {
+	return !slices.ContainsFunc(resources, func(r journal.Resource) bool {
 		return !slices.ContainsFunc(ls.all, func(l *lock) bool { return l.resource == r })
 	})
 }
@@ -159,50 +153,4 @@ func (ls *locks) release() {
 			_ = l.held.Release() // a lease that is not freed runs out
 		}
 	}
-}
-
-// ShowInterrupted marks those of the journals that say Running but that nobody
-// runs. A holder that was killed looks alive until it misses a renewal, so this
-// may watch for some seconds. It writes nothing.
-func (h History) ShowInterrupted(ctx context.Context, journals ...*Journal) error {
-	first := map[*Journal]store.Lease{}
-	journals = slices.DeleteFunc(slices.Clone(journals), func(j *Journal) bool { return j.Status != Running })
-	for end := time.Now().Add(leaseTTL / 2); len(journals) > 0; {
-		var undecided []*Journal
-		for _, j := range journals {
-			seen, err := h.Table.Lease(ctx, leaseKey(j.Resources[0]))
-			switch before, watched := first[j]; {
-			case err != nil:
-				return err
-			case watched && seen != before:
-			case seen.Owner == "" || time.Now().After(end):
-				if err := h.markInterrupted(ctx, j); err != nil {
-					return err
-				}
-			default:
-				first[j], undecided = seen, append(undecided, j)
-			}
-		}
-		journals = undecided
-		if len(journals) > 0 {
-			if err := pace.Sleep(ctx, time.Second/2); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// markInterrupted reads the journal again, since a free lease may also mean that
-// the rollout has just ended.
-func (h History) markInterrupted(ctx context.Context, j *Journal) error {
-	latest, err := h.Get(ctx, j.ID)
-	if err != nil {
-		return err
-	}
-	*j = *latest
-	if j.Status == Running {
-		j.Status = Interrupted
-	}
-	return nil
 }

@@ -24,7 +24,7 @@ func (r *Run) Once(ctx context.Context, c Call) error {
 	if landed, err := r.Landed(ctx, c); landed || err != nil {
 		return err
 	}
-	r.journal.setMark("sent/"+c.Name, now())
+	r.journal.Marks.Set("sent/"+c.Name, now())
 	if err := r.Save(); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r *Run) Once(ctx context.Context, c Call) error {
 // Landed reports whether a call that may have been sent had its effect. An undo
 // asks this before it concludes that there is nothing to undo.
 func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
-	if _, sent := r.journal.mark("sent/" + c.Name); !sent {
+	if _, sent := r.journal.Marks.Get("sent/" + c.Name); !sent {
 		return false, nil
 	}
 	// The search is timed from now, since the sender's clock may not have been ours.
@@ -62,5 +62,5 @@ func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
 }
 
 func (r *Run) forget(c Call) {
-	r.journal.unmark(func(m Mark) bool { return m.Name == "sent/"+c.Name })
+	r.journal.Marks.Delete("sent/" + c.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -13,30 +14,33 @@ import (
 type Past[S any] struct {
 	// Rollouts has the newest first.
 	Rollouts []Finished[S]
-	damaged  []Damaged
+	damaged  []damage
+}
+
+type damage struct {
+	ID string
+	error
 }
 
 // Finished is a rollout with its kind's stored state.
 type Finished[S any] struct {
-	*Journal
+	*journal.Journal
 	Work *S
-}
-
-// Served reports whether what it shipped came to serve, whatever happened afterwards.
-func (f Finished[S]) Served() bool {
-	return f.Status == Succeeded || f.Status == Abandoned && f.Committed
 }
 
 // ReadPast reads the rollouts of some kinds. A damaged one is no error, until a plan needs it.
 func ReadPast[S any](ctx context.Context, s *Session, target string, kinds ...string) (Past[S], error) {
 	journals, damaged, err := s.engine.History().List(ctx, target)
-	past := Past[S]{damaged: damaged}
+	past := Past[S]{}
+	for _, d := range damaged {
+		past.damaged = append(past.damaged, damage{d.ID, d})
+	}
 	for _, j := range journals {
 		if !j.Status.Finished() || !slices.Contains(kinds, j.Kind) {
 			continue
 		}
-		if state, err := ReadState[S](j); err != nil {
-			past.damaged = append(past.damaged, Damaged{j.ID, err})
+		if state, err := journal.ReadState[S](j); err != nil {
+			past.damaged = append(past.damaged, damage{j.ID, err})
 		} else {
 			past.Rollouts = append(past.Rollouts, Finished[S]{j, state})
 		}
@@ -46,7 +50,7 @@ func ReadPast[S any](ctx context.Context, s *Session, target string, kinds ...st
 
 // WholeSince fails if a rollout that is newer than the given one cannot be read. The id "" is older than all.
 func (p Past[S]) WholeSince(id string) error {
-	if i := slices.IndexFunc(p.damaged, func(d Damaged) bool { return d.ID > id }); i >= 0 {
+	if i := slices.IndexFunc(p.damaged, func(d damage) bool { return d.ID > id }); i >= 0 {
 		return fmt.Errorf("cannot tell what ran before, because rollout %s cannot be read (%w)", p.damaged[i].ID, p.damaged[i].error)
 	}
 	return nil

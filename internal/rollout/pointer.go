@@ -3,17 +3,11 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ssmparam"
 )
-
-// Parameter names an SSM parameter. SSM takes "name" and "/name" for the same.
-func Parameter(name string) Resource {
-	return Resource("ssm-parameter:" + strings.TrimPrefix(name, "/"))
-}
 
 // Pointer is a change to an SSM parameter that Terraform reads. Every kind that
 // keeps one stores it in its work.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/shell"
 )
 
@@ -35,17 +36,17 @@ func prove(ctx context.Context, r *Run) error {
 	if err := r.Bake(ctx, health); err != nil {
 		return err
 	}
-	if j.Safeguards.Check && !j.Checked {
+	if j.Safeguards.Check && !j.CheckPassed {
 		if err := r.runCheck(ctx, work.Facts()); err != nil {
 			return err
 		}
-		j.Checked = true
+		j.CheckPassed = true
 	}
 	if j.Safeguards.Approve && !j.Approved {
-		j.AwaitsApproval = true
+		j.Phase = journal.AwaitingApproval
 		return Pause("it waits for approval")
 	}
-	// All that may be hours old.
+	// The approval may have taken hours, so read the alarms and the health again.
 	return r.Wait(ctx, "last look", unhealthyFor, health)
 }
 
@@ -83,17 +84,8 @@ func (r *Run) Bake(ctx context.Context, health Look) error {
 				return Move{}, err
 			}
 		}
-		return Move{Says: baking(total - record.Baked)}, nil
+		return Move{Says: journal.Baking(total - record.Baked)}, nil
 	})
-}
-
-// baking rounds the time left up coarsely, so that a pipeline's log gets few lines.
-func baking(d time.Duration) string {
-	unit := 10 * time.Second
-	if d > 2*time.Minute {
-		unit = time.Minute
-	}
-	return fmt.Sprintf("baking: %s left", (d + unit - 1).Truncate(unit))
 }
 
 // runCheck goes on watching the alarms while the command runs.

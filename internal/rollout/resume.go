@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -20,21 +21,21 @@ const (
 )
 
 // Resume carries an unfinished rollout on, in the direction that it was going.
-func (e *Engine) Resume(ctx context.Context, id string) (*Journal, error) {
+func (e *Engine) Resume(ctx context.Context, id string) (*journal.Journal, error) {
 	return e.takeUp(ctx, id, resume)
 }
 
 // Abort undoes an unfinished rollout. The error is nil if that is done.
-func (e *Engine) Abort(ctx context.Context, id string) (*Journal, error) {
+func (e *Engine) Abort(ctx context.Context, id string) (*journal.Journal, error) {
 	return e.takeUp(ctx, id, abort)
 }
 
 // Abandon closes an unfinished rollout as it stands, and frees its resources.
-func (e *Engine) Abandon(ctx context.Context, id string) (*Journal, error) {
+func (e *Engine) Abandon(ctx context.Context, id string) (*journal.Journal, error) {
 	return e.takeUp(ctx, id, abandon)
 }
 
-func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*Journal, error) {
+func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*journal.Journal, error) {
 	j, err := e.History().Get(ctx, id)
 	if err != nil {
 		return nil, err
@@ -54,8 +55,8 @@ func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*Journal,
 }
 
 // alreadyEnded is nil if the rollout ended as asked, so that the commands can be repeated.
-func alreadyEnded(j *Journal, to direction) error {
-	asked := map[direction][]Status{resume: {Succeeded}, abort: {Aborted, Failed}, abandon: {Abandoned}}
+func alreadyEnded(j *journal.Journal, to direction) error {
+	asked := map[direction][]journal.Status{resume: {journal.Succeeded}, abort: {journal.Aborted, journal.Failed}, abandon: {journal.Abandoned}}
 	if slices.Contains(asked[to], j.Status) {
 		return nil
 	}
@@ -63,31 +64,33 @@ func alreadyEnded(j *Journal, to direction) error {
 }
 
 // reopen reads the journal again, now that nobody else can be writing it.
-func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction) (*Journal, error) {
+func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction) (*journal.Journal, error) {
 	e := s.engine
-	j, stored, err := e.History().read(ctx, id)
+	j, stored, err := e.History().GetStored(ctx, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case j.Status.Finished():
 		return j, alreadyEnded(j, to)
-	case to == abort && j.Committed:
+	case to == abort && j.Phase.PastCommit():
 		return nil, fmt.Errorf("rollout %s: %w; %s", id, ErrCommitted, j.NextMoves())
-	case to == resume && j.needsCheck() && e.opts.Check == "":
+	case to == resume && j.NeedsCheck() && e.opts.Check == "":
 		return nil, usage.Errorf("rollout %s has a check, whose command is never stored: %s", id, j.NextMoves())
 	}
-	j.Approved, j.AwaitsApproval = j.Approved || j.AwaitsApproval && s.approves, false
+	if j.Phase == journal.AwaitingApproval {
+		j.Phase, j.Approved = journal.Forward, s.approves
+	}
 	r := s.newRun(ls, j, nil)
 	r.stored = stored
-	if j.Status == Paused {
+	if j.Status == journal.Paused {
 		// A person has looked, so waits start afresh.
-		j.unmark(func(m Mark) bool { return strings.HasPrefix(m.Name, deadlinePrefix) })
+		j.Marks.DeletePrefix(deadlinePrefix)
 	}
 	s.writes.mayLandUntil(time.Now())
 	if !j.Answered {
 		s.writes.mayLandUntil(time.Now().Add(s.scaled(landWithin)))
 	}
-	j.Status, j.Reason, j.Answered = Running, "", false
+	j.Status, j.Reason, j.Answered = journal.Running, "", false
 	r.log(strings.TrimSpace(string(to) + " by " + e.opts.Operator + " " + e.opts.Job.URL))
 	work, err := s.restore(j)
 	if err == nil {
@@ -95,24 +98,24 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	}
 	switch {
 	case to == abandon:
-		return j, r.end(Abandoned, "abandoned by "+e.opts.Operator+", with nothing undone")
+		return j, r.end(journal.Abandoned, "abandoned by "+e.opts.Operator+", with nothing undone")
 	case err != nil:
 		return nil, fmt.Errorf("%w, or close it with %s", err, usage.Leave(id))
-	case to == abort && j.Undoing == "":
-		j.Undoing, j.Cause = Aborted, "aborted by "+e.opts.Operator
+	case to == abort && !j.Phase.Undoes():
+		j.Phase, j.Trouble, j.Cause = journal.Aborting, "", "aborted by "+e.opts.Operator
 	}
 	j.Serves, j.Leftovers = "", nil
-	if j.Undoing == "" && j.Repeats == "" {
-		j.Details = nil
+	if !j.Phase.Undoes() {
+		j.Trouble, j.Details = "", nil
 	}
 	err = r.run(ctx)
-	if to == abort && j.Status.Finished() && j.Status != Abandoned {
+	if to == abort && j.Status.Finished() && j.Status != journal.Abandoned {
 		err = nil
 	}
 	return j, err
 }
 
-func (s *Session) restore(j *Journal) (work Work, err error) {
+func (s *Session) restore(j *journal.Journal) (work Work, err error) {
 	if restore := s.engine.opts.Restore; restore != nil {
 		if work, err = restore(s, j); err != nil {
 			return nil, fmt.Errorf("%w: mend the record", err)

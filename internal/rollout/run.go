@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/cloud/alarms"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -28,7 +29,7 @@ const (
 type Run struct {
 	session *Session
 	locks   *locks
-	journal *Journal
+	journal *journal.Journal
 	work    Work
 	step    int
 	// opened is when this process took it up.
@@ -41,8 +42,8 @@ type Run struct {
 	alarms              *alarms.Client
 	// blindAt is when the alarms last could not be read.
 	blindAt time.Time
-	// repeatable says that the present step has RepeatFrom.
-	repeatable bool
+	// inStage says that the present step is behind the first commit point, in a stage that can still be undone.
+	inStage bool
 }
 
 // ID is the rollout's id.
@@ -51,10 +52,10 @@ func (r *Run) ID() string { return r.journal.ID }
 // Started is when the rollout first began.
 func (r *Run) Started() time.Time { return r.journal.Started }
 
-// Declared reports whether a Declaration began the rollout, as the provider's do.
-func (r *Run) Declared() bool { return r.journal.Attempt != "" }
+// Declared reports whether Terraform began the rollout.
+func (r *Run) Declared() bool { return r.journal.Owner == journal.Terraform }
 
-func (s *Session) newRun(ls *locks, j *Journal, work Work) *Run {
+func (s *Session) newRun(ls *locks, j *journal.Journal, work Work) *Run {
 	return &Run{session: s, locks: ls, journal: j, work: work, step: -1, opened: now()}
 }
 
@@ -68,7 +69,7 @@ func (e journalError) Unwrap() error { return e.error }
 // undo must know of and doing it.
 func (r *Run) Save() error {
 	// An interrupt must not cost the record of what was just done.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.locks.ctx), leaseTTL)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.locks.ctx), journal.LeaseTTL)
 	defer cancel()
 	var err error
 	if r.work != nil {
@@ -77,10 +78,10 @@ func (r *Run) Save() error {
 		}
 	}
 	r.journal.Writes++
-	body, err := json.Marshal(r.journal)
+	body, err := r.journal.Encode()
 	for len(body) > maxJournal && len(r.journal.Log) > 0 {
 		r.journal.Log = r.journal.Log[1:]
-		body, err = json.Marshal(r.journal)
+		body, err = r.journal.Encode()
 	}
 	for retry := (pace.Backoff{Min: 200 * time.Millisecond, Max: 2 * time.Second}); err == nil; {
 		if err = r.write(ctx, string(body)); !cloud.Transient(err) || pace.Sleep(ctx, retry.Next()) != nil {
@@ -100,7 +101,7 @@ func (r *Run) write(ctx context.Context, body string) error {
 	if err := r.locks.check(); err != nil {
 		return err
 	}
-	change := store.Change{Key: journalKey(r.journal.ID), Part: store.Body, Old: r.stored, New: body}
+	change := store.Change{Key: journal.Key(r.journal.ID), Part: store.Body, Old: r.stored, New: body}
 	found, err := r.session.engine.table.Swap(ctx, change)
 	if errors.Is(err, store.ErrConflict) && r.unconfirmed != "" && found.Body == r.unconfirmed {
 		change.Old = r.unconfirmed
@@ -117,29 +118,29 @@ func (r *Run) write(ctx context.Context, body string) error {
 // Record shows a line, and stores it in the rollout's history.
 func (r *Run) Record(format string, args ...any) {
 	note := fmt.Sprintf(format, args...)
-	if !slices.ContainsFunc(r.journal.Log, func(e Entry) bool { return e.Text == text.Head(note, maxEntry) }) {
+	if !slices.ContainsFunc(r.journal.Log, func(e journal.Entry) bool { return e.Text == text.Head(note, maxEntry) }) {
 		r.log(note)
 		r.Show(note)
 	}
 }
 
 // Show shows a line, and does not store it.
-func (r *Run) Show(line string) { r.tell(Shown, line) }
+func (r *Run) Show(line string) { r.tell(journal.Shown, line) }
 
 // ShowWaiting shows what the step is busy with, in place of what it showed before. It is not stored.
 func (r *Run) ShowWaiting(waiting string) {
 	if waiting != r.waiting {
 		r.waiting = waiting
-		r.tell(Waiting, waiting)
+		r.tell(journal.Waiting, waiting)
 	}
 }
 
 func (r *Run) log(line string) {
 	j := r.journal
-	j.Log = append(j.Log, Entry{now(), text.Head(line, maxEntry)})
+	j.Log = append(j.Log, journal.Entry{At: now(), Text: text.Head(line, maxEntry)})
 	j.Log = j.Log[max(len(j.Log)-maxLog, 0):]
 }
 
-func (r *Run) tell(kind EventKind, words string) {
-	r.session.tell(Event{Kind: kind, Journal: r.journal, Step: r.step, Text: words})
+func (r *Run) tell(kind journal.EventKind, words string) {
+	r.session.tell(journal.Event{Kind: kind, Journal: r.journal, Step: r.step, Text: words})
 }

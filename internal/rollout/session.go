@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/rollout/journal"
 )
 
 // Session is what a kind is given for one call of the engine. Rollouts that run at
@@ -21,7 +22,7 @@ type Session struct {
 	// attempt is for the journal.
 	attempt string
 	// safeguards are the engine's, once they have been checked.
-	safeguards Safeguards
+	safeguards journal.Safeguards
 	// approves says that a person has named the rollout. A pipeline that only runs again approves nothing.
 	approves bool
 	// running is set only while steps run.
@@ -64,7 +65,9 @@ func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }
 func (s *Session) Bakes() bool { return s.safeguards.Bake > 0 }
 
 // ShowWaiting shows what a plan is waiting for.
-func (s *Session) ShowWaiting(waiting string) { s.tell(Event{Kind: Waiting, Step: -1, Text: waiting}) }
+func (s *Session) ShowWaiting(waiting string) {
+	s.tell(journal.Event{Kind: journal.Waiting, Step: -1, Text: waiting})
+}
 
 // CloseAtEnd closes something that was only read, when the engine's call returns.
 func (s *Session) CloseAtEnd(c io.Closer) { s.closers = append(s.closers, c) }
@@ -75,7 +78,7 @@ func (s *Session) close() {
 	}
 }
 
-func (s *Session) tell(event Event) {
+func (s *Session) tell(event journal.Event) {
 	if tell := s.engine.opts.Tell; tell != nil {
 		event.Target = s.target
 		tell(event)

@@ -12,29 +12,30 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout/journal"
 )
 
 // identify checks a request, its ARNs included, and says what it is about.
-func (s *Session) identify(ctx context.Context, req Request) (Planner, Intent, error) {
+func (s *Session) identify(ctx context.Context, req Request) (Planner, journal.Intent, error) {
 	checked, err := req.Check()
 	var alarms []cloud.Name
 	if err == nil {
-		s.safeguards, alarms, err = s.engine.opts.Safeguards.Checked()
+		s.safeguards, alarms, err = s.engine.opts.Safeguards.Normalized()
 	}
 	if err == nil {
 		err = caller.Check(ctx, s.aws, slices.Concat(checked.Names, alarms)...)
 	}
 	if err != nil {
-		return nil, Intent{}, err
+		return nil, journal.Intent{}, err
 	}
 	planner := checked.Planner(s)
 	intent, err := planner.Identify(ctx)
-	s.target, intent.Arguments = intent.Target, strings.TrimSpace(intent.Arguments+" "+strings.Join(s.safeguards.arguments(), " "))
+	s.target, intent.Arguments = intent.Target, strings.TrimSpace(intent.Arguments+" "+strings.Join(s.safeguards.Arguments(), " "))
 	return planner, intent, err
 }
 
 // DryRun plans, and writes nothing anywhere.
-func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
+func (e *Engine) DryRun(ctx context.Context, req Request) (*journal.Journal, error) {
 	s := e.newSession()
 	defer s.close()
 	planner, intent, err := s.identify(ctx, req)
@@ -43,7 +44,7 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 	}
 	var claims []claim
 	for _, r := range intent.Resources {
-		seen, err := e.table.Lease(ctx, leaseKey(r))
+		seen, err := e.table.Lease(ctx, journal.LeaseKey(r))
 		if err != nil {
 			return nil, err
 		}
@@ -53,7 +54,7 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 	case err != nil:
 		return nil, err
 	case other != nil:
-		other.Status, other.Reason = Planned, "this would resume the unfinished rollout "+other.ID+", and then plan again"
+		other.Status, other.Reason = journal.Planned, "this would resume the unfinished rollout "+other.ID+", and then plan again"
 		return other, nil
 	}
 	plan, err := planner.Plan(ctx)
@@ -65,16 +66,16 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*Journal, error) {
 
 // claim is the id of the last rollout on a resource, which keeps the resource for as long as it is unfinished.
 type claim struct {
-	resource Resource
+	resource journal.Resource
 	id       string
 }
 
 // toResume returns the unfinished rollout that the same request began, if there is one. Any other is a HeldError.
 // If all have finished, it says when reads will show all that they wrote.
-func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_ *Journal, settled time.Time, _ error) {
+func (e *Engine) toResume(ctx context.Context, intent journal.Intent, claims []claim) (_ *journal.Journal, settled time.Time, _ error) {
 	for _, c := range claims {
 		// A later rollout of the same target could not have begun before this one had ended.
-		ended := slices.ContainsFunc(claims, func(later claim) bool { return follows(later.id, c.id) })
+		ended := slices.ContainsFunc(claims, func(later claim) bool { return journal.Follows(later.id, c.id) })
 		switch other, err := e.claimant(ctx, c.id); {
 		case ended && is[*store.UnreadableError](err):
 		case is[*store.UnreadableError](err):
@@ -86,7 +87,7 @@ func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_
 			if other.Settled.After(settled) {
 				settled = other.Settled
 			}
-		case other.same(intent):
+		case other.Same(intent):
 			return other, settled, nil
 		default:
 			return nil, settled, &HeldError{Resource: c.resource, Rollout: other}
@@ -95,35 +96,38 @@ func (e *Engine) toResume(ctx context.Context, intent Intent, claims []claim) (_
 	return nil, settled, nil
 }
 
-func (s *Session) draft(ctx context.Context, intent Intent, plan Plan) (*Journal, error) {
+func (s *Session) draft(ctx context.Context, intent journal.Intent, plan Plan) (*journal.Journal, error) {
 	e := s.engine
 	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
-	j := &Journal{
+	j := &journal.Journal{
 		Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Job: e.opts.Job,
-		Status: Planned, Steps: []StepRecord{}, Edition: edition, Attempt: s.attempt,
+		Status: journal.Planned, Steps: []journal.StepRecord{}, Phase: journal.Forward, Owner: journal.CLI,
+	}
+	if j.Attempt = s.attempt; j.Attempt != "" {
+		j.Owner = journal.Terraform
 	}
 	if plan.Work == nil {
-		j.Status, j.Reason = Unneeded, plan.Unneeded
+		j.Status, j.Reason = journal.Unneeded, plan.Unneeded
 		return j, nil
 	}
 	if plan.Doubt != "" {
-		j.Notes = append(j.Notes, Warning+plan.Doubt)
+		j.Warnings = append(j.Warnings, plan.Doubt)
 	}
 	own := plan.Work.Steps()
 	if slices.ContainsFunc(own, func(step Step) bool { return step.Exposes }) {
 		j.Safeguards = s.safeguards
-	} else if s.safeguards.steps() != nil {
+	} else if proofOf(s.safeguards) != nil {
 		j.Notes = append(j.Notes, "no traffic moves to anything new, so there is nothing to bake, watch, check or approve")
 	}
 	warnings, err := s.refuseStart(ctx, j.Safeguards.Alarms)
 	if err != nil {
 		return nil, err
 	}
-	j.Notes, j.Steps = append(j.Notes, warnings...), recordsOf(withShared(own, j.Safeguards.steps()))
+	j.Warnings, j.Steps = append(j.Warnings, warnings...), recordsOf(withShared(own, proofOf(j.Safeguards)))
 	if j.State, err = json.Marshal(plan.Work); err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(j)
+	body, err := j.Encode()
 	if size := len(body) + plan.Growth; size > maxJournal-reserve {
 		return nil, fmt.Errorf("its journal would take %d KiB, and DynamoDB has room for %d: split %s, or what it runs on, into smaller parts",
 			size>>10, (maxJournal-reserve)>>10, intent.Target)
@@ -136,11 +140,11 @@ func (s *Session) draft(ctx context.Context, intent Intent, plan Plan) (*Journal
 //
 // The journal is that of the last rollout, or nil if none was begun. The error is nil only if what
 // was asked for is in place, or was skipped as known to be bad.
-func (e *Engine) Start(ctx context.Context, req Request) (*Journal, error) {
+func (e *Engine) Start(ctx context.Context, req Request) (*journal.Journal, error) {
 	return e.start(ctx, req, "")
 }
 
-func (e *Engine) start(ctx context.Context, req Request, attempt string) (*Journal, error) {
+func (e *Engine) start(ctx context.Context, req Request, attempt string) (*journal.Journal, error) {
 	s := e.newSession()
 	defer s.close()
 	s.attempt = attempt
@@ -154,9 +158,9 @@ func (e *Engine) start(ctx context.Context, req Request, attempt string) (*Journ
 	}
 	plan := planner.Plan
 	switch replanner, replans := planner.(Replanner); {
-	case !resumed || j == nil || !j.Status.Finished() || j.Status == Abandoned, j.Status == Succeeded && !replans:
+	case !resumed || j == nil || !j.Status.Finished() || j.Status == journal.Abandoned, j.Status == journal.Succeeded && !replans:
 		return j, err
-	case j.Status == Succeeded:
+	case j.Status == journal.Succeeded:
 		plan = replanner.Replan
 	}
 	next, _, nextErr := s.resumeOrBegin(ctx, intent, planAfter(j, plan))
@@ -172,18 +176,18 @@ func (e *Engine) start(ctx context.Context, req Request, attempt string) (*Journ
 var errNothingNew = errors.New("the request comes to the same as before")
 
 // planAfter returns a plan that fails with errNothingNew if the last rollout's outcome is the answer.
-func planAfter(last *Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
+func planAfter(last *journal.Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
 	return func(ctx context.Context) (Plan, error) {
 		next, err := plan(ctx)
 		failsAgain := is[Decline](err) || err == nil && (next.Skips || next.Work != nil && next.To == last.To)
-		if last.Status == Failed && failsAgain || last.Status == Succeeded && err == nil && next.Work == nil && !next.Skips {
+		if last.Status == journal.Failed && failsAgain || last.Status == journal.Succeeded && err == nil && next.Work == nil && !next.Skips {
 			return next, errNothingNew
 		}
 		return next, err
 	}
 }
 
-func (s *Session) resumeOrBegin(ctx context.Context, intent Intent, plan func(context.Context) (Plan, error)) (*Journal, bool, error) {
+func (s *Session) resumeOrBegin(ctx context.Context, intent journal.Intent, plan func(context.Context) (Plan, error)) (*journal.Journal, bool, error) {
 	// Planning, or an unfinished rollout, can bring more resources to light.
 	for {
 		j, resumed, err := s.withLeases(ctx, intent, plan)
@@ -195,13 +199,13 @@ func (s *Session) resumeOrBegin(ctx context.Context, intent Intent, plan func(co
 	}
 }
 
-type needsLeases []Resource
+type needsLeases []journal.Resource
 
 func (needsLeases) Error() string { return "more leases are needed" }
 
 func (s *Session) withLeases(
-	ctx context.Context, intent Intent, plan func(context.Context) (Plan, error),
-) (_ *Journal, resumed bool, _ error) {
+	ctx context.Context, intent journal.Intent, plan func(context.Context) (Plan, error),
+) (_ *journal.Journal, resumed bool, _ error) {
 	ls, err := s.acquire(ctx, intent.Resources)
 	if err != nil {
 		return nil, false, err
@@ -228,7 +232,7 @@ func (s *Session) withLeases(
 	return j, false, err
 }
 
-func (s *Session) begin(ctx context.Context, ls *locks, intent Intent, plan Plan) (*Journal, error) {
+func (s *Session) begin(ctx context.Context, ls *locks, intent journal.Intent, plan Plan) (*journal.Journal, error) {
 	j, err := s.draft(ctx, intent, plan)
 	if err != nil || plan.Work == nil {
 		return j, err
@@ -243,7 +247,7 @@ func (s *Session) begin(ctx context.Context, ls *locks, intent Intent, plan Plan
 	for _, c := range ls.claims() {
 		earlier = append(earlier, c.id)
 	}
-	j.ID, j.Status, j.Started = newID(intent.Target, time.Now(), earlier), Running, now()
+	j.ID, j.Status, j.Started = journal.NewID(intent.Target, time.Now(), earlier), journal.Running, now()
 	for _, l := range ls.all {
 		if err := l.held.Save(j.ID); err != nil {
 			return nil, err

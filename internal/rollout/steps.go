@@ -3,6 +3,8 @@ package rollout
 import (
 	"context"
 	"slices"
+
+	"rollcall/internal/rollout/journal"
 )
 
 // Step is one move in a rollout. Do and Undo must be safe to repeat, and Undo
@@ -20,19 +22,32 @@ type Step struct {
 	Commit bool
 	// Exposes says that traffic may move to something new from this step on. Its Work must be Provable.
 	Exposes bool
-	// RepeatFrom is for a step behind the commit point that can be undone all the same. If it fails,
-	// the steps are undone back to the named one, and the rollout pauses there.
-	RepeatFrom string
+	// Stage says that the steps from this one to the next Commit can be undone, though an earlier step has committed.
+	// If one of them fails they are, and the rollout pauses.
+	Stage bool
 	// Leaves is what a person would have to tidy, if the rollout were closed after this
 	// step had begun and before the step named Until was done.
 	Leaves, Until string
 }
 
+// stageOf returns where the stage that has a step begins, or 0 if the step is in none.
+func stageOf(steps []Step, at int) int {
+	for i := at; i > 0; i-- {
+		if steps[i].Stage {
+			return i
+		}
+		if steps[i-1].Commit {
+			break
+		}
+	}
+	return 0
+}
+
 // leftovers lists what closing a rollout as it stands would leave.
-func leftovers(steps []Step, records []StepRecord) (left []string) {
+func leftovers(steps []Step, records []journal.StepRecord) (left []string) {
 	for i, s := range steps {
-		tidied := slices.ContainsFunc(records, func(r StepRecord) bool { return r.Name == s.Until && r.State == Done })
-		if s.Leaves != "" && records[i].State.hadEffect() && !tidied {
+		tidied := slices.ContainsFunc(records, func(r journal.StepRecord) bool { return r.Name == s.Until && r.State == journal.Done })
+		if s.Leaves != "" && records[i].State.HadEffect() && !tidied {
 			left = append(left, s.Leaves)
 		}
 	}
@@ -50,22 +65,22 @@ func withShared(own, shared []Step) []Step {
 		end = len(own)
 	}
 	steps := slices.Concat(own[:end], shared, own[end:])
-	for i := range steps {
-		steps[i].Commit = i == end+len(shared)-1
-	}
+	steps[end-1].Commit = false
+	steps[end+len(shared)-1].Commit = true
 	return steps
 }
 
 // StepsOf returns the steps of a stored rollout. It reports false if the journal has other steps than this build can give it.
-func StepsOf(j *Journal, own []Step) ([]Step, bool) {
-	steps := withShared(own, j.Safeguards.steps())
-	return steps, slices.EqualFunc(steps, j.Steps, func(s Step, r StepRecord) bool { return s.Name == r.Name })
+func StepsOf(j *journal.Journal, own []Step) ([]Step, bool) {
+	steps := withShared(own, proofOf(j.Safeguards))
+	return steps, slices.EqualFunc(steps, j.Steps, func(s Step, r journal.StepRecord) bool { return s.Name == r.Name })
 }
 
-func recordsOf(steps []Step) []StepRecord {
-	records := make([]StepRecord, len(steps))
+func recordsOf(steps []Step) []journal.StepRecord {
+	records := make([]journal.StepRecord, len(steps))
+	commit := slices.IndexFunc(steps, func(s Step) bool { return s.Commit })
 	for i, s := range steps {
-		records[i] = StepRecord{Name: s.Name, Says: s.Says, Commit: s.Commit, State: Pending}
+		records[i] = journal.StepRecord{Name: s.Name, Says: s.Says, Commit: i == commit, State: journal.Pending}
 	}
 	return records
 }

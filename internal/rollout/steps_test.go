@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rollcall/internal/rollout/journal"
 )
 
 // parse reads steps from their names. A star marks the commit point.
@@ -49,7 +51,7 @@ func TestAStoredRolloutKeepsTheStepsThatItWasPlannedWith(t *testing.T) {
 		{"deploy verify prove* retire", time.Minute, true},
 		{"deploy verify soak* retire", time.Minute, false},
 	} {
-		j := &Journal{Steps: recordsOf(parse(c.stored)), Safeguards: Safeguards{Bake: c.bake}}
+		j := &journal.Journal{Steps: recordsOf(parse(c.stored)), Safeguards: journal.Safeguards{Bake: c.bake}}
 		steps, known := StepsOf(j, parse("deploy verify* retire"))
 		if known != c.known || known && spell(steps) != c.stored {
 			t.Errorf("%s: got %s, %t", c.stored, spell(steps), known)

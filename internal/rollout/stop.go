@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/lease"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -26,56 +27,58 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 	j := r.journal
 	r.inspect()
 	chosen, _ := errors.AsType[stopError](cause)
-	if chosen.status == Abandoned {
-		if err := r.end(Abandoned, cloud.Explain(cause)); err != nil {
+	if chosen.status == journal.Abandoned {
+		if err := r.end(journal.Abandoned, cloud.Explain(cause)); err != nil {
 			return err
 		}
-		return j.failure(cause, j.Reason)
+		return j.Failure(cause, j.Reason)
 	}
 	if chosen.subject != "" {
-		j.setMark(toldPrefix+chosen.subject, now())
+		j.Marks.Set(toldPrefix+chosen.subject, now())
 	}
 	j.Status, j.Reason = r.whyStopped(interrupt, cause)
 	j.Reason, j.Leftovers = text.Head(j.Reason, maxReason), leftovers(r.steps(), j.Steps)
-	j.AwaitsApproval = j.AwaitsApproval && j.Status == Paused
+	if j.Phase == journal.AwaitingApproval && j.Status != journal.Paused {
+		j.Phase = journal.Forward
+	}
 	j.Answered = !time.Now().Before(r.session.writes.landedBy())
 	why := j.Reason
 	r.log(string(j.Status) + ": " + j.Reason)
 	// If this fails the record says Running, which resumes just the same.
-	if (is[journalError](cause) || r.Save() != nil) && j.Status == Paused {
+	if (is[journalError](cause) || r.Save() != nil) && j.Status == journal.Paused {
 		why += ". That could not be stored, so history shows it as interrupted"
 	}
-	r.tell(Stopped, j.Reason)
-	return j.failure(cause, why)
+	r.tell(journal.Stopped, j.Reason)
+	return j.Failure(cause, why)
 }
 
-func (r *Run) whyStopped(interrupt context.Context, cause error) (Status, string) {
+func (r *Run) whyStopped(interrupt context.Context, cause error) (journal.Status, string) {
 	switch lost := r.locks.check(); {
 	case interrupt.Err() != nil:
-		return Interrupted, "stopped by " + r.session.engine.opts.Operator
+		return journal.Interrupted, "stopped by " + r.session.engine.opts.Operator
 	case cloud.BadCredentials(cause):
 	case cloud.BadCredentials(lost):
 		cause = lost
 	case errors.Is(lost, lease.ErrLost):
-		return Interrupted, "its leases could not be renewed: " + cloud.Explain(lost)
+		return journal.Interrupted, "its leases could not be renewed: " + cloud.Explain(lost)
 	}
-	return Paused, cloud.Explain(cause)
+	return journal.Paused, cloud.Explain(cause)
 }
 
-func (r *Run) end(status Status, reason string) error {
+func (r *Run) end(status journal.Status, reason string) error {
 	j := r.journal
 	j.Status, j.Reason, j.Ended, j.Marks = status, text.Head(reason, maxReason), now(), nil
 	j.Settled = r.session.readableAt().UTC().Truncate(time.Millisecond)
-	if status != Abandoned {
+	if status != journal.Abandoned {
 		j.Leftovers = nil
 	} else if r.work != nil {
 		j.Leftovers = leftovers(r.steps(), j.Steps)
 	}
 	if err := r.Save(); err != nil {
-		j.Status, j.Ended = Interrupted, time.Time{}
-		r.tell(Stopped, cloud.Explain(err))
-		return j.failure(err, "it has done its work, but could not "+cloud.Explain(err))
+		j.Status, j.Ended = journal.Interrupted, time.Time{}
+		r.tell(journal.Stopped, cloud.Explain(err))
+		return j.Failure(err, "it has done its work, but could not "+cloud.Explain(err))
 	}
-	r.tell(Ended, j.Reason)
+	r.tell(journal.Ended, j.Reason)
 	return nil
 }

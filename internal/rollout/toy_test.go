@@ -14,6 +14,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	simulated "rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/tests/rollouttest"
@@ -47,15 +48,15 @@ func (g *grow) Check() (rollout.Checked, error) {
 	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { return g.connect(s) }}, nil
 }
 
-func (g *grow) Identify(context.Context) (rollout.Intent, error) {
-	return rollout.Intent{Kind: "grow", Target: group, Arguments: g.arguments, Resources: []rollout.Resource{rollout.ScalingGroup(group)}}, nil
+func (g *grow) Identify(context.Context) (journal.Intent, error) {
+	return journal.Intent{Kind: "grow", Target: group, Arguments: g.arguments, Resources: []journal.Resource{journal.ScalingGroup(group)}}, nil
 }
 
 func (g *grow) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 	g.From, err = g.desired(ctx)
 	return rollout.Plan{
-		Summary:   rollout.Summary{From: strconv.Itoa(int(g.From)), To: strconv.Itoa(int(g.From + 1))},
-		Resources: []rollout.Resource{rollout.Service("prod", "api")},
+		Summary:   journal.Summary{From: strconv.Itoa(int(g.From)), To: strconv.Itoa(int(g.From + 1))},
+		Resources: []journal.Resource{journal.Service("prod", "api")},
 		Work:      g,
 	}, err
 }
@@ -127,9 +128,9 @@ func (g *grow) Inspect(ctx context.Context) (seen rollout.Inspection, err error)
 	return seen, err
 }
 
-func restoreWith(proof rollout.Look) func(*rollout.Session, *rollout.Journal) (rollout.Work, error) {
-	return func(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-		g, err := rollout.ReadState[grow](j)
+func restoreWith(proof rollout.Look) func(*rollout.Session, *journal.Journal) (rollout.Work, error) {
+	return func(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+		g, err := journal.ReadState[grow](j)
 		if err != nil {
 			return nil, err
 		}
@@ -176,26 +177,26 @@ func (a *account) engine(operator string) *rollout.Engine {
 	})
 }
 
-func (a *account) start(ctx context.Context, operator string) (*rollout.Journal, error) {
+func (a *account) start(ctx context.Context, operator string) (*journal.Journal, error) {
 	e := a.engine(operator)
 	return e.Start(ctx, &grow{proof: a.proof})
 }
 
 // interrupted leaves a rollout that waits for its proof.
-func (a *account) interrupted(after time.Duration) *rollout.Journal {
+func (a *account) interrupted(after time.Duration) *journal.Journal {
 	time.Sleep(rollout.StaleFor) // or it would be stopped while it waits for the last rollout to show
 	ctx, cancel := context.WithCancel(a.t.Context())
 	time.AfterFunc(after, cancel)
 	a.proof = never
 	j, err := a.start(ctx, "first")
-	a.stored(j, rollout.Interrupted)
+	a.stored(j, journal.Interrupted)
 	says(a.t, err, "rollouts resume "+j.ID, "rollouts abort "+j.ID)
 	return j
 }
 
-func (a *account) stored(j *rollout.Journal, want rollout.Status) *rollout.Journal {
+func (a *account) stored(j *journal.Journal, want journal.Status) *journal.Journal {
 	a.t.Helper()
-	stored, err := rollout.History{Table: a.table}.Get(a.t.Context(), j.ID)
+	stored, err := journal.History{Table: a.table}.Get(a.t.Context(), j.ID)
 	must(a.t, err)
 	if stored.Status != want {
 		a.t.Fatalf("the journal says %s (%s), want %s", stored.Status, stored.Reason, want)

@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/pace"
+	"rollcall/internal/rollout/journal"
 )
 
 // Move is what a look at AWS calls for. The zero Move means that the goal is reached.
@@ -65,7 +66,7 @@ const (
 // The deadline is stored under the name, which must be unique in the step, so a crash grants no more
 // time. It starts again with each new write, since AWS cannot be late with what it was never asked.
 func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look Look) error {
-	name = r.journal.Steps[r.step].Name + "/" + string(r.journal.Undoing) + "/" + name
+	name = r.journal.Steps[r.step].Name + "/" + string(r.journal.Phase.UndoneAs()) + "/" + name
 	w := &wait{Run: r, name: name, limit: limit, written: map[string]time.Time{}}
 	w.renewIfLate()
 	for {
@@ -74,7 +75,7 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case done:
-			r.journal.unmark(func(m Mark) bool { return m.Name == deadlinePrefix+name || m.Name == renewedPrefix+name })
+			r.journal.Marks.Delete(deadlinePrefix+name, renewedPrefix+name)
 			return nil
 		case err != nil:
 			return err
@@ -104,15 +105,15 @@ type wait struct {
 // renewIfLate gives a fresh deadline to a wait whose own ran out while nobody was watching.
 // It does so once, so that a job which is killed each time cannot keep a rollout going for ever.
 func (w *wait) renewIfLate() {
-	deadline, stored := w.journal.mark(deadlinePrefix + w.name)
-	if _, renewed := w.journal.mark(renewedPrefix + w.name); stored && !renewed && deadline.Before(w.opened) {
-		w.journal.setMark(renewedPrefix+w.name, now())
+	deadline, stored := w.journal.Marks.Get(deadlinePrefix + w.name)
+	if _, renewed := w.journal.Marks.Get(renewedPrefix + w.name); stored && !renewed && deadline.Before(w.opened) {
+		w.journal.Marks.Set(renewedPrefix+w.name, now())
 		w.dropDeadline()
 	}
 }
 
 func (w *wait) dropDeadline() {
-	w.journal.unmark(func(m Mark) bool { return m.Name == deadlinePrefix+w.name })
+	w.journal.Marks.Delete(deadlinePrefix + w.name)
 }
 
 // turn makes one look and its move, and says how long to sleep before the next.
@@ -131,7 +132,7 @@ func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duratio
 			w.ShowWaiting("looking again: " + cloud.Explain(err))
 			return false, poll, nil
 		}
-		return false, 0, suspected.error
+		return false, 0, WithTrouble(journal.Meddled, suspected.error)
 	case err != nil, repeats: // AWS has accepted that write, and reads may not show it yet
 	case move.Confirm > 0 && w.unconfirmed(move.Says, move.Confirm) > 0:
 		w.ShowWaiting(strings.TrimSuffix("looking a second time, before "+move.Says, ", before "))
@@ -176,10 +177,10 @@ func (w *wait) goOn(ctx context.Context, waiting string, err error) error {
 	if ctx.Err() != nil || err != nil && !mayPass(err) {
 		return err
 	}
-	deadline, stored := w.journal.mark(deadlinePrefix + w.name)
+	deadline, stored := w.journal.Marks.Get(deadlinePrefix + w.name)
 	if !stored && w.limit > 0 {
 		deadline = now().Add(w.limit)
-		w.journal.setMark(deadlinePrefix+w.name, deadline)
+		w.journal.Marks.Set(deadlinePrefix+w.name, deadline)
 		if err := w.Save(); err != nil {
 			return err
 		}

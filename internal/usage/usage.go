@@ -78,6 +78,9 @@ const (
 	Strict          Flag = "strict"
 )
 
+// NotifyVariable holds the webhook's URL, which is a secret.
+const NotifyVariable = "ROLLCALL_NOTIFY"
+
 // Commands, quoted as advice gives them.
 const (
 	Status       = "`rollcall status`"

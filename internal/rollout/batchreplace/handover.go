@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // HandoverKind names a handover in journals.
@@ -22,8 +23,8 @@ type handover struct {
 }
 
 // RestoreHandover returns a stored handover's work.
-func RestoreHandover(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-	h, err := rollout.ReadState[handover](j)
+func RestoreHandover(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+	h, err := journal.ReadState[handover](j)
 	if err != nil {
 		return nil, err
 	}

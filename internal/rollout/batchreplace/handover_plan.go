@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -76,8 +77,8 @@ type handoverPlanner struct {
 }
 
 // Identify goes by the queues, which outlast every environment.
-func (q handoverPlanner) Identify(context.Context) (rollout.Intent, error) {
-	intent := rollout.Intent{Kind: HandoverKind, Target: strings.Join(q.Queues, ",")}
+func (q handoverPlanner) Identify(context.Context) (journal.Intent, error) {
+	intent := journal.Intent{Kind: HandoverKind, Target: strings.Join(q.Queues, ",")}
 	var words []string
 	for _, given := range []usage.Given{usage.Environment.Is(q.Environment), usage.Replaces.Is(q.Replaces), usage.Canary.Is(q.Canary)} {
 		if given.Value != "" {
@@ -88,7 +89,7 @@ func (q handoverPlanner) Identify(context.Context) (rollout.Intent, error) {
 	return intent, nil
 }
 
-func (h Handover) held() (queues []rollout.Resource) {
+func (h Handover) held() (queues []journal.Resource) {
 	for _, name := range h.Queues {
 		queues = append(queues, queue(name))
 	}
@@ -122,9 +123,9 @@ func (q handoverPlanner) Plan(ctx context.Context) (plan rollout.Plan, _ error) 
 	for _, jobs := range v.queuesOf(name) {
 		h.Queues = append(h.Queues, jobs.Name)
 	}
-	plan = rollout.Plan{Work: h, Summary: rollout.Summary{From: name, To: green.Name}, Resources: []rollout.Resource{environment(name)}}
+	plan = rollout.Plan{Work: h, Summary: journal.Summary{From: name, To: green.Name}, Resources: []journal.Resource{environment(name)}}
 	if q.Canary == "" {
-		plan.Notes = []string{fmt.Sprintf("%swithout %s, nothing proves that %s can run a job", rollout.Warning, usage.Canary, green.Name)}
+		plan.Warnings = []string{fmt.Sprintf("without %s, nothing proves that %s can run a job", usage.Canary, green.Name)}
 	}
 	return plan, nil
 }

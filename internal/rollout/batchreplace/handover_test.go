@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/tests/policytest"
@@ -84,16 +85,16 @@ func TestHandover(t *testing.T) {
 	hand(t, &calls, func(h *handing) {
 		h.Do(func() { h.Batch.NeverJoins[sample.NewAMI] = true })
 		h.ask.Canary, h.ask.Timeout = "short", 10*time.Second
-		h.Run(h.request, rollout.Failed, "no instance that fits it has joined", "Serving now: crunch.")
+		h.Run(h.request, journal.Failed, "no instance that fits it has joined", "Serving now: crunch.")
 		h.original(h.t)
 	})
 	hand(t, &calls, func(h *handing) {
 		h.Do(func() { h.submit(sample.Queue, "long") })
 		h.ask.Timeout = time.Minute
-		j := h.Run(h.request, rollout.Paused, "job long")
+		j := h.Run(h.request, journal.Paused, "job long")
 		time.Sleep(10 * time.Minute)
-		h.Resume(j, rollout.Succeeded)
-		h.Run(h.request, rollout.Unneeded)
+		h.Resume(j, journal.Succeeded)
+		h.Run(h.request, journal.Unneeded)
 		h.finished(h.t)
 	})
 	calls.Check(t, policy.BatchHandover)
@@ -115,9 +116,9 @@ func TestAHandoverNeverGuessesWhichEnvironmentGoes(t *testing.T) {
 			h.Run(h.request, rollouttest.Refused, "--allow-full-queue")
 			rollouttest.WroteNothing(h.t, h.Sandbox)
 			h.ask.AllowFullQueue = true
-			h.Run(h.request, rollout.Succeeded)
+			h.Run(h.request, journal.Succeeded)
 			h.ask.Replaces = ""
-			h.Run(h.request, rollout.Unneeded)
+			h.Run(h.request, journal.Unneeded)
 			h.finished(h.t)
 		})
 	}
@@ -134,7 +135,7 @@ func TestADrainOfThousandsDescribesEachTaskAtMostOnce(t *testing.T) {
 			}
 		})
 		time.Sleep(10 * time.Second)
-		h.Run(h.request, rollout.Succeeded, "jobs still on crunch: over 100")
+		h.Run(h.request, journal.Succeeded, "jobs still on crunch: over 100")
 		h.finished(h.t)
 		if calls := len(h.Calls("ecs:DescribeTasks")); calls > jobs/100+1 {
 			h.t.Errorf("%d calls described the tasks", calls)

@@ -20,6 +20,7 @@ import (
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -34,18 +35,18 @@ type planner struct {
 	session *rollout.Session
 }
 
-func environment(name string) rollout.Resource { return rollout.Resource("batch-environment:" + name) }
-func queue(name string) rollout.Resource       { return rollout.Resource("batch-queue:" + name) }
+func environment(name string) journal.Resource { return journal.Resource("batch-environment:" + name) }
+func queue(name string) journal.Resource       { return journal.Resource("batch-queue:" + name) }
 
 // Identify reads nothing, since between two swaps the environment does not exist.
-func (q planner) Identify(context.Context) (rollout.Intent, error) {
+func (q planner) Identify(context.Context) (journal.Intent, error) {
 	q.Timeout = 0 // it does not make this another rollout
 	arguments, err := json.Marshal(q.Request)
-	intent := rollout.Intent{
-		Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []rollout.Resource{environment(q.Environment)},
+	intent := journal.Intent{
+		Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []journal.Resource{environment(q.Environment)},
 	}
 	if q.Parameter != "" {
-		intent.Resources = append(intent.Resources, rollout.Parameter(q.Parameter))
+		intent.Resources = append(intent.Resources, journal.Parameter(q.Parameter))
 	}
 	return intent, err
 }
@@ -83,10 +84,10 @@ func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
 		return rollout.Plan{Unneeded: blue.Name + " already has what was asked for"}, nil
 	}
 	if w.Pointer != nil {
-		plan.Resources = append(plan.Resources, rollout.Parameter(w.Pointer.Name))
+		plan.Resources = append(plan.Resources, journal.Parameter(w.Pointer.Name))
 	}
 	plan.Work, plan.Summary = w, w.summary(v, blue)
-	plan.Notes = append(plan.Notes, warnings(past, q.AMI)...)
+	plan.Warnings = append(plan.Warnings, warnings(past, q.AMI)...)
 	return plan, nil
 }
 
@@ -138,7 +139,7 @@ func (q planner) pointer(ctx context.Context, blue awsbatch.Environment) (*rollo
 	return &rollout.Pointer{Name: q.Parameter, Old: cmp.Or(held.Value, blue.Resources.AMIs()[0]), New: ami}, nil
 }
 
-func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []rollout.Resource, err error) {
+func (q planner) planSwap(ctx context.Context, w *work, v view, blue awsbatch.Environment) (held []journal.Resource, err error) {
 	w.Green, w.UpdatePolicy = greenName(blue), blue.UpdatePolicy
 	switch _, taken := v.environments[w.Green]; {
 	case !blue.Status.Settled():

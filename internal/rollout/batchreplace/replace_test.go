@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/ec2"
@@ -54,9 +54,9 @@ func TestCrash(t *testing.T) {
 func TestTenHourJobIsWaitedFor(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Do(func() { s.every = 10 * time.Minute; s.submit(sample.Queue, "long") })
-		s.Run(s.replacing, rollout.Succeeded, "jobs still on crunch: 1")
+		s.Run(s.replacing, journal.Succeeded, "jobs still on crunch: 1")
 		s.finished(s.t)
-		s.Run(s.replacing, rollout.Unneeded, "already has")
+		s.Run(s.replacing, journal.Unneeded, "already has")
 	})
 }
 
@@ -69,7 +69,7 @@ func TestSeveralQueuesOneOfThemFull(t *testing.T) {
 				s.addQueue("full", "spot", sample.Environment, "spare")
 				s.Run(s.replacing, rollouttest.Refused, "full already has three", "--allow-full-queue")
 				s.ask.AllowFullQueue, s.ask.Canary = true, "short"
-				s.Run(s.replacing, rollout.Succeeded, "its other two carry")
+				s.Run(s.replacing, journal.Succeeded, "its other two carry")
 				s.finished(s.t)
 			})
 		})
@@ -83,7 +83,7 @@ func TestQueueMadeDuringTheDrainIsMovedToo(t *testing.T) {
 			s.must(err)
 			s.queues["late"] = q.Places
 		})
-		s.Run(s.replacing, rollout.Succeeded)
+		s.Run(s.replacing, journal.Succeeded)
 		s.finished(s.t)
 	})
 }
@@ -97,7 +97,7 @@ func TestCopyIsFaithful(t *testing.T) {
 			s.blue.Tags["aws:cloudformation:stack-name"] = "old"
 		})
 		s.ask.Parameter, s.ask.InstanceTags, s.ask.Tags = "", map[string]string{"for": "${é}"}, map[string]string{"cost": "7"}
-		s.Run(s.replacing, rollout.Succeeded, `image_id_override = "`+sample.NewAMI,
+		s.Run(s.replacing, journal.Succeeded, `image_id_override = "`+sample.NewAMI,
 			`compute_resources.tags = { "Name" = "crunch", "for" = "$${é}" }`)
 		s.finished(s.t)
 		s.Do(func() {
@@ -114,7 +114,7 @@ func TestCopyIsFaithful(t *testing.T) {
 func TestKeepNewName(t *testing.T) {
 	play(t, func(s *scene) {
 		s.ask.KeepNewName = true
-		s.Run(s.replacing, rollout.Succeeded, `the name "crunch-rc`)
+		s.Run(s.replacing, journal.Succeeded, `the name "crunch-rc`)
 		s.unharmed(s.t)
 		s.Do(func() {
 			all := s.Batch.Environments()
@@ -135,7 +135,7 @@ func TestBadGreenIsUndone(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			play(t, func(s *scene) {
 				s.Do(func() { spoil(s) })
-				s.Run(s.replacing, rollout.Failed, says)
+				s.Run(s.replacing, journal.Failed, says)
 				s.original(s.t)
 			})
 		})
@@ -145,7 +145,7 @@ func TestBadGreenIsUndone(t *testing.T) {
 func TestGreenBreakingDuringTheDrainGivesBlueItsJobsBack(t *testing.T) {
 	play(t, func(s *scene) {
 		rollouttest.After(s.Sandbox, "ListTasks", func() { s.Batch.Environments()[1].Break("its role is gone") })
-		s.Run(s.replacing, rollout.Failed, "cannot take jobs", "its role is gone")
+		s.Run(s.replacing, journal.Failed, "cannot take jobs", "its role is gone")
 		s.Do(func() { s.Batch.Outages = nil }) // AWS caused it; the jobs must still all run
 		s.original(s.t)
 	})
@@ -158,7 +158,7 @@ func TestDeadlinePausesAndListsJobs(t *testing.T) {
 				var long *batch.Job
 				s.Do(func() { s.every, s.Batch.Switches, long = 5*time.Minute, contrary, s.submit(sample.Queue, "long") })
 				s.ask.Timeout = 20 * time.Second
-				s.Run(s.replacing, rollout.Paused, "job long ("+long.ID+")")
+				s.Run(s.replacing, journal.Paused, "job long ("+long.ID+")")
 				if abort {
 					_, err := s.Engine().Abort(s.t.Context(), s.last())
 					s.must(err)
@@ -167,7 +167,7 @@ func TestDeadlinePausesAndListsJobs(t *testing.T) {
 					return
 				}
 				time.Sleep(10 * time.Minute)
-				s.Run(s.replacing, rollout.Succeeded)
+				s.Run(s.replacing, journal.Succeeded)
 				s.finished(s.t)
 			})
 		})
@@ -192,10 +192,10 @@ func TestApplyRecreatesBlueBetweenTheSwaps(t *testing.T) {
 					}
 					rollouttest.After(s.Sandbox, "DeleteComputeEnvironment", apply)
 					if ami == sample.OldAMI {
-						s.Run(s.replacing, rollout.Paused, "has re-created crunch without the change")
+						s.Run(s.replacing, journal.Paused, "has re-created crunch without the change")
 						time.Sleep(10 * time.Second)
 					}
-					s.Run(s.replacing, rollout.Succeeded)
+					s.Run(s.replacing, journal.Succeeded)
 					s.finished(s.t)
 				})
 			})
@@ -246,7 +246,7 @@ func TestSharedQueueIsLeased(t *testing.T) {
 		s.addQueue("shared", sample.Environment, "spare")
 		s.Do(func() { s.submit(sample.Queue, "long") })
 		s.ask.Timeout = time.Second
-		s.Run(s.replacing, rollout.Paused)
+		s.Run(s.replacing, journal.Paused)
 		s.ask.Environment, s.ask.Parameter, s.ask.AllowFullQueue = "spare", "", true
 		s.Run(s.replacing, rollouttest.Refused, "batch-queue:shared is held")
 	})

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/cloudwatch"
 
 	"rollcall/internal/sandbox"
@@ -27,9 +27,9 @@ func TestAnAMIThatRangAnAlarmIsMarked(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Safeguards = rollouttest.Watched
 		rollouttest.After(s.Sandbox, "UpdateJobQueue", func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
-		s.Run(s.replacing, rollout.Failed, "ALARM")
+		s.Run(s.replacing, journal.Failed, "ALARM")
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.Run(s.replacing, rollout.Succeeded, sample.NewAMI+" failed in rollout")
+		s.Run(s.replacing, journal.Succeeded, sample.NewAMI+" failed in rollout")
 		s.finished(s.t)
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/tests/rollouttest"
 )
@@ -36,7 +36,7 @@ func TestADefaultAmazonLinux2EnvironmentNeedsAnAMI(t *testing.T) {
 		s.ask.AMI, s.ask.InstanceTags = "", map[string]string{"team": "ml"}
 		s.DryRun(s.replacing, rollouttest.Refused, "Amazon Linux 2", "give --ami too")
 		s.ask.AMI = sample.NewAMI
-		s.Run(s.replacing, rollout.Succeeded)
+		s.Run(s.replacing, journal.Succeeded)
 		s.otherRuns(sample.NewAMI, "team:ml")
 	})
 }
@@ -48,7 +48,7 @@ func TestAnAMIInALaunchTemplateOverrideIsRefused(t *testing.T) {
 		s.other(oldImage, oldImage+`, "launchTemplate": {"overrides": [{"launchTemplateName": "large", "targetInstanceTypes": ["m5.large"]}]}`)
 		s.DryRun(s.replacing, rollouttest.Refused, "override large names the AMI "+sample.OldAMI, "put the new AMI in that template")
 		s.Do(func() { template.DefaultVersion = template.AddVersion(ec2.Spec{AMI: sample.NewAMI}) })
-		s.Run(s.replacing, rollout.Succeeded)
+		s.Run(s.replacing, journal.Succeeded)
 		s.otherRuns(sample.NewAMI, "targetInstanceTypes")
 	})
 }
@@ -61,7 +61,7 @@ func TestTheAMIGoesWhereverOneIsLookedFor(t *testing.T) {
 		t.Run(described, func(t *testing.T) {
 			play(t, func(s *scene) {
 				s.other(oldAndNew...)
-				s.Run(s.replacing, rollout.Succeeded)
+				s.Run(s.replacing, journal.Succeeded)
 				s.otherRuns(sample.NewAMI, described)
 			})
 		})

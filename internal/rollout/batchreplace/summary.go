@@ -9,10 +9,11 @@ import (
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
-func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
+func (w *work) summary(v view, blue awsbatch.Environment) (s journal.Summary) {
 	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
 	old := blue.Resources.AMIs()[0]
 	if w.AMI != "" {
@@ -30,8 +31,8 @@ func (w *work) summary(v view, blue awsbatch.Environment) (s rollout.Summary) {
 		}
 	}
 	if w.Canary == "" && w.AMI != "" {
-		note(rollout.Warning+"without %s, nothing proves that instances of %s can run a job. If they cannot, jobs will stay RUNNABLE, "+
-			"and the old environment will be gone", usage.Canary, w.AMI)
+		s.Warnings = []string{fmt.Sprintf("without %s, nothing proves that instances of %s can run a job. "+
+			"If they cannot, jobs will stay RUNNABLE, and the old environment will be gone", usage.Canary, w.AMI)}
 	}
 	if cmp.Or(w.AMI, old) == "" {
 		note("%s names no AMI, so its copy gets the launch template's or Batch's present default", blue.Name)
@@ -78,6 +79,6 @@ func warnings(past rollout.Past[work], ami string) []string {
 	if ami == "" || i < 0 || past.Rollouts[i].Served() {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s%s failed in rollout %s (%s), and this tries it again",
-		rollout.Warning, ami, past.Rollouts[i].ID, past.Rollouts[i].Blame)}
+	return []string{fmt.Sprintf("%s failed in rollout %s (%s), and this tries it again",
+		ami, past.Rollouts[i].ID, past.Rollouts[i].Blame)}
 }

@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // work is the stored state of one replacement.
@@ -48,8 +49,8 @@ func (w *work) connect(s *rollout.Session) *work {
 }
 
 // Restore returns a stored rollout's work.
-func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-	w, err := rollout.ReadState[work](j)
+func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+	w, err := journal.ReadState[work](j)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
@@ -21,7 +22,7 @@ func TestARerunShipsWhatTheTagNamesNow(t *testing.T) {
 					s.push("v2", 0)
 					s.Cancel(s.deploying, step)
 					v3 := s.push("v3", 0)
-					s.Run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, v3)
 				})
 			})
@@ -36,12 +37,12 @@ func TestAStalePointerIsMended(t *testing.T) {
 				s.Do(func() { s.SSM.Put(pointer, sample.WorkerImage+"@"+s.first) })
 				next := s.push("next", 0)
 				s.ask.Images = images
-				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
 
 				s.ask.Images, s.ask.Parameters = nil, []string{pointer}
-				s.Run(s.deploying, rollout.Succeeded, "write the image")
+				s.Run(s.deploying, journal.Succeeded, "write the image")
 				s.runs(s.t, next)
-				s.Run(s.deploying, rollout.Unneeded)
+				s.Run(s.deploying, journal.Unneeded)
 			})
 		})
 	}
@@ -50,17 +51,17 @@ func TestAStalePointerIsMended(t *testing.T) {
 func TestAPointerIsRememberedUntilItIsDeleted(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("second", 0)
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		forgetful := s.ask
 		forgetful.Parameters = nil
 		third := s.push("third", 0)
-		s.Run(func() rollout.Request { return forgetful }, rollout.Succeeded)
+		s.Run(func() rollout.Request { return forgetful }, journal.Succeeded)
 		s.runs(s.t, third)
 
 		s.Do(func() { s.SSM.Delete(pointer) })
 		s.push("fourth", 0)
 		s.ForgetCalls()
-		s.Run(func() rollout.Request { return forgetful }, rollout.Succeeded)
+		s.Run(func() rollout.Request { return forgetful }, journal.Succeeded)
 		if len(s.Calls("ssm:PutParameter")) > 0 {
 			s.t.Error("the deleted parameter was made again")
 		}
@@ -70,10 +71,10 @@ func TestAPointerIsRememberedUntilItIsDeleted(t *testing.T) {
 func TestASkippedDigestStillGetsItsPointerMended(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		bad := s.push("bad", 0)
-		s.Run(s.deploying, rollout.Succeeded)
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.Do(func() { s.SSM.Put(pointer, sample.WorkerImage+"@"+bad) })
-		s.Run(s.deploying, rollout.Succeeded, "only the pointers change", "was rolled back")
+		s.Run(s.deploying, journal.Succeeded, "only the pointers change", "was rolled back")
 		s.runs(s.t, s.first)
 	})
 }
@@ -81,12 +82,12 @@ func TestASkippedDigestStillGetsItsPointerMended(t *testing.T) {
 func TestARollbackPausesOnTheGoodDigest(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("bad", 0)
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		allow := s.Inject(gateway.Fault{Operation: "PutParameter", Failure: gateway.Deny})
-		j := s.Run(s.rollingBack, rollout.Paused, "ssm:PutParameter", "Serving now: worker:3", s.first[:19])
+		j := s.Run(s.rollingBack, journal.Paused, "ssm:PutParameter", "Serving now: worker:3", s.first[:19])
 		s.Abort(j, rollouttest.Refused, "past its commit point")
 		allow()
-		s.Resume(j, rollout.Succeeded)
+		s.Resume(j, journal.Succeeded)
 		s.runs(s.t, s.first)
 	})
 }
@@ -102,10 +103,10 @@ func TestEachRollbackGoesOneRevisionFurther(t *testing.T) {
 				}
 			})
 			s.ask.Definition = sample.Worker
-			s.Run(s.deploying, rollout.Succeeded)
+			s.Run(s.deploying, journal.Succeeded)
 		}
 		for _, memory := range []int{512, 1024} {
-			s.Run(s.rollingBack, rollout.Succeeded)
+			s.Run(s.rollingBack, journal.Succeeded)
 			s.Do(func() {
 				if got := s.Service.Definition.MemoryMiB; got != memory {
 					s.t.Errorf("it runs with %d MiB, want %d", got, memory)
@@ -118,16 +119,16 @@ func TestEachRollbackGoesOneRevisionFurther(t *testing.T) {
 func TestADamagedJournalBlocksOnlyARollbackThatNeedsIt(t *testing.T) {
 	play(t, sample.Options{}, false, func(s *scene) {
 		second := s.push("second", 0)
-		old := s.Run(s.deploying, rollout.Succeeded)
+		old := s.Run(s.deploying, journal.Succeeded)
 		s.push("third", 0)
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		s.Damage(old)
-		s.Run(s.rollingBack, rollout.Succeeded, "cannot be read")
+		s.Run(s.rollingBack, journal.Succeeded, "cannot be read")
 		s.runs(s.t, second)
 
 		s.Run(s.rollingBack, rollouttest.Refused, "rollout "+old.ID+" cannot be read", "ecs deploy --image")
 		s.ask.Images = []string{sample.WorkerImage + "@" + s.first}
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		s.runs(s.t, s.first)
 	})
 }
@@ -148,11 +149,11 @@ func TestADeploymentThatNeverEndsCanBeDisplaced(t *testing.T) {
 		t.Run(string(c)+" by a rollback", func(t *testing.T) {
 			play(t, sample.Options{Controller: c}, false, func(s *scene) {
 				second := s.push("second", 0)
-				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
 				s.deployForever()
-				s.Run(s.rollingBack, rollout.Succeeded, "takes its place")
+				s.Run(s.rollingBack, journal.Succeeded, "takes its place")
 				s.runs(s.t, second)
-				s.Run(s.deploying, rollout.Unneeded, "was rolled back")
+				s.Run(s.deploying, journal.Unneeded, "was rolled back")
 			})
 		})
 		t.Run(string(c)+" by force", func(t *testing.T) {
@@ -161,7 +162,7 @@ func TestADeploymentThatNeverEndsCanBeDisplaced(t *testing.T) {
 				fixed := s.push("fixed", 0)
 				s.Run(s.deploying, rollouttest.Refused, "is under way", "worker:1 still serves", "--force")
 				s.ask.Force = true
-				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
 				s.runs(s.t, fixed)
 			})
 		})
@@ -174,16 +175,16 @@ func TestAGoodDigestIsNotBlamed(t *testing.T) {
 			s.Inject(gateway.Fault{Operation: "UpdateService", Times: 1, After: func(gateway.Call) {
 				s.Inject(gateway.Fault{Operation: "ListTasks", Failure: gateway.Deny, Times: 1})
 			}})
-			s.Run(s.deploying, rollout.Failed, "ecs:ListTasks")
+			s.Run(s.deploying, journal.Failed, "ecs:ListTasks")
 		},
-		"for an abort": func(s *scene) { s.Abort(s.Cancel(s.deploying, "verify"), rollout.Aborted) },
+		"for an abort": func(s *scene) { s.Abort(s.Cancel(s.deploying, "verify"), journal.Aborted) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, breaker, true, func(s *scene) {
 				good := s.push("good", 0)
 				undo(s)
 				s.runs(s.t, s.first)
-				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
 				s.runs(s.t, good)
 			})
 		})
@@ -194,7 +195,7 @@ func TestCodeDeployIsGivenUpOnAfterAFewTasks(t *testing.T) {
 	play(t, sample.Options{Controller: sample.CodeDeploy}, false, func(s *scene) {
 		s.push("bad", ecs.FailsChecks)
 		s.ask.Timeout = time.Hour
-		s.Run(s.deploying, rollout.Failed, "in a row have failed", "health checks")
+		s.Run(s.deploying, journal.Failed, "in a row have failed", "health checks")
 		s.runs(s.t, s.first)
 		s.Do(func() {
 			if n := len(s.Cluster.Tasks()); n > 8 {
@@ -208,7 +209,7 @@ func TestARevisionThatAnApplyHasDeployedIsNotDeregistered(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("next", 0)
 		rollouttest.After(s.Sandbox, "PutParameter", func() { s.Service.Deploy(s.ECS.Definition(sample.Worker)) })
-		s.Run(s.deploying, rollout.Failed, "someone else has deployed worker:2")
+		s.Run(s.deploying, journal.Failed, "someone else has deployed worker:2")
 		s.Do(func() {
 			if d := s.Service.Definition; !d.Active() || !strings.HasSuffix(d.ARN, ":2") {
 				s.t.Errorf("the service runs %s, and it is active: %t", d.ARN, d.Active())
@@ -222,6 +223,6 @@ func TestAResultThatSomeoneHasChangedIsNoSuccess(t *testing.T) {
 		s.push("next", 0)
 		j := s.Cancel(s.deploying, "verify")
 		s.Do(func() { s.SSM.Put(pointer, sample.WorkerImage+"@"+s.first) })
-		s.Resume(j, rollout.Abandoned, "someone else has changed the result", pointer)
+		s.Resume(j, journal.Abandoned, "someone else has changed the result", pointer)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -46,7 +47,7 @@ type deployPlanner struct {
 }
 
 // Identify implements rollout.Planner.
-func (q *deployPlanner) Identify(ctx context.Context) (rollout.Intent, error) {
+func (q *deployPlanner) Identify(ctx context.Context) (journal.Intent, error) {
 	arguments := []string{q.opts.Arguments()}
 	for _, container := range slices.Sorted(slices.Values(q.opts.Containers)) {
 		arguments = append(arguments, usage.Container.String(), container)
@@ -121,7 +122,7 @@ func (q *deployPlanner) mend(stale []ecssteps.Change, unneeded rollout.Plan) rol
 	}
 	_, digests := w.Digests()
 	serves := q.Blue.Name() + " (" + digests + ")"
-	summary := rollout.Summary{From: serves, To: serves, Notes: []string{"only the pointers change: " + unneeded.Unneeded}}
+	summary := journal.Summary{From: serves, To: serves, Notes: []string{"only the pointers change: " + unneeded.Unneeded}}
 	return rollout.Plan{Summary: summary, Resources: w.Parameters(), Work: w, Skips: unneeded.Skips}
 }
 

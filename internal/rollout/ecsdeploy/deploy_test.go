@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
@@ -45,7 +45,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		rollouttest.Case{Name: "rollback", Rollback: true, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, sample.Options{}, true)
 			next := s.push("next", 0)
-			s.Run(s.deploying, rollout.Succeeded)
+			s.Run(s.deploying, journal.Succeeded)
 			return rollouttest.Scene{
 				Request:  s.rollingBack,
 				Finished: func(t *testing.T) { s.runs(t, s.first); s.made(t, 3, 2) },
@@ -60,31 +60,31 @@ func TestFollowATagAndGoBack(t *testing.T) {
 		for _, pointed := range []bool{false, true} {
 			t.Run(fmt.Sprint(c, pointed), func(t *testing.T) {
 				play(t, sample.Options{Controller: c}, pointed, func(s *scene) {
-					s.Run(s.deploying, rollout.Unneeded, "already runs")
+					s.Run(s.deploying, journal.Unneeded, "already runs")
 					s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 					second := s.push("second", 0)
-					s.Run(s.deploying, rollout.Succeeded, "has started 1 tasks")
+					s.Run(s.deploying, journal.Succeeded, "has started 1 tasks")
 					s.runs(s.t, second)
 					if !pointed {
 						s.made(s.t, 1, 1) // so Terraform has nothing to revert
 					}
-					s.Run(s.deploying, rollout.Unneeded)
+					s.Run(s.deploying, journal.Unneeded)
 					third := s.push("third", 0)
-					s.Run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, journal.Succeeded)
 
 					if pointed {
-						s.Run(s.rollingBack, rollout.Succeeded)
+						s.Run(s.rollingBack, journal.Succeeded)
 					} else {
-						s.Run(s.rollingBack, rollout.Succeeded, "next apply would undo")
+						s.Run(s.rollingBack, journal.Succeeded, "next apply would undo")
 					}
 					s.runs(s.t, second)
-					s.Run(s.rollingBack, rollout.Succeeded)
+					s.Run(s.rollingBack, journal.Succeeded)
 					s.runs(s.t, s.first)
 					s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
-					s.Run(s.deploying, rollout.Unneeded, "was rolled back", "--force")
+					s.Run(s.deploying, journal.Unneeded, "was rolled back", "--force")
 					s.ask.Force = true
-					s.Run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, third)
 				})
 			})
@@ -99,16 +99,16 @@ func TestPushBetweenResolvingAndStarting(t *testing.T) {
 				resolved, pushed := s.push("resolved", 0), ""
 				rollouttest.After(s.Sandbox, "UpdateService", func() { pushed = s.ECR.Repository(sample.WorkerImage).Push("latest", "pushed").Digest })
 				if pointed {
-					s.Run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, resolved)
 					return
 				}
-				s.Run(s.deploying, rollout.Succeeded, "was pushed to again")
+				s.Run(s.deploying, journal.Succeeded, "was pushed to again")
 				s.runs(s.t, pushed)
 				// History holds what really ran, not what was planned.
 				s.push("later", 0)
-				s.Run(s.deploying, rollout.Succeeded)
-				s.Run(s.rollingBack, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
+				s.Run(s.rollingBack, journal.Succeeded)
 				s.runs(s.t, pushed)
 			})
 		})
@@ -142,14 +142,14 @@ func TestBadImage(t *testing.T) {
 					s.Do(func() { s.ECS.Switches, s.SSM.Switches.ReadLag = c.switches, time.Second })
 					time.Sleep(2 * time.Second)
 					s.push("bad", c.flaw)
-					s.Run(s.deploying, rollout.Failed, c.says)
+					s.Run(s.deploying, journal.Failed, c.says)
 					s.runs(s.t, s.first)
 
-					s.Run(s.deploying, rollout.Unneeded, "which was undone")
+					s.Run(s.deploying, journal.Unneeded, "which was undone")
 					s.ask.Images = []string{sample.WorkerImage}
 					s.Run(s.deploying, rollouttest.Refused, "--force")
 					good := s.push("good", 0)
-					s.Run(s.deploying, rollout.Succeeded)
+					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, good)
 				})
 			})
@@ -162,7 +162,7 @@ func TestDisplacedBySomeoneElse(t *testing.T) {
 		s.push("ours", 0)
 		var theirs *ecs.Deployment
 		rollouttest.After(s.Sandbox, "UpdateService", func() { theirs = s.Service.Deploy(s.ECS.Definition("worker:1")) })
-		s.Run(s.deploying, rollout.Abandoned, "displaced")
+		s.Run(s.deploying, journal.Abandoned, "displaced")
 		s.made(s.t, 2, 1)
 		s.Do(func() {
 			if theirs.Status() != "PRIMARY" {
@@ -182,7 +182,7 @@ func TestCopyDiffersOnlyInTheImage(t *testing.T) {
 				"{", `{"futureFlag":true,`, 1))
 		})
 		digest := s.push("next", 0)
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		s.Do(func() {
 			var texts []string
 			for _, d := range s.ECS.Definitions(sample.Worker) {
@@ -208,7 +208,7 @@ func TestRebuiltIndexIsNoChange(t *testing.T) {
 			r := s.ECR.Repository(sample.WorkerImage)
 			r.PushIndex("latest", "attestation", r.Push("", "worker 1"))
 		})
-		s.Run(s.deploying, rollout.Unneeded)
+		s.Run(s.deploying, journal.Unneeded)
 	})
 }
 
@@ -237,7 +237,7 @@ func TestNoWayBack(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("next", 0)
 		s.Do(func() { s.ECR.Repository(sample.WorkerImage).Delete(s.first) })
-		s.Run(s.deploying, rollout.Succeeded, "can no longer be pulled")
+		s.Run(s.deploying, journal.Succeeded, "can no longer be pulled")
 		s.Run(s.rollingBack, rollouttest.Refused, "cannot go back", "no such image")
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -62,16 +63,16 @@ func newPlanner(s *rollout.Session, o Options) planner {
 	return planner{name: o.Service, parameters: o.Parameters, timeout: o.Timeout, deployer: ecssteps.New(s, o.Service)}
 }
 
-func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (rollout.Intent, error) {
-	intent := rollout.Intent{
-		Kind: kind, Target: p.name.String(), Resources: []rollout.Resource{rollout.Service(p.name.Cluster, p.name.Service)},
+func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (journal.Intent, error) {
+	intent := journal.Intent{
+		Kind: kind, Target: p.name.String(), Resources: []journal.Resource{journal.Service(p.name.Cluster, p.name.Service)},
 	}
 	for _, parameter := range slices.Sorted(slices.Values(p.parameters)) {
 		name, err := ssmparam.Name(ecssteps.Assigned(parameter))
 		if err != nil {
 			return intent, err
 		}
-		intent.Resources = append(intent.Resources, rollout.Parameter(name))
+		intent.Resources = append(intent.Resources, journal.Parameter(name))
 		arguments = append(arguments, usage.Parameter.String(), parameter)
 	}
 	intent.Arguments = strings.Join(strings.Fields(strings.Join(arguments, " ")), " ")

@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -43,7 +44,7 @@ type rollbackPlanner struct {
 }
 
 // Identify implements rollout.Planner.
-func (q *rollbackPlanner) Identify(ctx context.Context) (rollout.Intent, error) {
+func (q *rollbackPlanner) Identify(ctx context.Context) (journal.Intent, error) {
 	if q.opts.Before != "" {
 		return q.identify(ctx, ecssteps.RollbackKind, usage.Before.String(), q.opts.Before)
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/rollouttest"
@@ -38,9 +38,9 @@ func TestAnImageThatRangAnAlarmIsNotShippedAgain(t *testing.T) {
 		s.Safeguards = rollouttest.Watched
 		s.push("next", 0)
 		rollouttest.After(s.Sandbox, "UpdateService", func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
-		s.Run(s.deploying, rollout.Failed, "ALARM")
+		s.Run(s.deploying, journal.Failed, "ALARM")
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.Run(s.deploying, rollout.Unneeded, "push another image")
+		s.Run(s.deploying, journal.Unneeded, "push another image")
 		s.runs(s.t, s.first)
 	})
 }
@@ -48,10 +48,10 @@ func TestAnImageThatRangAnAlarmIsNotShippedAgain(t *testing.T) {
 func TestARollbackDoesNotBakeAndIgnoresAlarms(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.push("next", 0)
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		s.Safeguards = rollouttest.Watched
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
-		s.Run(s.rollingBack, rollout.Succeeded, "nothing to bake")
+		s.Run(s.rollingBack, journal.Succeeded, "nothing to bake")
 		s.runs(s.t, s.first)
 	})
 }
@@ -60,12 +60,12 @@ func TestATaskThatFailsDuringTheBakeUndoesIt(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.Safeguards.Bake = time.Minute
 		s.push("next", 0)
-		s.Tell = func(e rollout.Event) {
+		s.Tell = func(e journal.Event) {
 			if e.Text == "baking: 30s left" {
 				s.Do(func() { s.Service.Tasks()[0].Exit() })
 			}
 		}
-		if j := s.Run(s.deploying, rollout.Failed, "1 task failed"); j.Blame == "" {
+		if j := s.Run(s.deploying, journal.Failed, "1 task failed"); j.Blame == "" {
 			s.t.Error("the image is not blamed")
 		}
 		s.Do(func() { s.Service.Outages = nil }) // its only task crashed
@@ -77,14 +77,14 @@ func TestAnUndoThatSomeoneDisplacesStillEnds(t *testing.T) {
 	play(t, sample.Options{}, false, func(s *scene) {
 		s.Safeguards.Approve = true
 		s.push("next", 0)
-		j := s.Run(s.deploying, rollout.Paused)
-		s.Tell = func(e rollout.Event) {
+		j := s.Run(s.deploying, journal.Paused)
+		s.Tell = func(e journal.Event) {
 			if strings.Contains(e.Text, " ships ") { // the way back
 				if err := rollouttest.DeployByHand(s.t.Context(), s.Config(), s.Setup, s.Service.Definition); err != nil {
 					s.t.Error(err)
 				}
 			}
 		}
-		s.Abort(j, rollout.Aborted, "left the service alone")
+		s.Abort(j, journal.Aborted, "left the service alone")
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
@@ -32,8 +32,8 @@ func TestTheWaitsThatAServiceIsSetUpToMakeAreNotSlowness(t *testing.T) {
 				s.Poll, s.ask.Timeout = 20*time.Second, 10*time.Minute
 				s.Do(func() { c.setUp(s) })
 				next := s.push("next", 0)
-				s.DryRun(s.deploying, rollout.Planned, says)
-				s.Run(s.deploying, rollout.Succeeded)
+				s.DryRun(s.deploying, journal.Planned, says)
+				s.Run(s.deploying, journal.Succeeded)
 				s.runs(t, next)
 			})
 		})
@@ -50,7 +50,7 @@ func TestHooksOfAnAppSpecInS3StillRun(t *testing.T) {
 		allow := s.Inject(gateway.Fault{Service: "s3", Failure: gateway.Deny})
 		s.DryRun(s.deploying, rollouttest.Refused, "s3://releases/appspec.yaml", "s3:GetObject")
 		allow()
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		if sent := string(s.Calls("codedeploy:CreateDeployment")[0].Body); !strings.Contains(sent, `BeforeAllowTraffic\":\"migrate`) {
 			s.t.Errorf("the hook is not in %s", sent)
 		}
@@ -62,7 +62,7 @@ func TestACopyIsComparedByMeaning(t *testing.T) {
 		s.Do(func() { s.ECS.Switches.ReordersEnvironment = true })
 		next := s.push("next", 0)
 		s.Inject(gateway.Fault{Operation: "RegisterTaskDefinition", Times: 1, Failure: gateway.HangUp})
-		s.Run(s.deploying, rollout.Succeeded)
+		s.Run(s.deploying, journal.Succeeded)
 		s.runs(s.t, next)
 		s.made(s.t, 2, 1)
 	})
@@ -72,7 +72,7 @@ func TestWhenECSCannotRollBackBlueIsDeployedAgain(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		s.Do(func() { s.ECS.Switches.RollbackFails = true })
 		s.push("bad", ecs.FailsChecks)
-		s.Run(s.deploying, rollout.Failed, "ECS's own rollback has failed")
+		s.Run(s.deploying, journal.Failed, "ECS's own rollback has failed")
 		s.runs(s.t, s.first)
 	})
 }
@@ -82,7 +82,7 @@ func TestADeploymentThatEndsJustAsItIsStoppedIsLookedAtAgain(t *testing.T) {
 		s.push("next", 0)
 		j := s.CancelAfter(s.deploying, s.Sandbox, "UpdateService", time.Millisecond)
 		s.Inject(gateway.Fault{Operation: "StopServiceDeployment", Times: 1, Delay: 5 * time.Second})
-		s.Abort(j, rollout.Aborted)
+		s.Abort(j, journal.Aborted)
 		s.runs(s.t, s.first)
 		if stops := s.Calls("ecs:StopServiceDeployment"); len(stops) != 1 || stops[0].Refusal != "ConflictException" {
 			s.t.Errorf("want one stop that came too late: %+v", stops)
@@ -98,7 +98,7 @@ func TestAParameterThatHoldsLessThanAnImageIsLeftAlone(t *testing.T) {
 				next := s.push("next", 0)
 				s.DryRun(s.deploying, rollouttest.Refused, "does not hold an image", "name a new parameter")
 				s.ask.Parameters = []string{"/rollcall/new"}
-				s.Run(s.deploying, rollout.Succeeded)
+				s.Run(s.deploying, journal.Succeeded)
 				s.ask.Parameters = nil
 				s.runs(s.t, next)
 			})

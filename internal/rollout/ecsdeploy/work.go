@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 )
 
 // work is the rollout's stored state.
@@ -32,8 +33,8 @@ type work struct {
 }
 
 // Restore returns the work of a stored deploy, or of a rollback in place.
-func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-	w, err := rollout.ReadState[work](j)
+func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+	w, err := journal.ReadState[work](j)
 	if err != nil {
 		return nil, err
 	}

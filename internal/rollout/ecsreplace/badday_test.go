@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
@@ -74,9 +75,9 @@ func TestARerunShipsTheFamilysNewestRevision(t *testing.T) {
 						s.t.Error(err)
 					}
 				})
-				s.Run(s.request, rollout.Succeeded)
+				s.Run(s.request, journal.Succeeded)
 				s.runsOnFreshHosts(s.t, s.digest(sample.NextImage+"1"))
-				s.Run(s.request, rollout.Unneeded)
+				s.Run(s.request, journal.Unneeded)
 			})
 		})
 	}
@@ -89,10 +90,10 @@ func TestAMovedTagIsShipped(t *testing.T) {
 			r := s.ECR.Repository(sample.APIImage)
 			r.PushIndex("1.0", "attestation", r.Push("", "api 1.0"))
 		})
-		s.Run(s.request, rollout.Unneeded)
+		s.Run(s.request, journal.Unneeded)
 		s.Do(func() { s.ECR.Repository(sample.APIImage).Push("1.0", "rebuilt") })
 		s.ask.IfNeeded = false
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		s.runsOnFreshHosts(s.t, s.digest(sample.APIImage))
 	})
 }
@@ -102,17 +103,17 @@ func TestARollbackGoesOntoFreshHosts(t *testing.T) {
 		t.Run(string(c), func(t *testing.T) {
 			play(t, sample.Options{Controller: c, Wait: time.Minute}, func(s *scene) {
 				first := s.digest(sample.APIImage)
-				s.Run(s.request, rollout.Succeeded)
+				s.Run(s.request, journal.Succeeded)
 				s.runsOnFreshHosts(s.t, s.digest(sample.NextImage))
 				s.Do(func() { s.ECR.Repository(sample.APIImage).Push("1.0", "never ran") })
-				s.Run(s.rollingBack, rollout.Succeeded)
+				s.Run(s.rollingBack, journal.Succeeded)
 				s.runsOnFreshHosts(s.t, first)
 				s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
 				s.ask.IfNeeded = true
 				s.Run(s.request, rollouttest.Refused, "was rolled back", "without --if-needed")
 				s.ask.IfNeeded = false
-				s.Run(s.request, rollout.Succeeded, "warning: ", "was rolled back")
+				s.Run(s.request, journal.Succeeded, "warning: ", "was rolled back")
 			})
 		})
 	}
@@ -121,7 +122,7 @@ func TestARollbackGoesOntoFreshHosts(t *testing.T) {
 func TestCrashAtEveryWriteOfARollback(t *testing.T) {
 	rollouttest.Crash(t, rollouttest.Case{Name: "rollback", Rollback: true, Poll: time.Second, SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 		s := newScene(t, sb, sample.Options{Controller: sample.Rolling})
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		s.Do(s.remember)
 		return rollouttest.Scene{
 			Request:  s.rollingBack,
@@ -133,7 +134,7 @@ func TestCrashAtEveryWriteOfARollback(t *testing.T) {
 
 func TestARollbackDoesNotWaitForTheBadReleaseToBeSteady(t *testing.T) {
 	play(t, sample.Options{Wait: time.Minute}, func(s *scene) {
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		bad := s.digest(sample.NextImage)
 		s.Do(func() {
 			s.ECS.Flaws[bad] = ecs.CrashLoops
@@ -144,7 +145,7 @@ func TestARollbackDoesNotWaitForTheBadReleaseToBeSteady(t *testing.T) {
 		s.Run(s.rollingBack, rollouttest.Refused, "--raise-max")
 		s.Run(func() rollout.Request {
 			return kinds.ECSRollback(ecsdeploy.Rollback{Options: s.options(), RaiseMax: true})
-		}, rollout.Succeeded)
+		}, journal.Succeeded)
 		s.Do(func() { s.Service.Outages = nil }) // the bad release caused those
 		s.runsOnFreshHosts(s.t, s.digest(sample.APIImage))
 	})
@@ -156,12 +157,12 @@ func TestAReplacementKeepsThePointerThatADeployKept(t *testing.T) {
 		s.Do(func() { s.SSM.Put(pointer, "stale:1") })
 		deploy := ecsdeploy.Deploy{Options: s.options()}
 		deploy.Parameters = []string{pointer}
-		s.Run(func() rollout.Request { return deploy }, rollout.Succeeded)
+		s.Run(func() rollout.Request { return deploy }, journal.Succeeded)
 		for _, c := range []struct {
 			request func() rollout.Request
 			image   string
 		}{{s.request, sample.NextImage}, {s.rollingBack, sample.APIImage}} {
-			s.Run(c.request, rollout.Succeeded)
+			s.Run(c.request, journal.Succeeded)
 			want := c.image + "@" + s.digest(c.image)
 			s.Do(func() {
 				if held, _ := s.SSM.Get(pointer); held != want || s.Service.Definition.Image != want {
@@ -184,15 +185,15 @@ func TestTheOnlyServingHostIsNotTerminated(t *testing.T) {
 					fresh.SetStatus(ecs.Draining)
 				})
 				time.Sleep(time.Minute)
-				s.Resume(j, rollout.Paused, "--status ACTIVE --cluster prod --container-instances "+fresh.ARN)
+				s.Resume(j, journal.Paused, "--status ACTIVE --cluster prod --container-instances "+fresh.ARN)
 				if len(s.Calls("autoscaling:TerminateInstanceInAutoScalingGroup")) > 0 {
 					s.t.Fatal("a host was terminated")
 				}
 				s.Do(func() { fresh.SetStatus(ecs.Active) })
 				if step == "retire" {
-					s.Resume(j, rollout.Paused, "ACTIVE again; a resume drains and terminates it")
+					s.Resume(j, journal.Paused, "ACTIVE again; a resume drains and terminates it")
 				}
-				s.Resume(j, rollout.Succeeded)
+				s.Resume(j, journal.Succeeded)
 				s.finished(s.t)
 			})
 		})
@@ -212,8 +213,8 @@ func TestAnAppliedMinimumIsKept(t *testing.T) {
 		"after the commit point":      {2, 3, 4, false, "retire"},
 		"once the sizes are put back": {1, 2, 2, false, "restore"},
 	} {
-		for _, end := range []rollout.Status{rollout.Succeeded, rollout.Aborted} {
-			if end == rollout.Aborted && c.step != "deploy" {
+		for _, end := range []journal.Status{journal.Succeeded, journal.Aborted} {
+			if end == journal.Aborted && c.step != "deploy" {
 				continue
 			}
 			t.Run(fmt.Sprint(name, " ", end), func(t *testing.T) {
@@ -221,7 +222,7 @@ func TestAnAppliedMinimumIsKept(t *testing.T) {
 					j := s.Cancel(s.request, c.step)
 					s.Do(func() { s.apply(c.minimum, c.maximum, c.minimum, c.resumes) })
 					image := sample.NextImage
-					if end == rollout.Aborted {
+					if end == journal.Aborted {
 						image = sample.APIImage
 						s.Abort(j, end)
 					} else {
@@ -238,8 +239,8 @@ func TestAnAppliedMinimumIsKept(t *testing.T) {
 func TestAnApplyThatMayHaveAskedForTheRolloutsMinimumIsNamed(t *testing.T) {
 	play(t, sample.Options{Wait: time.Minute}, func(s *scene) {
 		rollouttest.After(s.Sandbox, "CreateDeployment", func() { s.apply(2, 5, 2, false) })
-		j := s.Run(s.request, rollout.Paused, "set the maximum of api-hosts to 5", "goes back to 1")
-		s.Resume(j, rollout.Succeeded)
+		j := s.Run(s.request, journal.Paused, "set the maximum of api-hosts to 5", "goes back to 1")
+		s.Resume(j, journal.Succeeded)
 		s.settings = "min 1, desired 1, max 5, 1 members, 0 protected, suspended []"
 		s.finished(s.t)
 	})
@@ -252,7 +253,7 @@ func TestAnOldHostThatDiesLeavesNoHostOver(t *testing.T) {
 				j := s.Cancel(s.request, step)
 				s.Do(func() { s.EC2.Terminate(s.old[0]) })
 				time.Sleep(10 * time.Second)
-				s.Resume(j, rollout.Succeeded)
+				s.Resume(j, journal.Succeeded)
 				s.finished(s.t)
 			})
 		})
@@ -272,7 +273,7 @@ func TestOneStaleReadOfTheGroupChangesNothing(t *testing.T) {
 						}})
 					}})
 					s.RememberReads()
-					s.Run(s.request, rollout.Succeeded)
+					s.Run(s.request, journal.Succeeded)
 					s.finished(s.t)
 				})
 			})
@@ -284,8 +285,8 @@ func TestADeletedGroupHasAWayOut(t *testing.T) {
 	play(t, sample.Options{}, func(s *scene) {
 		j := s.Cancel(s.request, "register")
 		s.Do(s.Group.Delete)
-		s.Resume(j, rollout.Paused, `no Auto Scaling group "api-hosts"`, "rollouts abort --leave "+j.ID)
-		s.Abort(j, rollout.Paused, "rollouts abort --leave "+j.ID)
+		s.Resume(j, journal.Paused, `no Auto Scaling group "api-hosts"`, "rollouts abort --leave "+j.ID)
+		s.Abort(j, journal.Paused, "rollouts abort --leave "+j.ID)
 		s.Leave(j, "api-hosts may still be raised from min 1, desired 1, max 2", "rollcall.fence.")
 	})
 }

@@ -107,12 +107,10 @@ func (b *batches) Steps() (all []rollout.Step) {
 				steps[j].Undo = b.act(i, steps[j].Name, true)
 			}
 		}
-		number, undoable := fmt.Sprintf(" %d", i+1), i > 0
+		number := fmt.Sprintf(" %d", i+1)
+		steps[0].Stage = i > 0
 		for _, s := range steps {
 			s.Name, s.Until, s.Says = s.Name+number, s.Until+number, fmt.Sprintf("batch %d of %d: %s", i+1, b.count(), s.Says)
-			if undoable {
-				s.RepeatFrom, undoable, s.Commit = steps[0].Name+number, !s.Commit, false
-			}
 			all = append(all, s)
 		}
 	}

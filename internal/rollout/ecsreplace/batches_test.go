@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
@@ -51,7 +52,7 @@ func TestBatchesNeedFewHostsAndMoveEachTaskOnce(t *testing.T) {
 							}
 						})
 					}})
-					s.Run(s.request, rollout.Succeeded, "batch 3 of 3")
+					s.Run(s.request, journal.Succeeded, "batch 3 of 3")
 					s.finished(s.t)
 					if most != 7 || len(tasks) != 10 {
 						s.t.Errorf("it used %d hosts at once and %d tasks in all, want 7 and 10", most, len(tasks))
@@ -81,18 +82,18 @@ func TestALaterBatchIsUndoneAloneAndPauses(t *testing.T) {
 			inBatches(t, roomy, func(s *scene) {
 				s.ask.Timeout, s.Safeguards = 20*time.Second, rollouttest.Watched
 				spoilAt := map[string]string{"has not joined": "surge 2", "ALARM": "verify 2"}[name]
-				s.Tell = func(e rollout.Event) {
-					if e.Kind == rollout.StepBegan && e.Journal.Steps[e.Step].Name == spoilAt {
+				s.Tell = func(e journal.Event) {
+					if e.Kind == journal.StepBegan && e.Journal.Steps[e.Step].Name == spoilAt {
 						s.Do(func() { spoil(s, true) })
 					}
 				}
-				j := s.Run(s.request, rollout.Paused, name, "those before are kept")
+				j := s.Run(s.request, journal.Paused, name, "those before are kept")
 				if kept := s.kept(); kept != 3 {
 					s.t.Errorf("%d old hosts are left, want 3", kept)
 				}
 				s.Tell = nil
 				s.Do(func() { spoil(s, false) })
-				s.Resume(j, rollout.Succeeded)
+				s.Resume(j, journal.Succeeded)
 				s.finished(s.t)
 			})
 		})
@@ -107,12 +108,12 @@ func TestAStaleReadDoesNotMakeOneBatchsSurgeLast(t *testing.T) {
 			inBatches(t, o, func(s *scene) {
 				s.ask.RaiseMax = true
 				s.RememberReads()
-				s.Tell = func(e rollout.Event) {
-					if e.Kind == rollout.StepBegan && e.Journal.Steps[e.Step].Name == "surge 2" {
+				s.Tell = func(e journal.Event) {
+					if e.Kind == journal.StepBegan && e.Journal.Steps[e.Step].Name == "surge 2" {
 						s.Inject(gateway.Fault{Operation: "DescribeAutoScalingGroups", Times: 3, Stale: 2 * time.Second})
 					}
 				}
-				s.Run(s.request, rollout.Succeeded)
+				s.Run(s.request, journal.Succeeded)
 				s.finished(s.t)
 			})
 		})
@@ -127,9 +128,9 @@ func TestANewRevisionIsNotMovedInBatches(t *testing.T) {
 		rollouttest.WroteNothing(s.t, s.Sandbox)
 		s.Run(func() rollout.Request {
 			return ecsdeploy.Deploy{Options: ecsdeploy.Options{Service: s.ask.Service}, Revision: s.ask.Revision}
-		}, rollout.Succeeded)
+		}, journal.Succeeded)
 		s.ask.Definition = ""
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		s.Do(func() { s.serves(s.t, sample.NextImage) })
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
@@ -46,9 +46,9 @@ func TestNoTaskMovesToASpareHostOfTheOldAMI(t *testing.T) {
 				o.Controller = c
 				play(t, o, func(s *scene) {
 					s.moveToNewAMI(batchSize)
-					s.Run(s.request, rollout.Succeeded)
+					s.Run(s.request, journal.Succeeded)
 					s.leftTheOldAMI(s.t)
-					s.Run(s.request, rollout.Unneeded)
+					s.Run(s.request, journal.Unneeded)
 				})
 			})
 		}
@@ -58,14 +58,14 @@ func TestNoTaskMovesToASpareHostOfTheOldAMI(t *testing.T) {
 func TestATaskThatReachesASpareHostAnywayIsNoSuccess(t *testing.T) {
 	play(t, withSpare, func(s *scene) {
 		s.moveToNewAMI(0)
-		s.Tell = func(e rollout.Event) {
-			if e.Kind == rollout.StepBegan && e.Journal.Steps[e.Step].Name == "verify" {
+		s.Tell = func(e journal.Event) {
+			if e.Kind == journal.StepBegan && e.Journal.Steps[e.Step].Name == "verify" {
 				s.Do(func() { s.Service.ScaleTo(3) }) // the fence is lifted, and only the spare has room
 			}
 		}
-		s.Run(s.request, rollout.Abandoned, "is not of the group's current launch template", "run it again")
+		s.Run(s.request, journal.Abandoned, "is not of the group's current launch template", "run it again")
 		s.Tell = nil
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		s.leftTheOldAMI(s.t)
 	})
 }
@@ -82,7 +82,7 @@ func TestAScaleInThatTheProtectionHoldsUpStillGetsNewHosts(t *testing.T) {
 		}
 		resize(3)
 		s.Inject(gateway.Fault{Operation: "SuspendProcesses", Times: 1, After: func(gateway.Call) { resize(2) }})
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		time.Sleep(time.Minute) // for the scale-in, which goes ahead once the protection is lifted
 		s.settings = "min 2, desired 2, max 6, 2 members, 0 protected, suspended []"
 		s.Do(func() { s.serves(s.t, sample.APIImage) })
@@ -130,7 +130,7 @@ func TestAnUndoEndsBesideACrashLoop(t *testing.T) {
 			s.t.Fatal(err)
 		}
 		time.Sleep(15 * time.Second)
-		s.Abort(j, rollout.Aborted)
+		s.Abort(j, journal.Aborted)
 		s.Do(func() {
 			if s.Group.Min != 1 || len(s.Group.SuspendedProcesses()) > 0 {
 				s.t.Errorf("the group has %s", s.describeGroup())
@@ -145,12 +145,12 @@ func TestAnUndoLaunchesNoFurtherHostOfTheBadAMI(t *testing.T) {
 		s.moveToNewAMI(0)
 		s.Safeguards = rollouttest.Watched
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.Tell = func(e rollout.Event) {
+		s.Tell = func(e journal.Event) {
 			if strings.Contains(e.Text, "its load balancer is draining its connections") {
 				s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
 			}
 		}
-		s.Run(s.request, rollout.Failed, "ALARM")
+		s.Run(s.request, journal.Failed, "ALARM")
 		s.original(s.t)
 	})
 }

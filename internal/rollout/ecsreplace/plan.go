@@ -10,8 +10,8 @@ import (
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -141,7 +141,7 @@ func (s *survey) work(o Request) *work {
 	return w
 }
 
-func (s *survey) summary(w *work, atOnce int) rollout.Summary {
+func (s *survey) summary(w *work, atOnce int) journal.Summary {
 	var newTypes []string
 	for _, o := range s.offers {
 		newTypes = append(newTypes, o.Type)
@@ -150,7 +150,7 @@ func (s *survey) summary(w *work, atOnce int) rollout.Summary {
 	for _, image := range s.edit.Images {
 		to += fmt.Sprintf(" with %s=%s", image.Container, images.Unpinned(image.Reference))
 	}
-	summary := rollout.Summary{
+	summary := journal.Summary{
 		From: fmt.Sprintf("%s on %s (%s)", s.Blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),
 		To:   fmt.Sprintf("%s on %s (%s)", to, text.Count(len(w.Old), "new host"), newType),
 	}

@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
@@ -58,7 +59,7 @@ func TestReplace(t *testing.T) {
 					if name == "otherwise" {
 						s.otherwise()
 					}
-					s.replace(rollout.Succeeded)
+					s.replace(journal.Succeeded)
 					s.finished(s.t)
 
 					// What is left must not keep a later host from taking a task.
@@ -83,12 +84,12 @@ func TestReplace(t *testing.T) {
 func TestIfNeeded(t *testing.T) {
 	play(t, sample.Options{}, func(s *scene) {
 		s.ask.IfNeeded, s.ask.Definition = true, "api:1"
-		s.replace(rollout.Unneeded)
+		s.replace(journal.Unneeded)
 		s.ask.Definition = "api:2"
-		s.replace(rollout.Succeeded)
+		s.replace(journal.Succeeded)
 		s.finished(s.t)
 		// The service runs a fenced copy, which counts as the revision that it is of.
-		s.replace(rollout.Unneeded)
+		s.replace(journal.Unneeded)
 
 		s.Do(func() { s.Template.AddVersion(ec2.Spec{Type: "m5.large", AMI: "ami-0new"}) })
 		e := s.engine("first")
@@ -96,8 +97,8 @@ func TestIfNeeded(t *testing.T) {
 		if notes := strings.Join(plan.Notes, "\n"); err != nil || !strings.Contains(notes, "from m5.xlarge to m5.large") || !strings.Contains(notes, "to ami-0new") {
 			s.t.Errorf("the dry run says %q, %v", notes, err)
 		}
-		s.replace(rollout.Succeeded)
-		s.replace(rollout.Unneeded)
+		s.replace(journal.Succeeded)
+		s.replace(journal.Unneeded)
 	})
 }
 
@@ -122,7 +123,7 @@ func TestFailureLeavesBlueServing(t *testing.T) {
 			play(t, c.options, func(s *scene) {
 				s.ask.Timeout = 20 * time.Second
 				s.Do(func() { c.spoil(s) })
-				s.replace(rollout.Failed, c.says)
+				s.replace(journal.Failed, c.says)
 				s.original(s.t)
 			})
 		})
@@ -133,7 +134,7 @@ func TestNewHostInAZoneTheServiceCannotUse(t *testing.T) {
 	play(t, sample.Options{}, func(s *scene) {
 		// The aimed host dies, and the group replaces it where it likes.
 		rollouttest.After(s.Sandbox, "UpdateAutoScalingGroup", func() { s.EC2.Terminate(s.Group.InstanceIDs()[1]) })
-		s.replace(rollout.Failed, "where the service has no subnet")
+		s.replace(journal.Failed, "where the service has no subnet")
 		s.original(s.t)
 	})
 }
@@ -148,9 +149,9 @@ func TestTerraformResetsTheGroup(t *testing.T) {
 						s.t.Error(err)
 					}
 				})
-				paused := s.replace(rollout.Paused, "terraform apply", "rollouts resume")
+				paused := s.replace(journal.Paused, "terraform apply", "rollouts resume")
 				time.Sleep(time.Minute)
-				if resumed := s.replace(rollout.Succeeded); resumed.ID != paused.ID {
+				if resumed := s.replace(journal.Succeeded); resumed.ID != paused.ID {
 					s.t.Errorf("began %s, rather than resuming %s", resumed.ID, paused.ID)
 				}
 				s.finished(s.t)
@@ -185,7 +186,7 @@ func TestTwoOperators(t *testing.T) {
 					_, err := second.Start(s.t.Context(), rival)
 					refused <- err
 				}()
-				j := s.replace(rollout.Succeeded)
+				j := s.replace(journal.Succeeded)
 				err := <-refused
 				if _, held := errors.AsType[*rollout.HeldError](err); !held {
 					s.t.Errorf("the second operator got %v", err)
@@ -250,12 +251,12 @@ func TestDrainThatCannotEndPauses(t *testing.T) {
 			side.Protect(time.Hour)
 		})
 		s.ask.MoveOthers, s.ask.Timeout = true, 20*time.Second
-		j := s.replace(rollout.Paused, side.ID, "scale-in protection")
+		j := s.replace(journal.Paused, side.ID, "scale-in protection")
 		if _, err := s.engine("first").Abort(s.t.Context(), j.ID); !errors.Is(err, rollout.ErrCommitted) {
 			s.t.Errorf("an abort after the commit: %v", err)
 		}
 		s.Do(func() { side.Protect(0) })
-		s.replace(rollout.Succeeded)
+		s.replace(journal.Succeeded)
 		s.finished(s.t)
 	})
 }
@@ -263,7 +264,7 @@ func TestDrainThatCannotEndPauses(t *testing.T) {
 func TestImageAndRaiseMax(t *testing.T) {
 	play(t, sample.Options{MaxHosts: 1}, func(s *scene) {
 		s.ask.RaiseMax, s.ask.Definition, s.ask.Images = true, "", []string{sample.NextImage}
-		s.replace(rollout.Succeeded)
+		s.replace(journal.Succeeded)
 		s.finished(s.t)
 	})
 }
@@ -272,7 +273,7 @@ func TestImageInARegistryThatCannotBeRead(t *testing.T) {
 	play(t, sample.Options{}, func(s *scene) {
 		s.ask.Definition, s.ask.Images = "", []string{sample.NextImage}
 		s.Inject(gateway.Fault{Service: "ecr", Failure: gateway.Deny})
-		notes := strings.Join(s.replace(rollout.Succeeded).Notes, "\n")
+		notes := strings.Join(s.replace(journal.Succeeded).Notes, "\n")
 		if !strings.Contains(notes, "was not checked") || !strings.Contains(notes, "ecr:DescribeImages") {
 			s.t.Errorf("the notes do not say why the image went unchecked: %s", notes)
 		}
@@ -288,7 +289,7 @@ func TestAbortWhileBlueIsKept(t *testing.T) {
 				defer interrupt()
 				e := s.engine("first")
 				j, _ := e.Start(ctx, s.request())
-				if j, err := s.engine("second").Abort(s.t.Context(), j.ID); err != nil || j.Status != rollout.Aborted {
+				if j, err := s.engine("second").Abort(s.t.Context(), j.ID); err != nil || j.Status != journal.Aborted {
 					s.t.Fatalf("abort: %v", err)
 				}
 				s.original(s.t)

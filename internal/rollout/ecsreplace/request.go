@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -70,10 +71,10 @@ func PlanRollback(ctx context.Context, s *rollout.Session, back ecssteps.Back) (
 }
 
 // Identify implements rollout.Planner.
-func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
-	intent := rollout.Intent{
+func (q *planner) Identify(ctx context.Context) (journal.Intent, error) {
+	intent := journal.Intent{
 		Kind: ecssteps.ReplaceKind, Target: q.Service.String(), Arguments: q.Arguments(),
-		Resources: []rollout.Resource{rollout.Service(q.Service.Cluster, q.Service.Service)},
+		Resources: []journal.Resource{journal.Service(q.Service.Cluster, q.Service.Service)},
 	}
 	if q.BatchSize > 0 {
 		intent.Arguments = strings.TrimSpace(fmt.Sprint(intent.Arguments, " ", usage.BatchSize, " ", q.BatchSize))
@@ -88,7 +89,7 @@ func (q *planner) Identify(ctx context.Context) (rollout.Intent, error) {
 	_, groups, err := q.locate(ctx, service.Serving())
 	for _, name := range groups {
 		if name != "" {
-			intent.Resources = append(intent.Resources, rollout.ScalingGroup(name))
+			intent.Resources = append(intent.Resources, journal.ScalingGroup(name))
 		}
 	}
 	return intent, err
@@ -177,7 +178,7 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 	if q.back != nil {
 		w.Rollback, w.Undoes = true, q.back.Undoes
 	}
-	plan := rollout.Plan{Summary: summary, Resources: append(w.Parameters(), rollout.ScalingGroup(w.Group)), Work: w, Growth: w.growth()}
+	plan := rollout.Plan{Summary: summary, Resources: append(w.Parameters(), journal.ScalingGroup(w.Group)), Work: w, Growth: w.growth()}
 	if size := s.atOnce(q.Request); size < len(s.old) {
 		plan.Work = s.inBatches(w, size)
 	}

@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
@@ -83,7 +84,7 @@ func (s *scene) engine(operator string) *rollout.Engine {
 func (s *scene) request() rollout.Request { return s.ask }
 
 // replace runs the request, and checks how it ended and what its error says.
-func (s *scene) replace(want rollout.Status, says ...string) *rollout.Journal {
+func (s *scene) replace(want journal.Status, says ...string) *journal.Journal {
 	s.t.Helper()
 	e := s.engine("first")
 	j, err := e.Start(s.t.Context(), s.request())

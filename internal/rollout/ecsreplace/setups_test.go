@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
@@ -34,9 +34,9 @@ func TestADefinitionForEC2AndFargateUnderALinearConfigWithItsAppSpecInS3(t *test
 			s.DeploymentGroup.Config, s.DeploymentGroup.ECS.AppSpecBucket, s.DeploymentGroup.ECS.AppSpecKey = codedeploy.ECSLinear, "releases", "appspec.yaml"
 		})
 		s.ask.IfNeeded = true
-		s.Run(s.request, rollout.Succeeded, "drops FARGATE", "traffic shifts 27m0s")
+		s.Run(s.request, journal.Succeeded, "drops FARGATE", "traffic shifts 27m0s")
 		s.finished(s.t)
-		s.Run(s.request, rollout.Unneeded)
+		s.Run(s.request, journal.Unneeded)
 	})
 }
 
@@ -47,14 +47,14 @@ func TestAnAMIThatAParameterNamesIsFollowed(t *testing.T) {
 			s.Template.AddVersion(ec2.Spec{AMI: "resolve:ssm:/images/ecs"})
 		})
 		s.ask.IfNeeded, s.ask.Definition = true, ""
-		s.Run(s.request, rollout.Succeeded)
-		s.Run(s.request, rollout.Unneeded)
+		s.Run(s.request, journal.Succeeded)
+		s.Run(s.request, journal.Unneeded)
 
 		s.Do(func() { s.SSM.Put("/images/ecs", "ami-0second") })
 		allow := s.Inject(gateway.Fault{Failure: gateway.Deny, When: func(c gateway.Call) bool { return bytes.Contains(c.Body, []byte("ResolveAlias")) }})
 		s.Run(s.request, rollouttest.Refused, "ssm:GetParameters")
 		allow()
-		s.Run(s.request, rollout.Succeeded, "from ami-0first to ami-0second")
+		s.Run(s.request, journal.Succeeded, "from ami-0first to ami-0second")
 		s.Do(func() {
 			if got := s.Service.Tasks()[0].Host.Instance.AMI; got != "ami-0second" {
 				s.t.Errorf("the task's host has %s", got)
@@ -86,7 +86,7 @@ func TestNewHostsKeepTheOldOnesZones(t *testing.T) {
 			s.Group.Subnets = append(slices.Clone(s.Group.Subnets), s.EC2.CreateSubnet("us-east-1c"))
 			s.Group.Zones, before = s.Group.Subnets.Zones(), zones()
 		})
-		s.Run(s.request, rollout.Succeeded)
+		s.Run(s.request, journal.Succeeded)
 		s.Do(func() {
 			if after := zones(); !slices.Equal(after, before) || before[0] == before[1] {
 				s.t.Errorf("the tasks were in %v, and are in %v", before, after)
@@ -101,7 +101,7 @@ func TestAnEstimateDoesNotRefuseWhatMayFit(t *testing.T) {
 			s.revise(func(d *ecs.DefinitionSpec) { d.MemoryMiB = 7550 })
 			s.Template.AddVersion(ec2.Spec{Type: "m5.large"})
 		})
-		s.Run(s.request, rollout.Succeeded, "more memory than is estimated")
+		s.Run(s.request, journal.Succeeded, "more memory than is estimated")
 	})
 }
 

@@ -20,6 +20,7 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -145,17 +146,17 @@ func newClients(s *rollout.Session, service ecsservice.Name) clients {
 }
 
 // Carries reports whether a stored rollout is carried out on fresh hosts, as a rollback may or may not be.
-func Carries(j *rollout.Journal) bool {
-	return slices.ContainsFunc(j.Steps, func(s rollout.StepRecord) bool { return s.Name == "surge" })
+func Carries(j *journal.Journal) bool {
+	return slices.ContainsFunc(j.Steps, func(s journal.StepRecord) bool { return s.Name == "surge" })
 }
 
 // Restore returns the work of a stored replacement, or of a rollback onto fresh hosts.
-func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-	if b, err := rollout.ReadState[batches](j); err == nil && b.Size > 0 {
+func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+	if b, err := journal.ReadState[batches](j); err == nil && b.Size > 0 {
 		b.clients = newClients(s, b.Template.Service)
 		return b, nil
 	}
-	w, err := rollout.ReadState[work](j)
+	w, err := journal.ReadState[work](j)
 	if err != nil {
 		return nil, err
 	}

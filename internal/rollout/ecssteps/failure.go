@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 )
 
@@ -77,9 +78,13 @@ func (s *Deployer) diagnose(ctx context.Context, r *rollout.Run, sh *Shipment, f
 		}
 	}
 	failed := errors.Is(failure, errFailed)
-	blamed := slices.ContainsFunc(tasks, ecscluster.Task.FailedItself) || failed && byAlarm.MatchString(failure.Error())
+	alarmed := failed && byAlarm.MatchString(failure.Error())
+	blamed := alarmed || slices.ContainsFunc(tasks, ecscluster.Task.FailedItself)
 	sh.Release.Failed = failed || blamed
 	failure = explain(failure, tasks, events)
+	if alarmed {
+		failure = rollout.WithTrouble(journal.Alarmed, failure)
+	}
 	if blamed {
 		return rollout.Blame(failure)
 	}

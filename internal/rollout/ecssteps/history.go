@@ -3,10 +3,10 @@ package ecssteps
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // Record is what history reads of an ECS rollout's stored state, of whichever kind.
@@ -54,7 +54,7 @@ func (h History) Judge(container, digest string) Verdict {
 			case c.Container != container || digest == "" || brought == left:
 			case brought && p.Served():
 				return Verdict{}
-			case brought && blames(p):
+			case brought && p.Blame != "":
 				return Verdict{Words: "was tried in rollout " + p.ID + ", which was undone"}
 			case left && p.Kind == RollbackKind && p.Served():
 				return Verdict{"was rolled back by rollout " + p.ID, true}
@@ -64,17 +64,11 @@ func (h History) Judge(container, digest string) Verdict {
 	return Verdict{}
 }
 
-// blames goes by the words of the failure for a rollout of the first release, which kept no evidence apart.
-func blames(p Past) bool {
-	return p.Blame != "" || p.FromFirstRelease() && p.Status == rollout.Failed &&
-		(strings.Contains(p.Cause, " stopped: ") || strings.Contains(p.Cause, errFailed.Error()))
-}
-
 // pointerOf returns the parameter that rollouts have been keeping for a container, or "".
 func (h History) pointerOf(container string) string {
 	for _, p := range h.Rollouts {
 		for _, c := range p.Work.Changes {
-			if c.Container == container && c.Pointer != nil && (p.Served() || p.Status == rollout.Abandoned) {
+			if c.Container == container && c.Pointer != nil && (p.Served() || p.Status == journal.Abandoned) {
 				return c.Pointer.Name
 			}
 		}

@@ -49,7 +49,7 @@ func (s *Deployer) stop(ctx context.Context, r *rollout.Run, sh *Shipment) (move
 		r.Record("left the service alone: %s", words)
 		return rollout.Move{Confirm: rollout.StaleFor}, false, nil
 	case sh.Rollback && state != failed && !rel.Failed:
-		err = r.KeepRollback()
+		err = rollout.ErrCommitted
 	}
 	if err == nil {
 		move, err = c.stop(ctx, service, &rel.Out)

@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // RollbackKind names a rollback in the journal, whichever kind of work carries it out.
@@ -64,10 +65,10 @@ func Pins(changes []Change) (pins []ecstaskdef.Image) {
 }
 
 // Parameters are the pointers that it keeps, as resources to lease.
-func (sh *Shipment) Parameters() (held []rollout.Resource) {
+func (sh *Shipment) Parameters() (held []journal.Resource) {
 	for _, c := range sh.Changes {
 		if c.Pointer != nil {
-			held = append(held, rollout.Parameter(c.Pointer.Name))
+			held = append(held, journal.Parameter(c.Pointer.Name))
 		}
 	}
 	return held

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 )
 
@@ -18,7 +19,7 @@ import (
 type kind struct {
 	// names are those that its journals carry.
 	names   []string
-	restore func(*rollout.Session, *rollout.Journal) (rollout.Work, error)
+	restore func(*rollout.Session, *journal.Journal) (rollout.Work, error)
 	policy  policy.Policy
 }
 
@@ -40,7 +41,7 @@ func NewEngine(opts rollout.Options) *rollout.Engine {
 }
 
 // Restore returns a stored rollout's work, or nil if there is no such kind.
-func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 	if i := slices.IndexFunc(all, func(k kind) bool { return slices.Contains(k.names, j.Kind) }); i >= 0 {
 		return all[i].restore(s, j)
 	}
@@ -53,7 +54,7 @@ func ECSRollback(r ecsdeploy.Rollback) rollout.Request {
 	return r
 }
 
-func restoreECS(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+func restoreECS(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 	if ecsreplace.Carries(j) {
 		return ecsreplace.Restore(s, j)
 	}

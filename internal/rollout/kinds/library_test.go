@@ -21,6 +21,7 @@ import (
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox"
@@ -39,12 +40,12 @@ type caller struct {
 	source string
 
 	mu     sync.Mutex
-	events map[string][]rollout.EventKind
+	events map[string][]journal.EventKind
 }
 
 func asLibrary(t *testing.T, test func(*testing.T, *caller)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &caller{Sandbox: rollouttest.Sandbox(t), source: t.TempDir(), events: map[string][]rollout.EventKind{}}
+		c := &caller{Sandbox: rollouttest.Sandbox(t), source: t.TempDir(), events: map[string][]journal.EventKind{}}
 		if err := os.WriteFile(filepath.Join(c.source, "main.py"), []byte("new"), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -58,15 +59,15 @@ func asLibrary(t *testing.T, test func(*testing.T, *caller)) {
 }
 
 // note keeps the events that tell how a rollout stands.
-func (c *caller) note(e rollout.Event) {
+func (c *caller) note(e journal.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slices.Contains([]rollout.EventKind{rollout.Opened, rollout.UndoBegan, rollout.Stopped, rollout.Ended}, e.Kind) {
+	if slices.Contains([]journal.EventKind{journal.Opened, journal.UndoBegan, journal.Stopped, journal.Ended}, e.Kind) {
 		c.events[e.Target] = append(c.events[e.Target], e.Kind)
 	}
 }
 
-func (c *caller) told(t *testing.T, target string, want ...rollout.EventKind) {
+func (c *caller) told(t *testing.T, target string, want ...journal.EventKind) {
 	t.Helper()
 	if got := c.events[target]; !slices.Equal(got, want) {
 		t.Errorf("the events of %s are %v, want %v", target, got, want)
@@ -98,7 +99,7 @@ func TestOneEngineRunsSeveralRolloutsAtOnce(t *testing.T) {
 		}
 		running.Wait()
 		for _, target := range []string{"prod/api", sample.Function, sample.Environment} {
-			c.told(t, target, rollout.Opened, rollout.Ended)
+			c.told(t, target, journal.Opened, journal.Ended)
 		}
 		c.Do(func() {
 			if version := c.thumbs.Aliases[sample.Alias].Version; version != "2" {
@@ -115,12 +116,12 @@ func TestAFailureKeepsItsCause(t *testing.T) {
 	asLibrary(t, func(t *testing.T, c *caller) {
 		c.Inject(gateway.Fault{Operation: "UpdateAlias", Failure: gateway.Deny})
 		_, err := c.engine.Start(t.Context(), c.release())
-		failure, _ := errors.AsType[*rollout.Error](err)
+		failure, _ := errors.AsType[*journal.Error](err)
 		cause, _ := errors.AsType[smithy.APIError](err)
-		if failure == nil || failure.Journal.Status != rollout.Failed || cause == nil || cause.ErrorCode() != "AccessDeniedException" {
+		if failure == nil || failure.Journal.Status != journal.Failed || cause == nil || cause.ErrorCode() != "AccessDeniedException" {
 			t.Errorf("got %#v", err)
 		}
-		c.told(t, sample.Function, rollout.Opened, rollout.UndoBegan, rollout.Ended)
+		c.told(t, sample.Function, journal.Opened, journal.UndoBegan, journal.Ended)
 	})
 }
 
@@ -135,7 +136,7 @@ func TestAStoppedRolloutSaysSoAndCanBeResumed(t *testing.T) {
 		if _, err := c.engine.Resume(t.Context(), j.ID); err != nil {
 			t.Fatal(err)
 		}
-		c.told(t, "prod/api", rollout.Opened, rollout.Stopped, rollout.Opened, rollout.Ended)
+		c.told(t, "prod/api", journal.Opened, journal.Stopped, journal.Opened, journal.Ended)
 	})
 }
 
@@ -167,7 +168,7 @@ func TestARolloutClosesWhatItOpens(t *testing.T) {
 	}
 	asLibrary(t, func(t *testing.T, c *caller) {
 		before := open()
-		for _, run := range []func(context.Context, rollout.Request) (*rollout.Journal, error){c.engine.DryRun, c.engine.Start} {
+		for _, run := range []func(context.Context, rollout.Request) (*journal.Journal, error){c.engine.DryRun, c.engine.Start} {
 			if _, err := run(t.Context(), c.release()); err != nil {
 				t.Fatal(err)
 			}

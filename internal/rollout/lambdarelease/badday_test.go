@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
@@ -16,13 +16,13 @@ func TestARollbackPausesOnTheGoodCode(t *testing.T) {
 		t.Run(denied, func(t *testing.T) {
 			play(t, func(s *scene) {
 				s.write("bad")
-				s.Run(s.releasing, rollout.Succeeded)
+				s.Run(s.releasing, journal.Succeeded)
 				allow := s.Inject(gateway.Fault{Operation: denied, Failure: gateway.Deny})
-				j := s.Run(s.rollingBack, rollout.Paused, denied, "Serving now: code ", "version 1")
+				j := s.Run(s.rollingBack, journal.Paused, denied, "Serving now: code ", "version 1")
 				s.Abort(j, rollouttest.Refused, "past its commit point")
 				s.at(s.t, "1", 128)
 				allow()
-				s.Resume(j, rollout.Succeeded)
+				s.Resume(j, journal.Succeeded)
 				s.live(s.t, s.first)
 			})
 		})
@@ -34,12 +34,12 @@ func TestAPlainRollbackDoesNotTakeBackARollbackToALabel(t *testing.T) {
 		for _, label := range []string{"v2", "v3", "v4"} {
 			s.write(label)
 			s.ask.Label = label
-			s.Run(s.releasing, rollout.Succeeded)
+			s.Run(s.releasing, journal.Succeeded)
 		}
 		s.back.To = "v2"
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.back.To = ""
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 	})
 }
@@ -47,25 +47,25 @@ func TestAPlainRollbackDoesNotTakeBackARollbackToALabel(t *testing.T) {
 func TestReleasingAZipThatIsKnownToBeBadWarns(t *testing.T) {
 	play(t, func(s *scene) {
 		s.write("bad")
-		s.Run(s.releasing, rollout.Succeeded)
-		back := s.Run(s.rollingBack, rollout.Succeeded)
-		s.Run(s.releasing, rollout.Succeeded, "warning: ", "was rolled back by rollout "+back.ID)
+		s.Run(s.releasing, journal.Succeeded)
+		back := s.Run(s.rollingBack, journal.Succeeded)
+		s.Run(s.releasing, journal.Succeeded, "warning: ", "was rolled back by rollout "+back.ID)
 
 		s.write(sample.FailsWhenInvoked)
 		s.ask.Smoke = "{}"
-		failed := s.Run(s.releasing, rollout.Failed)
-		s.Run(s.releasing, rollout.Failed, "warning: ", "failed its smoke test", "failed in rollout "+failed.ID)
+		failed := s.Run(s.releasing, journal.Failed)
+		s.Run(s.releasing, journal.Failed, "warning: ", "failed its smoke test", "failed in rollout "+failed.ID)
 	})
 }
 
 func TestADamagedJournalBlocksOnlyARollbackThatNeedsIt(t *testing.T) {
 	play(t, func(s *scene) {
 		second := s.write("second")
-		old := s.Run(s.releasing, rollout.Succeeded)
+		old := s.Run(s.releasing, journal.Succeeded)
 		s.write("third")
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.Damage(old)
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, second)
 		s.Run(s.rollingBack, rollouttest.Refused, "rollout "+old.ID+" cannot be read")
 	})
@@ -76,8 +76,8 @@ func TestARerunMovesAnAliasThatSomeoneHasPutBack(t *testing.T) {
 		next := s.write("next")
 		s.Cancel(s.releasing, "point")
 		s.Do(func() { s.thumbs.Point(sample.Alias, "1") })
-		s.Run(s.releasing, rollout.Abandoned, "live points at version 1", "run it again")
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Abandoned, "live points at version 1", "run it again")
+		s.Run(s.releasing, journal.Succeeded)
 		s.live(s.t, next)
 	})
 }
@@ -85,9 +85,9 @@ func TestARerunMovesAnAliasThatSomeoneHasPutBack(t *testing.T) {
 func TestASplitAliasIsNotAlreadyReleased(t *testing.T) {
 	play(t, func(s *scene) {
 		s.write("next")
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.Do(func() { s.thumbs.Aliases[sample.Alias].Weights = map[string]float64{"1": 0.5} })
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.Do(func() {
 			if weights := s.thumbs.Aliases[sample.Alias].Weights; len(weights) > 0 {
 				s.t.Errorf("callers are still split: %v", weights)
@@ -101,7 +101,7 @@ func TestASmokeTestWithNoReplyIsNotInvokedAgain(t *testing.T) {
 		s.write("next")
 		s.ask.Smoke = "{}"
 		s.Inject(gateway.Fault{Service: "lambda", Operation: "InvokeFunction", Failure: gateway.HangUp})
-		j := s.Run(s.releasing, rollout.Failed, "is not invoked twice")
+		j := s.Run(s.releasing, journal.Failed, "is not invoked twice")
 		s.live(s.t, s.first)
 		s.Do(func() {
 			if len(s.thumbs.Invoked) != 1 || j.Blame != "" {
@@ -115,7 +115,7 @@ func TestAHungUploadEndsAtTheTimeOut(t *testing.T) {
 	play(t, func(s *scene) {
 		s.write("next")
 		s.Inject(gateway.Fault{Operation: "PutObject", Delay: 24 * time.Hour})
-		j := s.Run(s.releasing, rollout.Failed, "still waiting after 1m0s: the transfer of")
+		j := s.Run(s.releasing, journal.Failed, "still waiting after 1m0s: the transfer of")
 		if took := j.Ended.Sub(j.Started); took > s.ask.Timeout+10*time.Second {
 			s.t.Errorf("it took %s of virtual time", took)
 		}
@@ -131,8 +131,8 @@ func TestTheDownloadOfTheLiveZipIsRetried(t *testing.T) {
 				s.Inject(gateway.Fault{Service: "s3", Times: 2, Failure: failure, When: func(c gateway.Call) bool {
 					return c.Caller != sandbox.Operator
 				}})
-				s.Run(s.releasing, rollout.Succeeded, "retrying: download the zip")
-				s.Run(s.rollingBack, rollout.Succeeded)
+				s.Run(s.releasing, journal.Succeeded, "retrying: download the zip")
+				s.Run(s.rollingBack, journal.Succeeded)
 				s.live(s.t, s.first)
 			})
 		})

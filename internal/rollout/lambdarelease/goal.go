@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -127,7 +128,7 @@ type servePlanner struct {
 }
 
 // Identify implements rollout.Planner.
-func (q *servePlanner) Identify(context.Context) (rollout.Intent, error) {
+func (q *servePlanner) Identify(context.Context) (journal.Intent, error) {
 	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}), nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -116,13 +117,13 @@ type keepPlanner struct {
 }
 
 // Identify implements rollout.Planner.
-func (q *keepPlanner) Identify(ctx context.Context) (rollout.Intent, error) {
+func (q *keepPlanner) Identify(ctx context.Context) (journal.Intent, error) {
 	intent, err := q.source.Identify(ctx)
 	if err == nil && q.source.code.SHA256 != q.sha256 {
 		err = fmt.Errorf("%s changed while it was being read", q.source.opts.Source)
 	}
 	intent.Kind, intent.Target = KeepKind, keepTarget(q.source.Function)
-	intent.Resources = []rollout.Resource{rollout.Function(intent.Target)}
+	intent.Resources = []journal.Resource{journal.Function(intent.Target)}
 	return intent, err
 }
 
@@ -136,6 +137,6 @@ func (q *keepPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
 		return rollout.Plan{}, err
 	}
 	w := &work{Function: p.Function, Timeout: p.Timeout, Moves: []move{upload}, After: release{Code: p.code}, clients: p.clients, keeps: true}
-	summary := rollout.Summary{To: strings.TrimPrefix(p.opts.Label+", code "+s3artifact.Short(p.code.SHA256), ", "), Notes: p.bundle.Notes}
+	summary := journal.Summary{To: strings.TrimPrefix(p.opts.Label+", code "+s3artifact.Short(p.code.SHA256), ", "), Notes: p.bundle.Notes}
 	return rollout.Plan{Work: w, Summary: summary}, p.giveSource(w)
 }

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -29,10 +30,10 @@ type argument struct {
 	value string
 }
 
-func (p *planner) intent(kind string, arguments ...argument) rollout.Intent {
-	intent := rollout.Intent{Kind: kind, Target: p.Function, Resources: []rollout.Resource{rollout.Function(p.Function)}}
+func (p *planner) intent(kind string, arguments ...argument) journal.Intent {
+	intent := journal.Intent{Kind: kind, Target: p.Function, Resources: []journal.Resource{journal.Function(p.Function)}}
 	if p.Parameter != "" {
-		intent.Resources = append(intent.Resources, rollout.Parameter(p.Parameter))
+		intent.Resources = append(intent.Resources, journal.Parameter(p.Parameter))
 	}
 	var words []string
 	for _, a := range append(arguments, argument{usage.Alias, p.Alias}, argument{usage.Parameter, p.Parameter}) {
@@ -148,18 +149,18 @@ func (p *planner) plan(w *work, notes ...string) rollout.Plan {
 	if zip := w.After.Code.SHA256; zip != w.Before.Code.SHA256 {
 		notes = append(notes, p.history.warnings("the code "+s3artifact.Short(zip), zip)...)
 	}
-	plan := rollout.Plan{Work: w, Summary: rollout.Summary{From: p.describe(w.Before), To: p.describe(w.After), Notes: notes}}
+	plan := rollout.Plan{Work: w, Summary: journal.Summary{From: p.describe(w.Before), To: p.describe(w.After), Notes: notes}}
 	if w.Label != "" && !strings.HasPrefix(plan.To, w.Label+",") {
 		plan.To = w.Label + ", " + plan.To
 	}
 	if w.Pointer != nil {
-		plan.Resources = []rollout.Resource{rollout.Parameter(w.Pointer.Name)}
+		plan.Resources = []journal.Resource{journal.Parameter(w.Pointer.Name)}
 	}
 	if w.has(alias) && len(p.route.Weights) > 0 {
 		plan.Notes = append(plan.Notes, w.Alias+" splits its traffic between two versions; that ends")
 	}
 	if len(w.Shift) > 0 && !p.session.Bakes() {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("%swithout %s, each share lasts only a moment", rollout.Warning, usage.Bake))
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("without %s, each share lasts only a moment", usage.Bake))
 	}
 	if w.has(code) && w.Alias == "" {
 		plan.Notes = append(plan.Notes, "no alias is moved; callers of the bare name get the new code as soon as $LATEST has it")

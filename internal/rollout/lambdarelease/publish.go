@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -27,7 +28,7 @@ func (p Publish) Check() (rollout.Checked, error) {
 type publishPlanner struct{ planner }
 
 // Identify implements rollout.Planner.
-func (q *publishPlanner) Identify(context.Context) (rollout.Intent, error) {
+func (q *publishPlanner) Identify(context.Context) (journal.Intent, error) {
 	return q.intent(PublishKind), nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease/bundle"
 	"rollcall/internal/usage"
 )
@@ -45,7 +46,7 @@ func (r *Release) checkSource() error {
 		return usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
 	case !s3artifact.IsBucket(r.Bucket):
 		return usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
-	case r.Label != "" && (!labelForm.MatchString(r.Label) || rollout.IsID(r.Label)):
+	case r.Label != "" && (!labelForm.MatchString(r.Label) || journal.IsID(r.Label)):
 		return usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
 	}
 	if err := bundle.CheckPatterns(r.Exclude); err != nil {
@@ -63,9 +64,9 @@ type releasePlanner struct {
 
 // Identify implements rollout.Planner. A release is known by its content, so the
 // same source resumes it from any path.
-func (q *releasePlanner) Identify(ctx context.Context) (_ rollout.Intent, err error) {
+func (q *releasePlanner) Identify(ctx context.Context) (_ journal.Intent, err error) {
 	if q.bundle, err = q.openBundle(ctx, q.opts.Source, q.opts.Exclude, q.session.ShowWaiting); err != nil {
-		return rollout.Intent{}, err
+		return journal.Intent{}, err
 	}
 	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))
 	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), nil

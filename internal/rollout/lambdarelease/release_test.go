@@ -8,6 +8,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/lambda"
@@ -37,7 +38,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		}),
 		crashing("publish", func(s *scene) rollouttest.Scene {
 			next := s.write("next")
-			s.Run(s.releasing, rollout.Succeeded)
+			s.Run(s.releasing, journal.Succeeded)
 			s.resize(512)
 			return rollouttest.Scene{
 				Request:  s.publishing,
@@ -47,7 +48,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		}),
 		crashing("rollback", func(s *scene) rollouttest.Scene {
 			next := s.write("next")
-			s.Run(s.releasing, rollout.Succeeded)
+			s.Run(s.releasing, journal.Succeeded)
 			return rollouttest.Scene{
 				Request:  s.rollingBack,
 				Finished: func(t *testing.T) { s.live(t, s.first); s.at(t, "1", 128) },
@@ -78,25 +79,25 @@ func TestReleasesAndRollbacks(t *testing.T) {
 		s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 		second := s.write("second")
 		s.ask.Label = "v2.0.0"
-		s.Run(s.releasing, rollout.Succeeded, "splits its traffic")
+		s.Run(s.releasing, journal.Succeeded, "splits its traffic")
 		s.live(s.t, second)
 		s.ForgetCalls()
-		s.Run(s.releasing, rollout.Unneeded, "v2.0.0")
+		s.Run(s.releasing, journal.Unneeded, "v2.0.0")
 		rollouttest.WroteNothing(s.t, s.Sandbox)
 
 		third := s.write("third")
 		s.Run(s.releasing, rollouttest.Refused, "already names other code")
 		s.ask.Label = "v3"
-		s.Run(s.releasing, rollout.Succeeded)
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, second)
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 		s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
 		s.back.To = "v3"
 		s.Do(func() { s.thumbs.Versions[2] = nil })
-		s.Run(s.rollingBack, rollout.Succeeded, "version 3 is gone")
+		s.Run(s.rollingBack, journal.Succeeded, "version 3 is gone")
 		s.live(s.t, third)
 		s.back.To = "v9"
 		s.Run(s.rollingBack, rollouttest.Refused, `"v9"`)
@@ -112,13 +113,13 @@ func TestFailuresAreUndone(t *testing.T) {
 				bothWays(t, func(s *scene) {
 					s.write(flaw)
 					s.ask.Alias, s.ask.Smoke = alias, "{}"
-					s.Run(s.releasing, rollout.Failed, says)
+					s.Run(s.releasing, journal.Failed, says)
 					s.live(s.t, s.first)
 					if calls := s.Calls("lambda:UpdateAlias", "ssm:PutParameter"); len(calls) > 0 {
 						s.t.Errorf("it called %s", calls[0].Action())
 					}
 					good := s.write("good")
-					s.Run(s.releasing, rollout.Succeeded)
+					s.Run(s.releasing, journal.Succeeded)
 					s.holds(s.t, map[string]string{sample.Alias: good, "": s.first}[alias], good, good)
 				})
 			})
@@ -136,7 +137,7 @@ func TestTwoReleasesRace(t *testing.T) {
 			_, err := e.Start(s.t.Context(), theirs)
 			refused <- err
 		}})
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		if _, held := errors.AsType[*rollout.HeldError](<-refused); !held {
 			s.t.Error("the second release was not refused")
 		}
@@ -150,7 +151,7 @@ func TestSomeoneElseMovesTheAlias(t *testing.T) {
 		s.Inject(gateway.Fault{Operation: "UpdateAlias", Times: 1, Before: func(gateway.Call) {
 			s.Do(func() { s.thumbs.Point(sample.Alias, lambda.Latest) })
 		}})
-		s.Run(s.releasing, rollout.Failed, "someone else has moved live")
+		s.Run(s.releasing, journal.Failed, "someone else has moved live")
 		s.at(s.t, lambda.Latest, 128)
 	})
 }
@@ -159,8 +160,8 @@ func TestAdoptionSavesTheLiveZip(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Do(func() { s.S3.Put(sample.Bucket, sample.FirstKey, []byte("replaced")) })
 		s.write("next")
-		s.Run(s.releasing, rollout.Succeeded, "save the live zip")
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded, "save the live zip")
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 	})
 }
@@ -169,17 +170,17 @@ func TestSettingsAlone(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Run(s.publishing, rollouttest.Refused, "no pointer")
 		next := s.write("next")
-		s.Run(s.releasing, rollout.Succeeded)
-		s.Run(s.publishing, rollout.Unneeded)
+		s.Run(s.releasing, journal.Succeeded)
+		s.Run(s.publishing, journal.Unneeded)
 		s.resize(512)
-		s.Run(s.publishing, rollout.Succeeded, "MemorySize")
+		s.Run(s.publishing, journal.Succeeded, "MemorySize")
 		s.live(s.t, next)
 		s.at(s.t, "3", 512)
 
-		s.Run(s.rollingBack, rollout.Succeeded, "brings back its own MemorySize")
+		s.Run(s.rollingBack, journal.Succeeded, "brings back its own MemorySize")
 		s.at(s.t, "2", 128)
 		s.back.KeepSettings = true
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 		s.at(s.t, "4", 512)
 
@@ -193,14 +194,14 @@ func TestPointerOnly(t *testing.T) {
 	play(t, func(s *scene) {
 		next := s.write("next")
 		s.ask.Alias, s.ask.PointerOnly, s.back.PointerOnly = "", true, true
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.holds(s.t, s.first, s.first, next)
-		s.Run(s.releasing, rollout.Unneeded)
-		s.Run(s.rollingBack, rollout.Succeeded)
+		s.Run(s.releasing, journal.Unneeded)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 
 		s.ask.Function, s.ask.Parameter = "unborn", "/rollcall/unborn"
-		s.Run(s.releasing, rollout.Succeeded, "write the artifact")
+		s.Run(s.releasing, journal.Succeeded, "write the artifact")
 	})
 }
 

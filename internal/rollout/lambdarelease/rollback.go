@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
 
@@ -35,7 +36,7 @@ type rollbackPlanner struct {
 }
 
 // Identify implements rollout.Planner.
-func (q *rollbackPlanner) Identify(context.Context) (rollout.Intent, error) {
+func (q *rollbackPlanner) Identify(context.Context) (journal.Intent, error) {
 	intent := q.intent(RollbackKind, argument{usage.To, q.opts.To})
 	if q.opts.KeepSettings {
 		intent.Arguments = strings.TrimSpace(intent.Arguments + " " + usage.KeepSettings.String())

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/rollouttest"
@@ -19,7 +19,7 @@ var canary = rollouttest.Case{Name: "canary", Safeguards: rollouttest.Watched, P
 	SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 		s := newScene(t, sb)
 		second := s.write("second")
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		theirs := map[string]float64{"1": 0.25}
 		s.Do(func() { s.thumbs.Aliases[sample.Alias].Weights = theirs })
 		third := s.write("third")
@@ -49,14 +49,14 @@ func TestEachShareIsBakedInTurn(t *testing.T) {
 		s.write("next")
 		s.ask.Shift, s.Safeguards.Bake = []int{10, 50}, 20*time.Second
 		var seen []string
-		s.Tell = func(e rollout.Event) {
+		s.Tell = func(e journal.Event) {
 			if e.Text == "baking: 10s left" {
 				s.Do(func() {
 					seen = append(seen, fmt.Sprint(s.thumbs.Aliases[sample.Alias].Version, s.thumbs.Aliases[sample.Alias].Weights))
 				})
 			}
 		}
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		if want := []string{"1map[2:0.1]", "1map[2:0.5]", "2map[]"}; !slices.Equal(seen, want) {
 			s.t.Errorf("it baked at %q, want %q", seen, want)
 		}
@@ -68,11 +68,11 @@ func TestAnAlarmAtTheFirstShareMarksTheZipAsBad(t *testing.T) {
 		s.write("next")
 		s.ask.Shift, s.Safeguards = []int{10, 50}, rollouttest.Watched
 		rollouttest.After(s.Sandbox, "UpdateAlias", func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
-		s.Run(s.releasing, rollout.Failed, "shift 10", "ALARM")
+		s.Run(s.releasing, journal.Failed, "shift 10", "ALARM")
 		s.live(s.t, s.first)
 		s.splits(s.t, nil)
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.DryRun(s.releasing, rollout.Planned, "failed in rollout", "errors is in the state ALARM")
+		s.DryRun(s.releasing, journal.Planned, "failed in rollout", "errors is in the state ALARM")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestAShiftThatCannotWorkIsRefused(t *testing.T) {
 		s.Run(s.releasing, rollouttest.Refused, "differ in Role", "without --shift")
 		rollouttest.WroteNothing(s.t, s.Sandbox)
 		s.ask.Shift = nil
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.live(s.t, next)
 	})
 }

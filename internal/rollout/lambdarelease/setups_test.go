@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/tests/rollouttest"
 
@@ -20,7 +21,7 @@ func TestTheSourceKeyIsKept(t *testing.T) {
 	play(t, func(s *scene) {
 		s.write("next")
 		for _, request := range []func() rollout.Request{s.releasing, s.rollingBack} {
-			s.Run(request, rollout.Succeeded)
+			s.Run(request, journal.Succeeded)
 			s.Do(func() {
 				if got := s.thumbs.Latest.SourceKey; got != sample.SourceKey {
 					s.t.Errorf("the code is under the key %q", got)
@@ -35,7 +36,7 @@ func TestTheAliasMovesOnlyToAVersionThatTakesCalls(t *testing.T) {
 		t.Run(state, func(t *testing.T) {
 			play(t, func(s *scene) {
 				s.write("next")
-				s.Run(s.releasing, rollout.Succeeded)
+				s.Run(s.releasing, journal.Succeeded)
 				s.Do(func() { s.thumbs.Versions[0].State = state })
 				s.Inject(gateway.Fault{Operation: "UpdateAlias", After: func(gateway.Call) {
 					s.Do(func() {
@@ -44,7 +45,7 @@ func TestTheAliasMovesOnlyToAVersionThatTakesCalls(t *testing.T) {
 						}
 					})
 				}})
-				s.Run(s.rollingBack, rollout.Succeeded, says)
+				s.Run(s.rollingBack, journal.Succeeded, says)
 				s.live(s.t, s.first)
 			})
 		})
@@ -57,12 +58,12 @@ func TestABucketThatDemandsEncryption(t *testing.T) {
 			s.S3.Demands = map[string]string{"X-Amz-Server-Side-Encryption": "aws:kms", "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id": "alias/zips"}
 		})
 		next := s.write("next")
-		j := s.Run(s.releasing, rollout.Failed, "denies s3:PutObject explicitly", "--sse-kms-key-id")
+		j := s.Run(s.releasing, journal.Failed, "denies s3:PutObject explicitly", "--sse-kms-key-id")
 		if strings.Contains(j.Reason, "allow the") {
 			s.t.Errorf("it advises a grant: %s", j.Reason)
 		}
 		s.ask.Encryption.Key = "alias/zips"
-		s.Run(s.releasing, rollout.Succeeded)
+		s.Run(s.releasing, journal.Succeeded)
 		s.live(s.t, next)
 	})
 }
@@ -79,7 +80,7 @@ func TestAZipInS3IsPromoted(t *testing.T) {
 			s.t.Fatal(err)
 		}
 		s.Do(func() { s.S3.Put("staging", "thumbs.zip", content.Bytes()) })
-		s.Resume(s.Cancel(s.releasing, "upload"), rollout.Succeeded)
+		s.Resume(s.Cancel(s.releasing, "upload"), journal.Succeeded)
 		s.live(s.t, s3.Hash(content.Bytes()))
 	})
 }
@@ -92,7 +93,7 @@ func TestAResumeLeavesOutWhatTheReleaseDid(t *testing.T) {
 		}
 		s.DryRun(s.releasing, rollouttest.Refused, "--exclude python")
 		s.ask.Exclude = []string{"python"}
-		s.Resume(s.Cancel(s.releasing, "upload"), rollout.Succeeded)
+		s.Resume(s.Cancel(s.releasing, "upload"), journal.Succeeded)
 		s.live(s.t, next)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 // whenIdle asks decide about $LATEST, whenever that will take a write.
@@ -75,14 +76,14 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 		return ifUnchanged("putting the old code back", func(ctx context.Context) error {
 			sentAt = f.Revision
 			return w.lambda.SetCode(ctx, f, w.Latest)
-		}), w.keepRollback(r, code, f.Failure == "")
+		}), w.keepRollback(code, f.Failure == "")
 	})
 }
 
 // keepRollback refuses to undo the move by which a rollback has put callers on the good code.
-func (w *work) keepRollback(r *rollout.Run, m move, done bool) error {
+func (w *work) keepRollback(m move, done bool) error {
 	if w.rollback && m == w.commitsAt() && done {
-		return r.KeepRollback()
+		return rollout.ErrCommitted
 	}
 	return nil
 }
@@ -146,7 +147,8 @@ func (w *work) smoke(ctx context.Context, _ *rollout.Run) error {
 		return rollout.Blame(err)
 	case cloud.Transient(err) && cloud.Classify(err) == cloud.Unknown:
 		// Only the words are kept, or the engine would try again. The function may have run, and may do real work.
-		return fmt.Errorf("the smoke test had no reply, and is not invoked twice: %s", cloud.Explain(err))
+		return rollout.WithTrouble(journal.Unanswered,
+			fmt.Errorf("the smoke test had no reply, and is not invoked twice: %s", cloud.Explain(err)))
 	default:
 		return err
 	}
@@ -211,7 +213,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 				movedAt = revision
 			}
 			return err
-		}), w.keepRollback(r, undoes, true)
+		}), w.keepRollback(undoes, true)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease/bundle"
 )
 
@@ -95,8 +96,8 @@ func newClients(s *rollout.Session, function string) clients {
 }
 
 // Restore returns a stored rollout's work, of any of the kinds.
-func Restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
-	w, err := rollout.ReadState[work](j)
+func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
+	w, err := journal.ReadState[work](j)
 	if err != nil {
 		return nil, err
 	}

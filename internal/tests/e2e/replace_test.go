@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -27,9 +28,9 @@ func (a *account) addAPI(o sample.Options) (api *sample.Setup, blue *ecs.Task) {
 }
 
 // startReplace runs a replace in the background. wait returns once it has succeeded.
-func (a *account) startReplace(definition string, poll time.Duration) (wait func() *rollout.Journal) {
+func (a *account) startReplace(definition string, poll time.Duration) (wait func() *journal.Journal) {
 	var (
-		journal *rollout.Journal
+		journal *journal.Journal
 		err     error
 	)
 	done := make(chan struct{})
@@ -42,7 +43,7 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 			Revision: ecssteps.Revision{Definition: definition}, Timeout: 300 * poll,
 		})
 	}()
-	return func() *rollout.Journal {
+	return func() *journal.Journal {
 		a.t.Helper()
 		<-done
 		a.must(err)

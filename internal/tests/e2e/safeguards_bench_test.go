@@ -18,6 +18,7 @@ import (
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/cloudwatch"
@@ -78,8 +79,8 @@ func (a *account) alarmToUndo(prepare func(*account) rollout.Request) time.Durat
 	a.Inject(gateway.Fault{Delay: callLatency})
 	var rang time.Time
 	j, err := rollout.New(rollout.Options{
-		AWS: a.Config(), Table: "rollcall", Safeguards: rollout.Safeguards{Bake: 10 * time.Minute, Alarms: []string{sample.Alarm}},
-		Tell: func(e rollout.Event) {
+		AWS: a.Config(), Table: "rollcall", Safeguards: journal.Safeguards{Bake: 10 * time.Minute, Alarms: []string{sample.Alarm}},
+		Tell: func(e journal.Event) {
 			if e.Text == "baking: 8m0s left" {
 				rang = time.Now().Add(rand.N(time.Minute))
 				time.AfterFunc(time.Until(rang), func() { a.Do(func() { a.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) }) })
@@ -90,7 +91,7 @@ func (a *account) alarmToUndo(prepare func(*account) rollout.Request) time.Durat
 	first := slices.IndexFunc(calls, func(c gateway.Call) bool {
 		return c.At.After(rang) && c.Service != "dynamodb" && !cloud.IsRead(c.Action())
 	})
-	if j == nil || j.Status != rollout.Failed || first < 0 {
+	if j == nil || j.Status != journal.Failed || first < 0 {
 		a.t.Fatalf("it was not undone: %v", err)
 	}
 	return calls[first].At.Sub(rang)

@@ -23,13 +23,15 @@ var mayImport = map[string][]string{
 	"agent":                           {".", "internal/cloud", "internal/fleet"},
 	"internal/demo":                   {".", "agent", "internal/cloud", "internal/fleet", "internal/inspect", "internal/rollout", "internal/sandbox"},
 	"internal/inspect":                {".", "internal/cloud", "internal/fleet"},
-	"internal/notify":                 {"=internal/rollout"},
+	"internal/notify":                 {"internal/rollout/journal"},
 	"internal/policy":                 {"internal/fleet"},
 	"internal/fleet":                  {".", "internal/cloud"},
 	"internal/cloud":                  {"."},
 	"internal/tests":                  {"agent", "internal"},
 
-	"internal/rollout":               {"internal/cloud", "internal/fleet"},
+	"internal/rollout":               {"internal/cloud", "internal/fleet", "internal/rollout/journal", "internal/rollout/record"},
+	"internal/rollout/journal":       {"internal/cloud", "internal/fleet", "internal/rollout/record"},
+	"internal/rollout/record":        {"internal/cloud", "internal/fleet"},
 	"internal/rollout/kinds":         {"internal/cloud", "internal/policy", "internal/rollout"},
 	"internal/rollout/ecssteps":      kind(),
 	"internal/rollout/ecsreplace":    kind("internal/rollout/ecssteps"),
@@ -45,7 +47,9 @@ var mayImport = map[string][]string{
 var leaves = []string{"internal/buildinfo", "internal/pace", "internal/shell", "internal/text", "internal/usage"}
 
 // kind may import the engine, but no other kind.
-func kind(more ...string) []string { return append(more, ".", "internal/cloud", "=internal/rollout") }
+func kind(more ...string) []string {
+	return append(more, ".", "internal/cloud", "=internal/rollout", "internal/rollout/journal", "internal/rollout/record")
+}
 
 // within takes a root that starts with "=" for that one package.
 func within(path, root string) bool {
@@ -107,6 +111,8 @@ func TestTheRulesRefuseWhatTheyShould(t *testing.T) {
 	for _, c := range [][2]string{
 		{"internal/rollout/ecsdeploy", "internal/rollout/ecsreplace"},
 		{"internal/rollout", "internal/rollout/kinds"},
+		{"internal/rollout/journal", "internal/rollout"},
+		{"internal/rollout/record", "internal/rollout"},
 		{"internal/sandbox/ecs", "internal/text"},
 		{"internal/cloud/asg", "internal/fleet/store"},
 		{"internal/pace", "internal/text"},

@@ -10,7 +10,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/world"
 	"rollcall/internal/tests/rollouttest"
@@ -40,7 +40,7 @@ type command struct {
 	wanted version
 	denied bool
 
-	journal *rollout.Journal
+	journal *journal.Journal
 	err     error
 }
 
@@ -70,12 +70,12 @@ func (j *judge) meddledSince(t time.Time) bool {
 func (j *judge) disturbed(a *attempt) bool { return j.meddledSince(a.began.Add(-time.Minute)) }
 
 // witness uses the engine's events only to know when to look.
-func (r *run) witness(c *command, event rollout.Event) {
+func (r *run) witness(c *command, event journal.Event) {
 	r.Do(func() {
 		if event.Text != "" {
 			r.Notef("     %.300s", event.Text)
 		}
-		if event.Kind == rollout.Opened && (r.open == nil || r.open.id != event.Journal.ID) {
+		if event.Kind == journal.Opened && (r.open == nil || r.open.id != event.Journal.ID) {
 			r.open = &attempt{
 				id: event.Journal.ID, verb: c.verb, began: c.began, asked: []version{c.wanted, r.wanted}, from: r.serving(), original: r.original(),
 			}
@@ -83,15 +83,15 @@ func (r *run) witness(c *command, event rollout.Event) {
 		if a := r.open; a != nil {
 			a.denied = a.denied || c.denied
 			a.left = a.left || r.serving() != a.from && r.serving() != "" && a.from != ""
-			if event.Journal != nil && event.Journal.Committed && !a.committed {
+			if event.Journal != nil && event.Journal.Phase.PastCommit() && !a.committed {
 				a.committed = true
-				if event.Kind != rollout.Opened { // or an earlier command committed it
+				if event.Kind != journal.Opened { // or an earlier command committed it
 					r.judgeCommit(c, event.Journal)
 				}
 			}
 		}
 	})
-	if event.Kind == rollout.Ended {
+	if event.Kind == journal.Ended {
 		r.judgeEnd(event.Journal)
 	}
 }
@@ -102,7 +102,7 @@ func (r *run) alarmedDuring(a *attempt) bool {
 }
 
 // judgeCommit allows only for an alarm that began to ring too late for any read to show it.
-func (r *run) judgeCommit(c *command, j *rollout.Journal) {
+func (r *run) judgeCommit(c *command, j *journal.Journal) {
 	const slowestLook = 20 * time.Second
 	if j.Safeguards.Alarms == nil || !r.CloudWatch.Ringing(sample.Alarm) {
 		return
@@ -125,11 +125,11 @@ func (r *run) judgeCall(c gateway.Call) {
 
 // judgeCommand looks at how a command ended.
 func (r *run) judgeCommand(c *command) {
-	var stored *rollout.Journal
+	var stored *journal.Journal
 	if r.open != nil {
 		var err error
 		// A kill may have kept the journal from being written, or its reply from being seen.
-		if stored, err = (rollout.History{Table: store.Open(r.Config(), rollouttest.Table)}).Get(r.t.Context(), r.open.id); err != nil {
+		if stored, err = (journal.History{Table: store.Open(r.Config(), rollouttest.Table)}).Get(r.t.Context(), r.open.id); err != nil {
 			r.t.Fatal(err)
 		}
 		if stored.Status.Finished() {
@@ -171,7 +171,7 @@ func (r *run) scaledInAfterMeddling(a *attempt) bool {
 }
 
 // judgeReason holds a good version, with which nobody has meddled, to stopping only for what really struck it.
-func (r *run) judgeReason(a *attempt, status rollout.Status, reason string) {
+func (r *run) judgeReason(a *attempt, status journal.Status, reason string) {
 	mayFail := a.verb == release && slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] })
 	switch {
 	case r.disturbed(a):
@@ -180,14 +180,14 @@ func (r *run) judgeReason(a *attempt, status rollout.Status, reason string) {
 	case mayFail, r.alarmedDuring(a) && strings.Contains(reason, "is in the state ALARM"):
 	case strings.Contains(reason, "still waiting after"):
 		r.violate("rule 5: AWS was not slow, yet: %s", reason)
-	case status == rollout.Failed && !a.denied && !strings.Contains(reason, "is not invoked twice") && len(r.meddled) == 0:
+	case status == journal.Failed && !a.denied && !strings.Contains(reason, "is not invoked twice") && len(r.meddled) == 0:
 		r.violate("rule 5: a healthy rollout was undone: %s", reason)
 	}
 }
 
 // judgeEnd looks at how a rollout ended.
-func (r *run) judgeEnd(j *rollout.Journal) {
-	if j.Status != rollout.Succeeded {
+func (r *run) judgeEnd(j *journal.Journal) {
+	if j.Status != journal.Succeeded {
 		time.Sleep(maxLate) // for any write that it did not wait for
 	}
 	r.Do(func() {
@@ -205,16 +205,16 @@ func (r *run) judgeEnd(j *rollout.Journal) {
 			r.violate("rule 6: a good version is blamed: %s", j.Blame)
 		}
 		untidy, overridden := r.untidy(), r.overridden() // in this order, since the second takes the sizes as they now are
-		if j.Status == rollout.Abandoned {
+		if j.Status == journal.Abandoned {
 			return
 		}
 		if overridden != "" {
 			r.violate("rule 7: %s", overridden)
 		}
 		if untidy != "" {
-			r.violate("rule %d: it has %s, and %s", map[bool]int{true: 1, false: 4}[j.Status == rollout.Succeeded], j.Status, untidy)
+			r.violate("rule %d: it has %s, and %s", map[bool]int{true: 1, false: 4}[j.Status == journal.Succeeded], j.Status, untidy)
 		}
-		if j.Status == rollout.Succeeded {
+		if j.Status == journal.Succeeded {
 			r.judgeSuccess(a)
 		} else {
 			r.judgeUndo(a)

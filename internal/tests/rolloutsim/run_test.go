@@ -17,6 +17,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
@@ -71,7 +72,7 @@ type run struct {
 	judge
 	commands int
 	// safeguards are those of every release.
-	safeguards rollout.Safeguards
+	safeguards journal.Safeguards
 }
 
 func newRun(t *testing.T, seed uint64) *run {
@@ -86,7 +87,7 @@ func newRun(t *testing.T, seed uint64) *run {
 		r.judge = judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}
 		r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
 		if r.chance(45) {
-			r.safeguards = rollout.Safeguards{Bake: pick(r, 0, 5*time.Second, 30*time.Second), Alarms: []string{sample.Alarm}, Approve: r.chance(20)}
+			r.safeguards = journal.Safeguards{Bake: pick(r, 0, 5*time.Second, 30*time.Second), Alarms: []string{sample.Alarm}, Approve: r.chance(20)}
 		}
 		r.Notef("== safeguards: %+v", r.safeguards)
 	})
@@ -229,11 +230,11 @@ func (r *run) command(v verb, troubled bool) {
 	calm := r.disturb(c, caller, cancel, troubled)
 	safeguards := r.safeguards
 	if v != release {
-		safeguards = rollout.Safeguards{}
+		safeguards = journal.Safeguards{}
 	}
 	e := kinds.NewEngine(rollout.Options{
 		AWS: cfg, Table: rollouttest.Table, Operator: caller, Poll: time.Second, SettleScale: settleScale, Safeguards: safeguards,
-		Tell: func(event rollout.Event) { r.witness(c, event) },
+		Tell: func(event journal.Event) { r.witness(c, event) },
 	})
 	switch v {
 	case resume:

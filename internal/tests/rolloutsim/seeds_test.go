@@ -18,15 +18,15 @@ func TestSeeds(t *testing.T) {
 var mutants = []seeded.Mutant{
 	{
 		Name: "no second plan after a resume", File: "internal/rollout/start.go",
-		Old: "j.Status == Succeeded && !replans:", New: "j.Status == Succeeded && (replans || true):", Violation: "rule 1",
+		Old: "j.Status == journal.Succeeded && !replans:", New: "j.Status == journal.Succeeded && (replans || true):", Violation: "rule 1",
 	},
 	{
 		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
 		Old: "if len(tasks) > 0 {", New: "if len(tasks) > 99 {", Violation: "rule 2",
 	},
 	{
-		Name: "a rollback that is undone like a release", File: "internal/rollout/errors.go",
-		Old: "r.journal.Undoing == Aborted && r.journal.FromFirstRelease()", New: "true", Violation: "rule 3",
+		Name: "a rollback that is undone like a release", File: "internal/rollout/lambdarelease/steps.go",
+		Old: "if w.rollback && m == w.commitsAt() && done {", New: "if false {", Violation: "rule 3",
 	},
 	{
 		Name: "an undo that does not wait for late writes", File: "internal/rollout/drive.go",
@@ -34,11 +34,11 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a deadline that is never renewed", File: "internal/rollout/wait.go",
-		Old: "return m.Name == deadlinePrefix+w.name })", New: "return false })", Violation: "rule 5",
+		Old: "w.journal.Marks.Delete(deadlinePrefix + w.name)", New: "", Violation: "rule 5",
 	},
 	{
 		Name: "blame for any failure", File: "internal/rollout/ecssteps/history.go",
-		Old: `return p.Blame != "" ||`, New: "return p.Status == rollout.Failed ||", Violation: "rule 6",
+		Old: `case brought && p.Blame != "":`, New: "case brought && p.Status == journal.Failed:", Violation: "rule 6",
 	},
 	{
 		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
@@ -46,7 +46,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "alarms that are not read during the bake", File: "internal/rollout/safeguards.go",
-		Old: `return exposed && j.Undoing == ""`, New: `return exposed && !j.Reached("prove") && j.Undoing == ""`, Violation: "rule 9",
+		Old: "return exposed && undoable", New: `return exposed && undoable && !j.Reached("prove")`, Violation: "rule 9",
 	},
 }
 

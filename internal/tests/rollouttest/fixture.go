@@ -11,6 +11,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 )
 
 var notInFileNames = regexp.MustCompile(`\W+`)
@@ -22,12 +23,12 @@ func (tr trial) keepsOpening() {
 	path := filepath.Join("testdata", "format1", notInFileNames.ReplaceAllString(tr.Name, "-")+".json")
 	stored, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		stored, err = json.Marshal(tr.journal())
+		stored, err = tr.journal().Encode()
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, append(stored, '\n'), 0o644))
 		tr.t.Fatalf("wrote the new fixture %s: commit it (%v)", path, err)
 	}
 	var (
-		old           rollout.Journal
+		old           journal.Journal
 		work          rollout.Work
 		before, after cloud.Document
 	)
@@ -55,7 +56,7 @@ type probe struct{ session **rollout.Session }
 func (p probe) Check() (rollout.Checked, error) {
 	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { *p.session = s; return p }}, nil
 }
-func (probe) Identify(context.Context) (rollout.Intent, error) { return rollout.Intent{}, nil }
+func (probe) Identify(context.Context) (journal.Intent, error) { return journal.Intent{}, nil }
 func (probe) Plan(context.Context) (rollout.Plan, error)       { return rollout.Plan{}, nil }
 
 func (tr trial) session() (s *rollout.Session) {

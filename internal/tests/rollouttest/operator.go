@@ -12,6 +12,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 )
@@ -23,19 +24,19 @@ type Operator struct {
 	// Poll is 250 ms if zero.
 	Poll time.Duration
 	// Safeguards and Check are those of each command.
-	Safeguards rollout.Safeguards
+	Safeguards journal.Safeguards
 	Check      string
 	// Tell, which may be nil, gets the events of the commands whose outcome is checked.
-	Tell func(rollout.Event)
+	Tell func(journal.Event)
 }
 
 // Refused is the status of a request that began nothing.
-const Refused rollout.Status = ""
+const Refused journal.Status = ""
 
 // Engine returns a new engine, as each command line has.
 func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
-func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
+func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
 		AWS: o.AWS, Table: Table, Operator: "operator", Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
 		Safeguards: o.Safeguards, Check: o.Check,
@@ -43,49 +44,49 @@ func (o Operator) engine(tell func(rollout.Event)) *rollout.Engine {
 }
 
 // Run checks how a request ends, and what is said on the way.
-func (o Operator) Run(request func() rollout.Request, want rollout.Status, says ...string) *rollout.Journal {
+func (o Operator) Run(request func() rollout.Request, want journal.Status, says ...string) *journal.Journal {
 	o.T.Helper()
-	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Start(o.T.Context(), request()) })
+	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Start(o.T.Context(), request()) })
 }
 
 // DryRun is Run for the plan alone.
-func (o Operator) DryRun(request func() rollout.Request, want rollout.Status, says ...string) {
+func (o Operator) DryRun(request func() rollout.Request, want journal.Status, says ...string) {
 	o.T.Helper()
-	o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.DryRun(o.T.Context(), request()) })
+	o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.DryRun(o.T.Context(), request()) })
 }
 
 // Resume is Run for an unfinished rollout, by its id.
-func (o Operator) Resume(j *rollout.Journal, want rollout.Status, says ...string) *rollout.Journal {
+func (o Operator) Resume(j *journal.Journal, want journal.Status, says ...string) *journal.Journal {
 	o.T.Helper()
-	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Resume(o.T.Context(), j.ID) })
+	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Resume(o.T.Context(), j.ID) })
 }
 
 // Abort is Resume for an undo.
-func (o Operator) Abort(j *rollout.Journal, want rollout.Status, says ...string) *rollout.Journal {
+func (o Operator) Abort(j *journal.Journal, want journal.Status, says ...string) *journal.Journal {
 	o.T.Helper()
-	return o.check(want, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Abort(o.T.Context(), j.ID) })
+	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Abort(o.T.Context(), j.ID) })
 }
 
 // Leave closes an unfinished rollout as it stands.
-func (o Operator) Leave(j *rollout.Journal, says ...string) {
+func (o Operator) Leave(j *journal.Journal, says ...string) {
 	o.T.Helper()
-	o.check(rollout.Abandoned, says, func(e *rollout.Engine) (*rollout.Journal, error) { return e.Abandon(o.T.Context(), j.ID) })
+	o.check(journal.Abandoned, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Abandon(o.T.Context(), j.ID) })
 }
 
 // Cancel starts a request and stops it, as SIGTERM would, when the named step begins.
-func (o Operator) Cancel(request func() rollout.Request, step string) *rollout.Journal {
+func (o Operator) Cancel(request func() rollout.Request, step string) *journal.Journal {
 	o.T.Helper()
 	ctx, cancel := context.WithCancel(o.T.Context())
 	defer cancel()
-	return o.interrupted(ctx, request, func(event rollout.Event) {
-		if event.Kind == rollout.StepBegan && event.Journal.Steps[event.Step].Name == step {
+	return o.interrupted(ctx, request, func(event journal.Event) {
+		if event.Kind == journal.StepBegan && event.Journal.Steps[event.Step].Name == step {
 			cancel()
 		}
 	})
 }
 
 // CancelAfter is Cancel, a while after the first call of an operation.
-func (o Operator) CancelAfter(request func() rollout.Request, sb *sandbox.Sandbox, operation string, wait time.Duration) *rollout.Journal {
+func (o Operator) CancelAfter(request func() rollout.Request, sb *sandbox.Sandbox, operation string, wait time.Duration) *journal.Journal {
 	o.T.Helper()
 	ctx, cancel := context.WithCancel(o.T.Context())
 	defer cancel()
@@ -93,33 +94,33 @@ func (o Operator) CancelAfter(request func() rollout.Request, sb *sandbox.Sandbo
 	return o.interrupted(ctx, request, nil)
 }
 
-func (o Operator) interrupted(ctx context.Context, request func() rollout.Request, tell func(rollout.Event)) *rollout.Journal {
+func (o Operator) interrupted(ctx context.Context, request func() rollout.Request, tell func(journal.Event)) *journal.Journal {
 	o.T.Helper()
 	j, err := o.engine(tell).Start(ctx, request())
-	if j == nil || j.Status != rollout.Interrupted {
+	if j == nil || j.Status != journal.Interrupted {
 		o.T.Fatalf("it was not interrupted: %v", err)
 	}
 	return j
 }
 
-func (o Operator) check(want rollout.Status, says []string, act func(*rollout.Engine) (*rollout.Journal, error)) *rollout.Journal {
+func (o Operator) check(want journal.Status, says []string, act func(*rollout.Engine) (*journal.Journal, error)) *journal.Journal {
 	o.T.Helper()
 	var said []string
-	j, err := act(o.engine(func(event rollout.Event) {
+	j, err := act(o.engine(func(event journal.Event) {
 		said = append(said, event.Text)
 		if o.Tell != nil {
 			o.Tell(event)
 		}
 	}))
 	if j == nil {
-		j = &rollout.Journal{}
+		j = &journal.Journal{}
 	}
-	said = slices.Concat(said, []string{j.Reason}, j.Notes, j.Leftovers)
+	said = slices.Concat(said, []string{j.Reason}, j.Notes, j.Warnings, j.Leftovers)
 	if err != nil {
 		said = append(said, cloud.Explain(err))
 	}
 	all := strings.Join(said, "\n")
-	if j.Status != want || err != nil && (want == rollout.Succeeded || want == rollout.Unneeded || want == rollout.Aborted) {
+	if j.Status != want || err != nil && (want == journal.Succeeded || want == journal.Unneeded || want == journal.Aborted) {
 		o.T.Fatalf("it is %q, want %q:\n%s", j.Status, want, all)
 	}
 	for _, words := range says {

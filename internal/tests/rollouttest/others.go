@@ -12,12 +12,12 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
-	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/ecs"
 )
 
 // Damage cuts a stored journal short.
-func (o Operator) Damage(j *rollout.Journal) {
+func (o Operator) Damage(j *journal.Journal) {
 	o.T.Helper()
 	cut := strings.LastIndex(j.ID, "-")
 	table, key := store.Open(o.AWS, Table), store.Key{Partition: store.JournalPartition, Name: j.ID[cut+1:] + "#" + j.ID[:cut]}

@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
@@ -43,13 +44,13 @@ type Case struct {
 	// time, once for each crash, and must do the same each time.
 	SetUp func(*testing.T, *sandbox.Sandbox) Scene
 	// Restore is for a kind that is not the product's.
-	Restore func(*rollout.Session, *rollout.Journal) (rollout.Work, error)
+	Restore func(*rollout.Session, *journal.Journal) (rollout.Work, error)
 	// Rollback says that an abort may find callers on the good version, and so be refused.
 	Rollback bool
 	// Fails says that the rollout, left alone, fails and is undone.
 	Fails bool
 	// Safeguards may name sample.Alarm, which the sandbox has.
-	Safeguards rollout.Safeguards
+	Safeguards journal.Safeguards
 	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
 	Poll time.Duration
 }
@@ -149,7 +150,7 @@ func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
 	})
 }
 
-func (c Case) restore(s *rollout.Session, j *rollout.Journal) (rollout.Work, error) {
+func (c Case) restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 	if c.Restore != nil {
 		return c.Restore(s, j)
 	}
@@ -173,22 +174,22 @@ func (tr trial) clean() (writes []string) {
 }
 
 // crash returns the journal that the victim left, or nil.
-func (tr trial) crash(at point) *rollout.Journal {
+func (tr trial) crash(at point) *journal.Journal {
 	if p, err := tr.start(victim, at); !p.dead {
 		tr.t.Fatalf("the run differs from the first: it ended (%v) after only %q", err, p.writes)
 	}
 	return tr.journal()
 }
 
-func (tr trial) history() []*rollout.Journal {
-	journals, damaged, err := rollout.History{Table: tr.table}.List(tr.ctx, "")
+func (tr trial) history() []*journal.Journal {
+	journals, damaged, err := journal.History{Table: tr.table}.List(tr.ctx, "")
 	if err != nil || damaged != nil {
 		tr.t.Fatal(err, damaged)
 	}
 	return journals[:len(journals)-tr.earlier]
 }
 
-func (tr trial) journal() *rollout.Journal {
+func (tr trial) journal() *journal.Journal {
 	journals := tr.history()
 	if len(journals) > 1 {
 		tr.t.Fatalf("history has %d new rollouts, want one at most", len(journals))
@@ -199,7 +200,7 @@ func (tr trial) journal() *rollout.Journal {
 	return journals[0]
 }
 
-func (tr trial) resume(left *rollout.Journal, byID bool) {
+func (tr trial) resume(left *journal.Journal, byID bool) {
 	var err error
 	// Once a rollout has ended, the same request would rightly begin another.
 	if left != nil && (byID || left.Status.Finished()) {
@@ -213,22 +214,22 @@ func (tr trial) resume(left *rollout.Journal, byID bool) {
 	}
 }
 
-func (tr trial) abort(left *rollout.Journal) {
+func (tr trial) abort(left *journal.Journal) {
 	if left == nil {
 		tr.Original(tr.t)
 		return
 	}
 	_, err := tr.engine(tr.aws, "rescuer").Abort(tr.ctx, left.ID)
 	switch {
-	case left.Status == rollout.Succeeded && err == nil,
-		!left.Status.Finished() && left.Committed && !errors.Is(err, rollout.ErrCommitted):
+	case left.Status == journal.Succeeded && err == nil,
+		!left.Status.Finished() && left.Phase.PastCommit() && !errors.Is(err, rollout.ErrCommitted):
 		tr.t.Fatalf("an abort past the commit point was not refused: %v", err)
-	case left.Status == rollout.Succeeded || left.Committed || tr.Rollback && errors.Is(err, rollout.ErrCommitted):
+	case left.Status == journal.Succeeded || left.Phase.PastCommit() || tr.Rollback && errors.Is(err, rollout.ErrCommitted):
 		tr.resume(left, true)
 	case err != nil:
 		tr.t.Fatalf("abort: %v", err)
 	default:
-		tr.endedAs(cmp.Or(left.Undoing, rollout.Aborted), nil)
+		tr.endedAs(cmp.Or(left.Phase.UndoneAs(), journal.Aborted), nil)
 		if !left.Status.Finished() {
 			tr.leasesFree()
 		}
@@ -237,9 +238,9 @@ func (tr trial) abort(left *rollout.Journal) {
 
 // ranToItsEnd checks for the outcome that the case has when nobody aborts it.
 func (tr trial) ranToItsEnd(err error) {
-	want := rollout.Succeeded
+	want := journal.Succeeded
 	if tr.Fails {
-		want = rollout.Failed
+		want = journal.Failed
 	}
 	tr.endedAs(want, err)
 	if (err != nil) != tr.Fails {
@@ -248,14 +249,14 @@ func (tr trial) ranToItsEnd(err error) {
 	tr.leasesFree(victim)
 }
 
-func (tr trial) endedAs(want rollout.Status, err error) {
+func (tr trial) endedAs(want journal.Status, err error) {
 	time.Sleep(2 * lateBy)
 	switch j := tr.journal(); {
 	case j == nil:
 		tr.t.Fatalf("no rollout was begun: %v", err)
 	case j.Status != want:
 		tr.t.Fatalf("the rollout is %s (%s), want %s: %v", j.Status, j.Reason, want, err)
-	case want == rollout.Succeeded:
+	case want == journal.Succeeded:
 		tr.Finished(tr.t)
 	default:
 		tr.Original(tr.t)

@@ -1,10 +1,9 @@
-package rollout
+package journal
 
 import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,13 +51,4 @@ func (u *Unfinished) Read(ctx context.Context) ([]*Journal, error) {
 		u.ended[j.ID] = j.Status.Finished()
 		return j.Status.Finished()
 	}), err
-}
-
-// Concerns reports whether it holds the Auto Scaling group, or a service of the cluster.
-// An empty service stands for any, and any other empty name for none.
-func (j *Journal) Concerns(group, cluster, service string) bool {
-	return slices.ContainsFunc(j.Resources, func(r Resource) bool {
-		inCluster := cluster != "" && strings.HasPrefix(string(r), string(Service(cluster, "")))
-		return r == ScalingGroup(group) || inCluster && (service == "" || r == Service(cluster, service))
-	})
 }

@@ -1,4 +1,9 @@
-package rollout
+package journal
+
+import (
+	"fmt"
+	"time"
+)
 
 // EventKind is what an Event tells of.
 type EventKind int
@@ -25,4 +30,13 @@ type Event struct {
 	// Step indexes Journal.Steps, and is -1 outside any.
 	Step int
 	Text string
+}
+
+// Baking words the time that is left of a bake. It rounds that up coarsely, so that a pipeline's log gets few lines.
+func Baking(d time.Duration) string {
+	unit := 10 * time.Second
+	if d > 2*time.Minute {
+		unit = time.Minute
+	}
+	return fmt.Sprintf("baking: %s left", (d + unit - 1).Truncate(unit))
 }

@@ -1,4 +1,4 @@
-package rollout
+package journal
 
 import (
 	"context"
@@ -25,7 +25,7 @@ func (h History) Follow(ctx context.Context, j *Journal, poll time.Duration, tel
 			return nil, err
 		}
 		next, err := h.Get(ctx, j.ID)
-		if err == nil && next.Writes == j.Writes && time.Since(checked) > leaseTTL {
+		if err == nil && next.Writes == j.Writes && time.Since(checked) > LeaseTTL {
 			err, checked = h.ShowInterrupted(ctx, next), time.Now()
 		}
 		switch told = j; {
@@ -53,14 +53,14 @@ func news(was, is *Journal) (events []Event) {
 	for i, s := range is.Steps[:min(len(is.Steps), len(was.Steps))] {
 		before := was.Steps[i]
 		moved := s.State != before.State && s.State != Pending
-		if moved && (!before.State.hadEffect() || s.State == Undone) {
+		if moved && (!before.State.HadEffect() || s.State == Undone) {
 			add(StepBegan, i, s.Says)
 		}
 		if moved && s.State != Begun {
 			add(StepEnded, i, "")
 		}
 		if s.State == Begun && s.Baked != before.Baked {
-			add(Waiting, i, baking(is.Safeguards.Bake-s.Baked))
+			add(Waiting, i, Baking(is.Safeguards.Bake-s.Baked))
 		}
 	}
 	return events

@@ -1,4 +1,4 @@
-package rollout
+package journal
 
 import (
 	"bytes"
@@ -11,14 +11,14 @@ import (
 
 func FuzzJournal(f *testing.F) {
 	const id = "20300102-030405-3fa9c1"
-	whole, err := json.Marshal(Journal{
+	whole, err := (&Journal{
 		ID: id, Intent: Intent{Kind: "toy", Resources: make([]Resource, 1)}, Status: Running,
-		Steps: []StepRecord{{Name: "launch", State: Begun}}, Marks: []Mark{{Name: "sent"}}, State: json.RawMessage(`{"n":1}`),
-	})
+		Steps: []StepRecord{{Name: "launch", State: Begun}}, Progress: Progress{Marks: Marks{{Name: "sent"}}, State: json.RawMessage(`{"n":1}`)},
+	}).Encode()
 	if err != nil {
 		f.Fatal(err)
 	}
-	if _, err := decodeJournal(store.Record{Key: journalKey(id), Body: string(whole)}); err != nil {
+	if _, err := decodeJournal(store.Record{Key: Key(id), Body: string(whole)}); err != nil {
 		f.Fatal(err)
 	}
 	for _, body := range [][]byte{
@@ -28,7 +28,7 @@ func FuzzJournal(f *testing.F) {
 	}
 	f.Add(`{"started":"2030-01-02T03:04:05+24:00",` + string(whole[1:]))
 	f.Fuzz(func(t *testing.T, body string) {
-		j, err := decodeJournal(store.Record{Key: journalKey(id), Body: body})
+		j, err := decodeJournal(store.Record{Key: Key(id), Body: body})
 		if err != nil {
 			if _, typed := errors.AsType[*store.UnreadableError](err); !typed || j != nil {
 				t.Fatalf("got %+v with error %v", j, err)
@@ -38,12 +38,15 @@ func FuzzJournal(f *testing.F) {
 		if j.ID != id || len(j.Resources) == 0 {
 			t.Fatalf("took %+v", j)
 		}
-		first, err := json.Marshal(j)
+		first, err := j.Encode()
 		if err != nil {
 			t.Fatalf("took a journal that cannot be written back: %v", err)
 		}
-		again, err := decodeJournal(store.Record{Key: journalKey(id), Body: string(first)})
-		if second, _ := json.Marshal(again); err != nil || !bytes.Equal(first, second) {
+		again, err := decodeJournal(store.Record{Key: Key(id), Body: string(first)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if second, err := again.Encode(); err != nil || !bytes.Equal(first, second) {
 			t.Errorf("%s came back as %s, %v", first, second, err)
 		}
 	})

@@ -1,4 +1,4 @@
-package rollout
+package journal
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package rollout
+package journal
 
 import (
 	"context"
@@ -26,8 +26,8 @@ func targetHash(target string) string {
 	return hex.EncodeToString(sum[:3])
 }
 
-// newID sorts after the given ids, however wrong this machine's clock is.
-func newID(target string, now time.Time, after []string) string {
+// NewID sorts after the given ids, however wrong this machine's clock is.
+func NewID(target string, now time.Time, after []string) string {
 	now = now.UTC().Truncate(time.Second)
 	for _, id := range after {
 		if last, err := time.Parse(idTime, id[:min(len(id), len(idTime))]); err == nil && !now.After(last) {
@@ -37,15 +37,16 @@ func newID(target string, now time.Time, after []string) string {
 	return now.Format(idTime) + "-" + targetHash(target)
 }
 
-// follows reports whether a is a later rollout of the same target as b.
-func follows(a, b string) bool {
+// Follows reports whether a is a later rollout of the same target as b.
+func Follows(a, b string) bool {
 	return IsID(a) && IsID(b) && a[len(idTime):] == b[len(idTime):] && a > b
 }
 
 // IsID reports whether s has the form of a rollout's id.
 func IsID(s string) bool { return idForm.MatchString(s) }
 
-func journalKey(id string) store.Key {
+// Key names a rollout's journal in the table.
+func Key(id string) store.Key {
 	return store.Key{Partition: store.JournalPartition, Name: idForm.ReplaceAllString(id, "$2#$1")}
 }
 
@@ -62,15 +63,16 @@ type History struct{ Table *store.Table }
 
 // Get reads one rollout.
 func (h History) Get(ctx context.Context, id string) (*Journal, error) {
-	j, _, err := h.read(ctx, id)
+	j, _, err := h.GetStored(ctx, id)
 	return j, err
 }
 
-func (h History) read(ctx context.Context, id string) (j *Journal, stored string, err error) {
+// GetStored is Get for a writer, which must also have the document that it replaces.
+func (h History) GetStored(ctx context.Context, id string) (j *Journal, stored string, err error) {
 	if !IsID(id) {
 		return nil, "", fmt.Errorf("%w: %q is not an id such as 20300102-030405-3fa9c1; %s shows them", ErrUnknown, id, usage.ListRollouts)
 	}
-	record, err := h.Table.Record(ctx, journalKey(id))
+	record, err := h.Table.Record(ctx, Key(id))
 	if err != nil {
 		return nil, "", err
 	}
@@ -89,7 +91,10 @@ func decodeJournal(record store.Record) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !IsID(j.ID) || journalKey(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0 {
+	if _, err := j.Encode(); err != nil { // writing it back would lose it
+		return nil, &store.UnreadableError{Key: record.Key, Cause: err}
+	}
+	if !IsID(j.ID) || Key(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0 {
 		return nil, &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing or wrong")}
 	}
 	return j, nil
@@ -100,6 +105,8 @@ type Damaged struct {
 	ID string
 	error
 }
+
+func (d Damaged) Unwrap() error { return d.error }
 
 // List returns a target's rollouts, or everyone's if target is "", newest first.
 // Records that cannot be read come back apart, so that none hides the rest.

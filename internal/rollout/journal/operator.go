@@ -1,4 +1,4 @@
-package rollout
+package journal
 
 import (
 	"cmp"
@@ -8,8 +8,11 @@ import (
 	"rollcall/internal/text"
 )
 
-// maxOperator and maxJobURL bound what is stored in every lease and journal.
-const maxOperator, maxJobURL = 200, 500
+// These bound what is stored in every lease and journal.
+const (
+	MaxOperator = 200
+	maxJobURL   = 500
+)
 
 // Job is the CI job that began a rollout.
 type Job struct {
@@ -28,7 +31,7 @@ func WhoRuns(getenv func(string) string) (operator string, job Job) {
 	case getenv("GITLAB_CI") != "":
 		actor, job = getenv("GITLAB_USER_LOGIN"), Job{getenv("CI_JOB_URL"), getenv("CI_COMMIT_SHA")}
 	}
-	job = Job{text.Head(job.URL, maxJobURL), text.Head(job.Commit, maxOperator)}
+	job = Job{text.Head(job.URL, maxJobURL), text.Head(job.Commit, MaxOperator)}
 	if me, err := user.Current(); err == nil {
 		actor = cmp.Or(actor, me.Username)
 	}

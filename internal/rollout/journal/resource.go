@@ -1,0 +1,33 @@
+package journal
+
+import (
+	"slices"
+	"strings"
+)
+
+// Resource is the canonical name of something that a rollout changes. One
+// rollout at a time holds it, whatever its kind.
+type Resource string
+
+// Service names an ECS service. It takes names, not ARNs, as do the others.
+func Service(cluster, name string) Resource { return Resource("ecs-service:" + cluster + "/" + name) }
+
+// ScalingGroup names an Auto Scaling group.
+func ScalingGroup(name string) Resource { return Resource("autoscaling-group:" + name) }
+
+// Function names a Lambda function, with its versions and aliases.
+func Function(name string) Resource { return Resource("lambda-function:" + name) }
+
+// Parameter names an SSM parameter. SSM takes "name" and "/name" for the same.
+func Parameter(name string) Resource {
+	return Resource("ssm-parameter:" + strings.TrimPrefix(name, "/"))
+}
+
+// Concerns reports whether it holds the Auto Scaling group, or a service of the cluster.
+// An empty service stands for any, and any other empty name for none.
+func (j *Journal) Concerns(group, cluster, service string) bool {
+	return slices.ContainsFunc(j.Resources, func(r Resource) bool {
+		inCluster := cluster != "" && strings.HasPrefix(string(r), string(Service(cluster, "")))
+		return r == ScalingGroup(group) || inCluster && (service == "" || r == Service(cluster, service))
+	})
+}
