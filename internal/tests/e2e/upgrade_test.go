@@ -92,7 +92,7 @@ func TestInteropWhatTheReleasedCLILeftUnfinishedResumesAndAborts(t *testing.T) {
 		{beginBatch, "UpdateComputeEnvironment", false},
 		{beginBatch, "DeleteComputeEnvironment", true},
 		{beginRelease, "UpdateAlias", false},
-		{beginRollback, "UpdateFunctionCode", false},
+		{beginRollback, "UpdateFunctionCode", true},
 	} {
 		for _, verb := range []string{"resume", "abort"} {
 			if c.committed && verb == "abort" {
