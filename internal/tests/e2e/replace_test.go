@@ -30,15 +30,15 @@ func (a *account) addAPI(o sample.Options) (api *sample.Setup, blue *ecs.Task) {
 // startReplace runs a replace in the background. wait returns once it has succeeded.
 func (a *account) startReplace(definition string, poll time.Duration) (wait func() *journal.Journal) {
 	var (
-		journal *journal.Journal
-		err     error
+		ended *journal.Journal
+		err   error
 	)
 	done := make(chan struct{})
 	a.t.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
 		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll, SettleScale: sample.SettleScale})
-		journal, err = e.Start(a.t.Context(), ecsreplace.Request{
+		ended, err = e.Start(a.t.Context(), ecsreplace.Request{
 			Service:  ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
 			Revision: ecssteps.Revision{Definition: definition}, Timeout: 300 * poll,
 		})
@@ -47,7 +47,7 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 		a.t.Helper()
 		<-done
 		a.must(err)
-		return journal
+		return ended
 	}
 }
 
