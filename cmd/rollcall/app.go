@@ -32,6 +32,8 @@ type app struct {
 	poll                   time.Duration
 	// These are flags of the commands that run rollouts.
 	safeguards    journal.Safeguards
+	retry         []string
+	skipRejected  bool
 	check, notify string
 }
 

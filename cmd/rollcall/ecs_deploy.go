@@ -15,9 +15,9 @@ func (a *app) ecsDeployCommand() *cobra.Command {
 		Short: "Redeploy a service if one of its tags names another digest",
 		Long: `Redeploy a service if one of its tags names another digest than it runs.
 
-It is safe to run on a schedule: a digest that failed or was rolled back is not
-tried again without --force. With --parameter it pins the digest and keeps the SSM
-parameter that Terraform reads, so that the next apply does not undo it.`,
+A digest that failed or was rolled back is refused, with exit status 3; on a schedule,
+pass --skip-rejected. With --parameter it pins the digest and keeps the SSM parameter
+that Terraform reads, so that the next apply does not undo it.`,
 		Example: `  rollcall ecs deploy --cluster prod --service worker
   rollcall ecs deploy --cluster prod --service worker --parameter /rollcall/worker/image`,
 	}
@@ -27,6 +27,6 @@ parameter that Terraform reads, so that the next apply does not undo it.`,
 	addImagePointerFlag(cmd, &req.Parameters)
 	cmd.Flags().StringArrayVar(&req.Containers, usage.Container.Name(), nil, "follow only this container's tag; may be repeated")
 	cmd.Flags().BoolVar(&req.Force, usage.Force.Name(), false,
-		"deploy even if nothing has changed, the digest has failed before, or a deployment is under way")
+		"deploy even if nothing has changed, the version is rejected, or a deployment is under way")
 	return a.releaseCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

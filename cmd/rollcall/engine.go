@@ -20,6 +20,7 @@ import (
 // rolloutCommand makes cmd run a kind of rollout. request turns its flags into the request.
 func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
 	a.addNotifyFlag(cmd)
+	cmd.Flags().StringSliceVar(&a.retry, usage.Retry.Name(), nil, "lift the rejection that the `rollout` with this id made; may be repeated")
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		req, err := request()
@@ -34,12 +35,23 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 		}
 		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
 			if *dryRun {
-				return e.DryRun(ctx, req)
+				return a.unlessSkipped(e.DryRun(ctx, req))
 			}
-			return e.Start(ctx, req)
+			return a.unlessSkipped(e.Start(ctx, req))
 		})
 	}
 	return cmd
+}
+
+// unlessSkipped turns the refusal of a rejected version into a result, for a schedule that has asked for that.
+func (a *app) unlessSkipped(j *journal.Journal, err error) (*journal.Journal, error) {
+	rejected, found := errors.AsType[*rollout.RejectedError](err)
+	if !found || !a.skipRejected {
+		return j, err
+	}
+	skipped := &journal.Journal{Intent: rejected.Intent, Owner: journal.CLI, Phase: journal.Forward, Steps: []journal.StepRecord{}}
+	skipped.Status, skipped.Reason, skipped.Serves = journal.Unneeded, rejected.Error(), rejected.Serving
+	return skipped, nil
 }
 
 // drive gives act an engine, shows its progress, and reports how it ended. The
@@ -61,7 +73,8 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 		a.outlivePipes()
 	}
 	tell, stop := a.watchRollout()
-	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell, Safeguards: a.safeguards, Check: a.check}
+	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell, Check: a.check}
+	opts.Safeguards, opts.Retry = a.safeguards, a.retry
 	if webhook != "" {
 		notifier := notify.Start(a.web, webhook)
 		opts.Tell = func(e journal.Event) { tell(e); notifier.Tell(e) }
@@ -103,6 +116,7 @@ func (a *app) releaseCommand(cmd *cobra.Command, request func() (rollout.Request
 		"undo it if the CloudWatch alarm with this `name` rings; may be repeated")
 	flags.BoolVar(&a.safeguards.Approve, usage.Approve.Name(), false,
 		"pause before committing, and exit 3, until someone resumes or aborts it")
+	flags.BoolVar(&a.skipRejected, usage.SkipRejected.Name(), false, "exit 0, and not 3, if the version is rejected, as a schedule may want")
 	a.addCheckFlag(cmd)
 	return a.rolloutCommand(cmd, request)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -42,7 +43,7 @@ func withStatus(err error) error {
 	case is[*journal.Error](err): // it began, whatever then stopped it
 	case is[usage.Error](err):
 		status = exitUsage
-	case is[rollout.Decline](err):
+	case is[rollout.Decline](err), is[*rollout.RejectedError](err):
 		status = exitNo
 	case is[*rollout.HeldError](err):
 		status = exitHeld
@@ -62,6 +63,12 @@ func is[E error](err error) bool {
 
 // errorLines words why a command failed. A rollout's failure is a summary, what serves, and what to do, and then its details.
 func errorLines(err error) []line {
+	if rejected, ok := errors.AsType[*rollout.RejectedError](err); ok {
+		return []line{
+			prose(bad, "rollcall: %s", rejected.Why()), prose(plain, "Serving now: %s", cmp.Or(rejected.Serving, "nothing")),
+			prose(heading, "Next: %s", rejected.Next()),
+		}
+	}
 	failure, ok := errors.AsType[*journal.Error](err)
 	if !ok || failure.Error() != err.Error() {
 		return []line{prose(bad, "rollcall: %s", cloud.Explain(err))}

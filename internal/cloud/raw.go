@@ -34,6 +34,21 @@ func (d Document) Set(name string, value any) (err error) {
 // null or empty, which AWS adds and drops freely.
 func (d Document) Equal(other Document) bool { return reflect.DeepEqual(d.plain(), other.plain()) }
 
+// Canonical is the same text for documents that are Equal.
+func (d Document) Canonical() string {
+	encoded, _ := json.Marshal(d.plain()) // what was decoded encodes
+	return string(encoded)
+}
+
+// Flatten puts each member that is not empty into a map, under a prefix and its name.
+func (d Document) Flatten(prefix string, into map[string]string) {
+	for name, value := range d {
+		if member := (Document{name: value}); member.plain() != nil {
+			into[prefix+name] = member.Canonical()
+		}
+	}
+}
+
 func (d Document) plain() any {
 	var v any
 	if encoded, err := json.Marshal(d); err != nil || json.Unmarshal(encoded, &v) != nil {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/gateway"
@@ -42,7 +42,7 @@ func playCanary(ctx context.Context, say narrator, s thumbsStage) (_ []Count, er
 		if err := os.WriteFile(filepath.Join(source, "main.py"), []byte(code), 0o600); err != nil {
 			return err
 		}
-		_, err := rollout.New(options).Start(ctx, lambdarelease.Release{Source: source, Bucket: sample.Bucket, Options: lambdarelease.Options{
+		_, err := kinds.NewEngine(options).Start(ctx, lambdarelease.Release{Source: source, Bucket: sample.Bucket, Options: lambdarelease.Options{
 			Function: sample.Function, Alias: sample.Alias, Parameter: "/rollcall/thumbs/artifact",
 			Smoke: "{}", Shift: []int{10, 50}, Timeout: timeLimit,
 		}})

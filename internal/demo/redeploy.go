@@ -12,7 +12,6 @@ import (
 	"rollcall/internal/inspect/drift"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
-	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 )
@@ -71,9 +70,10 @@ func (s *movedTag) push(content string) string {
 
 func (s *movedTag) deploy(ctx context.Context) error {
 	s.say("A schedule runs `rollcall ecs deploy --parameter %s`.", imagePointer)
-	j, err := s.engine.Start(ctx, ecsdeploy.Deploy{Options: s.target})
-	if err == nil && j.Status == journal.Unneeded {
-		s.say("Nothing to do: %s", j.Reason)
+	_, err := s.engine.Start(ctx, ecsdeploy.Deploy{Options: s.target})
+	if rejected, found := errors.AsType[*rollout.RejectedError](err); found {
+		s.say("It is refused, and nothing changes: %s", rejected.Why())
+		return nil
 	}
 	return err
 }

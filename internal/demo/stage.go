@@ -8,12 +8,13 @@ import (
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 )
 
 // narratedEngine tells each step as it begins.
 func narratedEngine(sb *sandbox.Sandbox, table string, say narrator) *rollout.Engine {
-	return rollout.New(narrated(sb, table, say))
+	return kinds.NewEngine(narrated(sb, table, say))
 }
 
 func narrated(sb *sandbox.Sandbox, table string, say narrator) rollout.Options {

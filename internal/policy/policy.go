@@ -92,6 +92,7 @@ type Policy struct {
 var (
 	Host          = Policy{"host", "rollcalld, in the instance role", host}
 	Operator      = Policy{"operator", "init, status, wait, doctor and reading rollouts", operator}
+	Plan          = Policy{"plan", "terraform plan with the provider; it only reads", plan}
 	ECSDrift      = Policy{"ecs-drift", "ecs drift", ecsDrift}
 	ECSRightsize  = Policy{"ecs-rightsize", "ecs rightsize", ecsRightsize}
 	ECSReplace    = Policy{"ecs-replace", "ecs replace", ecsReplace}

@@ -11,12 +11,16 @@ import (
 
 // journal is what the rollout engine needs, whatever the kind.
 func (s Scope) journal() []Statement {
-	// AWS shows a composite alarm only to a caller that may read every alarm.
+	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", store.JournalPartition, store.LeasePartition), s.readAlarms()}
+}
+
+// readAlarms is not narrowed: AWS shows a composite alarm only to a caller that may read every alarm.
+func (s Scope) readAlarms() Statement {
 	alarms := allow("ReadAlarms", "cloudwatch", "DescribeAlarms", "*")
 	if s.Strict {
-		alarms = alarms.by(usage.Alarm, strings.Join(s.Alarms, ""))
+		return alarms.by(usage.Alarm, strings.Join(s.Alarms, ""))
 	}
-	return []Statement{s.partitions("Journal", "GetItem Query UpdateItem", store.JournalPartition, store.LeasePartition), alarms}
+	return alarms
 }
 
 // passRole is checked when a resource that names a role is created.
@@ -58,7 +62,6 @@ func (s Scope) shipping() []Statement {
 }
 
 func ecsReplace(s Scope) []Statement {
-	publicImages := "arn:" + s.partition() + ":ssm:" + orAll(s.Region) + "::parameter/aws/service/*"
 	return slices.Concat(s.journal(), s.shipping(), []Statement{
 		s.inCluster("Hosts", "DeleteAttributes DescribeContainerInstances DescribeServices "+
 			"DescribeTasks GetTaskProtection ListTasks PutAttributes UpdateContainerInstancesState"),
@@ -68,11 +71,16 @@ func ecsReplace(s Scope) []Statement {
 			"LaunchInstances ResumeProcesses SetInstanceProtection SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup"),
 		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit().by(usage.ScalingGroup, s.ScalingGroup).covers("for launches into one zone"),
 		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
+	}, s.resolveAMIs(), []Statement{readImages(), s.pointer().ifNamed()})
+}
+
+// resolveAMIs is for a launch template that names its AMI by a parameter.
+func (s Scope) resolveAMIs() []Statement {
+	publicImages := "arn:" + s.partition() + ":ssm:" + orAll(s.Region) + "::parameter/aws/service/*"
+	return []Statement{
 		allow("ResolvePublicAMI", "ssm", "GetParameters", publicImages).implicit(),
 		allow("ResolveAMI", "ssm", "GetParameters", s.parameter(s.AMIParameter)).implicit().by(usage.AMIParameter, s.AMIParameter).ifNamed(),
-		readImages(),
-		s.pointer().ifNamed(),
-	})
+	}
 }
 
 // readImages is not narrowed, since images may be in any account and region.

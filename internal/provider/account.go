@@ -3,24 +3,29 @@ package provider
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"golang.org/x/time/rate"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/alarms"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/notify"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
 
@@ -34,6 +39,8 @@ type account struct {
 	webhook string
 	// profile is for the AWS CLI commands in advice.
 	profile string
+	// process differs between a plan and its apply, since Terraform starts the provider anew for each.
+	process string
 }
 
 func newAccount(cfg aws.Config, s settings, getenv func(string) string) (*account, error) {
@@ -42,10 +49,10 @@ func newAccount(cfg aws.Config, s settings, getenv func(string) string) (*accoun
 		return nil, err
 	}
 	a := &account{
-		webhook: getenv(usage.NotifyVariable), profile: s.Profile.ValueString(),
+		webhook: getenv(usage.NotifyVariable), profile: s.Profile.ValueString(), process: rand.Text(),
 		options: rollout.Options{
 			AWS: paceECS(cfg), Table: cmp.Or(s.Table.ValueString(), getenv("ROLLCALL_TABLE"), store.DefaultName),
-			SettleScale: scale, Poll: time.Duration(min(scale, 1) * float64(rollout.DefaultPoll)),
+			Naming: attributes, SettleScale: scale, Poll: time.Duration(min(scale, 1) * float64(rollout.DefaultPoll)),
 		},
 	}
 	a.options.Operator, a.options.Job = journal.WhoRuns(getenv)
@@ -75,15 +82,54 @@ func paceECS(cfg aws.Config) aws.Config {
 	})
 }
 
-func (a *account) assess(ctx context.Context, d rollout.Declaration) (rollout.Assessment, error) {
-	return kinds.NewEngine(a.options).Assess(ctx, d)
+// call is what a resource asks of the engine.
+type call struct {
+	request    rollout.Request
+	safeguards journal.Safeguards
+	retry      []string
+	rollout.Declared
+	// tell may be nil.
+	tell func(journal.Event)
 }
 
-// apply reports the warnings of each rollout's plan, since Terraform shows no progress.
-func (a *account) apply(
-	ctx context.Context, d rollout.Declaration, g journal.Safeguards, diags *diag.Diagnostics,
-) (rollout.Assessment, error) {
-	opts, post := a.options, func(journal.Event) {}
+// engine logs its progress, since Terraform shows none.
+func (a *account) engine(ctx context.Context, c call) *rollout.Engine {
+	opts := a.options
+	opts.Safeguards, opts.Retry, opts.Declared = c.safeguards, c.retry, &c.Declared
+	opts.Tell = func(e journal.Event) {
+		logEvent(ctx, e)
+		if c.tell != nil {
+			c.tell(e)
+		}
+	}
+	return kinds.NewEngine(opts)
+}
+
+func logEvent(ctx context.Context, e journal.Event) {
+	ctx = tflog.SetField(ctx, "target", e.Target)
+	words := e.Text
+	if j := e.Journal; j != nil {
+		ctx = tflog.SetField(ctx, "rollout", j.ID)
+		switch e.Kind {
+		case journal.Opened:
+			words = "from " + j.From + " to " + j.To
+		case journal.Stopped, journal.Ended:
+			words = strings.TrimSuffix(string(j.Status)+": "+e.Text, ": ")
+		default:
+		}
+	}
+	if words != "" {
+		tflog.Info(ctx, text.Line(words))
+	}
+}
+
+func (a *account) assess(ctx context.Context, c call) (rollout.Assessment, error) {
+	return a.engine(ctx, c).Assess(ctx, c.request)
+}
+
+// apply reports any failure, and the warnings of each rollout's plan.
+func (a *account) apply(ctx context.Context, c call, diags *diag.Diagnostics) (_ rollout.Assessment, done bool) {
+	post := func(journal.Event) {}
 	if a.webhook != "" {
 		notifier := notify.Start(http.DefaultClient, a.webhook)
 		post = notifier.Tell
@@ -93,7 +139,7 @@ func (a *account) apply(
 			}
 		}()
 	}
-	opts.Safeguards, opts.Tell = g, func(e journal.Event) {
+	c.tell = func(e journal.Event) {
 		post(e)
 		if e.Kind != journal.Opened {
 			return
@@ -102,17 +148,30 @@ func (a *account) apply(
 			diags.AddWarning("About rollout "+e.Journal.ID, sentence(warning))
 		}
 	}
-	return kinds.NewEngine(opts).Apply(ctx, d)
+	after, err := a.engine(ctx, c).Apply(ctx, c.request)
+	if err != nil {
+		reportAt(diags, misuse(err), "rollcall has not put this in place", failure(err, after))
+	}
+	return after, err == nil
 }
 
-// unfinished reads only the table, so that a destroy works whatever else has gone.
-func (a *account) unfinished(ctx context.Context, goal rollout.Goal) (*journal.Journal, error) {
-	history, _, err := kinds.NewEngine(a.options).History().List(ctx, goal.Target())
-	if i := slices.IndexFunc(history, func(j *journal.Journal) bool { return !j.Status.Finished() }); i >= 0 {
-		return history[i], nil
+// requireTable leaves any other trouble with the table to whoever needs it.
+func (a *account) requireTable(ctx context.Context, diags *diag.Diagnostics) {
+	_, err := a.engine(ctx, call{}).History().Newest(ctx, "")
+	if _, missing := errors.AsType[*store.MissingTableError](err); missing {
+		diags.AddError("rollcall has no table", lines(explain(err),
+			"If this configuration makes the table, give the provider a table that is unknown until then, such as the table's id"))
 	}
-	if _, gone := errors.AsType[*store.MissingTableError](err); gone {
-		return nil, nil // the same destroy may have deleted it
+}
+
+func (a *account) requireAlarms(ctx context.Context, given []string, diags *diag.Diagnostics) {
+	normal, _, err := journal.Safeguards{Alarms: given}.Normalized()
+	if err != nil || len(given) == 0 {
+		return
 	}
-	return nil, err
+	_, err = alarms.New(cloud.WithTimeout(a.options.AWS, cloud.CallTimeout)).Read(ctx, normal.Alarms)
+	if errors.Is(err, alarms.ErrUnknown) {
+		diags.AddAttributeError(path.Root("alarms"), "Unknown alarm", lines(explain(err),
+			"If this configuration makes the alarm, name it by its arn attribute, which is unknown until then"))
+	}
 }

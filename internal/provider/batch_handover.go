@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -15,6 +14,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
+	"rollcall/internal/rollout/record"
 )
 
 type batchHandover struct {
@@ -29,18 +29,8 @@ type batchHandover struct {
 
 func newBatchHandover() resource.Resource {
 	return &declared[batchHandover, *batchHandover]{
-		version: []string{"environment", "queues", "replaces"},
-		retry:   "change the environment, or revert it; to try this one again, change another argument, such as timeout",
-		idForm:  "QUEUE,QUEUE/ENVIRONMENT",
-		fromID: func(id string) (map[string]attr.Value, bool) {
-			given, ok := idParts("queues", "environment")(id)
-			if ok {
-				queues := strings.Split(name(given["queues"].(types.String)), ",")
-				given["queues"], _ = types.SetValueFrom(context.Background(), types.StringType, queues) // any strings will do
-			}
-			return given, ok
-		},
-		base: base{name: "batch_handover", schema: schema.Schema{
+		asks: []string{"environment", "queues", "replaces", "retry"},
+		base: base{name: "batch_handover", fromID: handoverFromID, idForm: "QUEUE,QUEUE/ENVIRONMENT", schema: schema.Schema{
 			Description: "Moves job queues to a compute environment that Terraform has just created, and waits for the old one's jobs. " +
 				"The queues must take their environment from this resource. Import it as `QUEUE,QUEUE/ENVIRONMENT`.",
 			Attributes: withWatched("A longer drain pauses the rollout, and a longer canary fails it. By default a drain has no limit, "+
@@ -60,33 +50,37 @@ func newBatchHandover() resource.Resource {
 	}
 }
 
-func (m *batchHandover) Declare(prior *batchHandover) (rollout.Goal, time.Duration) {
-	g := &batchreplace.Goal{Handover: batchreplace.Handover{
+func handoverFromID(id string) (map[string]attr.Value, bool) {
+	given, ok := idParts("queues", "environment")(id)
+	if ok {
+		queues := strings.Split(name(given["queues"].(types.String)), ",")
+		given["queues"], _ = types.SetValueFrom(context.Background(), types.StringType, queues) // any strings will do
+	}
+	return given, ok
+}
+
+func (m *batchHandover) Request(prior *batchHandover) rollout.Request {
+	h := batchreplace.Handover{
 		Environment: name(m.Environment), Queues: names(m.Queues.Elements()), Canary: name(m.Canary),
 		AllowFullQueue: m.AllowFullQueue.ValueBool(), Timeout: duration(m.Timeout),
-	}}
+	}
 	switch {
-	case prior != nil && cloud.LastPart(name(prior.Environment)) != cloud.LastPart(g.Environment):
-		g.Replaces = name(prior.Environment)
+	case prior != nil && cloud.LastPart(name(prior.Environment)) != cloud.LastPart(h.Environment):
+		h.Replaces = name(prior.Environment)
 	case prior == nil || !prior.Replaces.Equal(m.Replaces):
-		g.Replaces = name(m.Replaces)
+		h.Replaces = name(m.Replaces)
 	}
 	if m.Queues.IsUnknown() {
-		g.Queues = []string{name(types.StringUnknown())}
+		h.Queues = []string{name(types.StringUnknown())}
 	}
-	return g, g.Timeout
+	return h
 }
 
-func (m *batchHandover) Results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
-	m.record(a)
-	if m.Previous.IsUnknown() {
-		m.Previous = orNull(goal.(*batchreplace.Goal).Replaces)
-	}
+func (m *batchHandover) Results(a rollout.Assessment) {
+	m.noteRollout(a)
+	m.Previous = orNull(batchreplace.EnvironmentOf(a.Record.Last.Left))
 }
 
-func (m *batchHandover) Expect(prior *batchHandover, remembered *memory) {
+func (m *batchHandover) Expect(*batchHandover, *record.Version) {
 	m.RolloutID, m.Previous = types.StringUnknown(), types.StringUnknown()
-	if remembered != nil {
-		m.Previous = prior.Previous
-	}
 }

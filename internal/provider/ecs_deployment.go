@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -16,9 +15,11 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/rollout/record"
 )
 
 type ecsDeployment struct {
@@ -42,24 +43,28 @@ type freshHosts struct {
 
 func newECSDeployment() resource.Resource {
 	return &declared[ecsDeployment, *ecsDeployment]{
-		version: []string{"cluster", "service", "task_definition"},
-		retry:   "push another image or change task_definition; to try this one again, change triggers",
-		fromID:  idParts("cluster", "service"), idForm: "CLUSTER/SERVICE",
-		base: base{name: "ecs_deployment", schema: schema.Schema{
+		asks: []string{"cluster", "service", "task_definition", "follow_tags", "fresh_hosts", "triggers", "retry"},
+		bypassed: func(was, now record.Version) string {
+			if was.Revision == now.Revision {
+				return "If nobody did that by hand, the likely cause is force_new_deployment on the aws_ecs_service. Remove it"
+			}
+			return "If nobody did that by hand, the aws_ecs_service likely lacks ignore_changes = [task_definition]. Add it"
+		},
+		base: base{name: "ecs_deployment", fromID: idParts("cluster", "service"), idForm: "CLUSTER/SERVICE", schema: schema.Schema{
 			Description: "Keeps an ECS service on a revision, and on the digests that its tags name. " +
 				"The service must have `ignore_changes = [task_definition]`. Import it as `CLUSTER/SERVICE`.",
 			Attributes: withWatched("How long each wait may take, beyond the service's own. By default `20m`.", map[string]schema.Attribute{
 				"cluster":         required("The cluster's name or ARN."),
 				"service":         required("The service's name or ARN."),
-				"task_definition": required("The revision to run, by its ARN or as `FAMILY:REVISION`. A family alone means its newest."),
+				"task_definition": required("The revision to run, by its ARN or as `FAMILY:REVISION`. A family alone means the newest that you have registered."),
 				"follow_tags": schema.BoolAttribute{
 					Optional: true, Computed: true, Default: booldefault.StaticBool(true),
 					Description: "Whether a plan looks for tags that have moved. By default it does.",
 				},
-				"triggers": triggers("Any change makes a rollout, even of a version that has failed or was rolled back."),
+				"triggers": triggers("Any change makes a rollout. It lifts no rejection."),
 				"digests": schema.MapAttribute{
 					Computed: true, ElementType: types.StringType,
-					Description: "The digest that each container runs. One whose registry cannot be read is left out.",
+					Description: "The digest that each container runs. One that is not known is left out.",
 				},
 				"running_task_definition": computed("The ARN of the revision that serves, which is usually a copy with pinned images."),
 			}),
@@ -79,60 +84,46 @@ func newECSDeployment() resource.Resource {
 	}
 }
 
-func (m *ecsDeployment) Declare(prior *ecsDeployment) (rollout.Goal, time.Duration) {
-	g := &kinds.ServiceGoal{Service: ecsservice.Name{Cluster: name(m.Cluster), Service: name(m.Service)}, Timeout: duration(m.Timeout)}
+func (m *ecsDeployment) Request(prior *ecsDeployment) rollout.Request {
+	service, timeout := ecsservice.Name{Cluster: name(m.Cluster), Service: name(m.Service)}, duration(m.Timeout)
 	if m.Cluster.IsUnknown() { // the service's ARN cannot be held against it yet
-		g.Service.Service = cloud.LastPart(g.Service.Service)
+		service.Service = cloud.LastPart(service.Service)
 	}
-	g.Definition, g.KeepTags = name(m.TaskDefinition), m.FollowTags.Equal(types.BoolValue(false)) && m == prior
-	if m != prior && !m.Digests.IsUnknown() && !m.Digests.IsNull() {
-		g.Reviewed = ecssteps.Digests{}
-		for container, digest := range m.Digests.Elements() {
-			g.Reviewed[container] = name(digest.(types.String))
-		}
+	asksAnew := prior == nil || !m.TaskDefinition.Equal(prior.TaskDefinition) || !m.Triggers.Equal(prior.Triggers) || !m.Retry.Equal(prior.Retry)
+	revision := ecssteps.Revision{Definition: name(m.TaskDefinition), KeepTags: m.FollowTags.Equal(types.BoolValue(false)) && !asksAnew}
+	if m.FreshHosts.IsNull() {
+		return ecsdeploy.Deploy{Options: ecsdeploy.Options{Service: service, Timeout: timeout}, Revision: revision}
 	}
-	if !m.FreshHosts.IsNull() {
-		var f freshHosts
-		m.FreshHosts.As(context.Background(), &f, basetypes.ObjectAsOptions{UnhandledUnknownAsEmpty: true})
-		g.FreshHosts = &ecsreplace.Request{
-			TemplateVersion: f.TemplateVersion.ValueString(), BatchSize: int(f.BatchSize.ValueInt64()),
-			RaiseMax: f.RaiseMax.ValueBool(), MoveOthers: f.MoveOthers.ValueBool(),
-		}
-	}
-	return g, g.Timeout
+	var f freshHosts
+	m.FreshHosts.As(context.Background(), &f, basetypes.ObjectAsOptions{UnhandledUnknownAsEmpty: true})
+	return kinds.ECSOnFreshHosts(ecsreplace.Request{
+		Service: service, Revision: revision, Timeout: timeout,
+		TemplateVersion: f.TemplateVersion.ValueString(), BatchSize: int(f.BatchSize.ValueInt64()),
+		RaiseMax: f.RaiseMax.ValueBool(), MoveOthers: f.MoveOthers.ValueBool(),
+	})
 }
 
-func (m *ecsDeployment) Results(goal rollout.Goal, a rollout.Assessment, remembered *memory) {
-	g := goal.(*kinds.ServiceGoal)
-	m.record(a)
+func (m *ecsDeployment) Results(a rollout.Assessment) {
+	m.noteRollout(a)
 	if m.TaskDefinition.IsNull() { // it has just been imported
-		m.TaskDefinition, m.FollowTags = types.StringValue(g.Seen.Definition), types.BoolValue(true)
+		m.TaskDefinition, m.FollowTags = types.StringValue(a.Wanted.Revision), types.BoolValue(true)
 	}
-	m.Running = types.StringValue(g.Seen.Running)
-	if g.Reviewed == nil {
-		m.Digests = digestsValue(g.Seen.Runs)
-	}
-	remembered.Digests = g.Seen.Wanted
-	if a.Refusal() != "" {
-		remembered.Digests = g.Seen.Runs
-	}
+	m.Running, m.Digests = types.StringValue(a.Serves.Revision), digestsOf(a.Serves)
 }
 
-func (m *ecsDeployment) Expect(prior *ecsDeployment, remembered *memory) {
+func (m *ecsDeployment) Expect(_ *ecsDeployment, version *record.Version) {
 	m.RolloutID, m.Running, m.Digests = types.StringUnknown(), types.StringUnknown(), types.MapUnknown(types.StringType)
-	switch {
-	case remembered == nil:
-	case m.FollowTags.Equal(prior.FollowTags):
-		m.Digests = digestsValue(remembered.Digests)
-	case m.FollowTags.Equal(types.BoolValue(false)):
-		m.Digests = prior.Digests
+	if version != nil {
+		m.Digests = digestsOf(*version)
 	}
 }
 
-func digestsValue(digests ecssteps.Digests) types.Map {
+func digestsOf(v record.Version) types.Map {
 	elements := map[string]attr.Value{}
-	for container, digest := range digests {
-		elements[container] = types.StringValue(digest)
+	for _, a := range v.Code {
+		if a.Digest != "" {
+			elements[a.Name] = types.StringValue(a.Digest)
+		}
 	}
 	return types.MapValueMust(types.StringType, elements)
 }

@@ -102,7 +102,7 @@ func (r *gateResource) passes(ctx context.Context, m *fleetGate, first bool, dia
 		AWS: cfg, Table: table, Adviser: advice.New(cfg, table, r.account.profile), Poll: opts.Poll,
 		Timeout: cmp.Or(duration(m.Timeout), defaultGateTimeout), Progress: func(gate.Decision) {}, Retrying: func(error) {},
 	}.Wait(ctx, gate.Request{
-		ScalingGroup: group, AllowEmpty: m.AllowEmpty.ValueBool(),
+		ScalingGroup: group, AllowEmpty: m.AllowEmpty.ValueBool(), Naming: attributes,
 		AllowNoRevision: m.AllowNoRevision.ValueBool() || m.AllowNoRevision.IsNull() && first,
 	})
 	if err == nil && d.Outcome == gate.Passed {
@@ -110,7 +110,7 @@ func (r *gateResource) passes(ctx context.Context, m *fleetGate, first bool, dia
 		return true
 	}
 	if err != nil {
-		d.Reason = cloud.Explain(err)
+		d.Reason = explain(err)
 	}
 	diags.AddError("The Auto Scaling group "+text.Line(group)+" is not ready", whyNotReady(d))
 	return false

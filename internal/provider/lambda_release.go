@@ -1,8 +1,6 @@
 package provider
 
 import (
-	"time"
-
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -12,6 +10,7 @@ import (
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/rollout/record"
 )
 
 type lambdaRelease struct {
@@ -29,10 +28,11 @@ type lambdaRelease struct {
 
 func newLambdaRelease() resource.Resource {
 	return &declared[lambdaRelease, *lambdaRelease]{
-		version: []string{"function", "alias", "bucket", "key"},
-		retry:   "release other code; to try this again, change triggers",
-		fromID:  idParts("function", "alias"), idForm: "FUNCTION/ALIAS",
-		base: base{name: "lambda_release", schema: schema.Schema{
+		asks: []string{"function", "alias", "bucket", "key", "triggers", "retry"},
+		bypassed: func(_, _ record.Version) string {
+			return "If nobody did that by hand, the aws_lambda_alias likely lacks ignore_changes = [function_version, routing_config]. Add it"
+		},
+		base: base{name: "lambda_release", fromID: idParts("function", "alias"), idForm: "FUNCTION/ALIAS", schema: schema.Schema{
 			Description: "Keeps an alias on a version that has a zip's code and the function's present settings. " +
 				"The function must ignore changes to its code, and the alias to its version and routing. Import it as `FUNCTION/ALIAS`.",
 			Attributes: withWatched("How long each wait may take. By default `20m`.", map[string]schema.Attribute{
@@ -46,7 +46,7 @@ func newLambdaRelease() resource.Resource {
 					Description: "Rising percentages of the calls that a new version gets in turn, baking at each.",
 				},
 				"triggers": triggers("Put the function's settings here, so that the apply which changes them also publishes them. " +
-					"A change also allows a version that has failed or was rolled back."),
+					"It lifts no rejection."),
 				"version":          computed("The version that the alias points at."),
 				"previous_version": computed("The version that it pointed at before its last rollout."),
 			}),
@@ -54,8 +54,8 @@ func newLambdaRelease() resource.Resource {
 	}
 }
 
-func (m *lambdaRelease) Declare(*lambdaRelease) (rollout.Goal, time.Duration) {
-	g := &lambdarelease.Served{
+func (m *lambdaRelease) Request(*lambdaRelease) rollout.Request {
+	r := lambdarelease.Serve{
 		Options: lambdarelease.Options{
 			Function: name(m.Function), Alias: name(m.Alias), Smoke: m.Smoke.ValueString(), Timeout: duration(m.Timeout),
 		},
@@ -63,18 +63,19 @@ func (m *lambdaRelease) Declare(*lambdaRelease) (rollout.Goal, time.Duration) {
 	}
 	for _, percent := range m.Shift.Elements() {
 		if !percent.IsUnknown() {
-			g.Shift = append(g.Shift, int(percent.(types.Int64).ValueInt64()))
+			r.Shift = append(r.Shift, int(percent.(types.Int64).ValueInt64()))
 		}
 	}
-	return g, g.Timeout
+	return r
 }
 
-func (m *lambdaRelease) Results(goal rollout.Goal, a rollout.Assessment, _ *memory) {
-	g := goal.(*lambdarelease.Served)
-	m.record(a)
-	m.Bucket, m.Key, m.Version, m.Previous = orNull(g.Code.Bucket), orNull(g.Code.Key), orNull(g.Version), orNull(g.Previous)
+func (m *lambdaRelease) Results(a rollout.Assessment) {
+	m.noteRollout(a)
+	zip := lambdarelease.ZipOf(a.Wanted)
+	m.Bucket, m.Key = orNull(zip.Bucket), orNull(zip.Key)
+	m.Version, m.Previous = orNull(a.Serves.Revision), orNull(a.Record.Last.Left.Revision)
 }
 
-func (m *lambdaRelease) Expect(*lambdaRelease, *memory) {
+func (m *lambdaRelease) Expect(*lambdaRelease, *record.Version) {
 	m.RolloutID, m.Version, m.Previous = types.StringUnknown(), types.StringUnknown(), types.StringUnknown()
 }

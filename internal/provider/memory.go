@@ -6,24 +6,33 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
-	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/record"
 )
 
-// memory is a resource's private state. A plan is made again at apply, and must come out the same. So whatever can
-// move in between, such as a tag, is looked up by Read, kept here, and only copied by the plan.
+// memory is a resource's private state.
 type memory struct {
-	// Pending says that there is something to do, though no argument has changed.
-	Pending bool `json:"pending,omitempty"`
-	// Digests and Key are what an apply is to ship.
-	Digests ecssteps.Digests `json:"digests,omitzero"`
-	Key     string           `json:"key,omitempty"`
-	// Problem is why Read could not tell. It stops a plan, but neither a destroy nor a change of the arguments.
-	Problem  *problem `json:"problem,omitempty"`
-	Warnings warnings `json:"warnings,omitempty"`
+	// Reached is the version that Terraform last had in place, and Serves what it last saw serving.
+	Reached *record.Version `json:"reached,omitempty"`
+	Serves  *record.Version `json:"serves,omitempty"`
+	// Refresh is nil if the last one could not look.
+	Refresh *refresh `json:"refresh,omitempty"`
 	// Imported says that the state has yet to learn the configuration's triggers.
 	Imported bool `json:"imported,omitempty"`
 	// Unproven is the group that a gate has not let through.
 	Unproven string `json:"unproven,omitempty"`
+}
+
+// refresh is what Read has found. A plan is made again at apply, from the same private state, and must come out the same.
+// So whatever can move in between, such as a tag, is looked up by Read, kept here, and only copied by the plan.
+type refresh struct {
+	// Process tells a plan whether the refresh was its own.
+	Process string `json:"process"`
+	// Target is what it looked at.
+	Target string `json:"target"`
+	record.Review
+	// Failed says that it could not compare.
+	Failed   bool     `json:"failed,omitempty"`
+	Warnings warnings `json:"warnings,omitempty"`
 }
 
 const memoryKey = "rollcall"

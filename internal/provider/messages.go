@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,13 +13,15 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
 
 // attributes gives the argument for each flag that the engine's advice may name.
-var attributes = map[usage.Flag]string{
+var attributes = usage.Naming{
 	usage.Region: "region", usage.Table: "table", usage.Timeout: "timeout", usage.Bake: "bake", usage.Alarm: "alarms",
+	usage.Retry:      "retry",
 	usage.AllowEmpty: "allow_empty", usage.AllowNoRevision: "allow_no_revision",
 	usage.Cluster: "cluster", usage.Service: "service", usage.TaskDefinition: "task_definition",
 	usage.RaiseMax: "fresh_hosts.raise_max", usage.MoveOthers: "fresh_hosts.move_others", usage.BatchSize: "fresh_hosts.batch_size",
@@ -30,70 +31,10 @@ var attributes = map[usage.Flag]string{
 	usage.Exclude: "exclude", usage.SmokePayload: "smoke_payload", usage.Shift: "shift",
 }
 
-var (
-	// A command in backticks keeps its flags.
-	flagOrCommand = regexp.MustCompile("`[^`]*`|--[a-z-]+")
-	// The engine's own next step is for the command line.
-	forTerraform = strings.NewReplacer("and run it again", "and apply again", "run it again", "apply again",
-		"carry on with ", "apply again, or carry on with ", "finish it with ", "apply again, or finish it with ")
-)
+// explain words an error for someone who writes HCL.
+func explain(err error) string { return attributes.Within(cloud.Explain(err), err) }
 
-// sentence words the engine's message for someone who writes HCL.
-func sentence(message string) string {
-	message = flagOrCommand.ReplaceAllStringFunc(text.Line(message), func(found string) string {
-		named := usage.Flag(strings.TrimPrefix(found, "--"))
-		if named == usage.Force {
-			return "a change of triggers"
-		}
-		return cmp.Or(attributes[named], found)
-	})
-	return strings.TrimRight(message, ". ") + "."
-}
-
-// misuse returns the argument that an error finds wrong in itself, or "".
-func misuse(err error) string {
-	wrong, _ := errors.AsType[usage.Error](err)
-	return attributes[wrong.Flag]
-}
-
-// problem is an error in a form that can be kept in private state.
-type problem struct {
-	Attribute string `json:"attribute,omitempty"`
-	Words     string `json:"words"`
-}
-
-func problemOf(err error) *problem { return &problem{misuse(err), sentence(cloud.Explain(err))} }
-
-func (p *problem) report(diags *diag.Diagnostics, summary string) {
-	if p.Attribute == "" || p.Attribute == "region" || p.Attribute == "table" {
-		diags.AddError(summary, p.Words)
-		return
-	}
-	root, _, _ := strings.Cut(p.Attribute, ".")
-	diags.AddAttributeError(path.Root(root), summary, p.Words)
-}
-
-// failure says which rollout it was, why it failed, what serves now, and what to do.
-func failure(err error, a rollout.Assessment, retry string) *problem {
-	p := problemOf(err)
-	if stopped, began := errors.AsType[*journal.Error](err); began {
-		next := forTerraform.Replace(stopped.Next)
-		if stopped.Journal.Blame != "" && stopped.Journal.Status.Finished() {
-			next = retry
-		}
-		p.Words = lines(stopped.Summary, "Serving now: "+cmp.Or(stopped.Journal.Serves, a.Serves, "unknown"), "Next: "+next)
-		if details := stopped.Journal.Details; len(details) > 0 {
-			p.Words += "\n\n" + sentence("Details: "+strings.Join(details, "; "))
-		}
-		return p
-	}
-	next := "fix the cause, and apply again"
-	if a.Failed != nil {
-		next = retry
-	}
-	p.Words = lines(cloud.Explain(err), "Serving now: "+cmp.Or(a.Serves, "unknown"), "Next: "+next)
-	return p
-}
+func sentence(message string) string { return strings.TrimRight(text.Line(message), ". ") + "." }
 
 func lines(all ...string) string {
 	all = slices.DeleteFunc(all, func(line string) bool { return line == "" })
@@ -103,8 +44,66 @@ func lines(all ...string) string {
 	return strings.Join(all, "\n\n")
 }
 
+// misuse returns the argument that an error finds wrong in itself, or "".
+func misuse(err error) string {
+	wrong, _ := errors.AsType[usage.Error](err)
+	return attributes[wrong.Flag]
+}
+
+func report(diags *diag.Diagnostics, summary string, err error) {
+	reportAt(diags, misuse(err), summary, sentence(explain(err)))
+}
+
+func reportAt(diags *diag.Diagnostics, attribute, summary, detail string) {
+	if attribute == "" || attribute == "region" || attribute == "table" {
+		diags.AddError(summary, detail)
+		return
+	}
+	root, _, _ := strings.Cut(attribute, ".")
+	diags.AddAttributeError(path.Root(root), summary, detail)
+}
+
+func rejection(a rollout.Assessment) *rollout.RejectedError {
+	return &rollout.RejectedError{Intent: journal.Intent{Target: a.Target}, Serving: a.Serving, Decision: a.Decision}
+}
+
+func afterRejection(r *rollout.RejectedError) string {
+	return fmt.Sprintf("ship a fix, or go back to what serves. To try this version again, set retry = %q", r.Retry())
+}
+
+// failure says which rollout it was, why it failed, what serves now, and what to do.
+func failure(err error, a rollout.Assessment) string {
+	why, serves, next, details := explain(err), a.Serving, "fix the cause, and apply again", ""
+	if stopped, began := errors.AsType[*journal.Error](err); began {
+		j := stopped.Journal
+		why, serves = attributes.Within(stopped.Summary, err), cmp.Or(j.Serves, serves)
+		switch {
+		case j.Status == journal.Abandoned:
+			next = "if it is still wanted, apply again"
+		case !j.Status.Finished():
+			next = "apply again, or " + j.NextMoves()
+		case a.Decision.Rejections != nil:
+			next = afterRejection(rejection(a))
+		}
+		if len(j.Details) > 0 {
+			details = "Details: " + strings.Join(j.Details, "; ")
+		}
+	}
+	if rejected, found := errors.AsType[*rollout.RejectedError](err); found {
+		why, next = rejected.Why(), afterRejection(rejected)
+	}
+	if errors.Is(err, rollout.ErrStalePlan) {
+		next = "make a new plan, and review it"
+	}
+	return lines(why, "Serving now: "+cmp.Or(serves, "unknown"), "Next: "+next, details)
+}
+
 // warnings are each a summary and its detail.
 type warnings [][2]string
+
+func (all *warnings) add(summary string, detail ...string) {
+	*all = append(*all, [2]string{summary, lines(detail...)})
+}
 
 func (all warnings) report(diags *diag.Diagnostics) {
 	for _, w := range all {
@@ -112,20 +111,34 @@ func (all warnings) report(diags *diag.Diagnostics) {
 	}
 }
 
-func warningsOf(a rollout.Assessment, retry string) (all warnings) {
-	add := func(summary string, detail ...string) { all = append(all, [2]string{summary, lines(detail...)}) }
-	for _, note := range a.Notes {
-		add("About "+a.Target, note)
+func cannotTell(err error) (all warnings) {
+	all.add("rollcall cannot tell what this calls for", explain(err), "An apply looks again, and fails unless all is in place")
+	return all
+}
+
+func warningsOf(a rollout.Assessment) (all warnings) {
+	for _, doubt := range a.Doubts {
+		all.add("About "+a.Target, doubt)
 	}
 	if j := a.Unfinished; j != nil {
-		add("A rollout of "+a.Target+" has not ended", fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status), j.Reason,
-			"An apply ends a rollout that an apply began. One from the command line must be ended there: "+j.NextMoves())
+		next := "The apply finishes it if it is still wanted, and otherwise undoes it"
+		if j.Owner != journal.Terraform {
+			next = "It must be ended on the command line: " + j.NextMoves()
+		}
+		all.add("A rollout of "+a.Target+" has not ended", fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status), j.Reason, next)
 	}
-	switch refusal := a.Refusal(); {
-	case refusal != "":
-		add("This version gets no new attempt on "+a.Target, "Why: "+refusal, "Serving now: "+a.Serves, "Next: "+retry)
-	case a.Bad != "" && a.Differs != "":
-		add("This ships a bad version to "+a.Target+" again", "Why it counts as bad: "+a.Bad)
+	rejected := rejection(a)
+	switch {
+	case a.Decision.Action == record.Withhold:
+		all.add(a.Target+" stays rolled back", "Why: "+rejected.Why(), "Serving now: "+a.Serving, "Next: "+afterRejection(rejected))
+	case a.Decision.Action == record.Reject:
+		all.add("The apply will refuse this version of "+a.Target, "Why: "+rejected.Why(), "Serving now: "+a.Serving,
+			"Next: unless the same apply changes it, "+afterRejection(rejected))
+	case a.Decision.Lifts != nil:
+		all.add("This tries a rejected version of "+a.Target+" again", "retry overrules rollout "+rejected.Retry())
+	case a.Forgotten != "":
+		all.add("The table lacks the last rollout of "+a.Target, fmt.Sprintf("It may have lost rejections too, so nothing ships until you set retry = %q", a.Forgotten),
+			"Next: check the provider's table and region, or restore the table")
 	}
 	return all
 }

@@ -1,5 +1,5 @@
-// Package provider is rollcall's Terraform provider. Each resource turns its arguments into a goal,
-// and leaves every decision about reaching that to the rollout engine.
+// Package provider is rollcall's Terraform provider. Each resource turns its arguments into a request,
+// and leaves every decision about it to the rollout engine.
 package provider
 
 import (
@@ -15,11 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/hashicorp/terraform-plugin-framework-validators/objectvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -92,11 +90,10 @@ func (rollcall) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 		},
 		Blocks: map[string]schema.Block{"assume_role": schema.SingleNestedBlock{
 			Description: "A role to assume. Its session is renewed during a long rollout.",
-			Validators:  []validator.Object{objectvalidator.AlsoRequires(path.MatchRelative().AtName("role_arn"))},
 			Attributes: map[string]schema.Attribute{
 				"role_arn": schema.StringAttribute{
-					Optional: true, Description: "The role, which the block must name.",
-					Validators: []validator.String{matching(`^arn:[\w-]+:iam::\d{12}:role/.+$`, "must be a role's ARN")},
+					Optional: true, Description: "The role. If it is empty or left out, none is assumed.",
+					Validators: []validator.String{matching(`^$|^arn:[\w-]+:iam::\d{12}:role/.+$`, "must be a role's ARN")},
 				},
 				"session_name": schema.StringAttribute{Optional: true, Description: "The name that CloudTrail shows. By default `rollcall`."},
 				"external_id":  schema.StringAttribute{Optional: true, Description: "The external id, if the role asks for one."},
@@ -135,7 +132,7 @@ func (p rollcall) signIn(ctx context.Context, s settings) (aws.Config, error) {
 		return cfg, errors.New("it has no region: set region in the rollcall provider's block, or AWS_REGION")
 	}
 	identity := func() *sts.Client { return sts.NewFromConfig(cloud.WithTimeout(cfg, cloud.CallTimeout)) }
-	if r := s.AssumeRole; r != nil {
+	if r := s.AssumeRole; r != nil && r.ARN.ValueString() != "" {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(identity(), r.ARN.ValueString(),
 			func(o *stscreds.AssumeRoleOptions) {
 				o.RoleSessionName, o.ExternalID, o.Duration = cmp.Or(r.SessionName.ValueString(), "rollcall"), r.ExternalID, duration(r.Duration)

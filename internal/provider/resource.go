@@ -1,18 +1,12 @@
 package provider
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
-
-	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -20,87 +14,52 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 )
 
 // model is a resource's arguments and results.
 type model[M any] interface {
 	*M
-	// Declare returns the goal. The prior state is nil for a new resource, and is the model itself in a refresh.
-	Declare(prior *M) (rollout.Goal, time.Duration)
-	Safeguards() journal.Safeguards
-	// Results copies in what the goal has seen. The memory gets what an apply would ship.
-	Results(rollout.Goal, rollout.Assessment, *memory)
-	// Expect sets the results for a plan that has something to do. The memory is nil if it is out of date.
-	Expect(prior *M, m *memory)
+	// Request is given nil for a new resource, and the model itself in a refresh.
+	Request(prior *M) rollout.Request
+	shared() *watched
+	// Results copies in how the target stands.
+	Results(rollout.Assessment)
+	// Expect sets the results for a plan that has something to do. The version is nil if it is known only after the apply.
+	Expect(prior *M, version *record.Version)
 }
-
-// base is what all the resources share.
-type base struct {
-	name    string
-	schema  schema.Schema
-	account *account
-}
-
-func (b *base) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_" + b.name
-}
-
-func (b *base) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	resp.Schema = b.schema
-}
-
-func (b *base) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	b.account, _ = req.ProviderData.(*account) // nil until the provider's settings are known
-}
-
-// forget is the advice for a destroy that is refused.
-const forget = "To forget it regardless, run `terraform state rm` on it."
 
 // declared is a resource that the rollout engine keeps in place.
 type declared[M any, P model[M]] struct {
 	base
-	// version names the arguments that say what is to serve. A change to any other asks for nothing anew.
-	version []string
-	// retry is the next step after a version has proved bad.
-	retry string
-	// fromID reads an import's id.
-	fromID func(id string) (arguments map[string]attr.Value, ok bool)
-	idForm string
+	// asks names the arguments that say what is to serve. While they stay the same, a plan can show what the refresh has found.
+	asks []string
+	// bypassed names the likely cause, if something else has changed what serves. It may be nil.
+	bypassed func(was, now record.Version) string
 }
+
+var _ interface {
+	resource.ResourceWithConfigure
+	resource.ResourceWithImportState
+	resource.ResourceWithModifyPlan
+	resource.ResourceWithValidateConfig
+} = (*declared[ecsDeployment, *ecsDeployment])(nil)
 
 func (r *declared[M, P]) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var m M
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	goal, _ := P(&m).Declare(nil)
-	_, err := goal.Names()
+	_, err := P(&m).Request(nil).Check()
 	if err == nil {
-		_, _, err = P(&m).Safeguards().Normalized()
+		_, _, err = P(&m).shared().safeguards().Normalized()
 	}
 	if err != nil {
-		problemOf(err).report(&resp.Diagnostics, "Invalid value")
+		report(&resp.Diagnostics, "Invalid value", err)
 	}
-}
-
-// arguments are a plan's or a state's, without the results.
-type arguments map[string]tftypes.Value
-
-func (r *declared[M, P]) arguments(raw tftypes.Value) arguments {
-	var all map[string]tftypes.Value
-	_ = raw.As(&all) // a resource is an object, or null
-	given := arguments{}
-	for name, value := range all {
-		if a, isAttribute := r.schema.Attributes[name]; !isAttribute || a.IsRequired() || a.IsOptional() {
-			given[name] = value
-		}
-	}
-	return given
 }
 
 // change is one step from a state to a plan.
@@ -108,154 +67,158 @@ type change[M any] struct {
 	planned M
 	// prior is nil for a new resource.
 	prior *M
-	rollout.Declaration
-	// known says that no argument is unknown.
-	known bool
+	call
+	// wanted and had are the arguments of the two.
+	wanted, had arguments
+	// target is "" if the arguments name none.
+	target string
 }
 
-func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsdk.State, m memory, diags *diag.Diagnostics) (c change[M]) {
-	diags.Append(plan.Get(ctx, &c.planned)...)
-	wanted, had := r.arguments(plan.Raw), r.arguments(state.Raw)
-	if !state.Raw.IsNull() {
-		diags.Append(state.Get(ctx, &c.prior)...)
-		differs := func(name string) bool { return !wanted[name].Equal(had[name]) }
-		c.Forced = differs("triggers") && !m.Imported
-		c.Changed = c.Forced || slices.ContainsFunc(r.version, differs)
+// arguments are a plan's or a state's, without the results.
+type arguments map[string]tftypes.Value
+
+func argumentsOf(s schema.Schema, raw tftypes.Value) arguments {
+	var all map[string]tftypes.Value
+	_ = raw.As(&all) // a resource is an object, or null
+	given := arguments{}
+	for name, value := range all {
+		if a, isAttribute := s.Attributes[name]; !isAttribute || a.IsRequired() || a.IsOptional() {
+			given[name] = value
+		}
 	}
-	c.known = !slices.ContainsFunc(slices.Collect(maps.Values(wanted)), func(v tftypes.Value) bool { return !v.IsFullyKnown() })
-	c.Inputs = fmt.Sprint(wanted)
-	c.Goal, c.Timeout = P(&c.planned).Declare(c.prior)
+	return given
+}
+
+func (a arguments) known() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(a)), func(v tftypes.Value) bool { return !v.IsFullyKnown() })
+}
+
+func (c change[M]) differs(argument string) bool { return !c.wanted[argument].Equal(c.had[argument]) }
+
+func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsdk.State, m memory, diags *diag.Diagnostics) (c change[M]) {
+	c.wanted, c.had = argumentsOf(r.schema, plan.Raw), argumentsOf(r.schema, state.Raw)
+	if diags.Append(plan.Get(ctx, &c.planned)...); !state.Raw.IsNull() {
+		diags.Append(state.Get(ctx, &c.prior)...)
+	}
+	if diags.HasError() {
+		return c
+	}
+	shared := P(&c.planned).shared()
+	c.request, c.safeguards, c.retry = P(&c.planned).Request(c.prior), shared.safeguards(), shared.retries()
+	if checked, err := c.request.Check(); err == nil {
+		c.target = fmt.Sprint(checked.Target, " ", c.wanted["alias"])
+	}
+	if c.prior == nil {
+		return c
+	}
+	c.Reached, c.Rollout = m.Reached, P(c.prior).shared().RolloutID.ValueString()
+	if c.differs("triggers") && !m.Imported {
+		c.Trigger = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, c.had["triggers"], c.wanted["triggers"])))
+	}
 	return c
 }
 
 func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
-	m := memory{Imported: recall(ctx, req.Private, diags).Imported}
+	m := recall(ctx, req.Private, diags)
+	m.Refresh = nil
 	c := r.change(ctx, tfsdk.Plan(req.State), req.State, m, diags)
 	if r.account == nil || diags.HasError() {
+		m.keep(ctx, resp.Private, diags)
 		return
 	}
-	c.Goal, _ = P(c.prior).Declare(c.prior) // a refresh ships nothing that was reviewed
-	switch a, err := r.account.assess(ctx, c.Declaration); {
+	a, err := r.account.assess(ctx, c.call)
+	if m.Reached == nil && !m.Imported && a.Decision.Action == record.Reject { // state of version 0 was saved only with its version in place
+		m.Reached, c.Reached = &a.Wanted, new(a.Wanted)
+		a, err = r.account.assess(ctx, c.call)
+	}
+	m.Refresh = &refresh{Process: r.account.process, Target: c.target}
+	switch {
 	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown):
 		resp.State.RemoveResource(ctx)
 		return
 	case err != nil && m.Imported:
-		problemOf(err).report(diags, "rollcall cannot import this")
-	case err != nil:
-		m.Problem = problemOf(err)
+		report(diags, "rollcall cannot import this", err)
+	case err != nil: // an error here would also keep a destroy out
+		m.Refresh.Failed, m.Refresh.Warnings = true, cannotTell(err)
 	default:
-		m.Pending = a.Pending()
-		P(c.prior).Results(c.Goal, a, &m)
+		m.Refresh.Review = record.Review{Basis: a.Basis, Wanted: new(a.Wanted), Idle: !a.Pending()}
+		m.Refresh.Warnings = append(r.noteServing(&m, a), warningsOf(a)...)
+		P(c.prior).Results(a)
 		diags.Append(resp.State.Set(ctx, c.prior)...)
-		m.Warnings = warningsOf(a, r.retry)
 	}
 	m.keep(ctx, resp.Private, diags)
 }
 
-func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	diags := &resp.Diagnostics
-	if req.Plan.Raw.IsNull() {
-		return
+// noteServing remembers how the target stands, and warns if it has moved with no rollout.
+func (r *declared[M, P]) noteServing(m *memory, a rollout.Assessment) (all warnings) {
+	now := a.Serves
+	now.Hosts = nil // a group replaces those by itself
+	last, released := a.Record.Serving()
+	byRollout := a.Unfinished != nil || (released && last.Is(now) && last.Revision == now.Revision)
+	if was := m.Serves; was != nil && r.bypassed != nil && !byRollout && (!was.SameCode(now) || was.Revision != now.Revision) {
+		all.add("Something has deployed to "+a.Target+" past rollcall", "Serving now: "+a.Serving, r.bypassed(*was, now))
 	}
-	m := recall(ctx, req.Private, diags)
-	c := r.change(ctx, req.Plan, req.State, m, diags)
-	switch {
-	case diags.HasError():
-		return
-	case c.prior == nil || c.Changed:
-		r.preview(ctx, c, diags)
-		P(&c.planned).Expect(c.prior, nil)
-	case m.Problem != nil:
-		m.Problem.report(diags, "rollcall cannot tell what this calls for")
-	default:
-		if m.Warnings.report(diags); !m.Pending && req.Plan.Raw.Equal(req.State.Raw) {
-			return
-		}
-		P(&c.planned).Expect(c.prior, &m)
+	m.Serves = &now
+	if a.Decision.Action == record.Nothing {
+		m.Reached = new(a.Wanted)
 	}
-	diags.Append(resp.Plan.Set(ctx, &c.planned)...)
-}
-
-// preview finds what is wrong with new arguments, where that can be known. What they name may not exist until the apply.
-func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.Diagnostics) {
-	if r.account == nil || !c.known {
-		return
-	}
-	if a, err := r.account.assess(ctx, c.Declaration); err == nil {
-		warningsOf(a, r.retry).report(diags)
-	} else if misuse(err) != "" {
-		problemOf(err).report(diags, "Invalid value")
-	}
+	return all
 }
 
 func (r *declared[M, P]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	none := tfsdk.State{Schema: req.Plan.Schema, Raw: tftypes.NewValue(req.Plan.Raw.Type(), nil)}
-	r.apply(ctx, r.change(ctx, req.Plan, none, memory{}, &resp.Diagnostics), &resp.State, resp.Private, &resp.Diagnostics)
+	r.apply(ctx, req.Plan, none, memory{}, &resp.State, resp.Private, &resp.Diagnostics)
 }
 
 func (r *declared[M, P]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	diags := &resp.Diagnostics
-	r.apply(ctx, r.change(ctx, req.Plan, req.State, recall(ctx, req.Private, diags), diags), &resp.State, resp.Private, diags)
+	r.apply(ctx, req.Plan, req.State, recall(ctx, req.Private, &resp.Diagnostics), &resp.State, resp.Private, &resp.Diagnostics)
 }
 
 // apply sets the state only on success. With any other state, the next apply would skip the rollout, and destroy what still serves.
-func (r *declared[M, P]) apply(ctx context.Context, c change[M], state *tfsdk.State, remembered private, diags *diag.Diagnostics) {
+func (r *declared[M, P]) apply(
+	ctx context.Context, plan tfsdk.Plan, prior tfsdk.State, m memory, state *tfsdk.State, remembered private, diags *diag.Diagnostics,
+) {
+	c := r.change(ctx, plan, prior, m, diags)
 	if diags.HasError() {
 		return
 	}
-	a, err := r.account.apply(ctx, c.Declaration, P(&c.planned).Safeguards(), diags)
-	if err != nil {
-		failure(err, a, r.retry).report(diags, "rollcall has not put this in place")
+	c.Review = r.review(c, m.Refresh)
+	a, done := r.account.apply(ctx, c.call, diags)
+	if !done {
 		return
 	}
-	var m memory
-	P(&c.planned).Results(c.Goal, a, &m)
-	if a.Withhold {
-		warningsOf(a, r.retry).report(diags)
+	next := memory{Reached: m.Reached}
+	r.noteServing(&next, a)
+	if a.Decision.Action == record.Ship { // it has shipped, and reads do not show that yet
+		next.Reached, next.Serves = new(a.Wanted), nil
 	}
-	m.keep(ctx, remembered, diags)
+	if a.Decision.Action == record.Withhold {
+		warningsOf(a).report(diags)
+	}
+	next.keep(ctx, remembered, diags)
+	P(&c.planned).Results(a)
 	diags.Append(state.Set(ctx, &c.planned)...)
+	state.Raw = keepKnown(plan.Raw, state.Raw)
 }
 
-// Delete only forgets. What the resource guards is destroyed next, so it refuses while a rollout is half done.
+// keepKnown holds the results to what the plan showed of them. The next refresh brings them up to date.
+func keepKnown(planned, found tftypes.Value) tftypes.Value {
+	var shown, results map[string]tftypes.Value
+	_, _ = planned.As(&shown), found.As(&results) // a resource is an object
+	results = maps.Clone(results)
+	for name, value := range shown {
+		if value.IsFullyKnown() {
+			results[name] = value
+		}
+	}
+	return tftypes.NewValue(found.Type(), results)
+}
+
+// Delete only forgets.
 func (r *declared[M, P]) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var prior M
-	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); resp.Diagnostics.HasError() {
-		return
-	}
-	goal, _ := P(&prior).Declare(&prior)
-	switch j, err := r.account.unfinished(ctx, goal); {
-	case err != nil:
-		resp.Diagnostics.AddError("rollcall cannot tell whether a rollout is unfinished", lines(cloud.Explain(err), forget))
-	case j != nil:
-		resp.Diagnostics.AddError("A rollout of "+j.Target+" has not ended", lines(
-			fmt.Sprintf("Rollout %s is %s: %s", j.ID, j.Status, cmp.Or(j.Reason, "no reason is stored")),
-			"Serving now: "+cmp.Or(j.Serves, "unknown"), "Next: "+j.NextMoves(), forget))
-	}
-}
-
-func (r *declared[M, P]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	given, ok := r.fromID(req.ID)
-	if !ok {
-		resp.Diagnostics.AddError("Invalid id", fmt.Sprintf("%q does not have the form %s.", req.ID, r.idForm))
-	}
-	for name, value := range given {
-		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root(name), value)...)
-	}
-	memory{Imported: true}.keep(ctx, resp.Private, &resp.Diagnostics)
-}
-
-// idParts reads an id such as CLUSTER/SERVICE into the named arguments. The last may hold slashes.
-func idParts(names ...string) func(string) (map[string]attr.Value, bool) {
-	return func(id string) (map[string]attr.Value, bool) {
-		parts, given := strings.SplitN(id, "/", len(names)), map[string]attr.Value{}
-		if len(parts) < len(names) || slices.Contains(parts, "") {
-			return nil, false
-		}
-		for i, name := range names {
-			given[name] = types.StringValue(parts[i])
-		}
-		return given, true
+	if resp.Diagnostics.Append(req.State.Get(ctx, &prior)...); !resp.Diagnostics.HasError() {
+		r.refuseUnfinished(ctx, P(&prior).Request(&prior), &resp.Diagnostics)
 	}
 }

@@ -1,8 +1,11 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/helpers/validatordiag"
@@ -92,6 +95,7 @@ type watched struct {
 	Timeout   types.String `tfsdk:"timeout"`
 	Bake      types.String `tfsdk:"bake"`
 	Alarms    types.Set    `tfsdk:"alarms"`
+	Retry     types.String `tfsdk:"retry"`
 	RolloutID types.String `tfsdk:"rollout_id"`
 }
 
@@ -105,18 +109,29 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 			Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
 			Description: "CloudWatch alarms, by name or ARN. The rollout is undone if one rings.",
 		},
+		"retry": schema.StringAttribute{
+			Optional: true, Description: "The id of a rollout whose rejection is to be lifted, or several with commas between. Any other text lifts nothing.",
+		},
 		"rollout_id": computed("The target's last rollout that succeeded, if it has had one."),
 	})
 	return own
 }
 
-func (w *watched) Safeguards() journal.Safeguards {
+func (w *watched) shared() *watched { return w }
+
+func (w *watched) safeguards() journal.Safeguards {
 	return journal.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
 }
 
-func (w *watched) record(a rollout.Assessment) {
-	w.RolloutID = types.StringNull()
-	if a.Last != nil {
-		w.RolloutID = types.StringValue(a.Last.ID)
-	}
+func (w *watched) knownAlarms() []string {
+	return names(slices.DeleteFunc(w.Alarms.Elements(), attr.Value.IsUnknown))
+}
+
+func (w *watched) retries() []string {
+	return strings.Fields(strings.ReplaceAll(w.Retry.ValueString(), ",", " "))
+}
+
+// noteRollout keeps the id of a rollout that the table lacks, since nothing else tells of that loss.
+func (w *watched) noteRollout(a rollout.Assessment) {
+	w.RolloutID = orNull(cmp.Or(a.Forgotten, a.Record.Last.Rollout))
 }

@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
 )
 
@@ -54,7 +55,9 @@ func (r *Run) turnBack(steps []Step, failure error) bool {
 		return false
 	default:
 		j.Phase = journal.Failing
-		if blame, found := errors.AsType[blameError](failure); found {
+		// An alarm says nothing against an earlier release. It rings for the one that is being left.
+		excused := j.Trouble == journal.Alarmed && j.Change != nil && j.Change.Direction != record.Forward
+		if blame, found := errors.AsType[blameError](failure); found && !excused {
 			j.Blame = text.Head(cloud.Explain(blame), maxEntry)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"rollcall/internal/usage"
 )
 
-// Options is what an Engine needs. All but AWS have defaults.
+// Options is what an Engine needs. All but AWS and Restore have defaults.
 type Options struct {
 	AWS   aws.Config
 	Table string
@@ -31,12 +31,17 @@ type Options struct {
 	Safeguards journal.Safeguards
 	// Check is a shell command, which a rollout that it starts must pass. A resume needs it again.
 	Check string
+	// Retry names the rollouts whose rejections a person overrules.
+	Retry []string
+	// Declared is set if Terraform asks, and Naming then has its names for the flags.
+	Declared *Declared
+	Naming   usage.Naming
 	// Restore makes a stored rollout's Work, or returns nil if this build has no
-	// such kind. Without it nothing can be resumed.
+	// such kind. Both a resume and the release record need it.
 	Restore func(*Session, *journal.Journal) (Work, error)
 	// Tell, which may be nil, gets progress. Rollouts that run at once call it at once.
 	Tell func(journal.Event)
-	// Ask puts a plan's Doubt to a person, and reports whether to go on. If it is nil, the rollout goes on.
+	// Ask puts a plan's Question to a person, and reports whether to go on. If it is nil, the rollout goes on.
 	Ask func(ctx context.Context, question string) bool
 }
 

@@ -4,7 +4,8 @@
 // after. So every kind of rollout can be shown as a dry run, resumed from any
 // machine after a crash, undone on failure, and found in history.
 //
-// A kind supplies a Request, a Planner that reads AWS, and a Work that has the steps.
+// The command line and Terraform go through one loop: compare, decide, run the steps, and compare again.
+// A kind supplies a Request, a Planner that compares, and a Work that has the steps. Package record decides.
 package rollout
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -25,8 +27,14 @@ type Request interface {
 
 // Checked is a request that is sound in itself.
 type Checked struct {
+	// Target is that of its journals.
+	Target string
 	// Names are those that may be ARNs. The engine refuses any of another account, region or partition.
-	Names   []cloud.Name
+	Names []cloud.Name
+	// Timeout bounds the wait for the target to settle. Zero means DefaultTimeout.
+	Timeout time.Duration
+	// Once says that it asks for a move and not for a state, as a rollback does. It is not compared again after a success.
+	Once    bool
 	Planner func(*Session) Planner
 }
 
@@ -41,33 +49,42 @@ func CheckTimeout(timeout time.Duration) (time.Duration, error) {
 	return cmp.Or(timeout, DefaultTimeout), nil
 }
 
-// Planner turns a request into a plan. Neither method can write to AWS.
+// Planner reads a request's target. It cannot write to AWS, and must also work while a rollout is half done.
 type Planner interface {
-	// Identify says what the request is about. It must also work while a rollout is half done.
+	// Identify gives the kind, the arguments and the resources to lease. A Terraform plan does not call it.
 	Identify(ctx context.Context) (journal.Intent, error)
-	// Plan reads AWS and refuses what could not end well. The leases are already
-	// held, except in a dry run.
-	Plan(ctx context.Context) (Plan, error)
+	Compare(ctx context.Context) (Comparison, error)
 }
 
-// Replanner is a Planner whose request can name something else than it did an hour ago, as a tag can.
-type Replanner interface {
-	// Replan is Plan for a request whose unfinished rollout has just succeeded. It plans only what is still missing.
-	Replan(ctx context.Context) (Plan, error)
+// Comparison is how a target stands against a request, and how to get from the one to the other.
+type Comparison struct {
+	record.Comparison
+	// Alias names the record to go by, if the target is a function's alias.
+	Alias string
+	// Serving is what callers get, in words. InPlace says why there is nothing to do, if nothing differs.
+	Serving, InPlace string
+	// Unsettled says what to wait for before going on, or is "". Stuck says why such a wait would be in vain.
+	Unsettled, Stuck string
+	// Doubts are what the comparison could not tell, and what may not be meant.
+	Doubts []string
+	// Plan is called if the version is to ship. It refuses what could not end well.
+	Plan func(context.Context, record.Decision) (Plan, error)
+	// Mend, if it is set, is run when the version is rejected. It makes pointers name what serves, or Terraform would ship what they name.
+	Mend *Plan
 }
 
-// Plan is what a request comes to.
+// Plan is one rollout.
 type Plan struct {
 	journal.Summary
-	// Resources adds any that Identify could not know of.
+	// Kind is set if Identify could not know it, and Resources adds any that it could not know of.
+	Kind      string
 	Resources []journal.Resource
-	// Work is nil if there is nothing to do, and Unneeded then says why.
-	Work     Work
-	Unneeded string
-	// Skips says that what was asked for is not in place, but is known to be bad.
-	Skips bool
-	// Doubt, if set, is why a person may not have meant this.
-	Doubt string
+	// Work is nil if there turns out to be nothing to do.
+	Work Work
+	// Partial says that the request takes another rollout after this one.
+	Partial bool
+	// Question, if set, is why a person may not have meant this.
+	Question string
 	// Growth is how many bytes the work's stored state may gain as it runs.
 	Growth int
 }
@@ -79,6 +96,8 @@ type Work interface {
 	Steps() []Step
 	// Inspect reads how the target stands. The engine asks before it reports success, and after a failure.
 	Inspect(ctx context.Context) (Inspection, error)
+	// Report adds to a result what the steps have learnt. If the result is Undecided, it has no versions yet.
+	Report(*record.Result)
 }
 
 // Inspection is a target as it stands.

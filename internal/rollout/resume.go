@@ -51,6 +51,7 @@ func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*journal.
 		return nil, err
 	}
 	defer ls.release()
+	defer func() { _ = s.storeRecords(ls.ctx, "") }() // the next reader catches up from the journals
 	return s.reopen(ctx, ls, id, to)
 }
 
@@ -116,16 +117,18 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 }
 
 func (s *Session) restore(j *journal.Journal) (work Work, err error) {
-	if restore := s.engine.opts.Restore; restore != nil {
-		if work, err = restore(s, j); err != nil {
-			return nil, fmt.Errorf("%w: mend the record", err)
-		}
+	if work, err = s.engine.opts.Restore(s, j); err != nil {
+		return nil, fmt.Errorf("%w: mend the record", err)
 	}
 	if work == nil {
-		return nil, fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall: use that", j.ID, j.Kind)
+		return nil, unknownKind(j)
 	}
 	if _, known := StepsOf(j, work.Steps()); !known {
 		return nil, fmt.Errorf("rollout %s has other steps than this rollcall gives it: use the version that began it", j.ID)
 	}
 	return work, nil
+}
+
+func unknownKind(j *journal.Journal) error {
+	return fmt.Errorf("rollout %s is of the kind %q, which needs a newer rollcall: use that", j.ID, j.Kind)
 }

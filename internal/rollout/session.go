@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,16 +12,24 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
+	"rollcall/internal/usage"
 )
 
 // Session is what a kind is given for one call of the engine. Rollouts that run at
 // once each have their own.
 type Session struct {
-	engine *Engine
-	aws    aws.Config
-	target string
-	// attempt is for the journal.
-	attempt string
+	engine  *Engine
+	aws     aws.Config
+	target  string
+	request Checked
+	planner Planner
+	// declared is the engine's, as the rollouts so far have left it.
+	declared Declared
+	// shipped says that a rollout has succeeded.
+	shipped bool
+	// records are by target.
+	records map[string]*records
 	// safeguards are the engine's, once they have been checked.
 	safeguards journal.Safeguards
 	// approves says that a person has named the rollout. A pipeline that only runs again approves nothing.
@@ -37,7 +46,7 @@ var errMayNotWrite = errors.New("a write was attempted outside a rollout's steps
 type looking struct{}
 
 func (e *Engine) newSession() *Session {
-	s := &Session{engine: e}
+	s := &Session{engine: e, declared: *cmp.Or(e.opts.Declared, &Declared{}), records: map[string]*records{}}
 	s.aws = cloud.Around(e.opts.AWS, "rollcall.leases", func(ctx context.Context, action string, call func(context.Context) error) error {
 		if !cloud.IsRead(action) {
 			ls := s.running.Load()
@@ -60,6 +69,20 @@ func (s *Session) AWS() aws.Config { return s.aws }
 
 // Poll is how often to look at AWS.
 func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }
+
+// Declared reports whether Terraform asks, and not the command line.
+func (s *Session) Declared() bool { return s.engine.opts.Declared != nil }
+
+// Reviewed is the version that Terraform's plan showed, or nil. It stands for what tags and families name now.
+func (s *Session) Reviewed() *record.Version {
+	return cmp.Or(s.declared.Review, &record.Review{}).Wanted
+}
+
+// Shipped reports whether a rollout has succeeded for this request already, so that another is needed only if something still differs.
+func (s *Session) Shipped() bool { return s.shipped }
+
+// Name gives a flag's name in the interface that is in use.
+func (s *Session) Name(flag usage.Flag) string { return s.engine.opts.Naming.Of(flag) }
 
 // Bakes reports whether the rollout that is being planned has a bake time.
 func (s *Session) Bakes() bool { return s.safeguards.Bake > 0 }

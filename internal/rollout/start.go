@@ -1,257 +1,249 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"rollcall/internal/cloud"
-	"rollcall/internal/cloud/caller"
-	"rollcall/internal/fleet/store"
+	"rollcall/internal/pace"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
+	"rollcall/internal/usage"
 )
 
-// identify checks a request, its ARNs included, and says what it is about.
-func (s *Session) identify(ctx context.Context, req Request) (Planner, journal.Intent, error) {
-	checked, err := req.Check()
-	var alarms []cloud.Name
-	if err == nil {
-		s.safeguards, alarms, err = s.engine.opts.Safeguards.Normalized()
-	}
-	if err == nil {
-		err = caller.Check(ctx, s.aws, slices.Concat(checked.Names, alarms)...)
-	}
-	if err != nil {
-		return nil, journal.Intent{}, err
-	}
-	planner := checked.Planner(s)
-	intent, err := planner.Identify(ctx)
-	s.target, intent.Arguments = intent.Target, strings.TrimSpace(intent.Arguments+" "+strings.Join(s.safeguards.Arguments(), " "))
-	return planner, intent, err
-}
-
-// DryRun plans, and writes nothing anywhere.
-func (e *Engine) DryRun(ctx context.Context, req Request) (*journal.Journal, error) {
-	s := e.newSession()
-	defer s.close()
-	planner, intent, err := s.identify(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	var claims []claim
-	for _, r := range intent.Resources {
-		seen, err := e.table.Lease(ctx, journal.LeaseKey(r))
-		if err != nil {
-			return nil, err
-		}
-		claims = append(claims, claim{r, seen.Payload})
-	}
-	switch other, _, err := e.toResume(ctx, intent, claims); {
-	case err != nil:
-		return nil, err
-	case other != nil:
-		other.Status, other.Reason = journal.Planned, "this would resume the unfinished rollout "+other.ID+", and then plan again"
-		return other, nil
-	}
-	plan, err := planner.Plan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.draft(ctx, intent, plan)
-}
-
-// claim is the id of the last rollout on a resource, which keeps the resource for as long as it is unfinished.
-type claim struct {
-	resource journal.Resource
-	id       string
-}
-
-// toResume returns the unfinished rollout that the same request began, if there is one. Any other is a HeldError.
-// If all have finished, it says when reads will show all that they wrote.
-func (e *Engine) toResume(ctx context.Context, intent journal.Intent, claims []claim) (_ *journal.Journal, settled time.Time, _ error) {
-	for _, c := range claims {
-		// A later rollout of the same target could not have begun before this one had ended.
-		ended := slices.ContainsFunc(claims, func(later claim) bool { return journal.Follows(later.id, c.id) })
-		switch other, err := e.claimant(ctx, c.id); {
-		case ended && is[*store.UnreadableError](err):
-		case is[*store.UnreadableError](err):
-			return nil, settled, fmt.Errorf("%w; it may be unfinished, so mend the record, or delete it if nothing is left half done", err)
-		case err != nil:
-			return nil, settled, err
-		case other == nil:
-		case other.Status.Finished():
-			if other.Settled.After(settled) {
-				settled = other.Settled
-			}
-		case other.Same(intent):
-			return other, settled, nil
-		default:
-			return nil, settled, &HeldError{Resource: c.resource, Rollout: other}
-		}
-	}
-	return nil, settled, nil
-}
-
-func (s *Session) draft(ctx context.Context, intent journal.Intent, plan Plan) (*journal.Journal, error) {
-	e := s.engine
-	intent.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(intent.Resources, plan.Resources))))
-	j := &journal.Journal{
-		Intent: intent, Summary: plan.Summary, Operator: e.opts.Operator, Job: e.opts.Job,
-		Status: journal.Planned, Steps: []journal.StepRecord{}, Phase: journal.Forward, Owner: journal.CLI,
-	}
-	if j.Attempt = s.attempt; j.Attempt != "" {
-		j.Owner = journal.Terraform
-	}
-	if plan.Work == nil {
-		j.Status, j.Reason = journal.Unneeded, plan.Unneeded
-		return j, nil
-	}
-	if plan.Doubt != "" {
-		j.Warnings = append(j.Warnings, plan.Doubt)
-	}
-	own := plan.Work.Steps()
-	if slices.ContainsFunc(own, func(step Step) bool { return step.Exposes }) {
-		j.Safeguards = s.safeguards
-	} else if proofOf(s.safeguards) != nil {
-		j.Notes = append(j.Notes, "no traffic moves to anything new, so there is nothing to bake, watch, check or approve")
-	}
-	warnings, err := s.refuseStart(ctx, j.Safeguards.Alarms)
-	if err != nil {
-		return nil, err
-	}
-	j.Warnings, j.Steps = append(j.Warnings, warnings...), recordsOf(withShared(own, proofOf(j.Safeguards)))
-	if j.State, err = json.Marshal(plan.Work); err != nil {
-		return nil, err
-	}
-	body, err := j.Encode()
-	if size := len(body) + plan.Growth; size > maxJournal-reserve {
-		return nil, fmt.Errorf("its journal would take %d KiB, and DynamoDB has room for %d: split %s, or what it runs on, into smaller parts",
-			size>>10, (maxJournal-reserve)>>10, intent.Target)
-	}
-	return j, err
-}
-
 // Start runs a request. If the same request left a rollout unfinished, it finishes that one first,
-// and then plans again, because a tag or a family may name something else by now.
+// and then compares again, because a tag or a family may name something else by now.
 //
-// The journal is that of the last rollout, or nil if none was begun. The error is nil only if what
-// was asked for is in place, or was skipped as known to be bad.
+// The journal is that of the last rollout, or nil if none was begun. The error is nil only if what was asked for is in place.
 func (e *Engine) Start(ctx context.Context, req Request) (*journal.Journal, error) {
-	return e.start(ctx, req, "")
+	l := &loop{Session: e.newSession()}
+	defer l.close()
+	return l.reach(ctx, req)
 }
 
-func (e *Engine) start(ctx context.Context, req Request, attempt string) (*journal.Journal, error) {
-	s := e.newSession()
-	defer s.close()
-	s.attempt = attempt
-	planner, intent, err := s.identify(ctx, req)
-	if err != nil {
-		return nil, err
+// Apply is Start for Terraform. It returns how the target then stands against the version that it went by.
+// The error is also nil if that is withheld, or is left to the next plan.
+func (e *Engine) Apply(ctx context.Context, req Request) (Assessment, error) {
+	l := &loop{Session: e.newSession()}
+	defer l.close()
+	_, err := l.reach(ctx, req)
+	if l.last == nil || ctx.Err() != nil {
+		return l.seen, err
 	}
-	j, resumed, err := s.resumeOrBegin(ctx, intent, planner.Plan)
-	if j == nil && !resumed {
-		return nil, fmt.Errorf("%w. Nothing was changed, so what served before still does", err)
+	after, unread := l.assess(ctx)
+	if unread != nil {
+		return l.seen, cmp.Or(err, fmt.Errorf("it is in place, but reading the result failed: %w", unread))
 	}
-	plan := planner.Plan
-	switch replanner, replans := planner.(Replanner); {
-	case !resumed || j == nil || !j.Status.Finished() || j.Status == journal.Abandoned, j.Status == journal.Succeeded && !replans:
-		return j, err
-	case j.Status == journal.Succeeded:
-		plan = replanner.Replan
-	}
-	next, _, nextErr := s.resumeOrBegin(ctx, intent, planAfter(j, plan))
-	switch {
-	case errors.Is(nextErr, errNothingNew):
-		return j, err
-	case next == nil:
-		return j, fmt.Errorf("rollout %s has ended as %s, but planning again failed: %w", j.ID, j.Status, nextErr)
-	}
-	return next, nextErr
+	return after, err
 }
 
-var errNothingNew = errors.New("the request comes to the same as before")
-
-// planAfter returns a plan that fails with errNothingNew if the last rollout's outcome is the answer.
-func planAfter(last *journal.Journal, plan func(context.Context) (Plan, error)) func(context.Context) (Plan, error) {
-	return func(ctx context.Context) (Plan, error) {
-		next, err := plan(ctx)
-		failsAgain := is[Decline](err) || err == nil && (next.Skips || next.Work != nil && next.To == last.To)
-		if last.Status == journal.Failed && failsAgain || last.Status == journal.Succeeded && err == nil && next.Work == nil && !next.Skips {
-			return next, errNothingNew
-		}
-		return next, err
-	}
+// loop takes one request to its end, through as many rollouts as that needs.
+type loop struct {
+	*Session
+	intent journal.Intent
+	// seen is the last assessment.
+	seen Assessment
+	// last is the last rollout that it ran. If that failed, failure is its error and failed its version.
+	last    *journal.Journal
+	failure error
+	failed  record.Version
+	// halfWay says that a partial plan has been run.
+	halfWay bool
+	// settleBy bounds the present wait for the target to settle.
+	settleBy time.Time
 }
 
-func (s *Session) resumeOrBegin(ctx context.Context, intent journal.Intent, plan func(context.Context) (Plan, error)) (*journal.Journal, bool, error) {
-	// Planning, or an unfinished rollout, can bring more resources to light.
-	for {
-		j, resumed, err := s.withLeases(ctx, intent, plan)
-		more, short := errors.AsType[needsLeases](err)
-		if !short {
-			return j, resumed, err
-		}
-		intent.Resources = slices.Concat(intent.Resources, more)
-	}
-}
+// What a turn may end in, besides an outcome.
+var (
+	errCompareAgain = errors.New("a rollout has ended, and the request may need another")
+	errUnsettled    = errors.New("the target has not settled")
+)
 
 type needsLeases []journal.Resource
 
 func (needsLeases) Error() string { return "more leases are needed" }
 
-func (s *Session) withLeases(
-	ctx context.Context, intent journal.Intent, plan func(context.Context) (Plan, error),
-) (_ *journal.Journal, resumed bool, _ error) {
-	ls, err := s.acquire(ctx, intent.Resources)
-	if err != nil {
-		return nil, false, err
+func (l *loop) identify(ctx context.Context, req Request) (err error) {
+	if err := l.accept(ctx, req); err != nil {
+		return err
 	}
-	defer ls.release()
-	other, settled, err := s.engine.toResume(ctx, intent, ls.claims())
-	switch {
-	case err != nil:
-		return nil, false, err
-	case other != nil && !ls.covers(other.Resources):
-		return nil, false, needsLeases(other.Resources)
-	case other != nil:
-		j, err := s.reopen(ctx, ls, other.ID, resume)
-		return j, true, err
-	}
-	if err := s.awaitEarlier(ls.ctx, settled); err != nil {
-		return nil, false, err
-	}
-	planned, err := plan(ls.ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	j, err := s.begin(ctx, ls, intent, planned)
-	return j, false, err
+	l.intent, err = l.planner.Identify(ctx)
+	l.intent.Target = l.target
+	l.intent.Arguments = strings.TrimSpace(l.intent.Arguments + " " + strings.Join(l.safeguards.Arguments(), " "))
+	return err
 }
 
-func (s *Session) begin(ctx context.Context, ls *locks, intent journal.Intent, plan Plan) (*journal.Journal, error) {
-	j, err := s.draft(ctx, intent, plan)
-	if err != nil || plan.Work == nil {
-		return j, err
+func (l *loop) reach(ctx context.Context, req Request) (*journal.Journal, error) {
+	if err := l.identify(ctx, req); err != nil {
+		return nil, err
 	}
-	if !ls.covers(plan.Resources) {
-		return nil, needsLeases(plan.Resources)
-	}
-	if ask := s.engine.opts.Ask; ask != nil && plan.Doubt != "" && !ask(ctx, fmt.Sprintf("%s, from %s to %s", plan.Doubt, j.From, j.To)) {
-		return nil, Decline("it was not confirmed")
-	}
-	var earlier []string
-	for _, c := range ls.claims() {
-		earlier = append(earlier, c.id)
-	}
-	j.ID, j.Status, j.Started = journal.NewID(intent.Target, time.Now(), earlier), journal.Running, now()
-	for _, l := range ls.all {
-		if err := l.held.Save(j.ID); err != nil {
-			return nil, err
+	for {
+		j, err := l.turn(ctx)
+		more, short := errors.AsType[needsLeases](err)
+		switch {
+		case short: // planning, or an unfinished rollout, can bring more resources to light
+			l.intent.Resources, err = slices.Concat(l.intent.Resources, more), nil
+		case errors.Is(err, errCompareAgain):
+			l.settleBy, err = time.Time{}, nil
+		case errors.Is(err, errUnsettled):
+			err = l.awaitSettled(ctx)
+		case l.heldBySibling(err):
+			err = pace.Sleep(ctx, l.Poll())
+		case j != nil:
+			return j, err
+		}
+		if err != nil {
+			return l.giveUp(err)
 		}
 	}
-	return j, s.newRun(ls, j, plan.Work).run(ctx)
+}
+
+// giveUp words an error that began no rollout.
+func (l *loop) giveUp(err error) (*journal.Journal, error) {
+	switch {
+	case l.failure != nil && is[Decline](err):
+		return l.last, l.failure
+	case is[*RejectedError](err):
+		return l.last, err
+	case l.last != nil:
+		return l.last, fmt.Errorf("rollout %s has ended as %s, but going on from there failed: %w", l.last.ID, l.last.Status, err)
+	}
+	return nil, fmt.Errorf("%w. Nothing was changed, so what served before still does", err)
+}
+
+// heldBySibling reports whether another resource of the same apply is in the way, as when two services share their hosts.
+func (l *loop) heldBySibling(err error) bool {
+	held, isHeld := errors.AsType[*HeldError](err)
+	return isHeld && l.Declared() && held.Operator == l.engine.opts.Operator
+}
+
+// turn runs at most one rollout, under the leases.
+func (l *loop) turn(ctx context.Context) (*journal.Journal, error) {
+	ls, err := l.acquire(ctx, l.intent.Resources)
+	if err != nil {
+		return nil, err
+	}
+	defer ls.release()
+	unfinished, settled, err := l.inTheWay(ctx, ls.claims())
+	if err != nil {
+		return nil, err
+	}
+	if unfinished != nil && !ls.covers(unfinished.Resources) {
+		return nil, needsLeases(unfinished.Resources)
+	}
+	defer func() { _ = l.storeRecords(ls.ctx, l.seen.Alias) }() // the next reader catches up from the journals
+	if unfinished != nil {
+		return l.takeOver(ctx, ls, unfinished)
+	}
+	if err := l.awaitEarlier(ls.ctx, settled); err != nil {
+		return nil, err
+	}
+	plan, err := l.plan(ls.ctx)
+	if err != nil {
+		return nil, err
+	}
+	j, err := l.draft(ctx, plan)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Status == journal.Unneeded && l.shipped:
+		return l.last, nil
+	case j.Status == journal.Unneeded:
+		return j, nil
+	case !ls.covers(plan.Resources):
+		return nil, needsLeases(plan.Resources)
+	}
+	return l.begin(ctx, ls, j, plan)
+}
+
+// plan compares and decides. It returns the rollout that is called for, which has no Work if none is.
+func (l *loop) plan(ctx context.Context) (_ Plan, err error) {
+	if l.seen, err = l.assess(ctx); err != nil {
+		return Plan{}, err
+	}
+	a := l.seen
+	if err := l.checkRetry(a); err != nil {
+		return Plan{}, err
+	}
+	if l.failure != nil && a.Decision.Action != record.Nothing && a.Wanted.Is(l.failed) {
+		return Plan{}, Decline("it has just failed")
+	}
+	switch a.Decision.Action {
+	case record.Replan:
+		return Plan{}, ErrStalePlan
+	case record.Withhold, record.Postpone:
+		return Plan{}, nil
+	case record.Reject:
+		if a.Mend != nil && !l.halfWay {
+			return *a.Mend, nil
+		}
+		return Plan{}, &RejectedError{Intent: l.intent, Serving: a.Serving, Decision: a.Decision}
+	case record.Nothing, record.Ship:
+	}
+	switch {
+	case a.Stuck != "":
+		return Plan{}, fmt.Errorf("%s will not settle: %s", l.target, a.Stuck)
+	case a.Unsettled != "":
+		return Plan{}, errUnsettled
+	case a.Decision.Action == record.Nothing:
+		return Plan{}, nil
+	}
+	l.keepToVersion()
+	return a.Plan(ctx, a.Decision)
+}
+
+// checkRetry refuses a mistyped id on the command line. In Terraform one stays in the configuration long after its use.
+func (l *loop) checkRetry(a Assessment) error {
+	if l.Declared() || l.last != nil {
+		return nil
+	}
+	for _, id := range l.engine.opts.Retry {
+		if !slices.ContainsFunc(a.Record.Rejections, func(r record.Rejection) bool { return r.Rollout == id }) {
+			return usage.Errorf("%s: %.40q is no rollout whose rejection stands on %s; run this without it, and any that does is named",
+				usage.Retry, id, l.target)
+		}
+	}
+	return nil
+}
+
+// awaitSettled holds no lease, so that it keeps no rollback out.
+func (l *loop) awaitSettled(ctx context.Context) (err error) {
+	limit := cmp.Or(l.request.Timeout, DefaultTimeout)
+	if l.settleBy.IsZero() {
+		l.settleBy = time.Now().Add(limit)
+	}
+	for err == nil && l.seen.Unsettled != "" && l.seen.Stuck == "" {
+		if time.Now().After(l.settleBy) {
+			return fmt.Errorf("%s has not settled in %s: %s", l.target, limit, l.seen.Unsettled)
+		}
+		l.ShowWaiting("waiting for " + l.target + " to settle: " + l.seen.Unsettled)
+		if err = pace.Sleep(ctx, l.Poll()); err == nil {
+			l.seen, err = l.assess(ctx)
+		}
+	}
+	return err
+}
+
+// keepToVersion has an apply go by the version that it has seen, so that a later push waits for the next plan.
+func (l *loop) keepToVersion() {
+	if l.Declared() {
+		review := *cmp.Or(l.declared.Review, &record.Review{})
+		review.Wanted = new(l.seen.Wanted)
+		l.declared.Review = &review
+	}
+}
+
+// ran notes a rollout. From here on, the target's changes since the plan are the apply's own.
+func (l *loop) ran(j *journal.Journal) {
+	l.last = j
+	if l.Declared() {
+		l.declared.Review = &record.Review{Wanted: new(l.seen.Wanted)}
+	}
+	if j.Status == journal.Succeeded {
+		l.shipped, l.declared.Rollout = true, ""
+	}
 }

@@ -32,6 +32,9 @@ const (
 	Shift     Flag = "shift"
 	BatchSize Flag = "batch-size"
 
+	Retry        Flag = "retry"
+	SkipRejected Flag = "skip-rejected"
+
 	AllowEmpty      Flag = "allow-empty"
 	AllowNoRevision Flag = "allow-no-revision"
 
@@ -112,24 +115,10 @@ func ContinueDeployment(id string) string {
 	return "`aws deploy continue-deployment --deployment-id " + id + "`"
 }
 
-// Error means that a request is wrong in itself, whatever the state of the account.
-type Error struct {
-	error
-	// Flag is the first that it names, or "".
-	Flag Flag
-}
-
-func (e Error) Unwrap() error { return e.error }
-
-// Errorf returns an Error.
-func Errorf(format string, args ...any) error {
-	e := Error{error: fmt.Errorf(format, args...)}
-	for _, arg := range args {
-		if flag, isFlag := arg.(Flag); isFlag && e.Flag == "" {
-			e.Flag = flag
-		}
-	}
-	return e
+// DeleteItem is the AWS CLI's command that deletes one item from a table.
+func DeleteItem(table, partition, name string) string {
+	key := fmt.Sprintf(`{"pk":{"S":%q},"sk":{"S":%q}}`, partition, name)
+	return "`aws dynamodb delete-item " + shellescape.QuoteCommand([]string{"--table-name", table, "--key", key}) + "`"
 }
 
 // Given is a flag with its value.
@@ -143,7 +132,7 @@ func (f Flag) Is(value string) Given { return Given{f, value} }
 
 // Require returns an Error that names the flags whose values are empty, or nil.
 func Require(flags ...Given) error {
-	var missing []Flag
+	var missing []any
 	for _, f := range flags {
 		if f.Value == "" {
 			missing = append(missing, f.Flag)
@@ -155,8 +144,7 @@ func Require(flags ...Given) error {
 	case 0:
 		return Errorf("%s is required", missing[0])
 	default:
-		others := strings.ReplaceAll(strings.Trim(fmt.Sprint(missing[:last]), "[]"), " ", ", ")
-		return Errorf("%s and %s are required", others, missing[last])
+		return Errorf(strings.Repeat("%s, ", last-1)+"%s and %s are required", missing...)
 	}
 }
 

@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -125,38 +123,6 @@ func (f *Function) readStates(config *types.FunctionConfiguration) {
 	if f.Busy != "" {
 		f.Failure = "" // that was the update before
 	}
-}
-
-// notSettings are the members in which two versions differ, whatever they do.
-var notSettings = []string{
-	"Code", "ConfigSha256", "Description", "FunctionArn", "Last", "MasterArn",
-	"RevisionId", "RuntimeVersionConfig", "Signing", "State", "Version",
-}
-
-// SettingsThatDiffer names the settings, such as MemorySize, in which two versions differ.
-func (f Function) SettingsThatDiffer(other Function) (names []string) {
-	all := maps.Clone(f.settings)
-	maps.Copy(all, other.settings)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !slices.ContainsFunc(notSettings, func(prefix string) bool {
-			return strings.HasPrefix(name, prefix)
-		}) && !f.setting(name).Equal(other.setting(name)) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (f Function) setting(name string) cloud.Document {
-	if f.settings[name] == nil {
-		return nil
-	}
-	var snapStart cloud.Document
-	if name == "SnapStart" && f.settings.Get(name, &snapStart) == nil {
-		delete(snapStart, "OptimizationStatus") // only a published version is optimized
-		return snapStart
-	}
-	return cloud.Document{name: f.settings[name]}
 }
 
 // IsStale reports whether a write was refused because the function or alias was

@@ -40,6 +40,8 @@ type Container struct {
 	Name, Image string
 	// Digest is "" if ECS cannot tell which image it runs.
 	Digest string
+	// Failed says that it is unhealthy, ran out of memory, or exited with an error of its own.
+	Failed bool
 }
 
 // Running reports whether the task runs and is meant to.
@@ -66,6 +68,12 @@ func (t Task) Stopped() bool { return t.Status == "STOPPED" || t.Status == "DELE
 // ID is the last part of the task's ARN.
 func (t Task) ID() string { return cloud.LastPart(t.ARN) }
 
+func containerFailed(c types.Container) bool {
+	const sigkill, sigterm = 137, 143 // with which ECS ends the rest of a task
+	exited := !slices.Contains([]int32{0, sigkill, sigterm}, aws.ToInt32(c.ExitCode))
+	return exited || c.HealthStatus == types.HealthStatusUnhealthy || strings.HasPrefix(aws.ToString(c.Reason), "OutOfMemory")
+}
+
 func newTask(in types.Task) Task {
 	t := Task{
 		ARN: aws.ToString(in.TaskArn), Host: aws.ToString(in.ContainerInstanceArn), Status: aws.ToString(in.LastStatus),
@@ -74,7 +82,7 @@ func newTask(in types.Task) Task {
 		Ending: aws.ToString(in.StoppedReason), StopCode: in.StopCode,
 	}
 	for _, c := range in.Containers {
-		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest)})
+		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest), containerFailed(c)})
 		if c.ExitCode != nil {
 			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
 		}

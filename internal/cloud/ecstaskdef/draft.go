@@ -32,14 +32,6 @@ func ImageOf(all []Image, container string) string {
 // Image returns a container's reference, or "" if there is no such container.
 func (d Definition) Image(container string) string { return ImageOf(d.Images(), container) }
 
-// SameButImages reports whether two revisions differ only in their images and fences.
-func (d Definition) SameButImages(other Definition) bool {
-	edit := Edit{Images: d.Images(), Unfence: true}
-	a, unfit := other.Edited(edit)
-	b, err := d.Edited(edit)
-	return unfit == nil && err == nil && a.Equal(b)
-}
-
 // Images lists the definition's, in order.
 func (d Definition) Images() []Image {
 	images := make([]Image, len(d.ContainerDefinitions))

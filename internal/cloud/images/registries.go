@@ -120,6 +120,8 @@ func explain(ref Reference, err error) error {
 		return err
 	case reply.StatusCode == http.StatusNotFound:
 		return ErrMissing
+	case reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode >= http.StatusInternalServerError:
+		return fmt.Errorf("%w: %w", ErrBusy, err)
 	case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%s denied access, as it may also for a repository that does not exist: try `docker login %[1]s`", host)
 	}

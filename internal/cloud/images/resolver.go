@@ -15,6 +15,9 @@ import (
 // ErrMissing means that the registry answered, and has no such image to pull.
 var ErrMissing = errors.New("no such image")
 
+// ErrBusy means that the registry has asked for patience, or has failed for now.
+var ErrBusy = errors.New("the registry is busy")
+
 // found is what a registry says of a tag or a digest.
 type found struct {
 	digest string

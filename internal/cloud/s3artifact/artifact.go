@@ -198,7 +198,7 @@ func (c *Client) Create(ctx context.Context, a Artifact, e Encryption, content i
 	case cloud.Is(err, "PreconditionFailed"):
 		return nil
 	case cloud.Is(err, "AccessDenied", "AccessDeniedException") && e.Key == "":
-		return fmt.Errorf("%w; if the bucket's policy demands encryption, release with %s or %s", err, usage.SSE, usage.SSEKey)
+		return usage.Advise("%w; if the bucket's policy demands encryption, release with %s or %s", err, usage.SSE, usage.SSEKey)
 	}
 	return err
 }

@@ -57,6 +57,15 @@ func (t *Table) Records(ctx context.Context, partition, prefix string) ([]Record
 	return t.records(ctx, t.queryInput(partition, prefix))
 }
 
+// RecordsAfter is Records for those above a name that has the prefix and need not exist. With "" it starts at the first.
+func (t *Table) RecordsAfter(ctx context.Context, partition, prefix, name string) ([]Record, error) {
+	in := t.queryInput(partition, prefix)
+	if name != "" {
+		in.ExclusiveStartKey = Key{Partition: partition, Name: name}.item()
+	}
+	return t.records(ctx, in)
+}
+
 // RecordsBefore lists up to limit of them backwards, starting below a name that has
 // the prefix and need not exist. With "" it starts at the last.
 func (t *Table) RecordsBefore(ctx context.Context, partition, prefix, name string, limit int32) ([]Record, error) {

@@ -30,6 +30,9 @@ const (
 	LeasePartition   = "rollout-leases"
 )
 
+// NotAJournal begins the name of every other item in the journals' partition. A journal's name never does.
+const NotAJournal = "#"
+
 // ErrConflict means that a conditional write found the record changed.
 var ErrConflict = errors.New("the record was changed by someone else")
 
@@ -73,6 +76,9 @@ func Open(cfg aws.Config, name string) *Table {
 	t.db = dynamodb.NewFromConfig(t.Clock.Watch(cfg))
 	return t
 }
+
+// Name is the table's.
+func (t *Table) Name() string { return *t.name }
 
 // item is a record in DynamoDB's terms.
 type item map[string]types.AttributeValue

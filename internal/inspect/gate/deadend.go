@@ -54,7 +54,8 @@ func obstacle(r Request, fleet roster.Fleet, t DeploymentGroup) string {
 	case t.Unfit != "":
 		return fmt.Sprintf("%s is refused: %s", fleet, t.Unfit)
 	case t.Revision == "" && t.Releasing == "" && r.Deployment == "" && !r.AllowNoRevision:
-		return fmt.Sprintf("%s has no revision yet; release one, or pass %s to accept nodes whose agent runs", fleet, usage.AllowNoRevision)
+		return fmt.Sprintf("%s has no revision yet; release one, or pass %s to accept nodes whose agent runs",
+			fleet, r.Naming.Of(usage.AllowNoRevision))
 	}
 	return ""
 }

@@ -16,6 +16,8 @@ import (
 
 // Request says what to wait for.
 type Request struct {
+	// Naming is for the flags that its reasons name.
+	Naming       usage.Naming
 	ScalingGroup string
 	// Fleet, if zero, is found from the members' records.
 	Fleet           roster.Fleet
@@ -122,7 +124,7 @@ func (d Decision) conclude(r Request, o Observed, hopeless string, stuck deadEnd
 	case d.Desired == 0 && r.AllowEmpty:
 		return d.because(Passed, "the group is empty, which is allowed")
 	case d.Desired == 0:
-		return d.because(GaveUp, fmt.Sprintf("its desired capacity is 0; pass %s if that is intended", usage.AllowEmpty))
+		return d.because(GaveUp, fmt.Sprintf("its desired capacity is 0; pass %s if that is intended", r.Naming.Of(usage.AllowEmpty)))
 	case hopeless != "":
 		return d.because(GaveUp, hopeless)
 	case d.Ready >= d.Desired:

@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 )
 
 // HandoverKind names a handover in journals.
@@ -70,6 +71,21 @@ func (s swap) deletable(_ context.Context, v view) (rollout.Move, error) {
 	move, err := v.working(s.to)
 	move.Confirm = rollout.StaleFor
 	return move, err
+}
+
+// onEnvironment is a version of some queues.
+func onEnvironment(name string) record.Version {
+	return record.Version{Hosts: record.Values{environmentKey: name}}
+}
+
+const environmentKey = "the compute environment"
+
+// EnvironmentOf returns the environment of a handover's version, or "".
+func EnvironmentOf(v record.Version) string { return v.Hosts[environmentKey] }
+
+// Report implements rollout.Work.
+func (h *handover) Report(result *record.Result) {
+	result.From, result.To = onEnvironment(h.Environment), onEnvironment(h.Green)
 }
 
 // Inspect implements rollout.Work.

@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -27,9 +28,6 @@ type Handover struct {
 	Canary         string
 	AllowFullQueue bool
 	Timeout        time.Duration
-
-	// declared says that Terraform gives the new environment to any queue that does not list the old.
-	declared bool
 }
 
 // resolved has plain names. It also returns them as they were given.
@@ -62,11 +60,10 @@ func (h Handover) resolved() (_ Handover, written []cloud.Name, err error) {
 func (h Handover) Check() (c rollout.Checked, err error) {
 	switch h, c.Names, err = h.resolved(); {
 	case err != nil:
-	case h.Replaces == h.Environment:
-		err = usage.Errorf("%s names the new environment itself", usage.Replaces)
 	case h.Timeout < 0:
 		err = usage.Errorf("%s must not be negative", usage.Timeout)
 	}
+	c.Target = strings.Join(h.Queues, ",")
 	c.Planner = func(s *rollout.Session) rollout.Planner { return handoverPlanner{h, s} }
 	return c, err
 }
@@ -78,7 +75,7 @@ type handoverPlanner struct {
 
 // Identify goes by the queues, which outlast every environment.
 func (q handoverPlanner) Identify(context.Context) (journal.Intent, error) {
-	intent := journal.Intent{Kind: HandoverKind, Target: strings.Join(q.Queues, ",")}
+	intent := journal.Intent{Kind: HandoverKind}
 	var words []string
 	for _, given := range []usage.Given{usage.Environment.Is(q.Environment), usage.Replaces.Is(q.Replaces), usage.Canary.Is(q.Canary)} {
 		if given.Value != "" {
@@ -96,24 +93,43 @@ func (h Handover) held() (queues []journal.Resource) {
 	return queues
 }
 
-// Plan implements rollout.Planner.
-func (q handoverPlanner) Plan(ctx context.Context) (plan rollout.Plan, _ error) {
+// Compare implements rollout.Planner. A handover is in place once the old environment is ready to delete.
+func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
 	h := &handover{work: work{Green: q.Environment}}
 	v, err := h.connect(q.session).observe(ctx)
 	if err != nil {
-		return plan, err
+		return c, err
 	}
+	name, err := q.old(ctx, v)
+	if err != nil {
+		return c, err
+	}
+	c.Serves, c.Wanted, c.Serving = onEnvironment(q.Environment), onEnvironment(q.Environment), v.serving(q.Queues)
+	c.InPlace = "nothing is left to hand over to " + q.Environment
+	if listed := v.listedBy(q.Queues); name == "" && len(listed) > 0 && !slices.Contains(listed, q.Environment) {
+		c.Doubts = []string{fmt.Sprintf("the queues list %s, which nothing will drain: if it is to be deleted, name it in %s",
+			strings.Join(listed, " and "), q.session.Name(usage.Replaces))}
+	}
+	retired, err := h.retired(ctx, v, v.environments[name])
+	_, exists := v.environments[q.Environment]
+	switch {
+	case err != nil:
+		return c, err
+	case !exists && !q.session.Declared():
+		return c, fmt.Errorf("there is no compute environment %s", q.Environment)
+	case retired:
+		return c, q.checkQueues(v, q.Environment)
+	}
+	c.Serves, c.Differs = onEnvironment(name), name+" is still in use"
+	c.Plan = func(ctx context.Context, _ record.Decision) (rollout.Plan, error) { return q.plan(ctx, h, v, name) }
+	return c, nil
+}
+
+func (q handoverPlanner) plan(ctx context.Context, h *handover, v view, name string) (plan rollout.Plan, _ error) {
+	old := v.environments[name]
 	green, found := v.environments[q.Environment]
 	if !found {
 		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
-	}
-	name, err := q.old(v)
-	if err != nil {
-		return plan, err
-	}
-	old := v.environments[name]
-	if retired, err := h.retired(ctx, v, old); retired || err != nil {
-		return rollout.Plan{Unneeded: "nothing is left to hand over to " + q.Environment}, cmp.Or(err, q.checkQueues(v, q.Environment))
 	}
 	h.Request = Request{Environment: name, Canary: q.Canary, AllowFullQueue: q.AllowFullQueue, Timeout: q.Timeout}
 	h.BlueARN, h.BlueUUID, h.CanaryName = old.ARN, old.UUID, greenName(green)
@@ -125,21 +141,42 @@ func (q handoverPlanner) Plan(ctx context.Context) (plan rollout.Plan, _ error) 
 	}
 	plan = rollout.Plan{Work: h, Summary: journal.Summary{From: name, To: green.Name}, Resources: []journal.Resource{environment(name)}}
 	if q.Canary == "" {
-		plan.Warnings = []string{fmt.Sprintf("without %s, nothing proves that %s can run a job", usage.Canary, green.Name)}
+		plan.Warnings = []string{fmt.Sprintf("without %s, nothing proves that %s can run a job", q.session.Name(usage.Canary), green.Name)}
 	}
 	return plan, nil
 }
 
 // old returns the environment that is to go, or "". Once a queue has the new one, any other there may be meant to stay.
-func (q handoverPlanner) old(v view) (string, error) {
+func (q handoverPlanner) old(ctx context.Context, v view) (string, error) {
 	listed := v.listedBy(q.Queues)
 	switch {
+	case q.session.Declared():
+		return q.oldForTerraform(ctx, listed)
+	case q.Replaces == q.Environment:
+		return "", usage.Errorf("%s names the new environment itself", usage.Replaces)
 	case q.Replaces != "" || len(listed) == 0 || slices.Contains(listed, q.Environment):
 		return q.Replaces, nil
 	case len(listed) > 1:
-		return "", fmt.Errorf("the queues list %s: say which one goes, with %s", strings.Join(listed, " and "), usage.Replaces)
+		return "", usage.Advise("the queues list %s: say which one goes, with %s", strings.Join(listed, " and "), usage.Replaces)
 	}
 	return listed[0], nil
+}
+
+// oldForTerraform never guesses. But a handover that the command line has finished is news to Terraform.
+func (q handoverPlanner) oldForTerraform(ctx context.Context, listed []string) (string, error) {
+	r, err := q.session.Record(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	old := q.Replaces
+	last, _ := r.Serving()
+	if released := EnvironmentOf(last.Version); !slices.Contains(listed, old) && slices.Contains(listed, released) && released != q.Environment {
+		old = released
+	}
+	if old == q.Environment {
+		return "", nil
+	}
+	return old, nil
 }
 
 // retired reports whether an environment is gone, or could be deleted at no cost.
@@ -155,11 +192,11 @@ func (w *work) retired(ctx context.Context, v view, e awsbatch.Environment) (boo
 func (q handoverPlanner) checkQueues(v view, environments ...string) error {
 	for _, name := range q.Queues {
 		switch found := v.named([]string{name}); {
-		case q.declared:
+		case q.session.Declared(): // Terraform gives the new environment to any queue that does not list the old
 		case len(found) == 0:
 			return fmt.Errorf("there is no job queue %s", name)
 		case !slices.ContainsFunc(environments, found[0].Order.Has):
-			return fmt.Errorf("the queue %s does not list %s: name the environment that goes with %s",
+			return usage.Advise("the queue %s does not list %s: name the environment that goes with %s",
 				name, strings.Join(environments, " or "), usage.Replaces)
 		}
 	}
@@ -178,7 +215,7 @@ func (q handoverPlanner) refuse(v view, h *handover, old, green awsbatch.Environ
 	}
 	for _, jobs := range v.queuesOf(old.Name) {
 		if !slices.Contains(q.Queues, jobs.Name) {
-			return fmt.Errorf("the queue %s also lists %s, and would be left without it: add it to %s", jobs.Name, old.Name, usage.Queue)
+			return usage.Advise("the queue %s also lists %s, and would be left without it: add it to %s", jobs.Name, old.Name, usage.Queue)
 		}
 		if jobs.Order.Full() && !jobs.Order.Has(green.Name) {
 			if err := h.canSpare(v, jobs, old.Name); err != nil {

@@ -14,13 +14,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ssmparam"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -43,7 +43,7 @@ func (q planner) Identify(context.Context) (journal.Intent, error) {
 	q.Timeout = 0 // it does not make this another rollout
 	arguments, err := json.Marshal(q.Request)
 	intent := journal.Intent{
-		Kind: Kind, Target: q.Environment, Arguments: string(arguments), Resources: []journal.Resource{environment(q.Environment)},
+		Kind: Kind, Arguments: string(arguments), Resources: []journal.Resource{environment(q.Environment)},
 	}
 	if q.Parameter != "" {
 		intent.Resources = append(intent.Resources, journal.Parameter(q.Parameter))
@@ -51,44 +51,60 @@ func (q planner) Identify(context.Context) (journal.Intent, error) {
 	return intent, err
 }
 
-func (q planner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
+// Compare implements rollout.Planner.
+func (q planner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
 	w := new(work).connect(q.session)
 	v, err := w.observe(ctx)
 	if err != nil {
-		return plan, err
+		return c, err
 	}
 	blue, found := v.environments[q.Environment]
 	if !found {
-		return plan, fmt.Errorf("there is no compute environment %s", q.Environment)
+		return c, fmt.Errorf("there is no compute environment %s", q.Environment)
 	}
 	if err := cmp.Or(q.suits(blue), q.checkOverrides(ctx, blue)); err != nil {
-		return plan, err
+		return c, err
 	}
-	past, err := rollout.ReadPast[work](ctx, q.session, q.Environment, Kind)
-	if err == nil && q.Parameter == "" && q.AMI != "" {
-		q.Parameter, err = q.rememberedParameter(ctx, past)
-	}
-	if err != nil {
-		return plan, err
+	if q.Parameter == "" && q.AMI != "" {
+		if q.Parameter, err = q.rememberedParameter(ctx); err != nil {
+			return c, err
+		}
 	}
 	w.Request, w.BlueARN, w.BlueUUID, w.OldTags = q.Request, blue.ARN, blue.UUID, blue.Tags
 	if w.Pointer, err = q.pointer(ctx, blue); err != nil {
-		return plan, err
+		return c, err
 	}
-	if !blue.Launches(q.Change) {
-		if plan.Resources, err = q.planSwap(ctx, w, v, blue); err != nil {
-			return plan, err
+
+	ami, tags := blue.Resources.AMIs()[0], blue.Resources.Tags
+	c.Serves.Hosts, c.Wanted.Hosts = hosts(ami, tags), hosts(cmp.Or(q.AMI, ami), awsbatch.Merged(tags, q.InstanceTags))
+	c.Serving, c.InPlace = fmt.Sprintf("%s (%s)", blue.Name, cmp.Or(ami, noAMI)), blue.Name+" already has what was asked for"
+	if !blue.Launches(q.Change) || len(w.Steps()) > 0 {
+		c.Differs = blue.Name + " does not have the change"
+	}
+	c.Plan = func(ctx context.Context, _ record.Decision) (plan rollout.Plan, err error) {
+		if !blue.Launches(q.Change) {
+			if plan.Resources, err = q.planSwap(ctx, w, v, blue); err != nil {
+				return plan, err
+			}
 		}
+		if w.Pointer != nil {
+			plan.Resources = append(plan.Resources, journal.Parameter(w.Pointer.Name))
+		}
+		plan.Work, plan.Summary = w, w.summary(v, blue)
+		return plan, nil
 	}
-	if len(w.Steps()) == 0 {
-		return rollout.Plan{Unneeded: blue.Name + " already has what was asked for"}, nil
+	return c, nil
+}
+
+const noAMI = "no AMI of its own"
+
+// hosts is what an environment launches, as the release record has it.
+func hosts(ami string, tags map[string]string) record.Values {
+	values := record.Values{"AMI": cmp.Or(ami, noAMI)}
+	for key, value := range tags {
+		values["the tag "+key] = "= " + value
 	}
-	if w.Pointer != nil {
-		plan.Resources = append(plan.Resources, journal.Parameter(w.Pointer.Name))
-	}
-	plan.Work, plan.Summary = w, w.summary(v, blue)
-	plan.Warnings = append(plan.Warnings, warnings(past, q.AMI)...)
-	return plan, nil
+	return values
 }
 
 // suits refuses an environment that the change has no meaning for.
@@ -112,12 +128,12 @@ func (q planner) suits(e awsbatch.Environment) error {
 }
 
 // rememberedParameter returns the pointer that the environment's rollouts have been keeping, or "".
-func (q planner) rememberedParameter(ctx context.Context, past rollout.Past[work]) (string, error) {
-	i := slices.IndexFunc(past.Rollouts, func(p rollout.Finished[work]) bool { return p.Served() && p.Work.Parameter != "" })
-	if i < 0 {
-		return "", nil
+func (q planner) rememberedParameter(ctx context.Context) (string, error) {
+	r, err := q.session.Record(ctx, "")
+	if err != nil || r.Pointers[""] == "" {
+		return "", err
 	}
-	return q.session.StillKept(ctx, past.Rollouts[i].Work.Parameter)
+	return q.session.StillKept(ctx, r.Pointers[""])
 }
 
 // pointer is nil if no parameter needs writing.

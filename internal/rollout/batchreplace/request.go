@@ -56,6 +56,7 @@ func (r Request) Check() (c rollout.Checked, err error) {
 	case r.Timeout < 0:
 		return c, usage.Errorf("%s must not be negative", usage.Timeout)
 	}
+	c.Target, c.Once = r.Environment, true // a copy may have taken another name
 	c.Planner = func(s *rollout.Session) rollout.Planner { return planner{r, s} }
 	return c, cmp.Or(checkTags(usage.InstanceTag, r.InstanceTags), checkTags(usage.Tag, r.Tags))
 }

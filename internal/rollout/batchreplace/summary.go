@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud/awsbatch"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
@@ -17,7 +16,7 @@ func (w *work) summary(v view, blue awsbatch.Environment) (s journal.Summary) {
 	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
 	old := blue.Resources.AMIs()[0]
 	if w.AMI != "" {
-		s.From, s.To = cmp.Or(old, "no AMI of its own"), w.AMI
+		s.From, s.To = cmp.Or(old, noAMI), w.AMI
 	}
 	if values := w.forTerraform(blue); len(values) > 0 {
 		note("before the next apply, Terraform must hold: %s", strings.Join(values, "; "))
@@ -71,14 +70,4 @@ func hcl(tags map[string]string) string {
 		pairs = append(pairs, fmt.Sprintf("%q = %q", key, tags[key]))
 	}
 	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace("{ " + strings.Join(pairs, ", ") + " }")
-}
-
-// warnings tells of an AMI that failed when it was last tried.
-func warnings(past rollout.Past[work], ami string) []string {
-	i := slices.IndexFunc(past.Rollouts, func(p rollout.Finished[work]) bool { return p.Work.AMI == ami && (p.Served() || p.Blame != "") })
-	if ami == "" || i < 0 || past.Rollouts[i].Served() {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s failed in rollout %s (%s), and this tries it again",
-		ami, past.Rollouts[i].ID, past.Rollouts[i].Blame)}
 }

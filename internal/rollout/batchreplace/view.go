@@ -100,7 +100,7 @@ func (w *work) canSpare(v view, q awsbatch.Queue, leaving string) error {
 		return fmt.Errorf("the queue %s already has three environments, and only %s works", q.Name, leaving)
 	}
 	if !w.AllowFullQueue {
-		return fmt.Errorf("the queue %s already has three environments: take one out, "+
+		return usage.Advise("the queue %s already has three environments: take one out, "+
 			"or let the other two carry its jobs during the drain with %s", q.Name, usage.AllowFullQueue)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 )
 
 // work is the stored state of one replacement.
@@ -134,7 +135,7 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, err error)
 	var working []string
 	for _, name := range []string{w.Environment, w.Green} {
 		if e := environments[name]; e.Working() {
-			working = append(working, fmt.Sprintf("%s (%s)", name, cmp.Or(e.Resources.AMIs()[0], "no AMI of its own")))
+			working = append(working, fmt.Sprintf("%s (%s)", name, cmp.Or(e.Resources.AMIs()[0], noAMI)))
 		}
 	}
 	seen.Serves = strings.Join(working, " and ")
@@ -155,6 +156,16 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, err error)
 		seen.Missing, err = pointer.Missing(ctx, w.session)
 	}
 	return seen, err
+}
+
+// Report implements rollout.Work.
+func (w *work) Report(result *record.Result) {
+	if w.Parameter != "" && result.Served {
+		result.Pointers = record.Values{"": w.Parameter}
+	}
+	if result.Undecided && w.AMI != "" {
+		result.From.Hosts, result.To.Hosts = hosts("", nil), hosts(w.AMI, nil)
+	}
 }
 
 // Health implements rollout.Provable.

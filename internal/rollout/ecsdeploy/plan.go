@@ -54,9 +54,7 @@ type planner struct {
 	parameters []string
 	timeout    time.Duration
 	deployer   *ecssteps.Deployer
-	// declared says that rollcall's provider keeps the service, so that no apply will undo this.
-	declared bool
-	*ecssteps.Standing
+	*ecssteps.Observed
 }
 
 func newPlanner(s *rollout.Session, o Options) planner {
@@ -64,9 +62,7 @@ func newPlanner(s *rollout.Session, o Options) planner {
 }
 
 func (p *planner) identify(ctx context.Context, kind string, arguments ...string) (journal.Intent, error) {
-	intent := journal.Intent{
-		Kind: kind, Target: p.name.String(), Resources: []journal.Resource{journal.Service(p.name.Cluster, p.name.Service)},
-	}
+	intent := journal.Intent{Kind: kind, Resources: []journal.Resource{journal.Service(p.name.Cluster, p.name.Service)}}
 	for _, parameter := range slices.Sorted(slices.Values(p.parameters)) {
 		name, err := ssmparam.Name(ecssteps.Assigned(parameter))
 		if err != nil {
@@ -113,7 +109,7 @@ func (p *planner) assemble(
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}
 	switch {
-	case p.declared:
+	case p.deployer.Session.Declared() || p.Record.Last.Declared: // the provider keeps the service, so no apply will undo this
 		return w, plan, err
 	case w.Copy != nil && latest > max(source.Revision, p.Blue.Revision):
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it",

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -23,8 +24,8 @@ type Rollback struct {
 	Options
 	// Before, if set, is a rollout: go back to what ran before it.
 	Before string
-	// OnFreshHosts plans the rollback of a release that came onto fresh hosts. If it is nil, that goes back in place too.
-	OnFreshHosts func(context.Context, *rollout.Session, ecssteps.Back) (rollout.Plan, error)
+	// OnFreshHosts takes over the rollback of a release that came onto fresh hosts. If it is nil, that goes back in place too.
+	OnFreshHosts func(context.Context, *rollout.Session, ecssteps.Back) (rollout.Comparison, error)
 	// RaiseMax and MoveOthers are for it, and mean what they do to a replacement.
 	RaiseMax, MoveOthers bool
 }
@@ -33,7 +34,7 @@ type Rollback struct {
 func (r Rollback) Check() (rollout.Checked, error) {
 	names, err := r.check()
 	return rollout.Checked{
-		Names:   names,
+		Target: r.Service.String(), Names: names, Timeout: r.Timeout, Once: true,
 		Planner: func(s *rollout.Session) rollout.Planner { return &rollbackPlanner{newPlanner(s, r.Options), r} },
 	}, err
 }
@@ -51,146 +52,135 @@ func (q *rollbackPlanner) Identify(ctx context.Context) (journal.Intent, error) 
 	return q.identify(ctx, ecssteps.RollbackKind)
 }
 
-// Plan implements rollout.Planner. It goes back only to digests: an earlier revision
-// may name a tag that has moved, or may never have run.
-func (q *rollbackPlanner) Plan(ctx context.Context) (plan rollout.Plan, err error) {
-	if q.Standing, err = q.deployer.Observe(ctx); err != nil {
-		return plan, err
-	}
-	q.declared = slices.ContainsFunc(q.History.Rollouts, func(p ecssteps.Past) bool { return p.Attempt != "" })
-	plan, err = q.plan(ctx)
-	if q.opts.Before == "" && !q.Service.Deploying() {
-		plan.Doubt = q.History.JustRolledBack(ecssteps.RollbackKind)
-	}
-	return plan, err
+// choice is where a rollback goes, and from what.
+type choice struct {
+	record.WayBack
+	from record.Version
 }
 
-func (q *rollbackPlanner) plan(ctx context.Context) (rollout.Plan, error) {
+// Compare implements rollout.Planner. It goes back only to digests: an earlier revision
+// may name a tag that has moved, or may never have run.
+func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, err error) {
+	if q.Observed, err = q.deployer.Observe(ctx); err != nil {
+		return c, err
+	}
 	rel, notes, err := q.deployer.Prepare(ctx, q.Service, q.timeout)
 	if err != nil {
-		return rollout.Plan{}, err
+		return c, err
 	}
-	to, err := q.choose(ctx, rel)
+	chosen, err := q.choose(ctx, rel)
 	if err != nil {
-		return rollout.Plan{}, fmt.Errorf("%w. %s still serves; to go back, ship a digest with %s", err, q.Blue.Name(), usage.DeployImage)
+		return c, fmt.Errorf("%w. %s still serves; to go back, ship a digest with %s", err, q.Blue.Name(), usage.DeployImage)
 	}
-	back, more, err := q.wayTo(ctx, to)
+	back, more, err := q.wayTo(ctx, chosen)
 	if err != nil {
-		return rollout.Plan{}, fmt.Errorf("cannot go back: %w", err)
+		return c, fmt.Errorf("cannot go back: %w", err)
 	}
-	notes = append(notes, more...)
-	if to.Undoes && to.From.Work.Group != "" && rel.Displaces == "" && q.opts.OnFreshHosts != nil {
-		plan, err := q.opts.OnFreshHosts(ctx, q.deployer.Session, back)
-		if !errors.Is(err, ecssteps.ErrNoHosts) {
-			plan.Notes = append(more, plan.Notes...)
-			return plan, err
+
+	onFreshHosts := chosen.Undone.FreshHosts && rel.Displaces == "" && q.opts.OnFreshHosts != nil
+	if onFreshHosts {
+		c, err = q.opts.OnFreshHosts(ctx, q.deployer.Session, back)
+	}
+	if errors.Is(err, ecssteps.ErrNoHosts) {
+		onFreshHosts, notes = false, append(notes, err.Error()+", so it goes back on the present hosts")
+	} else if err != nil {
+		return c, err
+	}
+	plan := c.Plan
+	c.Plan = func(ctx context.Context, decision record.Decision) (p rollout.Plan, err error) {
+		if onFreshHosts {
+			p, err = plan(ctx, decision)
+		} else {
+			p, err = q.inPlace(ctx, rel, back, notes)
 		}
-		notes = append(notes, err.Error()+", so it goes back on the present hosts")
+		p.Kind, p.Notes = ecssteps.RollbackKind, append(more, p.Notes...)
+		if q.opts.Before == "" && !q.Service.Deploying() {
+			p.Question = rollout.JustRolledBack(q.name.String(), q.Record.Last)
+		}
+		return p, err
 	}
+	c.Comparison = record.Comparison{Serves: chosen.from, Differs: "it is to go back", Rollback: true}
+	c.Serving = q.Serving()
+	c.Wanted, err = q.Version(back.Source, back.Changes)
+	return c, err
+}
+
+func (q *rollbackPlanner) inPlace(ctx context.Context, rel ecssteps.Release, back ecssteps.Back, notes []string) (rollout.Plan, error) {
 	w, plan, err := q.assemble(ctx, rel, back.Source, back.Changes)
 	w.Rollback, w.Undoes, plan.Notes = true, back.Undoes, append(notes, plan.Notes...)
 	return plan, err
 }
 
-func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (to ecssteps.Earlier, _ error) {
-	h := q.History
+func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (choice, error) {
 	if q.opts.Before != "" {
-		if i := slices.IndexFunc(h.Rollouts, func(p ecssteps.Past) bool { return p.ID == q.opts.Before }); i >= 0 {
-			return ecssteps.Before(h.Rollouts[i]), nil
-		}
-		return to, fmt.Errorf("%s is no finished rollout of %s; see %s", q.opts.Before, q.name, usage.ListRolloutsOf(q.name.String()))
+		return q.before(ctx, q.opts.Before)
 	}
 	if theirs, found := rel.Displaced(q.Service); found {
 		return q.beforeTheirs(ctx, theirs)
 	}
-	var unread error
-	to, found := h.Previous(func(p ecssteps.Past) bool {
-		runs, err := q.stillRuns(ctx, p)
-		unread = cmp.Or(unread, err)
-		return runs
-	})
+	back, found := q.Record.Previous(q.Serves)
 	if !found {
-		return to, cmp.Or(unread, h.WholeSince(""), fmt.Errorf("history has nothing that %s ran before", q.name))
+		return choice{}, rollout.NoWayBack(q.name.String(), q.Record)
 	}
-	return to, cmp.Or(unread, h.WholeSince(to.From.ID))
+	return choice{back, q.Serves}, nil
+}
+
+// before goes back to what a rollout found. If the settings have changed since it, only the images go back.
+func (q *rollbackPlanner) before(ctx context.Context, id string) (choice, error) {
+	result, found, err := q.deployer.Session.Result(ctx, id)
+	if err == nil && !found {
+		err = fmt.Errorf("%s is no finished rollout of %s; see %s", id, q.name, usage.ListRolloutsOf(q.name.String()))
+	}
+	return choice{from: q.Serves, WayBack: record.WayBack{
+		To: record.Release{Version: result.From}, Undone: record.Release{Rollout: id, FreshHosts: result.FreshHosts},
+		CodeOnly: !maps.Equal(result.To.Settings, q.Serves.Settings),
+	}}, err
 }
 
 // beforeTheirs goes back from someone's deployment that has not taken over, to what still serves beside it.
-func (q *rollbackPlanner) beforeTheirs(ctx context.Context, theirs ecsservice.Set) (to ecssteps.Earlier, _ error) {
+func (q *rollbackPlanner) beforeTheirs(ctx context.Context, theirs ecsservice.Set) (to choice, _ error) {
+	to.To.Version = q.Serves
 	tasks, err := q.deployer.Cluster.OfService(ctx, q.name.Service, true)
-	for _, image := range q.Blue.Images() {
-		c := ecssteps.Change{Container: image.Container, After: q.Present(image.Container)}
-		if tried := theirs.Tried(tasks).Named(c.Container).Digest(); tried != images.DigestOf(c.After) {
-			c.Displaced = tried
-		}
-		if c.After != "" {
-			to.Images = append(to.Images, c)
-		}
+	if err != nil {
+		return to, err
+	}
+	definition, err := q.deployer.Definitions.Get(ctx, cmp.Or(theirs.Definition, q.Blue.ARN)) // their set may not exist yet
+	if err != nil {
+		return to, err
+	}
+	to.from, err = q.Version(definition, nil)
+	for i, a := range to.from.Code {
+		to.from.Code[i].Digest = cmp.Or(theirs.Tried(tasks).Named(a.Name).Digest(), a.Digest)
 	}
 	return to, err
 }
 
-func (q *rollbackPlanner) stillRuns(ctx context.Context, p ecssteps.Past) (bool, error) {
-	if len(p.Work.Changes) == 0 { // a replacement by the first release, which kept no digests
-		return p.Work.Release.Out.Definition == q.Blue.ARN, nil
+// wayTo reads the revision to go back to, checks that its images can still be pulled, and attaches their pointers.
+func (q *rollbackPlanner) wayTo(ctx context.Context, to choice) (back ecssteps.Back, notes []string, err error) {
+	back = ecssteps.Back{
+		Service: q.name, Source: q.Blue, Undoes: to.Undone.Rollout, RaiseMax: q.opts.RaiseMax, MoveOthers: q.opts.MoveOthers, Timeout: q.timeout,
 	}
-	for _, c := range p.Work.Changes {
-		running := images.DigestOf(q.Present(c.Container))
-		ref, err := images.Parse(c.After)
-		if running == "" || err != nil || ref.Digest == "" {
-			continue // nothing says otherwise
-		}
-		switch same, err := q.Resolver.Same(ctx, ref, running, ref.Digest); {
-		case err != nil && !errors.Is(err, images.ErrMissing):
-			return false, err
-		case !same:
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-// source is the revision to go back to. If that has changed since, as by an apply, only the images go back.
-func (q *rollbackPlanner) source(ctx context.Context, to ecssteps.Earlier) (ecstaskdef.Definition, error) {
-	if !to.Undoes || to.From.Work.Release.Out.Definition == "" {
-		return q.Blue, nil
-	}
-	rel := to.From.Work.Release
-	shipped, err := q.deployer.Definitions.Get(ctx, rel.Out.Definition)
-	switch {
-	case errors.Is(err, ecstaskdef.ErrUnknown), err == nil && !shipped.SameButImages(q.Blue):
-		return q.Blue, nil
-	case err != nil:
-		return shipped, err
-	}
-	return q.deployer.Definitions.Get(ctx, rel.Blue)
-}
-
-// wayTo checks that the images can still be pulled, and attaches their pointers.
-func (q *rollbackPlanner) wayTo(ctx context.Context, to ecssteps.Earlier) (back ecssteps.Back, notes []string, err error) {
-	back = ecssteps.Back{Service: q.name, RaiseMax: q.opts.RaiseMax, MoveOthers: q.opts.MoveOthers, Timeout: q.timeout}
-	if back.Source, err = q.source(ctx, to); err != nil {
-		return back, nil, err
-	}
-	if to.Undoes {
-		back.Undoes = to.From.ID
-	}
-	if to.Undoes && len(to.From.Work.Changes) == 0 && back.Source.ARN != q.Blue.ARN {
-		notes = append(notes, "rollout "+to.From.ID+" kept no digests, so the tags of "+back.Source.Name()+" are taken as they are now")
-		for _, image := range back.Source.Images() {
-			to.Images = append(to.Images, ecssteps.Change{Container: image.Container, After: image.Reference})
+	if revision := cmp.Or(to.To.Revision, q.Blue.ARN); !to.CodeOnly && revision != q.Blue.ARN {
+		if back.Source, err = q.deployer.Definitions.Get(ctx, revision); err != nil {
+			return back, nil, err
 		}
 	}
 	parameters, err := back.Source.Assign(usage.Parameter, q.parameters)
 	if err != nil {
 		return back, nil, err
 	}
-	for _, old := range to.Images {
-		if back.Source.Image(old.Container) == "" {
+	byTags := len(to.To.Code) == 0 && back.Source.ARN != q.Blue.ARN
+	if byTags {
+		notes = append(notes, "rollout "+to.Undone.Rollout+" kept no digests, so the tags of "+back.Source.Name()+" are taken as they are now")
+	}
+	for _, image := range back.Source.Images() {
+		if old, _ := to.To.Artifact(image.Container); old.Digest != "" {
+			image.Reference = ecssteps.Image(old)
+		} else if !byTags {
 			continue
 		}
-		c := ecssteps.Change{Container: old.Container, Before: q.Present(old.Container), Displaced: old.Displaced}
-		if c.After, err = q.pullable(ctx, old.After); err != nil {
+		c := ecssteps.Change{Container: image.Container, Before: q.Present(image.Container)}
+		if c.After, err = q.pullable(ctx, image.Reference); err != nil {
 			return back, nil, err
 		}
 		if _, err = q.point(ctx, &c, ecstaskdef.ImageOf(parameters, c.Container)); err != nil {

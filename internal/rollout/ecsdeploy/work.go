@@ -17,6 +17,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 )
 
 // work is the rollout's stored state.
@@ -78,9 +79,24 @@ func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
 	return w.deployer.Inspect(ctx, &w.Shipment, w.shipped())
 }
 
+// Report implements rollout.Work.
+func (w *work) Report(result *record.Result) {
+	if w.PointersOnly {
+		result.From, result.To = record.Version{}, record.Version{}
+		w.ReportPointers(result)
+		return
+	}
+	w.ReportDeployment(result, w.Definition, w.Copy)
+}
+
+// Settings implements rollout.Revisioned.
+func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
+	return w.deployer.Settings(ctx, revision)
+}
+
 // Health implements rollout.Provable.
 func (w *work) Health(*rollout.Run) rollout.Look {
-	health := w.deployer.Health(w.shipped())
+	health := w.deployer.Health(&w.Shipment, w.shipped())
 	return func(ctx context.Context) (rollout.Move, error) {
 		move, err := health(ctx)
 		if errors.Is(err, ecssteps.ErrDisplaced) {

@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/record"
 )
 
 // batches is the stored state of a replacement that takes a few hosts at a time. Each batch is
@@ -129,6 +130,9 @@ func (b *batches) current() *work {
 func (b *batches) Inspect(ctx context.Context) (rollout.Inspection, error) {
 	return b.current().Inspect(ctx)
 }
+
+// Report implements rollout.Work.
+func (b *batches) Report(result *record.Result) { b.Template.Report(result) }
 
 // Health implements rollout.Provable.
 func (b *batches) Health(r *rollout.Run) rollout.Look { return b.current().Health(r) }

@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
 )
 
@@ -49,6 +50,26 @@ func (s *survey) weighted() bool {
 // upToDate reports whether every host of the service is what the group would launch now.
 func (s *survey) upToDate() bool {
 	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool { return s.outdated(h.Instance, h.AMI) })
+}
+
+// hosts gives what an outdated host of the service is, or any if none is, and what the group would launch now.
+func (s *survey) hosts() (serves, wanted record.Values) {
+	of := func(t asg.Template, ami string) record.Values {
+		hosts := record.Values{"launch template": cmp.Or(t.Configuration, t.ID+" version "+t.Version)}
+		if s.launch.AMI != "" {
+			hosts["AMI"] = ami
+		}
+		return hosts
+	}
+	current := s.group.Template
+	current.Version = s.launch.Version
+	wanted = of(current, s.launch.AMI)
+	for _, h := range s.old {
+		if m, _ := s.group.Member(h.Instance); s.outdated(h.Instance, h.AMI) {
+			return of(m.Template, h.AMI), wanted
+		}
+	}
+	return wanted, wanted
 }
 
 // outdated reports whether the group would now launch something else than this instance. Its AMI is "" if unknown.
@@ -148,7 +169,9 @@ func (s *survey) summary(w *work, atOnce int) journal.Summary {
 	}
 	newType, to := strings.Join(newTypes, " or "), s.requested.Name()
 	for _, image := range s.edit.Images {
-		to += fmt.Sprintf(" with %s=%s", image.Container, images.Unpinned(image.Reference))
+		if tag := images.Unpinned(image.Reference); tag != images.Unpinned(s.requested.Image(image.Container)) {
+			to += fmt.Sprintf(" with %s=%s", image.Container, tag)
+		}
 	}
 	summary := journal.Summary{
 		From: fmt.Sprintf("%s on %s (%s)", s.Blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),

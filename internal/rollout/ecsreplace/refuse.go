@@ -51,7 +51,7 @@ func (s *survey) refuse(o Request) error {
 		return fmt.Errorf("the service's deployment limits do not start a new task before stopping an old one (%s): "+
 			"set the minimum to 100%% and the maximum to 200%%", limits)
 	case surge > g.Max && !o.RaiseMax:
-		return fmt.Errorf("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
+		return usage.Advise("%s needs %d instances during the rollout, and its maximum is %d: raise that, or pass %s",
 			g.Name, surge, g.Max, usage.RaiseMax)
 	case mustChoose && (spread == nil || g.Mixed || g.WarmPool || g.Template.ID == ""):
 		return fmt.Errorf("%s has zones where the service has no subnet, and a launch cannot name its subnet in a group with a warm pool, "+
@@ -103,7 +103,7 @@ func (s *survey) refuseOtherTasks(o Request) error {
 	}
 	slices.Sort(names)
 	if len(names) > 0 && !o.MoveOthers {
-		return fmt.Errorf("the old hosts also run %s: pass %s to drain those too", text.Some(slices.Compact(names), 5), usage.MoveOthers)
+		return usage.Advise("the old hosts also run %s: pass %s to drain those too", text.Some(slices.Compact(names), 5), usage.MoveOthers)
 	}
 	return nil
 }

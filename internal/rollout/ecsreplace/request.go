@@ -3,17 +3,16 @@ package ecsreplace
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
-	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -33,6 +32,9 @@ type Request struct {
 	TemplateVersion string
 	// BatchSize, unless it is 0, is how many hosts move at a time.
 	BatchSize int
+	// InPlace, if it is set, ships a new revision where a replacement could not: to a service with no tasks
+	// that serve, and before the hosts move in batches. It is given the version that was decided on.
+	InPlace func(context.Context, *rollout.Session, record.Decision) (rollout.Plan, error)
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
 }
@@ -50,7 +52,7 @@ func (r Request) Check() (c rollout.Checked, err error) {
 		return c, usage.Errorf("%s must be 1 or more", usage.BatchSize)
 	}
 	definition, err := r.Revision.Check()
-	c.Names = append(c.Names, definition)
+	c.Target, c.Names, c.Timeout = r.Service.String(), append(c.Names, definition), r.Timeout
 	c.Planner = func(s *rollout.Session) rollout.Planner {
 		return &planner{Request: r, clients: newClients(s, r.Service)}
 	}
@@ -64,16 +66,16 @@ type planner struct {
 	back *ecssteps.Back
 }
 
-// PlanRollback plans to take a release back the way that it came, onto fresh hosts.
-func PlanRollback(ctx context.Context, s *rollout.Session, back ecssteps.Back) (rollout.Plan, error) {
-	r := Request{Service: back.Service, RaiseMax: back.RaiseMax, MoveOthers: back.MoveOthers, Timeout: back.Timeout}
-	return (&planner{r, newClients(s, r.Service), &back}).plan(ctx, true)
+// Rollback takes a release back the way that it came, onto fresh hosts.
+func Rollback(ctx context.Context, s *rollout.Session, back ecssteps.Back) (rollout.Comparison, error) {
+	r := Request{Service: back.Service, IfNeeded: true, RaiseMax: back.RaiseMax, MoveOthers: back.MoveOthers, Timeout: back.Timeout}
+	return (&planner{r, newClients(s, r.Service), &back}).Compare(ctx)
 }
 
 // Identify implements rollout.Planner.
 func (q *planner) Identify(ctx context.Context) (journal.Intent, error) {
 	intent := journal.Intent{
-		Kind: ecssteps.ReplaceKind, Target: q.Service.String(), Arguments: q.Arguments(),
+		Kind: ecssteps.ReplaceKind, Arguments: q.Arguments(),
 		Resources: []journal.Resource{journal.Service(q.Service.Cluster, q.Service.Service)},
 	}
 	if q.BatchSize > 0 {
@@ -95,61 +97,73 @@ func (q *planner) Identify(ctx context.Context) (journal.Intent, error) {
 	return intent, err
 }
 
-// Plan implements rollout.Planner.
-func (q *planner) Plan(ctx context.Context) (rollout.Plan, error) { return q.plan(ctx, q.IfNeeded) }
-
-// Replan implements rollout.Replanner. The hosts have just been replaced, so only a newer revision or template calls for more.
-func (q *planner) Replan(ctx context.Context) (rollout.Plan, error) { return q.plan(ctx, true) }
-
-func (q *planner) plan(ctx context.Context, ifNeeded bool) (rollout.Plan, error) {
-	deadline, session := time.Now().Add(q.Timeout), q.deployer.Session
-	for {
-		s, err := q.survey(ctx)
-		var unsettled string
-		switch {
-		case err == nil && s.back && len(s.old) == 0:
-			return rollout.Plan{}, ecssteps.ErrNoHosts
-		case err == nil:
-			if unsettled = s.unsettled(); unsettled == "" {
-				return q.decide(ctx, s, ifNeeded)
-			}
-		case ifNeeded && cloud.Transient(err):
-			unsettled = cloud.Explain(err)
-		default:
-			return rollout.Plan{}, err
-		}
-		if !ifNeeded {
-			return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does",
-				q.Service, unsettled, usage.IfNeeded)
-		}
-		if time.Now().After(deadline) {
-			return rollout.Plan{}, fmt.Errorf("%s did not settle in %s: %s", q.Service, q.Timeout, unsettled)
-		}
-		session.ShowWaiting("waiting for " + q.Service.String() + " to settle: " + unsettled)
-		if err := pace.Sleep(ctx, session.Poll()); err != nil {
-			return rollout.Plan{}, err
-		}
+// Compare implements rollout.Planner.
+func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
+	session := q.deployer.Session
+	ifNeeded := q.IfNeeded || session.Shipped()
+	s, err := q.survey(ctx)
+	switch {
+	case ifNeeded && !session.Declared() && cloud.Transient(err):
+		return rollout.Comparison{Unsettled: cloud.Explain(err)}, nil
+	case err != nil:
+		return rollout.Comparison{}, err
+	case s.back && len(s.old) == 0:
+		return rollout.Comparison{}, ecssteps.ErrNoHosts
 	}
+	c := s.compared
+	c.Force, c.Unsettled = !ifNeeded, s.unsettled()
+	if c.Unsettled != "" && !ifNeeded {
+		return c, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does", q.Service, c.Unsettled, usage.IfNeeded)
+	}
+	if s.Service.Deploying() && !s.back {
+		c.Stuck = s.Stuck(ctx)
+	}
+	c.InPlace = fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name())
+	c.Plan = func(ctx context.Context, _ record.Decision) (rollout.Plan, error) { return q.plan(ctx, s) }
+
+	idle := s.Service.DesiredCount == 0
+	switch {
+	case q.InPlace != nil && (idle || s.neverServed):
+		c.Unsettled, c.Stuck = "", ""
+		c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) { return q.InPlace(ctx, session, d) }
+	case q.InPlace != nil && q.BatchSize > 0 && !s.same:
+		c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+			plan, err := q.InPlace(ctx, session, d)
+			plan.Partial = true
+			return plan, err
+		}
+	case idle && ifNeeded:
+		c.Differs, c.InPlace = "", q.Service.String()+" has no tasks to move"
+	case len(s.old) > 0:
+		return c, q.compareHosts(s, &c)
+	}
+	return c, nil
 }
 
-func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout.Plan, error) {
-	_, notANumber := strconv.Atoi(q.TemplateVersion)
+// compareHosts adds the hosts to a comparison.
+func (q *planner) compareHosts(s *survey, c *rollout.Comparison) error {
+	c.Serves.Hosts, c.Wanted.Hosts = s.hosts()
 	switch {
-	case ifNeeded && s.Service.DesiredCount == 0:
-		return rollout.Plan{Unneeded: q.Service.String() + " has no tasks to move"}, nil
-	case notANumber == nil && s.launch.Version != q.TemplateVersion:
+	case c.Differs != "":
+	case !s.upToDate():
+		c.Differs = "a host is not what " + s.group.Name + " would launch now"
+	case q.awaitsTemplate(s):
+		c.Differs = "the hosts are not of version " + q.TemplateVersion + " of the launch template"
+	case s.unresolved != nil && !c.Force && !s.back:
+		return fmt.Errorf("%w; allow that", s.unresolved)
+	}
+	return nil
+}
+
+func (q *planner) awaitsTemplate(s *survey) bool {
+	_, notANumber := strconv.Atoi(q.TemplateVersion)
+	return notANumber == nil && s.launch.Version != q.TemplateVersion
+}
+
+func (q *planner) plan(ctx context.Context, s *survey) (rollout.Plan, error) {
+	if q.awaitsTemplate(s) {
 		return rollout.Plan{}, fmt.Errorf("%s launches version %s of its template, and not %s: "+
 			"take the version from the group, which is then updated first", s.group.Name, s.launch.Version, q.TemplateVersion)
-	case ifNeeded && s.same && s.upToDate() && s.unresolved != nil:
-		return rollout.Plan{}, fmt.Errorf("%w; allow that, or run this without %s", s.unresolved, usage.IfNeeded)
-	case ifNeeded && s.same && s.upToDate():
-		return rollout.Plan{
-			Unneeded: fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name()),
-		}, nil
-	case q.IfNeeded && !q.Judged:
-		if err := s.refuseRolledBack(); err != nil {
-			return rollout.Plan{}, err
-		}
 	}
 	if err := q.surveyCapacity(ctx, s); err != nil {
 		return rollout.Plan{}, err
@@ -174,7 +188,7 @@ func (q *planner) decide(ctx context.Context, s *survey, ifNeeded bool) (rollout
 		from, to := w.Digests()
 		summary.From, summary.To = summary.From+", "+from, summary.To+", "+to
 	}
-	summary.Notes = slices.Concat(summary.Notes, s.notes, notes)
+	summary.Notes = append(summary.Notes, notes...)
 	if q.back != nil {
 		w.Rollback, w.Undoes = true, q.back.Undoes
 	}

@@ -17,21 +17,26 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
+	"rollcall/internal/cloud/images"
+	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
-	"rollcall/internal/usage"
+	"rollcall/internal/rollout/record"
 )
 
 // survey is everything that a plan depends on.
 type survey struct {
-	*ecssteps.Standing
+	*ecssteps.Observed
 	requested ecstaskdef.Definition
 	edit      ecstaskdef.Edit
 	changes   []ecssteps.Change
+	// compared has no hosts in it.
+	compared rollout.Comparison
+	// neverServed says that its first deployment has yet to get healthy.
+	neverServed bool
 	// same says that the service runs what is requested, so that it is only to be moved.
 	same bool
 	// back says that it is for a rollback, which cannot wait for a failing service to be steady.
-	back  bool
-	notes []string
+	back bool
 
 	old        []ecscluster.Placed
 	group      asg.Group
@@ -77,7 +82,7 @@ func (q *planner) locate(ctx context.Context, serving ecsservice.Set) (hosts []e
 
 func (q *planner) survey(ctx context.Context) (s *survey, err error) {
 	s = &survey{back: q.back != nil}
-	if s.Standing, err = q.deployer.Observe(ctx); err != nil {
+	if s.Observed, err = q.deployer.Observe(ctx); err != nil {
 		return nil, err
 	}
 	if err := q.surveyRevisions(ctx, s); err != nil || s.unsteady() != "" || s.Service.DesiredCount == 0 {
@@ -117,37 +122,68 @@ func (q *planner) surveyLaunch(ctx context.Context, s *survey) (err error) {
 	case err != nil || resolved.Indirect():
 		s.unresolved = fmt.Errorf("cannot tell which AMI %s names now, which takes ssm:GetParameters: %w",
 			s.launch.AMI, cmp.Or(err, errors.New("EC2 did not resolve it")))
-		s.notes, s.launch.AMI = append(s.notes, cloud.Explain(s.unresolved)), ""
+		s.compared.Doubts, s.launch.AMI = append(s.compared.Doubts, cloud.Explain(s.unresolved)), ""
 	default:
 		s.launch, s.indirect = resolved, true
 	}
 	return nil
 }
 
-func (q *planner) surveyRevisions(ctx context.Context, s *survey) (err error) {
+func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 	s.requested, s.edit.Unfence = s.Blue, true
-	switch {
-	case q.back != nil:
+	if q.back != nil {
 		s.requested, s.changes, s.edit.Images = q.back.Source, q.back.Changes, ecssteps.Pins(q.back.Changes)
 		return nil
-	case q.Definition == "" && len(q.Images) == 0:
-		s.same = true
+	}
+	session := q.deployer.Session
+	if q.Definition == "" && len(q.Images) == 0 && !session.Declared() {
+		s.same, s.compared.Serving = true, s.Serving()
+		s.compared.Comparison = record.Comparison{Serves: s.Serves, Wanted: s.Serves, HostsOnly: true}
 		return nil
-	case q.Definition != "":
-		if s.requested, err = s.Requested(ctx, q.Definition); err != nil {
+	}
+	d, err := s.Observed.Compare(ctx, q.Revision, nil)
+	if err != nil {
+		return err
+	}
+	s.neverServed = s.NeverServed(d)
+	if d.Unread != nil && !session.Declared() && !session.Shipped() {
+		d.Differs = cmp.Or(d.Differs, "an image could not be compared")
+	}
+	s.requested, s.changes, s.compared, s.same = d.Source, d.Changes, d.Comparison, d.Differs == ""
+	if s.same {
+		return nil
+	}
+	// Green is a copy anyway, so a tag that was given stays a tag, as one in the revision does.
+	for i, c := range s.changes {
+		if given := ecstaskdef.ImageOf(d.Given, c.Container); given != "" && images.DigestOf(given) == "" {
+			s.changes[i].Floats = true
+		}
+	}
+	if err := s.point(ctx); err != nil {
+		return err
+	}
+	s.edit.Images = ecssteps.Pins(s.changes)
+	for _, given := range d.Given {
+		if ecstaskdef.ImageOf(s.edit.Images, given.Container) == "" {
+			s.edit.Images = append(s.edit.Images, given)
+		}
+	}
+	return nil
+}
+
+// point keeps the pointers that the service's rollouts have kept, or the next apply would revert this one.
+func (s *survey) point(ctx context.Context) error {
+	for i := range s.changes {
+		c := &s.changes[i]
+		name, err := s.Parameter(ctx, c.Container, "")
+		if err == nil && name != "" {
+			_, err = s.Point(ctx, c, name)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if s.edit.Images, err = s.requested.Assign(usage.Image, q.Images); err != nil {
-		return err
-	}
-	if err := s.resolve(ctx, s.edit.Images); err != nil {
-		return err
-	}
-	if s.same, err = s.runsAlready(ctx); s.same || err != nil {
-		return err
-	}
-	return s.point(ctx)
+	return nil
 }
 
 func (s *survey) unsteady() string {

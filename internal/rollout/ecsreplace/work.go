@@ -21,6 +21,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
 )
 
@@ -239,9 +240,24 @@ func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
 	return seen, err
 }
 
+// Report implements rollout.Work.
+func (w *work) Report(result *record.Result) {
+	if w.Green == nil {
+		result.To.Revision = result.From.Revision
+		return
+	}
+	result.FreshHosts = true
+	w.ReportDeployment(result, w.Green.Source, w.Green)
+}
+
+// Settings implements rollout.Revisioned.
+func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
+	return w.deployer.Settings(ctx, revision)
+}
+
 // Health implements rollout.Provable. The old hosts are the way back, so the group stays raised meanwhile.
 func (w *work) Health(r *rollout.Run) rollout.Look {
-	health := w.deployer.Health(w.shipped())
+	health := w.deployer.Health(&w.Shipment, w.shipped())
 	return w.whileHeld(r, func(ctx context.Context, _ asg.Group) (rollout.Move, error) { return health(ctx) })
 }
 

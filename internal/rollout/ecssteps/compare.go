@@ -1,133 +1,150 @@
 package ecssteps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
-// Digests are by container.
-type Digests map[string]string
-
-// Wish is what a service is to run.
-type Wish struct {
-	// Definition is a family, a revision or an ARN. If it is "", the revision that serves is meant.
-	Definition string
-	// Reviewed, unless it is nil, stands for what the tags name. No registry is asked.
-	Reviewed Digests
-	// KeepTags takes a tag that already runs to name what runs.
-	KeepTags bool
-}
-
-// Difference is how a service stands against a Wish.
+// Difference is how a service stands against a Revision.
 type Difference struct {
 	rollout.Comparison
-	// Revision is the wish, pinned.
-	Revision
-	// Running is the ARN of the revision that serves.
-	Running string
-	// Runs and Wanted leave out the containers whose registry cannot be read.
-	Runs, Wanted Digests
+	// Source is the revision to ship, or to ship a copy of, and Changes has the containers that are followed.
+	Source  ecstaskdef.Definition
+	Changes []Change
+	// Given are the images that the request names.
+	Given []ecstaskdef.Image
+	// Unread is why a registry could not be asked, and Unreported why ECS could not. Each caller decides what that is worth.
+	Unread, Unreported error
 }
 
-// Compare only reads.
-func (st *Standing) Compare(ctx context.Context, wish Wish) (d Difference, _ error) {
-	requested, err := st.declared(ctx, wish.Definition)
+// Compare is the one answer to whether a service runs a revision. If the function, which
+// may be nil, returns any containers of the source, only their tags are followed.
+func (o *Observed) Compare(ctx context.Context, r Revision, only func(ecstaskdef.Definition) ([]string, error)) (d Difference, err error) {
+	if d.Source, err = o.source(ctx, r.Definition); err != nil {
+		return d, err
+	}
+	d.Given, err = d.Source.Assign(usage.Image, r.Images)
+	var followed []string
+	if err == nil && only != nil {
+		followed, err = only(d.Source)
+	}
 	if err != nil {
 		return d, err
 	}
-	d = Difference{Revision: Revision{Definition: requested.ARN, Judged: true}, Running: st.Blue.ARN, Runs: Digests{}, Wanted: Digests{}}
-	d.Serves = describe(st.Service.Serving(), st.Running)
-	for _, image := range requested.Images() {
-		if err := st.compareImage(ctx, &d, wish, image); err != nil {
+	named := d.Source.Images()
+	for i, image := range named {
+		explicit := ecstaskdef.ImageOf(d.Given, image.Container)
+		named[i].Reference = cmp.Or(explicit, image.Reference)
+		if len(followed) > 0 && !slices.Contains(followed, image.Container) {
+			continue
+		}
+		if err := o.follow(ctx, &d, r, named[i], explicit != ""); err != nil {
 			return d, err
 		}
 	}
-	d.Version = fmt.Sprint(requested.ARN, d.Wanted)
-	same, err := sameButPins(requested, st.Blue)
-	switch served := st.History.served(); {
-	case d.Differs != "":
-	case !same && len(served) > 0 && served[0].Kind == RollbackKind:
-		d.Bad = fmt.Sprintf("rollout %s has rolled the service back from %s", served[0].ID, requested.Name())
-		fallthrough
-	case !same:
-		d.Differs = fmt.Sprintf("the service runs %s, and not %s", st.Blue.Name(), requested.Name())
-	case st.Service.Primary().Failed:
+
+	d.Serves, d.Serving = o.Serves, o.Serving()
+	if d.Wanted, err = o.Version(d.Source, d.Changes); err != nil {
+		return d, err
+	}
+	switch {
+	case !maps.Equal(d.Wanted.Settings, d.Serves.Settings) || !sameTags(named, o.Blue):
+		d.Differs = fmt.Sprintf("the service runs %s, and not %s", o.Blue.Name(), d.Source.Name())
+	case o.Service.Primary().Failed:
 		d.Differs = "its last deployment failed"
 	}
-	return d, err
+	return d, nil
 }
 
-// declared goes behind rollcall's own pinned copies, unless one is named by its revision.
-func (st *Standing) declared(ctx context.Context, name string) (d ecstaskdef.Definition, err error) {
-	d = st.Blue
-	if name != "" && name != st.Blue.ARN {
-		d, err = st.Requested(ctx, name)
-	}
-	for p, isCopy := st.History.copier(d.ARN); isCopy && err == nil && !strings.Contains(name, ":"); p, isCopy = st.History.copier(d.ARN) {
-		d, err = st.deployer.Definitions.Get(ctx, p.Work.source())
-	}
-	return d, err
-}
-
-func (st *Standing) compareImage(ctx context.Context, d *Difference, wish Wish, image ecstaskdef.Image) error {
-	name, running := image.Container, st.Running.Named(image.Container)
-	ref, err := images.Parse(image.Reference)
-	digest := wish.Reviewed[name]
+// follow looks one container's image up, and compares it with what runs.
+func (o *Observed) follow(ctx context.Context, d *Difference, r Revision, image ecstaskdef.Image, explicit bool) error {
+	name, declared := image.Container, o.deployer.Session.Declared()
+	// Terraform ships the very digest that its plan showed.
+	c := Change{Container: name, Before: o.Present(name), After: image.Reference}
+	c.Floats = !explicit && !declared && images.DigestOf(image.Reference) == ""
+	ref, err := o.lookUp(ctx, r, image, explicit)
+	runsTag := tagOf(image.Reference) == tagOf(o.Blue.Image(name))
 	switch {
-	case err != nil, wish.Reviewed != nil:
-	case wish.KeepTags && ref.Digest == "" && images.Unpinned(st.Blue.Image(name)) == ref.String():
-		digest = running.Digest()
+	case err == nil:
+		c.After = ref.String()
+	case cloud.Transient(err), cloud.BadCredentials(err), errors.Is(err, images.ErrBusy):
+		return err
+	case errors.Is(err, images.ErrMissing) && (explicit || (declared && !runsTag)):
+		return err
+	default: // the hosts may have access that we lack
+		if declared && runsTag && images.DigestOf(c.After) == "" {
+			c.After = o.Blue.Image(name) // so that a pin stays
+		}
+		c.Floats = !explicit && images.DigestOf(c.After) == ""
+		d.Unread = cmp.Or(d.Unread, err)
+		d.Doubts = append(d.Doubts, "the image of "+name+" was not checked: "+cloud.Explain(err))
+		ref, _ = images.Parse(c.After) // a malformed one has no digest
+	}
+	d.Changes = append(d.Changes, c)
+	return o.compareDigest(ctx, d, c, ref)
+}
+
+func (o *Observed) compareDigest(ctx context.Context, d *Difference, c Change, ref images.Reference) error {
+	name := c.Container
+	if ref.Digest == "" {
+		return nil
+	}
+	runs, err := o.Running.Named(name).Runs(ctx, o.Resolver, ref, ref.Digest)
+	switch {
+	case runs:
+		o.Serves = o.Serves.With(artifact(name, images.Unpinned(o.Blue.Image(name))+"@"+ref.Digest))
+	case cloud.Transient(err), errors.Is(err, images.ErrBusy):
+		return err
+	case errors.Is(err, ecsservice.ErrUnreported) && cmp.Or(images.DigestOf(c.Before), ref.Digest) == ref.Digest:
+		d.Unreported = cmp.Or(d.Unreported, fmt.Errorf("cannot tell whether %s has changed: %w", name, err))
 	default:
-		digest, err = st.Resolver.Digest(ctx, ref)
-	}
-	switch {
-	case cloud.Transient(err), cloud.BadCredentials(err):
-		return err
-	case errors.Is(err, images.ErrMissing):
-		d.Images = append(d.Images, name+"="+image.Reference) // so that a rollout refuses it
-		fallthrough
-	case err != nil:
-		d.Notes = append(d.Notes, "the image of "+name+" is not followed: "+cloud.Explain(err))
-		return nil
-	case digest == "":
-		return nil
-	}
-	d.Images, d.Wanted[name], d.Runs[name] = append(d.Images, name+"="+ref.Pinned(digest).String()), digest, digest
-	runs, err := running.Runs(ctx, st.Resolver, ref, digest)
-	switch {
-	case runs, errors.Is(err, ecsservice.ErrUnreported), running.Digest() == "":
-		return nil
-	case cloud.Transient(err):
-		return err
-	}
-	d.Runs[name], d.Differs = running.Digest(), fmt.Sprintf("%s now names %s", ref.Followed(), images.Short(digest))
-	if why := st.History.Judge(name, digest).Words; why != "" {
-		d.Bad = fmt.Sprintf("%s (%s) %s", ref.Followed(), images.Short(digest), why)
+		d.Differs = fmt.Sprintf("%s now names %s", ref.Followed(), images.Short(ref.Digest))
 	}
 	return nil
 }
 
-// sameButPins leaves out what rollcall adds to its copies: digests, and a fence.
-func sameButPins(a, b ecstaskdef.Definition) (bool, error) {
-	plain := func(d ecstaskdef.Definition) (ecstaskdef.Draft, error) {
-		edit := ecstaskdef.Edit{Unfence: true}
-		for _, image := range d.Images() {
-			edit.Images = append(edit.Images, ecstaskdef.Image{Container: image.Container, Reference: images.Unpinned(image.Reference)})
-		}
-		return d.Edited(edit)
-	}
-	first, err := plain(a)
+var errNotReviewed = errors.New("the plan could not read its registry")
+
+// lookUp returns an image with the digest that it is to have.
+func (o *Observed) lookUp(ctx context.Context, r Revision, image ecstaskdef.Image, explicit bool) (images.Reference, error) {
+	session := o.deployer.Session
+	ref, err := images.Parse(image.Reference)
 	if err != nil {
-		return false, err
+		return ref, err
 	}
-	second, err := plain(b)
-	return first.Equal(second), err
+	if reviewed := session.Reviewed(); reviewed != nil {
+		a, _ := reviewed.Artifact(image.Container)
+		if a.Digest == "" {
+			return ref, errNotReviewed
+		}
+		return ref.Pinned(a.Digest), nil
+	}
+	present := o.Present(image.Container)
+	if r.KeepTags && ref.Digest == "" && present != "" && tagOf(present) == ref.String() {
+		return ref.Pinned(images.DigestOf(present)), nil
+	}
+	// A digest that the operator names decides. The running one only marks where the tag was.
+	if !explicit && r.Definition == "" && !session.Declared() {
+		ref = ref.Followed()
+	}
+	digest, err := o.Resolver.Digest(ctx, ref)
+	return ref.Pinned(digest), err
+}
+
+// NeverServed reports whether the service's first deployment has yet to get healthy, and something else is asked for.
+// Waiting for that deployment would keep its own fix out.
+func (o *Observed) NeverServed(d Difference) bool {
+	unhealthy := o.Service.Deploying() || o.Service.Primary().Failed
+	return len(o.Service.Sets()) == 1 && unhealthy && d.Differs != ""
 }

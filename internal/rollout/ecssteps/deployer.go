@@ -1,5 +1,5 @@
 // Package ecssteps is what the ECS kinds of rollout share: the steps that put a task definition
-// into service, under ECS's own controller or CodeDeploy's, and a service's one history.
+// into service, under ECS's own controller or CodeDeploy's, and the one comparison.
 package ecssteps
 
 import (

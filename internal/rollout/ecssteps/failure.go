@@ -35,24 +35,48 @@ func (s *Deployer) tasksOf(ctx context.Context, r *rollout.Run, dep *deployment)
 		// Its set came and went while nobody watched.
 		return t.Definition != dep.Definition || slices.Contains(dep.Before, t.StartedBy) || t.Created.Before(r.Started().Add(-time.Minute))
 	})
-	slices.SortFunc(tasks, func(a, b ecscluster.Task) int { return b.Created.Compare(a.Created) })
+	slices.SortFunc(tasks, newestFirst)
 	return tasks
 }
 
-// watchFailures stands in for a circuit breaker. CodeDeploy has none, and would go on starting tasks for an hour.
+// watchFailures stands in for a circuit breaker. CodeDeploy has none, and ECS's does not count a task that crashes once it runs.
 func (s *Deployer) watchFailures(r *rollout.Run, dep *deployment) func(context.Context, ecsservice.Service) error {
 	counted := time.Now()
 	return func(ctx context.Context, service ecsservice.Service) error {
-		if service.HasBreaker() || time.Since(counted) < r.Scaled(countEvery) {
+		if time.Since(counted) < r.Scaled(countEvery) {
 			return nil
 		}
 		counted = time.Now()
-		if n := failuresInARow(s.tasksOf(ctx, r, dep)); n >= max(fewestFailures, int(service.DesiredCount)/2) {
+		if n := failuresInARow(s.tasksOf(ctx, r, dep)); n >= tooManyFailures(service) {
 			return fmt.Errorf("%w: %d of its tasks in a row have failed", errFailed, n)
 		}
 		return nil
 	}
 }
+
+// tooManyFailures leaves a service's own circuit breaker the first word.
+func tooManyFailures(service ecsservice.Service) int {
+	n := max(fewestFailures, int(service.DesiredCount)/2)
+	if service.HasBreaker() {
+		return 2 * n
+	}
+	return n
+}
+
+// Stuck says why the deployment that is under way will never end, or returns "".
+func (o *Observed) Stuck(ctx context.Context) string {
+	tasks, _ := o.deployer.Cluster.OfService(ctx, o.deployer.Service.Service, true) // unread tasks are no evidence
+	tasks = slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !o.Service.Primary().Started(t) })
+	slices.SortFunc(tasks, newestFirst)
+	n := failuresInARow(tasks)
+	if n < tooManyFailures(o.Service) {
+		return ""
+	}
+	failure := fmt.Errorf("%d tasks in a row of the deployment %s have failed", n, o.Service.Primary().ID)
+	return explain(failure, tasks, nil).Error()
+}
+
+func newestFirst(a, b ecscluster.Task) int { return b.Created.Compare(a.Created) }
 
 // failuresInARow takes tasks newest first. Those started since the last failure have not shown yet how they will do.
 func failuresInARow(tasks []ecscluster.Task) (n int) {

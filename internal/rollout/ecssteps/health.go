@@ -14,7 +14,7 @@ import (
 
 // Health is the goal that the service runs the definition, with all its tasks healthy.
 // It fails as soon as one of them fails that had not by its first look.
-func (s *Deployer) Health(definition string) rollout.Look {
+func (s *Deployer) Health(sh *Shipment, definition string) rollout.Look {
 	var failedBefore []string
 	return func(ctx context.Context) (move rollout.Move, _ error) {
 		service, err := s.Service.Get(ctx)
@@ -39,6 +39,7 @@ func (s *Deployer) Health(definition string) rollout.Look {
 				failedBefore = append(failedBefore, t.ARN)
 			}
 		case len(failed) > 0:
+			sh.noteWhatWasTried(failed)
 			return move, rollout.Blame(explain(fmt.Errorf("%s failed", text.Count(len(failed), "task")), failed, nil))
 		}
 		well := len(slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !t.Running() || t.Unhealthy }))

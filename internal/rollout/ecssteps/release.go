@@ -9,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
@@ -96,12 +95,9 @@ func (s *Deployer) Prepare(
 			return rel, nil, err
 		}
 	}
-	// The first release's policies do not allow this read.
 	extra, err := ecsservice.ExtraDelay(ctx, s.AWS, service.TargetGroups())
-	if err != nil && cloud.Classify(err) != cloud.Denied {
+	if err != nil {
 		return rel, nil, err
-	} else if err != nil {
-		notes = append(notes, "a deregistration delay of over 5 minutes would not be allowed for: "+cloud.Explain(err))
 	}
 	waits.Add("longer deregistration", extra)
 	if rel.Limit = timeout + waits.Total(); len(waits) > 0 {

@@ -1,11 +1,18 @@
 package ecssteps
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -15,8 +22,8 @@ type Revision struct {
 	Definition string
 	// Images are each [CONTAINER=]REFERENCE.
 	Images []string
-	// Judged says that the caller has looked the images up, and has weighed what history says of them. No other tag is followed.
-	Judged bool
+	// KeepTags takes a tag that already runs to name what runs.
+	KeepTags bool
 }
 
 // Check refuses a malformed image, and returns the name that may be an ARN.
@@ -47,4 +54,70 @@ func (r Revision) Words() (words []string) {
 		words = append(words, usage.Image.String(), image)
 	}
 	return words
+}
+
+// source reads the revision that a request starts from.
+func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definition, error) {
+	session := o.deployer.Session
+	switch reviewed := session.Reviewed(); {
+	case reviewed != nil:
+		name = reviewed.Revision
+	case name == "" && session.Declared(): // it has just been imported
+		name = o.Serves.Origin
+	}
+	if name == "" || name == o.Blue.ARN {
+		return o.Blue, nil
+	}
+	d, err := o.deployer.Definitions.Get(ctx, name)
+	if err != nil || name != aws.ToString(d.Family) {
+		return d, err
+	}
+	if d, err = o.newestOwn(ctx, d); err == nil && !session.Declared() && o.keepsImages(d) {
+		return o.Blue, nil
+	}
+	return d, err
+}
+
+// newestOwn is what a family names: its newest active revision that is not one of rollcall's copies.
+// If the user has deregistered all their own, the latest will have to do.
+func (o *Observed) newestOwn(ctx context.Context, latest ecstaskdef.Definition) (ecstaskdef.Definition, error) {
+	family := strings.TrimSuffix(latest.ARN, fmt.Sprint(latest.Revision))
+	for revision := int(latest.Revision); revision > 0; revision-- {
+		arn := fmt.Sprint(family, revision)
+		if below, isCopy := o.Record.Copies.Below(arn); isCopy {
+			revision = below + 1
+			continue
+		}
+		if arn == latest.ARN {
+			break
+		}
+		d, err := o.deployer.Definitions.Get(ctx, arn)
+		if d.Active() || (err != nil && !errors.Is(err, ecstaskdef.ErrUnknown)) {
+			return d, err
+		}
+	}
+	return latest, nil
+}
+
+// keepsImages reports whether what serves is the user's revision with images that a pointer or a person has chosen since.
+// A command that names the family must not take those back.
+func (o *Observed) keepsImages(own ecstaskdef.Definition) bool {
+	chosen := !sameTags(own.Images(), o.Blue) && o.Record.Last.Direction != record.Rollback
+	return o.Serves.Origin == own.ARN && (chosen || len(o.Record.Pointers) > 0)
+}
+
+// sameTags reports whether a revision names these images, digests aside.
+func sameTags(wanted []ecstaskdef.Image, d ecstaskdef.Definition) bool {
+	return !slices.ContainsFunc(wanted, func(image ecstaskdef.Image) bool {
+		return tagOf(image.Reference) != tagOf(d.Image(image.Container))
+	})
+}
+
+// tagOf spells out the tag that is meant where none is written.
+func tagOf(image string) string {
+	ref, err := images.Parse(image)
+	if err != nil {
+		return image
+	}
+	return ref.Pinned("").String()
 }

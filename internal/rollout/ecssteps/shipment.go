@@ -25,12 +25,14 @@ const (
 	ReplaceKind = "ecs-replace"
 )
 
-// Shipment is the part of an ECS rollout's stored state that says what it ships. History is made of it.
+// Shipment is the part of an ECS rollout's stored state that says what it ships.
 type Shipment struct {
 	Changes []Change `json:"changes,omitempty"`
 	Release Release  `json:"shipment"`
 	// Undoes is the rollout that a rollback takes back.
 	Undoes string `json:"undoes,omitempty"`
+	// Faulty are the containers that failed, as far as ECS tells.
+	Faulty []string `json:"faulty,omitempty"`
 	// Rollback follows from the journal's kind.
 	Rollback bool `json:"-"`
 }
@@ -45,13 +47,8 @@ type Change struct {
 	// Floats says that the revision names only the tag, so that ECS chooses the digest.
 	Floats  bool             `json:"floats,omitempty"`
 	Pointer *rollout.Pointer `json:"pointer,omitempty"`
-	// Displaced is the digest of someone else's deployment that a rollback displaced.
+	// Displaced is the digest of someone else's deployment that a rollback displaced. Only an undecided rollout has it.
 	Displaced string `json:"displaced,omitempty"`
-}
-
-// moves reports whether the container is known to get another digest.
-func (c Change) moves() bool {
-	return c.Before != "" && images.DigestOf(c.Before) != images.DigestOf(c.After)
 }
 
 // Pins are the images that a revision must name.
@@ -167,10 +164,13 @@ func (c *Change) check(ctx context.Context, r *rollout.Run, resolver *images.Res
 	return nil
 }
 
-// noteWhatWasTried makes sure that the digest that really failed is the one blamed, if a push got in between.
+// noteWhatWasTried makes sure that the digest that really failed is the one blamed: that of the right container, even if a push got in between.
 func (sh *Shipment) noteWhatWasTried(tasks []ecscluster.Task) {
 	for _, t := range tasks {
 		for _, container := range t.Containers {
+			if container.Failed && t.FailedItself() && !slices.Contains(sh.Faulty, container.Name) {
+				sh.Faulty = append(sh.Faulty, container.Name)
+			}
 			i := slices.IndexFunc(sh.Changes, func(c Change) bool { return c.Container == container.Name && c.Floats })
 			if i >= 0 && container.Digest != "" && t.FailedItself() {
 				sh.Changes[i].After = images.Unpinned(sh.Changes[i].After) + "@" + container.Digest

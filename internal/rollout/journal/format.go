@@ -28,6 +28,8 @@ type stored struct {
 	published
 	Progress
 	Edition int `json:"edition,omitempty"`
+	// Attempt is how format 1 says that Terraform is the owner: by any text at all.
+	Attempt string `json:"attempt,omitempty"`
 }
 
 func (j *Journal) published() published {
@@ -46,7 +48,11 @@ func (j Journal) MarshalJSON() ([]byte, error) { return json.Marshal(j.published
 
 // Encode gives all of it, to be stored.
 func (j *Journal) Encode() ([]byte, error) {
-	return json.Marshal(stored{published: j.published(), Progress: j.Progress, Edition: edition})
+	s := stored{published: j.published(), Progress: j.Progress, Edition: edition}
+	if j.Owner == Terraform {
+		s.Attempt = string(Terraform)
+	}
+	return json.Marshal(s)
 }
 
 // UnmarshalJSON reads either form, from any release. Nothing after it needs to know which release that was.
@@ -65,7 +71,7 @@ func (j *Journal) UnmarshalJSON(document []byte) error {
 		}
 	}
 	switch {
-	case j.Attempt != "":
+	case s.Attempt != "":
 		j.Owner = Terraform
 	case j.Owner == "":
 		j.Owner = CLI

@@ -110,13 +110,21 @@ func (d Damaged) Unwrap() error { return d.error }
 
 // List returns a target's rollouts, or everyone's if target is "", newest first.
 // Records that cannot be read come back apart, so that none hides the rest.
-func (h History) List(ctx context.Context, target string) (journals []*Journal, unreadable []Damaged, err error) {
+func (h History) List(ctx context.Context, target string) ([]*Journal, []Damaged, error) {
+	return h.Since(ctx, target, "")
+}
+
+// Since is List for the rollouts of a target that are newer than one of them. It reads no others.
+func (h History) Since(ctx context.Context, target, id string) (journals []*Journal, unreadable []Damaged, err error) {
 	prefix := ""
 	if target != "" {
 		prefix = targetHash(target) + "#"
 	}
-	records, err := h.Table.Records(ctx, store.JournalPartition, prefix)
+	records, err := h.Table.RecordsAfter(ctx, store.JournalPartition, prefix, Key(id).Name)
 	for _, record := range records {
+		if strings.HasPrefix(record.Key.Name, store.NotAJournal) {
+			continue
+		}
 		if j, bad := decodeJournal(record); bad != nil {
 			unreadable = append(unreadable, Damaged{idOf(record.Key), bad})
 		} else if target == "" || j.Target == target {
@@ -125,4 +133,19 @@ func (h History) List(ctx context.Context, target string) (journals []*Journal, 
 	}
 	slices.SortFunc(journals, func(a, b *Journal) int { return strings.Compare(b.ID, a.ID) })
 	return journals, unreadable, err
+}
+
+// Newest returns a target's last rollout, or nil if it has had none.
+func (h History) Newest(ctx context.Context, target string) (*Journal, error) {
+	for before := ""; ; {
+		records, err := h.Table.RecordsBefore(ctx, store.JournalPartition, targetHash(target)+"#", before, 1)
+		if len(records) == 0 || err != nil {
+			return nil, err
+		}
+		j, err := decodeJournal(records[0])
+		if err != nil || j.Target == target {
+			return j, err
+		}
+		before = records[0].Key.Name // it is of another target with the same hash
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout/record"
 )
 
 // Journal is one rollout's record, and afterwards its entry in history.
@@ -50,7 +51,8 @@ type Journal struct {
 
 // Progress is the part of a journal that only the engine reads.
 type Progress struct {
-	Attempt string `json:"attempt,omitempty"`
+	// Change is what it was decided to do. It is nil if the build that last wrote the journal kept no release record.
+	Change *record.Change `json:"change,omitempty"`
 	// Answered says that it stopped with no write of unknown outcome still on its way.
 	Answered bool `json:"answered,omitempty"`
 	// Settled is when AWS's reads show all that a finished rollout wrote.

@@ -56,6 +56,9 @@ func (j *Journal) Failure(cause error, why string) *Error {
 	switch j.Status {
 	case Failed, Aborted:
 		how, next = "was undone", "fix the cause, and run it again"
+		if j.Blame != "" && j.Change.Rejectable() {
+			next = fmt.Sprintf("ship a fix. This version is now rejected; to try it again, pass %s %s", usage.Retry, j.ID)
+		}
 	case Abandoned:
 		how, next = "ended with nothing undone", "if it is still wanted, run it again"
 	default:

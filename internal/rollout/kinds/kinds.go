@@ -50,7 +50,7 @@ func Restore(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 
 // ECSRollback completes a rollback, so that a release which came onto fresh hosts goes back onto fresh hosts.
 func ECSRollback(r ecsdeploy.Rollback) rollout.Request {
-	r.OnFreshHosts = ecsreplace.PlanRollback
+	r.OnFreshHosts = ecsreplace.Rollback
 	return r
 }
 
@@ -63,7 +63,7 @@ func restoreECS(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 
 // Policies lists every policy: those of the daemon and the read-only commands, and then each kind's.
 func Policies() []policy.Policy {
-	policies := []policy.Policy{policy.Host, policy.Operator, policy.ECSDrift, policy.ECSRightsize}
+	policies := []policy.Policy{policy.Host, policy.Operator, policy.Plan, policy.ECSDrift, policy.ECSRightsize}
 	for _, k := range all {
 		policies = append(policies, k.policy)
 	}

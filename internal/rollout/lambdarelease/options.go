@@ -54,6 +54,7 @@ func (o Options) check(plan func(planner) rollout.Planner) (c rollout.Checked, e
 		return c, usage.Errorf("%s leaves the function alone, so it takes neither %s nor %s", usage.PointerOnly, usage.Alias, usage.Smoke)
 	}
 	o.Timeout, err = rollout.CheckTimeout(o.Timeout)
+	c.Target, c.Timeout = o.Function, o.Timeout
 	c.Planner = func(s *rollout.Session) rollout.Planner {
 		return plan(planner{Options: o, clients: newClients(s, o.Function)})
 	}

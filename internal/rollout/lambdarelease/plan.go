@@ -1,10 +1,10 @@
 package lambdarelease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"rollcall/internal/cloud"
@@ -12,16 +12,18 @@ import (
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
-// planner is what the three plans share.
+// planner is what the plans share.
 type planner struct {
 	Options
 	clients
 
-	standing
-	history history
+	observed
+	// record is the alias's, and whole the function's own. They are the same if there is no alias.
+	record, whole *record.Record
 }
 
 // argument is a flag and its value, which is "" if it was not given.
@@ -31,7 +33,7 @@ type argument struct {
 }
 
 func (p *planner) intent(kind string, arguments ...argument) journal.Intent {
-	intent := journal.Intent{Kind: kind, Target: p.Function, Resources: []journal.Resource{journal.Function(p.Function)}}
+	intent := journal.Intent{Kind: kind, Resources: []journal.Resource{journal.Function(p.Function)}}
 	if p.Parameter != "" {
 		intent.Resources = append(intent.Resources, journal.Parameter(p.Parameter))
 	}
@@ -54,22 +56,35 @@ func (p *planner) intent(kind string, arguments ...argument) journal.Intent {
 	return intent
 }
 
+// readRecords takes "" for no alias.
+func (p *planner) readRecords(ctx context.Context, alias string) (err error) {
+	if p.whole, err = p.session.Record(ctx, ""); err == nil {
+		p.record, err = p.session.Record(ctx, alias)
+	}
+	return err
+}
+
+// keptParameter is the pointer that rollouts have been keeping, or "".
+func (p *planner) keptParameter() string { return cmp.Or(p.record.Pointers[""], p.whole.Pointers[""]) }
+
 // observe reads the function, its alias and its pointer.
 func (p *planner) observe(ctx context.Context, alias, parameter string) (err error) {
-	p.standing, err = p.read(ctx, alias, parameter, p.PointerOnly)
+	p.observed, err = p.read(ctx, alias, parameter, p.PointerOnly)
 	return err
 }
 
 // begin makes the work for going to a release, with the way back filled in. Zips
-// that only Lambda has are to be saved in the bucket.
-func (p *planner) begin(ctx context.Context, to release, alias, parameter, bucket string) (w *work, err error) {
+// that only Lambda has are to be saved in its bucket.
+func (p *planner) begin(ctx context.Context, d record.Decision, to release, alias, parameter string) (w *work, err error) {
+	bucket := to.Code.Bucket
+	if d.Direction != record.Forward {
+		p.Shift = nil // callers go back at once
+	}
 	if err := p.refuseShift(); err != nil {
 		return nil, err
 	}
 	w = &work{Function: p.Function, Alias: alias, Timeout: p.Timeout, Payload: p.Smoke, Route: p.route, After: to, clients: p.clients}
-	if len(p.history.served) > 0 { // a rollback may have a zip to save, and has no flags for this
-		w.Encryption = p.history.served[0].Work.Encryption
-	}
+	w.Encryption = p.whole.Last.Encryption // a rollback may have a zip to save, and has no flags for this
 	if parameter != "" {
 		w.Pointer = &rollout.Pointer{Name: parameter, Old: p.pointer, New: to.Code.Pointer()}
 	}
@@ -134,10 +149,10 @@ func (p *planner) republish(w *work) {
 	}
 }
 
-func (p *planner) describe(r release) string {
+func (p *planner) describe(ctx context.Context, r release) string {
 	words := "code " + s3artifact.Short(r.Code.SHA256)
-	if i := slices.IndexFunc(p.history.labelled, func(e past) bool { return e.Work.After.Code.SHA256 == r.Code.SHA256 }); i >= 0 {
-		words = p.history.labelled[i].Work.Label + ", " + words
+	if label, _ := p.session.Label(ctx, p.Function, record.OfZip(r.Code.SHA256)); label != nil { // it only improves the words
+		words = label.Name + ", " + words
 	}
 	if r.Version != "" {
 		words += ", version " + r.Version
@@ -145,11 +160,8 @@ func (p *planner) describe(r release) string {
 	return words
 }
 
-func (p *planner) plan(w *work, notes ...string) rollout.Plan {
-	if zip := w.After.Code.SHA256; zip != w.Before.Code.SHA256 {
-		notes = append(notes, p.history.warnings("the code "+s3artifact.Short(zip), zip)...)
-	}
-	plan := rollout.Plan{Work: w, Summary: journal.Summary{From: p.describe(w.Before), To: p.describe(w.After), Notes: notes}}
+func (p *planner) plan(ctx context.Context, w *work, notes ...string) rollout.Plan {
+	plan := rollout.Plan{Work: w, Summary: journal.Summary{From: p.describe(ctx, w.Before), To: p.describe(ctx, w.After), Notes: notes}}
 	if w.Label != "" && !strings.HasPrefix(plan.To, w.Label+",") {
 		plan.To = w.Label + ", " + plan.To
 	}
@@ -160,7 +172,7 @@ func (p *planner) plan(w *work, notes ...string) rollout.Plan {
 		plan.Notes = append(plan.Notes, w.Alias+" splits its traffic between two versions; that ends")
 	}
 	if len(w.Shift) > 0 && !p.session.Bakes() {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("without %s, each share lasts only a moment", usage.Bake))
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("without %s, each share lasts only a moment", p.session.Name(usage.Bake)))
 	}
 	if w.has(code) && w.Alias == "" {
 		plan.Notes = append(plan.Notes, "no alias is moved; callers of the bare name get the new code as soon as $LATEST has it")

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -32,44 +32,41 @@ func (q *publishPlanner) Identify(context.Context) (journal.Intent, error) {
 	return q.intent(PublishKind), nil
 }
 
-// Replan implements rollout.Replanner.
-func (q *publishPlanner) Replan(ctx context.Context) (rollout.Plan, error) { return q.Plan(ctx) }
-
-// Plan implements rollout.Planner.
-func (q *publishPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
-	if q.history, err = q.readHistory(ctx); err != nil {
-		return rollout.Plan{}, err
+// Compare implements rollout.Planner.
+func (q *publishPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
+	if err := q.readRecords(ctx, q.Alias); err != nil {
+		return c, err
 	}
-	parameter := cmp.Or(q.Parameter, q.history.lastParameter())
+	parameter := cmp.Or(q.Parameter, q.keptParameter())
 	if err := q.observe(ctx, q.Alias, parameter); err != nil {
-		return rollout.Plan{}, err
+		return c, err
 	}
 	if q.pointer == "" {
-		return rollout.Plan{}, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s",
-			q.Function, usage.Parameter)
+		return c, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s", q.Function, usage.Parameter)
 	}
-	code, err := q.s3.Inspect(ctx, q.pointed)
+	zip, err := q.s3.Inspect(ctx, q.pointed)
 	if err != nil {
-		return rollout.Plan{}, err
+		return c, err
 	}
 	// An apply can upload the key that its state remembers, which is an old one.
-	if code.SHA256 != q.latest.SHA256 {
-		return rollout.Plan{}, fmt.Errorf("$LATEST holds the code %s, but %s names %s: "+
+	if zip.SHA256 != q.latest.SHA256 {
+		return c, fmt.Errorf("$LATEST holds the code %s, but %s names %s: "+
 			"publishing would ship code that was not released; release again first",
-			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(code.SHA256))
+			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(zip.SHA256))
 	}
-	changed := q.latest.SettingsThatDiffer(q.served)
-	if len(changed) == 0 && q.runs(code) && q.route.Version != awslambda.Latest {
-		return rollout.Plan{Unneeded: fmt.Sprintf("%s is at version %s, which has the present code and settings", q.Alias, q.route.Version)}, nil
+	c, err = q.comparePublished(zip)
+	c.Unsettled = q.latest.Busy
+	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+		w, err := q.begin(ctx, d, release{Code: zip}, q.Alias, parameter)
+		if err != nil {
+			return rollout.Plan{}, err
+		}
+		w.add(len(w.Unsaved) > 0, adopt)
+		q.republish(w)
+		if changed := q.latest.SettingsThatDiffer(q.served); len(changed) > 0 {
+			return q.plan(ctx, w, "these settings change: "+strings.Join(changed, ", ")), nil
+		}
+		return q.plan(ctx, w), nil
 	}
-	w, err := q.begin(ctx, release{Code: code}, q.Alias, parameter, code.Bucket)
-	if err != nil {
-		return rollout.Plan{}, err
-	}
-	w.add(len(w.Unsaved) > 0, adopt)
-	q.republish(w)
-	if len(changed) > 0 {
-		return q.plan(w, "these settings change: "+strings.Join(changed, ", ")), nil
-	}
-	return q.plan(w), nil
+	return c, err
 }

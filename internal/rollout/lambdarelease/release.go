@@ -1,6 +1,7 @@
 package lambdarelease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease/bundle"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -62,51 +64,87 @@ type releasePlanner struct {
 	code   s3artifact.Artifact
 }
 
-// Identify implements rollout.Planner. A release is known by its content, so the
-// same source resumes it from any path.
-func (q *releasePlanner) Identify(ctx context.Context) (_ journal.Intent, err error) {
-	if q.bundle, err = q.openBundle(ctx, q.opts.Source, q.opts.Exclude, q.session.ShowWaiting); err != nil {
-		return journal.Intent{}, err
+// zipSource zips the source once, to learn its hash.
+func (q *releasePlanner) zipSource(ctx context.Context) (err error) {
+	if q.bundle != nil {
+		return nil
 	}
-	q.code = s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(q.bundle.SHA256[:]))
-	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), nil
+	b, err := q.openBundle(ctx, q.opts.Source, q.opts.Exclude, q.session.ShowWaiting)
+	if err == nil {
+		q.bundle, q.code = b, s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(b.SHA256[:]))
+	}
+	return err
 }
 
-// Replan implements rollout.Replanner.
-func (q *releasePlanner) Replan(ctx context.Context) (rollout.Plan, error) { return q.Plan(ctx) }
+// Identify implements rollout.Planner. A release is known by its content, so the
+// same source resumes it from any path.
+func (q *releasePlanner) Identify(ctx context.Context) (journal.Intent, error) {
+	err := q.zipSource(ctx)
+	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), err
+}
 
-// Plan implements rollout.Planner.
-func (q *releasePlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
-	q.history, err = q.readHistory(ctx)
-	if err = errors.Join(err, q.observe(ctx, q.Alias, q.Parameter)); err != nil {
-		return rollout.Plan{}, err
+// label returns the request's label, if it has been given before.
+func (q *releasePlanner) label(ctx context.Context) (*record.Label, error) {
+	if q.opts.Label == "" {
+		return nil, nil
 	}
-	labelled, err := q.history.checkLabel(q.opts.Label, q.code.SHA256)
+	return q.session.Label(ctx, q.Function, record.Named(q.opts.Label))
+}
+
+func labelTaken(l *record.Label) error {
+	return fmt.Errorf("the label %s already names other code, of rollout %s", l.Name, l.Rollout)
+}
+
+// Compare implements rollout.Planner.
+func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
+	if err := cmp.Or(q.zipSource(ctx), q.readRecords(ctx, q.Alias), q.observe(ctx, q.Alias, q.Parameter)); err != nil {
+		return c, err
+	}
+	label, err := q.label(ctx)
 	switch {
 	case err != nil:
-		return rollout.Plan{}, err
+		return c, err
+	case label != nil && label.Code.Digest != q.code.SHA256:
+		return c, labelTaken(label)
 	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
-		return rollout.Plan{}, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped",
-			q.opts.Source, bundle.MaxUnzipped>>20)
+		return c, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
 	}
 	stored, err := q.s3.Verify(ctx, q.code)
 	missing := errors.Is(err, s3artifact.ErrMissing)
 	if err != nil && !missing {
-		return rollout.Plan{}, err
+		return c, err
 	}
-	w, err := q.begin(ctx, release{Code: stored}, q.Alias, q.Parameter, q.opts.Bucket)
-	if err != nil {
-		return rollout.Plan{}, err
+
+	settings := q.latest
+	if q.runs(q.code) { // carrying settings alone to the alias is a publish
+		settings = q.served
 	}
-	if err := q.giveSource(w); err != nil {
-		return rollout.Plan{}, err
+	c, err = q.compare(q.Alias, stored, settings)
+	switch {
+	case missing || !q.pointsAt(q.code):
+		c.Differs = "the pointer does not name " + q.code.String()
+	case q.opts.Label != "" && label == nil: // with no moves, a new label is still worth its entry in history
+		c.Differs = "the label is new"
+	case q.PointerOnly:
+		c.Differs = ""
+	case !q.runs(q.code):
+		c.Differs = cmp.Or(c.Differs, "$LATEST does not hold "+q.code.String())
 	}
-	q.addMoves(w, missing)
-	// With no moves, a new label is still worth its entry in history.
-	if len(w.Moves) == 0 && (q.opts.Label == "" || labelled) {
-		return rollout.Plan{Unneeded: q.describe(w.After) + " is already released"}, nil
+	if c.Differs == "" {
+		c.InPlace = q.describe(ctx, release{stored, q.route.Version}) + " is already released"
 	}
-	return q.plan(w, q.bundle.Notes...), nil
+	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+		w, err := q.begin(ctx, d, release{Code: stored}, q.Alias, q.Parameter)
+		if err != nil {
+			return rollout.Plan{}, err
+		}
+		q.addMoves(w, missing)
+		if err := q.giveSource(w); err != nil {
+			return rollout.Plan{}, err
+		}
+		return q.plan(ctx, w, q.bundle.Notes...), nil
+	}
+	return c, q.unlessSealed(err)
 }
 
 func (q *releasePlanner) giveSource(w *work) (err error) {

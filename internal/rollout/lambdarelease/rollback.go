@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -26,8 +27,9 @@ type Rollback struct {
 
 // Check implements rollout.Request.
 func (r Rollback) Check() (rollout.Checked, error) {
-	r.Shift = nil // callers go back at once
-	return r.check(func(shared planner) rollout.Planner { return &rollbackPlanner{shared, r} })
+	c, err := r.check(func(shared planner) rollout.Planner { return &rollbackPlanner{shared, r} })
+	c.Once = true
+	return c, err
 }
 
 type rollbackPlanner struct {
@@ -44,104 +46,136 @@ func (q *rollbackPlanner) Identify(context.Context) (journal.Intent, error) {
 	return intent, nil
 }
 
-// choose returns the target, and the rollout that tells of it. Changes are taken
-// back one at a time, so a second rollback goes further.
-func (q *rollbackPlanner) choose() (to release, by past, _ error) {
-	h := q.history
-	if q.opts.To == "" {
-		if by, found := h.lastChange(); found {
-			return by.Work.Before, by, advise(h.WholeSince(by.ID))
+// named returns the release that has the request's label or id, and its alias.
+func (q *rollbackPlanner) named(ctx context.Context) (to record.Version, alias string, _ error) {
+	if journal.IsID(q.opts.To) {
+		if result, found, err := q.session.Result(ctx, q.opts.To); err != nil || (found && result.Served) {
+			return result.To, result.Alias, err
 		}
-		return to, by, advise(cmp.Or(h.WholeSince(""), fmt.Errorf("history has nothing that %s ran before", q.Function)))
 	}
-	if i := slices.IndexFunc(h.served, func(p past) bool { return p.ID == q.opts.To || p.Work.Label == q.opts.To }); i >= 0 {
-		return h.served[i].Work.After, h.served[i], nil
+	label, err := q.session.Label(ctx, q.Function, record.Named(q.opts.To))
+	if err != nil {
+		return to, "", err
 	}
-	if by, found := h.named(q.opts.To); found && len(h.served) > 0 {
-		return by.Work.After, by, nil
+	if label == nil {
+		return to, "", fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
 	}
-	return to, by, fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
+	return record.Version{Code: []record.Artifact{label.Code}, Revision: label.Revision}, label.Alias, nil
 }
 
-func advise(err error) error {
-	if err == nil {
-		return nil
+// previous returns the release before the last. Releases are taken back one at a time, so a second rollback goes further.
+func (q *rollbackPlanner) previous() (record.WayBack, error) {
+	last, _ := q.record.Serving()
+	back, found := q.record.Previous(last.Version)
+	// A release from before the alias existed must still move it now.
+	served := record.Version{Code: []record.Artifact{{Digest: q.served.SHA256}}}
+	if !found && slices.ContainsFunc(q.whole.Releases, func(r record.Release) bool { return r.SameCode(served) }) {
+		back, found = q.whole.Previous(served)
 	}
-	return fmt.Errorf("%w; name a release with %s, or release the good source again", err, usage.To)
+	if !found {
+		return back, fmt.Errorf("%w; name a release with %s, or release the good source again", rollout.NoWayBack(q.Function, q.record), usage.To)
+	}
+	return back, nil
 }
 
-// Plan implements rollout.Planner.
-func (q *rollbackPlanner) Plan(ctx context.Context) (_ rollout.Plan, err error) {
-	if q.history, err = q.readHistory(ctx); err != nil {
-		return rollout.Plan{}, err
+// choose reads the function, and returns where it is to go, with the alias and the parameter that go with it.
+func (q *rollbackPlanner) choose(ctx context.Context) (back record.WayBack, alias, parameter string, err error) {
+	if err = q.readRecords(ctx, ""); err == nil && q.opts.To != "" {
+		back.To.Version, alias, err = q.named(ctx)
 	}
-	to, by, err := q.choose()
 	if err != nil {
-		return rollout.Plan{}, err
+		return back, "", "", err
 	}
-	name, parameter := q.Alias, cmp.Or(q.Parameter, q.history.lastParameter())
-	if !q.PointerOnly {
-		// A release from before the alias existed must still move it now.
-		name = cmp.Or(name, by.Work.Alias, q.history.served[0].Work.Alias)
+	if alias = cmp.Or(q.Alias, alias, q.whole.Last.Alias); q.PointerOnly {
+		alias = ""
 	}
-	if err := q.observe(ctx, name, parameter); err != nil {
-		return rollout.Plan{}, err
+	if err := q.readRecords(ctx, alias); err != nil {
+		return back, "", "", err
 	}
-	if to.Code, err = q.s3.Verify(ctx, to.Code); err != nil {
-		return rollout.Plan{}, fmt.Errorf("cannot go back: %w", err)
+	parameter = cmp.Or(q.Parameter, q.keptParameter())
+	if err = q.observe(ctx, alias, parameter); err == nil && q.opts.To == "" {
+		back, err = q.previous()
 	}
-	notes, err := q.checkVersion(ctx, &to, name)
+	for _, r := range q.record.Releases { // a label that was given to a stored zip knows no version
+		if back.To.Revision == "" && r.SameCode(back.To.Version) {
+			back.To.Revision = r.Revision
+		}
+	}
+	return back, alias, parameter, err
+}
+
+// Compare implements rollout.Planner.
+func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
+	back, name, parameter, err := q.choose(ctx)
 	if err != nil {
-		return rollout.Plan{}, err
+		return c, err
 	}
-	w, err := q.begin(ctx, to, name, parameter, to.Code.Bucket)
+	to := release{Version: back.To.Revision}
+	if to.Code, err = q.s3.Verify(ctx, ZipOf(back.To.Version)); err != nil {
+		return c, fmt.Errorf("cannot go back: %w", err)
+	}
+	settings, notes, err := q.checkVersion(ctx, &to, name)
 	if err != nil {
-		return rollout.Plan{}, err
+		return c, err
 	}
-	w.rollback = true
-	if q.opts.To == "" {
-		w.Undoes = by.ID
-	} else if q.pointsAt(to.Code) && (q.PointerOnly || q.runs(to.Code) && w.Before.Version == to.Version) {
-		return rollout.Plan{Unneeded: q.Function + " is already at " + q.describe(to)}, nil
+	c, _ = q.compare(name, to.Code, settings) // variables that cannot be read must not keep a rollback out
+	c.Rollback, c.Differs, c.Wanted.Revision = true, "it is to go back", to.Version
+	// It takes back the last release, even if someone has moved the alias since, or Terraform has yet to deploy that.
+	if last, found := q.record.Serving(); found {
+		c.Serves = last.Version
 	}
+	there := q.runs(to.Code) && q.route.Version == to.Version
+	if q.opts.To != "" && (parameter == "" || q.pointsAt(to.Code)) && (q.PointerOnly || there) {
+		c.Differs, c.InPlace = "", q.Function+" is already at "+q.describe(ctx, to)
+	}
+	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+		w, err := q.begin(ctx, d, to, name, parameter)
+		if err != nil {
+			return rollout.Plan{}, err
+		}
+		w.rollback, w.Undoes = true, back.Undone.Rollout
+		q.addMoves(w)
+		plan := q.plan(ctx, w, notes...)
+		if q.opts.To == "" {
+			plan.Question = rollout.JustRolledBack(q.Function, q.record.Last)
+		}
+		return plan, nil
+	}
+	return c, nil
+}
+
+func (q *rollbackPlanner) addMoves(w *work) {
 	w.add(len(w.Unsaved) > 0, adopt)
 	switch {
 	case q.PointerOnly:
-	case name == "":
+	case w.Alias == "":
 		w.add(true, code)
-	case to.Version != "":
+	case w.After.Version != "":
 		w.add(true, alias, code) // callers first
 	default:
 		q.ship(w)
 	}
-	w.add(parameter != "", point)
-	plan := q.plan(w, notes...)
-	if q.opts.To == "" {
-		plan.Doubt = q.history.JustRolledBack(RollbackKind)
-	}
-	return plan, nil
+	w.add(w.Pointer != nil, point)
 }
 
-// checkVersion drops the target's version unless the alias can simply return to it.
-func (q *rollbackPlanner) checkVersion(ctx context.Context, to *release, alias string) (notes []string, _ error) {
-	if alias == "" || q.opts.KeepSettings || to.Version == "" {
-		to.Version = ""
-		return nil, nil
+// checkVersion drops the target's version unless the alias can simply return to it. It returns the version whose settings will serve.
+func (q *rollbackPlanner) checkVersion(ctx context.Context, to *release, alias string) (_ awslambda.Function, notes []string, _ error) {
+	version := to.Version
+	to.Version = ""
+	if alias == "" || q.opts.KeepSettings || version == "" || version == awslambda.Latest {
+		return q.latest, nil, nil
 	}
-	old, err := q.lambda.Get(ctx, to.Version)
-	// A function that was made again numbers its versions from 1 again.
-	if errors.Is(err, awslambda.ErrUnknown) || err == nil && old.SHA256 != to.Code.SHA256 {
-		notes, to.Version = []string{"version " + to.Version + " is gone, so its code is published afresh, with today's settings"}, ""
-		return notes, nil
+	old, err := q.lambda.Get(ctx, version)
+	const afresh = ", so its code is published afresh, with today's settings"
+	switch state := cmp.Or(old.Uncallable, old.Failure); {
+	case err != nil && !errors.Is(err, awslambda.ErrUnknown):
+		return old, nil, err
+	case old.SHA256 != to.Code.SHA256: // a function that was made again numbers its versions from 1 again
+		return q.latest, []string{"version " + version + " is gone" + afresh}, nil
+	case state != "":
+		return q.latest, []string{"version " + version + " takes no calls (" + state + ")" + afresh}, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	if state := cmp.Or(old.Uncallable, old.Failure); state != "" {
-		notes = []string{"version " + to.Version + " takes no calls (" + state + "), so its code is published afresh, with today's settings"}
-		to.Version = ""
-		return notes, nil
-	}
+	to.Version = version
 	if old.Inactive {
 		notes = append(notes, "version "+to.Version+" is Inactive, so it is woken with a call first; the alias moves once it is Active")
 	}
@@ -149,5 +183,5 @@ func (q *rollbackPlanner) checkVersion(ctx context.Context, to *release, alias s
 		notes = append(notes, fmt.Sprintf("version %s also brings back its own %s; %s runs the old code with today's",
 			to.Version, strings.Join(changed, ", "), usage.KeepSettings))
 	}
-	return notes, nil
+	return old, notes, nil
 }

@@ -35,7 +35,7 @@ func (p *planner) refuseShift() error {
 	if len(p.Shift) == 0 || len(differ) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the new version and version %s differ in %s, so Lambda cannot split calls between them: run this without %s",
+	return usage.Advise("the new version and version %s differ in %s, so Lambda cannot split calls between them: do it without %s",
 		p.served.Version, strings.Join(differ, " and "), usage.Shift)
 }
 

@@ -17,7 +17,9 @@ import (
 type DefinitionSpec struct {
 	Family string
 	// Image defaults to the family's name.
-	Image          string
+	Image string
+	// Sidecar, if it is set, is the image of a second container, named sidecar.
+	Sidecar        string
 	CPU, MemoryMiB int
 	// AWSVPC gives each task a network interface of its own.
 	AWSVPC bool
@@ -102,6 +104,9 @@ func (s *Service) RegisterDefinition(spec DefinitionSpec) (*Definition, error) {
 		c.HealthCheck = &healthCheck{[]string{"CMD", "/healthy"}}
 	}
 	u := understood{Family: spec.Family, NetworkMode: "bridge", Containers: []container{c}}
+	if spec.Sidecar != "" {
+		u.Containers = append(u.Containers, container{Name: "sidecar", Image: spec.Sidecar, Essential: true})
+	}
 	if spec.CPU > 0 {
 		u.CPU = strconv.Itoa(spec.CPU)
 	}
@@ -114,11 +119,12 @@ func (s *Service) RegisterDefinition(spec DefinitionSpec) (*Definition, error) {
 	for _, expression := range spec.MemberOf {
 		u.Constraints = append(u.Constraints, constraintInfo{"memberOf", expression})
 	}
-	var doc, first Document
-	err := errors.Join(recode(u, &doc), recode(c, &first),
-		json.Unmarshal([]byte(cmp.Or(spec.Members, "{}")), &doc), json.Unmarshal([]byte(cmp.Or(spec.ContainerMembers, "{}")), &first))
+	var doc Document
+	containers := make([]Document, len(u.Containers))
+	err := errors.Join(recode(u, &doc), recode(u.Containers, &containers),
+		json.Unmarshal([]byte(cmp.Or(spec.Members, "{}")), &doc), json.Unmarshal([]byte(cmp.Or(spec.ContainerMembers, "{}")), &containers[0]))
 	if err == nil {
-		doc["containerDefinitions"], err = json.Marshal([]Document{first})
+		doc["containerDefinitions"], err = json.Marshal(containers)
 	}
 	if err != nil {
 		return nil, err

@@ -128,6 +128,10 @@ func (c call) describe(v *Version) object {
 	if c.Image {
 		info["PackageType"] = "Image"
 	}
+	if c.Sealed {
+		denial := object{"ErrorCode": "AccessDeniedException", "Message": "Lambda was unable to decrypt your environment variables."}
+		info["Environment"] = object{"Error": denial}
+	}
 	if v.pending {
 		info["State"] = "Pending"
 	}

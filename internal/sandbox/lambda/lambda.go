@@ -86,7 +86,9 @@ type Alias struct {
 type Function struct {
 	Name string
 	// Image makes it a container-image function.
-	Image  bool
+	Image bool
+	// Sealed says that callers may not use the key that its variables are encrypted with.
+	Sealed bool
 	Latest Version
 	// Versions are the published ones. A deleted one is nil.
 	Versions []*Version

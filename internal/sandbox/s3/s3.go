@@ -62,6 +62,9 @@ func (s *Service) Put(bucket, key string, content []byte) *Object {
 // Get returns an object, or nil.
 func (s *Service) Get(bucket, key string) *Object { return s.buckets[bucket][key] }
 
+// Delete removes an object, as a lifecycle rule does.
+func (s *Service) Delete(bucket, key string) { delete(s.buckets[bucket], key) }
+
 // Keys lists a bucket, in order.
 func (s *Service) Keys(bucket string) []string { return slices.Sorted(maps.Keys(s.buckets[bucket])) }
 

@@ -56,8 +56,8 @@ type probe struct{ session **rollout.Session }
 func (p probe) Check() (rollout.Checked, error) {
 	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { *p.session = s; return p }}, nil
 }
-func (probe) Identify(context.Context) (journal.Intent, error) { return journal.Intent{}, nil }
-func (probe) Plan(context.Context) (rollout.Plan, error)       { return rollout.Plan{}, nil }
+func (probe) Identify(context.Context) (journal.Intent, error)    { return journal.Intent{}, nil }
+func (probe) Compare(context.Context) (rollout.Comparison, error) { return rollout.Comparison{}, nil }
 
 func (tr trial) session() (s *rollout.Session) {
 	if _, err := tr.engine(tr.aws, "reader").DryRun(tr.ctx, probe{&s}); err != nil {

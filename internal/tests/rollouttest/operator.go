@@ -3,6 +3,7 @@ package rollouttest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,8 @@ type Operator struct {
 	// Safeguards and Check are those of each command.
 	Safeguards journal.Safeguards
 	Check      string
+	// Retry names the rollouts whose rejections each command lifts.
+	Retry []string
 	// Tell, which may be nil, gets the events of the commands whose outcome is checked.
 	Tell func(journal.Event)
 }
@@ -39,7 +42,7 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
 		AWS: o.AWS, Table: Table, Operator: "operator", Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
-		Safeguards: o.Safeguards, Check: o.Check,
+		Safeguards: o.Safeguards, Check: o.Check, Retry: o.Retry,
 	})
 }
 
@@ -47,6 +50,27 @@ func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 func (o Operator) Run(request func() rollout.Request, want journal.Status, says ...string) *journal.Journal {
 	o.T.Helper()
 	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Start(o.T.Context(), request()) })
+}
+
+// Rejected requires a request to be refused for its version. It returns the rollouts that the refusal says to name.
+func (o Operator) Rejected(request func() rollout.Request, says ...string) []string {
+	o.T.Helper()
+	var rejected *rollout.RejectedError
+	o.check(Refused, says, func(e *rollout.Engine) (*journal.Journal, error) {
+		_, err := e.Start(o.T.Context(), request())
+		if !errors.As(err, &rejected) {
+			o.T.Fatalf("it was not rejected: %v", err)
+		}
+		return nil, err
+	})
+	return strings.Split(rejected.Retry(), ",")
+}
+
+// Retrying follows a refusal's advice, and returns the operator who would.
+func (o Operator) Retrying(request func() rollout.Request, says ...string) Operator {
+	o.T.Helper()
+	o.Retry = o.Rejected(request, says...)
+	return o
 }
 
 // DryRun is Run for the plan alone.

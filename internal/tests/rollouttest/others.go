@@ -13,6 +13,8 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
+	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ecs"
 )
 
@@ -21,9 +23,9 @@ func (o Operator) Damage(j *journal.Journal) {
 	o.T.Helper()
 	cut := strings.LastIndex(j.ID, "-")
 	table, key := store.Open(o.AWS, Table), store.Key{Partition: store.JournalPartition, Name: j.ID[cut+1:] + "#" + j.ID[:cut]}
-	record, err := table.Record(o.T.Context(), key)
+	item, err := table.Record(o.T.Context(), key)
 	if err == nil {
-		_, err = table.Swap(o.T.Context(), store.Change{Key: key, Part: store.Body, Old: record.Body, New: record.Body[:20]})
+		_, err = table.Swap(o.T.Context(), store.Change{Key: key, Part: store.Body, Old: item.Body, New: item.Body[:20]})
 	}
 	if err != nil {
 		o.T.Fatal(err)
@@ -47,4 +49,10 @@ func DeployByHand(ctx context.Context, cfg aws.Config, s *sample.Setup, d *ecs.D
 		},
 	})
 	return err
+}
+
+// DeleteRecord deletes a release record, as someone would who had found it damaged.
+func DeleteRecord(sb *sandbox.Sandbox, target, alias string) {
+	key := record.Key(target, alias)
+	sb.Do(func() { sb.DynamoDB.Delete(Table, key.Partition, key.Name) })
 }

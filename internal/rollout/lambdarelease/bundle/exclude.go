@@ -21,8 +21,8 @@ const IgnoreFile = ".rollcallignore"
 
 const maxIgnoreFile = 64 << 10
 
-func leaveOut(pattern string) string {
-	return fmt.Sprintf("leave it out with %s %s, or with a line in %s", usage.Exclude, pattern, IgnoreFile)
+func leaveOut(pattern string) error {
+	return usage.Advise("leave it out with %s %s, or with a line in %s", usage.Exclude, pattern, IgnoreFile)
 }
 
 // CheckPatterns refuses one that is malformed.

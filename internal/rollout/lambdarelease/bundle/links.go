@@ -31,7 +31,7 @@ func (l *listing) resolveLinks() error {
 		}
 		end, err := l.follow(f.name)
 		if err != nil {
-			return fmt.Errorf("the symlink %s %w: %s", f.name, err, leaveOut(l.culprit(f.name)))
+			return fmt.Errorf("the symlink %s %w: %w", f.name, err, leaveOut(l.culprit(f.name)))
 		}
 		switch i, isFile := l.from(end); {
 		case isFile && f.name == bootstrap:

@@ -91,7 +91,7 @@ func (l *listing) walk(excluded *patternmatcher.PatternMatcher) error {
 			return err
 		}
 		if visited++; visited > maxEntries {
-			return fmt.Errorf("%s has over %d files and folders: %s", l.source, maxEntries, leaveOut("PATTERN"))
+			return fmt.Errorf("%s has over %d files and folders: %w", l.source, maxEntries, leaveOut("PATTERN"))
 		}
 		switch skip, err := excluded.MatchesOrParentMatches(name); {
 		case err != nil:
@@ -119,7 +119,7 @@ func (l *listing) add(name, at string, info fs.FileInfo) (err error) {
 		f.mode = fs.ModeSymlink | 0o777
 		f.target, err = os.Readlink(at)
 	case !mode.IsRegular():
-		return fmt.Errorf("%s is neither a file nor a folder: %s", at, leaveOut(name))
+		return fmt.Errorf("%s is neither a file nor a folder: %w", at, leaveOut(name))
 	case mode&0o100 != 0:
 		f.mode = 0o755
 	case name == bootstrap:
@@ -127,7 +127,7 @@ func (l *listing) add(name, at string, info fs.FileInfo) (err error) {
 	}
 	l.files = append(l.files, f)
 	if l.total += f.size; l.total > MaxUnzipped {
-		return fmt.Errorf("%w: %s", tooLarge(l.source), leaveOut("PATTERN"))
+		return fmt.Errorf("%w: %w", tooLarge(l.source), leaveOut("PATTERN"))
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func check(ctx context.Context, file *os.File, path string, progress Progress) (
 			return b, tooLarge(path)
 		}
 		if problem := whyUnusable(&entry.FileHeader); problem != "" {
-			return b, fmt.Errorf("%s cannot work on Lambda: %.200q %s. Zip it again, or give the folder as %s",
+			return b, usage.Advise("%s cannot work on Lambda: %.200q %s. Zip it again, or give the folder as %s",
 				path, entry.Name, problem, usage.Source)
 		}
 		if !entry.Mode().IsDir() {

@@ -10,8 +10,8 @@ import (
 	"rollcall/internal/usage"
 )
 
-// standing is a function, its alias and its pointer, as they were read.
-type standing struct {
+// observed is a function, its alias and its pointer, as they were read.
+type observed struct {
 	// latest is zero if the function does not exist, and served is what its callers get.
 	latest, served awslambda.Function
 	route          awslambda.Route
@@ -21,13 +21,13 @@ type standing struct {
 }
 
 // read takes "" for no alias and for no parameter.
-func (c clients) read(ctx context.Context, alias, parameter string, mayBeUnborn bool) (now standing, err error) {
+func (c clients) read(ctx context.Context, alias, parameter string, mayBeUnborn bool) (now observed, err error) {
 	now.latest, err = c.lambda.Get(ctx, awslambda.Latest)
 	switch {
 	case errors.Is(err, awslambda.ErrUnknown) && mayBeUnborn:
 		err = nil
 	case errors.Is(err, awslambda.ErrUnknown):
-		err = fmt.Errorf("%w; before the first apply, release with %s", err, usage.PointerOnly)
+		err = usage.Advise("%w; before the first apply, release with %s", err, usage.PointerOnly)
 	case err != nil:
 	case now.latest.Image:
 		err = fmt.Errorf("%s is a container-image function, and rollcall releases zips", c.function)
@@ -53,7 +53,7 @@ func (c clients) read(ctx context.Context, alias, parameter string, mayBeUnborn 
 }
 
 // String says what callers get, or is "" if the function does not exist.
-func (s standing) String() string {
+func (s observed) String() string {
 	if s.served.SHA256 == "" {
 		return ""
 	}
@@ -61,12 +61,12 @@ func (s standing) String() string {
 }
 
 // pointsAt reports whether the pointer already names the artifact.
-func (s standing) pointsAt(a s3artifact.Artifact) bool {
+func (s observed) pointsAt(a s3artifact.Artifact) bool {
 	return s.pointed.Bucket == a.Bucket && s.pointed.Key == a.Key
 }
 
 // runs reports whether every caller gets the code, and no update to it is still under way or has failed.
-func (s standing) runs(a s3artifact.Artifact) bool {
+func (s observed) runs(a s3artifact.Artifact) bool {
 	return s.latest.SHA256 == a.SHA256 && s.served.SHA256 == a.SHA256 && len(s.route.Weights) == 0 &&
 		s.latest.Busy == "" && s.latest.Failure == ""
 }

@@ -1,0 +1,101 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"rollcall/internal/rollout/record"
+)
+
+// unread is a basis that no target has. After a refresh that failed, an apply may find the target in place, but ships nothing.
+const unread = "unread"
+
+// review is what a plan shows of a refresh. It is nil if the plan shows none of it.
+func (r *declared[M, P]) review(c change[M], seen *refresh) *record.Review {
+	switch {
+	case seen == nil || seen.Target != c.target:
+		return nil
+	case slices.ContainsFunc(r.asks, c.differs): // the refresh looked at what the old arguments name
+		return &record.Review{Basis: seen.Basis}
+	case seen.Failed:
+		return &record.Review{Basis: unread}
+	}
+	return &seen.Review
+}
+
+func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	diags := &resp.Diagnostics
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	m := recall(ctx, req.Private, diags)
+	c := r.change(ctx, req.Plan, req.State, m, diags)
+	if diags.HasError() {
+		return
+	}
+	r.checkSetUp(ctx, c, diags)
+	review, edited := r.review(c, m.Refresh), slices.ContainsFunc(slices.Collect(maps.Keys(c.wanted)), c.differs)
+	switch {
+	case c.prior == nil || slices.ContainsFunc(r.asks, c.differs):
+		r.preview(ctx, c, diags)
+		P(&c.planned).Expect(c.prior, nil)
+	case !edited && (review == nil || (review.Idle && r.account != nil && m.Refresh.Process != r.account.process)):
+		// Terraform would not ask again at apply about a plan with no change. So an argument was unknown, and has turned
+		// out as it was, or there has been no refresh. Either way, what the arguments name must be read now.
+		if !r.preview(ctx, c, diags) {
+			return
+		}
+		if m.Refresh != nil {
+			m.Refresh.Wanted, m.Refresh.Idle = nil, false
+			m.keep(ctx, resp.Private, diags)
+		}
+		P(&c.planned).Expect(c.prior, nil)
+	case review == nil:
+		P(&c.planned).Expect(c.prior, nil)
+	case review.Idle:
+		m.Refresh.Warnings.report(diags)
+		resp.Plan.Raw = keepKnown(req.Plan.Raw, req.State.Raw)
+		return
+	default:
+		m.Refresh.Warnings.report(diags)
+		P(&c.planned).Expect(c.prior, review.Wanted)
+	}
+	diags.Append(resp.Plan.Set(ctx, &c.planned)...)
+}
+
+// preview warns of what the arguments come to, where that can be known, and reports whether an apply may have something to do.
+// What they name may not exist until the apply.
+func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.Diagnostics) (pending bool) {
+	if r.account == nil || !c.wanted.known() {
+		return false
+	}
+	a, err := r.account.assess(ctx, c.call)
+	_, damaged := errors.AsType[*record.DamagedError](err)
+	switch {
+	case err == nil:
+		warningsOf(a).report(diags)
+	case misuse(err) != "":
+		report(diags, "Invalid value", err)
+	case damaged:
+		cannotTell(err).report(diags)
+	}
+	return err != nil || a.Pending()
+}
+
+// checkSetUp fails the first plan for what would fail every rollout.
+func (r *declared[M, P]) checkSetUp(ctx context.Context, c change[M], diags *diag.Diagnostics) {
+	if r.account == nil {
+		return
+	}
+	if c.prior == nil {
+		r.account.requireTable(ctx, diags)
+	}
+	if c.prior == nil || c.differs("alarms") {
+		r.account.requireAlarms(ctx, P(&c.planned).shared().knownAlarms(), diags)
+	}
+}

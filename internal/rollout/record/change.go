@@ -1,0 +1,187 @@
+package record
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/text"
+)
+
+// Direction is how a rollout's version stands to those before it.
+type Direction string
+
+// The directions.
+const (
+	Forward Direction = "forward"
+	// Back asks for an earlier release, and holds nothing against the later ones.
+	Back Direction = "back"
+	// Rollback is a person's, and rejects what it takes back.
+	Rollback Direction = "rollback"
+)
+
+// Change is what a rollout was decided to do. Its journal keeps it.
+type Change struct {
+	// Alias tells apart the targets that share a function.
+	Alias     string    `json:"alias,omitempty"`
+	From      Version   `json:"from,omitzero"`
+	To        Version   `json:"to,omitzero"`
+	Direction Direction `json:"direction"`
+	// Lifts names the rollouts whose rejections a person has overruled.
+	Lifts []string `json:"lifts,omitempty"`
+	// Trigger stands for the change of Terraform's triggers that it answers.
+	Trigger string `json:"trigger,omitempty"`
+}
+
+// Rejectable reports whether the rollout changes anything that its failure could count against.
+func (c *Change) Rejectable() bool { return c != nil && !c.To.changedSince(c.From).isZero() }
+
+// Result is what a rollout has done.
+type Result struct {
+	Change
+	Rollout, Operator string
+	Ended             time.Time
+	Declared          bool
+	// Served says that To came to serve. Evidence, if there is any, is why To is bad, and Faulty names the containers that it points to.
+	Served   bool
+	Evidence string
+	Faulty   []string
+	// Undone says that it left the target as it had found it.
+	Undone bool
+	// Undecided says that the build which ran it kept no record. What that shipped again counted as good.
+	Undecided bool
+
+	FreshHosts bool
+	Pointers   Values
+	Copies     []string
+	Encryption s3artifact.Encryption
+	Label      string
+}
+
+// maxEvidence keeps a rejection small, since it stays for good.
+const maxEvidence = 200
+
+// Add takes a finished rollout into account.
+func (r *Record) Add(result Result) {
+	result.From.Origin, result.To.Origin = r.OriginOf(result.From.Origin), r.OriginOf(result.To.Origin)
+	r.Releases = r.releasesWith(result.From)
+	for _, arn := range result.Copies {
+		r.Copies = r.Copies.with(arn)
+	}
+	if result.Served {
+		r.addRelease(result)
+	} else if result.Evidence != "" {
+		r.addFailure(result)
+	}
+	r.Releases = r.Releases[max(len(r.Releases)-Depth-1, 0):]
+	r.note(result)
+}
+
+// AddOfAlias notes, in a function's own record, a rollout whose versions are in the record of an alias.
+func (r *Record) AddOfAlias(result Result) {
+	if !slices.Contains(r.Aliases, result.Alias) {
+		r.Aliases = append(r.Aliases, result.Alias)
+	}
+	r.note(result)
+}
+
+func (r *Record) note(result Result) {
+	r.Through = result.Rollout
+	if len(result.Pointers) > 0 {
+		pointers := Values{}
+		maps.Copy(pointers, r.Pointers)
+		maps.Copy(pointers, result.Pointers)
+		r.Pointers = pointers
+	}
+	if result.Served {
+		r.Last = Served{
+			Rollout: result.Rollout, Operator: result.Operator, Ended: result.Ended, Direction: result.Direction,
+			Left:  Version{Revision: result.From.Revision, Hosts: result.From.Hosts},
+			Alias: result.Alias, Encryption: cmp.Or(result.Encryption, r.Last.Encryption),
+			Declared: r.Last.Declared || result.Declared, Trigger: cmp.Or(result.Trigger, r.Last.Trigger),
+		}
+	}
+}
+
+// maxUnread is as many as a message names.
+const maxUnread = 3
+
+// Skip notes a rollout that cannot be read. No rollback may go past it, since it may have been one itself.
+func (r *Record) Skip(rollout string) {
+	r.Through, r.Releases = rollout, nil
+	r.Unread = append(r.Unread[max(len(r.Unread)-maxUnread+1, 0):], rollout)
+}
+
+func (r *Record) addFailure(result Result) {
+	change := result.To.changedSince(result.From)
+	named := slices.DeleteFunc(slices.Clone(change.Code), func(a Artifact) bool { return !slices.Contains(result.Faulty, a.Name) })
+	if len(named) > 0 {
+		change.Code = named
+	}
+	if change.isZero() {
+		return
+	}
+	// The new rejection takes the place of a retried one, unless that was of something else.
+	r.Rejections = slices.DeleteFunc(r.Rejections, func(old Rejection) bool {
+		return slices.Contains(result.Lifts, old.Rollout) && reflect.DeepEqual(old.Change, change)
+	})
+	r.Rejections = append(r.Rejections, Rejection{result.Rollout, Failed, text.Head(result.Evidence, maxEvidence), change})
+}
+
+func (r *Record) addRelease(result Result) {
+	rejections := len(r.Rejections)
+	r.Rejections = slices.DeleteFunc(r.Rejections, func(old Rejection) bool {
+		overruled := result.Undecided || slices.Contains(result.Lifts, old.Rollout)
+		return overruled && result.To.has(old.Change)
+	})
+	retried := len(r.Rejections) < rejections
+
+	at := earlier(r.Releases, result.To)
+	if result.Direction == Rollback && (at >= 0 || !retried) { // a retried label that has left the record lies ahead
+		at = r.takeBack(result, at)
+	}
+	serving, _ := r.Serving()
+	switch {
+	case result.To.isZero():
+	case at >= 0:
+		r.Releases = r.Releases[:at+1]
+		r.Releases[at].Version = result.To.filledFrom(r.Releases[at].Version)
+	case len(r.Releases) > 0 && serving.Is(result.To):
+		r.Releases[len(r.Releases)-1].Version = result.To.filledFrom(serving.Version)
+	default:
+		r.Releases = append(r.Releases, Release{result.To, result.Rollout, result.FreshHosts})
+	}
+}
+
+// takeBack rejects what each release after the one at an index changed. It returns where the rollback has arrived, or -1.
+func (r *Record) takeBack(result Result, at int) int {
+	if at < 0 && !result.To.SameCode(result.From) { // only the code went back
+		for i, release := range r.Releases {
+			if release.SameCode(result.To) {
+				at = i
+			}
+		}
+	}
+	if at < 0 {
+		r.rejectLeft(result, result.From.changedSince(result.To))
+		r.Releases = nil
+		return at
+	}
+	for i := at + 1; i < len(r.Releases); i++ {
+		r.rejectLeft(result, r.Releases[i].changedSince(r.Releases[i-1].Version))
+	}
+	return at
+}
+
+// rejectLeft rejects a change as far as a rollback has really taken it back. Hosts stay as they are.
+func (r *Record) rejectLeft(result Result, change Version) {
+	change.Hosts = nil
+	change.Code = slices.DeleteFunc(change.Code, func(a Artifact) bool { return slices.ContainsFunc(result.To.Code, a.is) })
+	rejected := slices.ContainsFunc(r.Rejections, func(old Rejection) bool { return reflect.DeepEqual(old.Change, change) })
+	if !change.isZero() && !result.To.has(change) && !rejected {
+		r.Rejections = append(r.Rejections, Rejection{Rollout: result.Rollout, Why: RolledBack, Change: change})
+	}
+}
