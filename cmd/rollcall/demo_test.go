@@ -22,7 +22,7 @@ func TestStoriesPassWhateverTheUsersAWS(t *testing.T) {
 		"demo":          {8, []string{"FAULT", "started again", "12 of 12 are InService"}, 2 * time.Second},
 		"demo drain":    {6, []string{"STUCK", "deployment_limits", "CURE", "TRAP", "STOPPED"}, 2 * time.Second},
 		"demo replace":  {7, []string{"WASTE", "deploy green", "terminate i-"}, time.Second},
-		"demo redeploy": {6, []string{"says: drifted", "FAILED", "which was undone"}, time.Second},
+		"demo redeploy": {6, []string{"says: drifted", "FAILED", "It is refused"}, time.Second},
 		"demo batch":    {6, []string{"wait for its jobs"}, 0},
 		"demo canary":   {4, []string{"undo: send 50%", "ALARM"}, time.Second},
 		"demo lambda":   {6, []string{"smoke test"}, 0},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,12 @@ func TestLambdaCommands(t *testing.T) {
 		s.expect(exitDone, releaseFlags+"--source main.py --alias live --smoke --label v2", "the version is 2")
 		s.expect(exitDone, "lambda publish --function thumbs --alias live", "present code and settings")
 		s.expect(exitDone, "lambda rollback --function arn:aws:lambda:us-east-1:123456789012:function:thumbs")
-		s.expect(exitDone, "lambda rollback --function thumbs --to v2")
+		s.expect(exitNo, releaseFlags+"--source main.py --alias live", "was rolled back", "Serving now: code")
+		s.expect(exitDone, releaseFlags+"--source main.py --alias live --skip-rejected", "Nothing to do", "was rolled back")
+		s.expect(exitUsage, "lambda rollback --function thumbs --to v2 --retry 20000101-000000-b880a9", "no rollout whose rejection stands")
+		advice := regexp.MustCompile(`--retry \S+`).FindString(s.expect(exitNo, "lambda rollback --function thumbs --to v2").stderr)
+		s.expect(exitDone, "lambda rollback --function thumbs --to v2 "+advice)
+		s.expect(exitDone, releaseFlags+"--source main.py --alias live", "is already released")
 		s.expect(exitDone, "rollouts list --target thumbs", "lambda-release", "lambda-rollback", "v2")
 
 		s.expect(exitUsage, releaseFlags+"--source . --pointer-only --alias live", "neither --alias")

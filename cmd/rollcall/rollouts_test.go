@@ -18,6 +18,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
 )
@@ -26,7 +27,7 @@ import (
 type nap struct{ Until time.Time }
 
 func (n *nap) Check() (rollout.Checked, error) {
-	return rollout.Checked{Planner: func(*rollout.Session) rollout.Planner { return n }}, nil
+	return rollout.Checked{Target: "prod/api", Once: true, Planner: func(*rollout.Session) rollout.Planner { return n }}, nil
 }
 
 // napEngine also resumes that kind.
@@ -41,11 +42,17 @@ func napEngine(opts rollout.Options) *rollout.Engine {
 }
 
 func (*nap) Identify(context.Context) (journal.Intent, error) {
-	return journal.Intent{Kind: "nap", Target: "prod/api", Resources: []journal.Resource{journal.Service("prod", "api")}}, nil
+	return journal.Intent{Kind: "nap", Resources: []journal.Resource{journal.Service("prod", "api")}}, nil
 }
 
-func (n *nap) Plan(context.Context) (rollout.Plan, error) {
-	return rollout.Plan{Summary: journal.Summary{From: "api:1", To: "api:2\x1b[2J"}, Work: n}, nil
+func (*nap) Report(*record.Result) {}
+
+func (n *nap) Compare(context.Context) (c rollout.Comparison, _ error) {
+	c.Differs = "it has yet to nap"
+	c.Plan = func(context.Context, record.Decision) (rollout.Plan, error) {
+		return rollout.Plan{Summary: journal.Summary{From: "api:1", To: "api:2\x1b[2J"}, Work: n}, nil
+	}
+	return c, nil
 }
 
 func (*nap) Inspect(context.Context) (rollout.Inspection, error) { return rollout.Inspection{}, nil }

@@ -1,4 +1,4 @@
-package provider
+package provider_test
 
 import (
 	"fmt"
@@ -9,9 +9,15 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/batch"
+	"rollcall/internal/tests/terraformtest"
 )
 
-func withCrunch(t *testing.T, story func(h *instance, servedBy func(string))) {
+type handover struct {
+	core
+	*terraformtest.Resource
+}
+
+func withCrunch(t *testing.T, story func(h handover, servedBy func(string))) {
 	inSandbox(t, func(c core) {
 		c.Do(func() {
 			sample.AddCrunch(c.Sandbox)
@@ -20,7 +26,7 @@ func withCrunch(t *testing.T, story func(h *instance, servedBy func(string))) {
 			}
 		})
 		c.ForgetCalls()
-		story(c.resource("batch_handover", block{"environment": "second", "queues": []string{"jobs", "not-yet"}}), func(name string) {
+		story(handover{c, c.tf.Resource("batch_handover", block{"environment": "second", "queues": []string{"jobs", "not-yet"}})}, func(name string) {
 			c.Helper()
 			c.Do(func() {
 				places := c.Batch.Queue(sample.Queue).Places
@@ -34,16 +40,16 @@ func withCrunch(t *testing.T, story func(h *instance, servedBy func(string))) {
 }
 
 func TestAdoptingAnEnvironment(t *testing.T) {
-	withCrunch(t, func(h *instance, servedBy func(string)) {
-		h.expect(h.plan(), "WARNING", "the queues list crunch, which nothing will drain", "name it in replaces")
-		h.config["replaces"] = "crunch"
-		h.converges()
+	withCrunch(t, func(h handover, servedBy func(string)) {
+		h.expect(h.Plan(), "WARNING", "the queues list crunch, which nothing will drain", "name it in replaces")
+		h.Config["replaces"] = "crunch"
+		h.Converges()
 		servedBy("second")
-		h.config["environment"] = "third"
-		h.converges()
+		h.Config["environment"] = "third"
+		h.Converges()
 		servedBy("third")
-		if h.attribute("previous_environment") != "second" {
-			h.Errorf("it last drained %s", h.attribute("previous_environment"))
+		if h.Attribute("previous_environment") != "second" {
+			h.Errorf("it last drained %s", h.Attribute("previous_environment"))
 		}
 	})
 }
@@ -51,16 +57,16 @@ func TestAdoptingAnEnvironment(t *testing.T) {
 func TestAThirdEnvironmentAfterAnInterruptedHandover(t *testing.T) {
 	for _, resumed := range []bool{false, true} {
 		t.Run(fmt.Sprint("resumed by the command line: ", resumed), func(t *testing.T) {
-			withCrunch(t, func(h *instance, servedBy func(string)) {
-				h.config["environment"] = "crunch"
-				h.converges()
-				h.config["environment"] = "second"
-				h.interrupt("UpdateComputeEnvironment", time.Second)
+			withCrunch(t, func(h handover, servedBy func(string)) {
+				h.Config["environment"] = "crunch"
+				h.Converges()
+				h.Config["environment"] = "second"
+				h.interrupt(h.Resource, "UpdateComputeEnvironment", time.Second)
 				if history, _, err := h.cli.Engine().History().List(h.Context(), ""); resumed {
 					h.cli.Resume(must(history, err)[0], journal.Succeeded)
 				}
-				h.config["environment"] = "third"
-				h.converges()
+				h.Config["environment"] = "third"
+				h.Converges()
 				servedBy("third")
 			})
 		})

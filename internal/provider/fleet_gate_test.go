@@ -1,4 +1,4 @@
-package provider
+package provider_test
 
 import (
 	"context"
@@ -38,15 +38,15 @@ func TestAFailedGateShowsTheReadyChecksOutput(t *testing.T) {
 					return "curl --timeout 5\r\n\x1b[2Jrefused\n", errors.New("exit status 7")
 				}}).Close()
 
-				gate := c.resource("fleet_gate", block{"scaling_group": "web", "timeout": story.timeout})
-				said := gate.apply()
+				gate := c.tf.Resource("fleet_gate", block{"scaling_group": "web", "timeout": story.timeout})
+				said := gate.Apply()
 				c.expect(said, "ERROR", story.why, "\n  | curl --timeout 5\n  | \\x1b[2Jrefused\n")
-				if strings.ContainsAny(said, "\x1b\r") {
+				if strings.ContainsAny(said.String(), "\x1b\r") {
 					c.Errorf("control characters reached the terminal: %q", said)
 				}
 				mended.Store(true)
 				time.Sleep(2 * time.Minute)
-				gate.converges()
+				gate.Converges()
 			})
 		})
 	}

@@ -1,9 +1,20 @@
-package provider
+package provider_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
+
+	"github.com/hashicorp/terraform-plugin-log/tflogtest"
+
+	"rollcall/internal/policy"
+	"rollcall/internal/rollout/journal"
+	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/tests/policytest"
+	"rollcall/internal/tests/rollouttest"
+	"rollcall/internal/tests/terraformtest"
 
 	"rollcall/internal/demo/sample"
 )
@@ -47,7 +58,7 @@ func TestWrongValuesFailOnTheirAttribute(t *testing.T) {
 		} {
 			config := maps.Clone(sound[wrong.kind])
 			config[wrong.attribute] = wrong.value
-			c.expect(c.resource(wrong.kind, config).plan(), "ERROR", fmt.Sprintf("AttributeName(%q)", wrong.attribute), wrong.says)
+			c.expect(c.tf.Resource(wrong.kind, config).Plan(), "ERROR", fmt.Sprintf("AttributeName(%q)", wrong.attribute), wrong.says)
 		}
 	})
 }
@@ -55,35 +66,98 @@ func TestWrongValuesFailOnTheirAttribute(t *testing.T) {
 func TestUnknownValuesPlan(t *testing.T) {
 	inSandbox(t, func(c core) {
 		for kind, config := range sound {
-			for _, a := range c.resource(kind, nil).schema.Block.Attributes {
+			for _, a := range terraformtest.Schemas().ResourceSchemas["rollcall_"+kind].Block.Attributes {
 				if config := maps.Clone(config); a.Required || a.Optional {
-					r := c.resource(kind, config)
-					r.unknown = a.Name
-					c.expect(r.plan())
+					config[a.Name] = terraformtest.Later(nil)
+					c.expect(c.tf.Resource(kind, config).Plan())
 				}
 			}
 		}
-		c.expect(c.configure(block{"region": unknown}))
-		c.expect(c.resource("ecs_deployment", sound["ecs_deployment"]).plan())
+		c.expect(c.tf.Configure(block{"region": terraformtest.Later("us-east-1")}))
+		c.expect(c.tf.Resource("ecs_deployment", sound["ecs_deployment"]).Plan())
 	})
 }
 
-func TestValuesThatBecomeKnownAreApplied(t *testing.T) {
+func TestTheFirstPlanFailsWithNoTableOrAMistypedAlarm(t *testing.T) {
 	withAPI(t, sample.Options{}, nil, func(a api) {
-		a.config["task_definition"] = unknown
-		a.expect(a.plan())
-		a.config["task_definition"] = "api:2"
-		a.expect(a.applyPlan(a.Context()))
-		a.Do(func() { a.first, _ = a.ECR.Pull(sample.NextImage) })
-		a.runs(a.first)
+		config := block{"cluster": "prod", "service": "api", "task_definition": terraformtest.Later("api:1"), "alarms": []string{"erors"}}
+		fresh := a.tf.Resource("ecs_deployment", config)
+		a.expect(fresh.Plan(), "ERROR", `AttributeName("alarms")`, "erors does not exist")
+		config["alarms"] = []any{terraformtest.Later("errors")}
+		a.expect(fresh.Apply())
+
+		a.Do(func() { a.DynamoDB.DropTable(rollouttest.Table) })
+		for _, kind := range []string{"ecs_deployment", "batch_handover", "lambda_artifact", "lambda_release"} {
+			a.expect(a.tf.Resource(kind, sound[kind]).Plan(), "ERROR", "rollcall init")
+		}
+		a.expect(a.Destroy())
+		a.ForgetCalls() // they are of every resource, and so of several policies
+	})
+}
+
+func TestAnEmptyRoleMeansNone(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		for _, role := range []block{{"role_arn": ""}, {"session_name": "ci"}} {
+			a.expect(a.tf.Configure(block{"assume_role": role}))
+			a.expect(a.Plan(), "no changes")
+		}
+		a.expect(a.tf.Configure(block{"assume_role": block{"role_arn": "deployer"}}), "ERROR", "role_arn")
+	})
+}
+
+func TestUsersNamesAreNotTakenForFlags(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		a.Do(func() {
+			must(a.Cluster.CreateService(ecs.ServiceSpec{Name: "api--service", Definition: a.ECS.Definition("api:1")}))
+		})
+		odd := a.tf.Resource("ecs_deployment", block{"cluster": "prod", "service": "api--service", "task_definition": "api--timeout:9"})
+		a.expect(odd.Apply(), "ERROR", `"api--timeout:9"`)
+	})
+}
+
+// Each resource plans with something to do, and every right in the policy must be used.
+func TestThePlanPolicyIsWhatPlansNeed(t *testing.T) {
+	withAPI(t, sample.Options{}, block{"fresh_hosts": block{}}, func(a api) {
+		a.Do(func() {
+			sample.AddThumbs(a.Sandbox)
+			sample.AddCrunch(a.Sandbox)
+		})
+		a.push("second", 0)
+		a.cli.Run(a.deploying("/api/image"), journal.Succeeded)
+		a.Do(func() {
+			r := a.ECR.Repository(sample.APIImage)
+			r.PushIndex("1.0", "attestation", r.Push("", "third"))
+		})
+		a.Config["alarms"] = []string{sample.Alarm}
+		a.ForgetCalls()
+		a.expect(a.Plan())
+		for kind, config := range sound {
+			a.expect(a.tf.Resource(kind, config).Plan())
+		}
+		var calls policytest.Tally
+		calls.Add(a.Calls())
+		calls.Check(a.T, policy.Plan)
+		a.ForgetCalls()
+	})
+}
+
+func TestProgressIsLogged(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		var log bytes.Buffer
+		a.push("second", 0)
+		a.expect(a.tf.StartApply(tflogtest.RootLogger(a.Context(), &log), a.tf.AWS).Apply(a.Plan()))
+		for _, want := range []string{"deploy prod/api", a.lastRollout().ID, "succeeded"} {
+			if !strings.Contains(log.String(), want) {
+				a.Errorf("the log lacks %q:\n%s", want, &log)
+			}
+		}
 	})
 }
 
 func TestAnotherAccountIsRefused(t *testing.T) {
 	inSandbox(t, func(c core) {
-		c.expect(c.configure(block{"allowed_account_ids": []string{"123456789012"}}))
-		c.expect(c.configure(block{"allowed_account_ids": []string{"999999999999"}}), "ERROR", "are of account 123456789012")
-		c.expect(c.configure(block{"allowed_account_ids": []string{"prod"}}), "ERROR", "12 digits")
-		c.expect(c.configure(block{"assume_role": block{"session_name": "ci"}}), "ERROR", "role_arn")
+		c.expect(c.tf.Configure(block{"allowed_account_ids": []string{"123456789012"}}))
+		c.expect(c.tf.Configure(block{"allowed_account_ids": []string{"999999999999"}}), "ERROR", "are of account 123456789012")
+		c.expect(c.tf.Configure(block{"allowed_account_ids": []string{"prod"}}), "ERROR", "12 digits")
 	})
 }

@@ -1,4 +1,4 @@
-package provider
+package provider_test
 
 import (
 	goflag "flag"
@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"rollcall/internal/tests/terraformtest"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -19,9 +21,9 @@ func TestTheReferenceFollowsTheSchema(t *testing.T) {
 	inSandbox(t, func(c core) {
 		const file = "../../docs/provider-reference.md"
 		page := "# Provider reference\n\n[The provider's page](provider.md) explains these resources. This one is generated from the schema, " +
-			"by\n`go test ./internal/provider -update`.\n" + section("The `rollcall` provider block", c.schemas.Provider)
-		for _, name := range slices.Sorted(maps.Keys(c.schemas.ResourceSchemas)) {
-			page += section("`"+name+"`", c.schemas.ResourceSchemas[name])
+			"by\n`go test ./internal/provider -update`.\n" + section("The `rollcall` provider block", terraformtest.Schemas().Provider)
+		for _, name := range slices.Sorted(maps.Keys(terraformtest.Schemas().ResourceSchemas)) {
+			page += section("`"+name+"`", terraformtest.Schemas().ResourceSchemas[name])
 		}
 		if *update {
 			must(0, os.WriteFile(file, []byte(page), 0o600))

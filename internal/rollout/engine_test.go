@@ -234,7 +234,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 			t.Errorf("got the plan %+v", j)
 		}
 		says(t, g.setDesired(t.Context(), 0), "outside a rollout's steps")
-		if reads := a.Calls("dynamodb:GetItem", "autoscaling:DescribeAutoScalingGroups"); len(reads) != len(a.Calls()) {
+		if reads := a.Calls("dynamodb:GetItem", "dynamodb:Query", "autoscaling:DescribeAutoScalingGroups"); len(reads) != len(a.Calls()) {
 			t.Errorf("it made the calls %+v", a.Calls())
 		}
 	})
@@ -278,7 +278,7 @@ func TestALocalFailureIsNamedAtOnce(t *testing.T) {
 			}
 			return source.Retrieve(ctx)
 		})
-		_, err := rollout.New(rollout.Options{AWS: cfg, Table: rollouttest.Table}).Start(t.Context(), &grow{proof: never})
+		_, err := rollout.New(rollout.Options{AWS: cfg, Table: rollouttest.Table, Restore: restoreWith(nil)}).Start(t.Context(), &grow{proof: never})
 		says(t, err, "is paused: ", "no AWS credentials: credential_process: exit status 1")
 		if waited := time.Since(failsAt); waited > 30*time.Second {
 			t.Errorf("it went on for %s, as if through an outage", waited)

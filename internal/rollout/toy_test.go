@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/sandbox"
 	simulated "rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/tests/rollouttest"
@@ -45,21 +46,28 @@ func (g *grow) connect(s *rollout.Session) *grow {
 }
 
 func (g *grow) Check() (rollout.Checked, error) {
-	return rollout.Checked{Planner: func(s *rollout.Session) rollout.Planner { return g.connect(s) }}, nil
+	return rollout.Checked{Target: group, Once: true, Planner: func(s *rollout.Session) rollout.Planner { return g.connect(s) }}, nil
 }
 
 func (g *grow) Identify(context.Context) (journal.Intent, error) {
-	return journal.Intent{Kind: "grow", Target: group, Arguments: g.arguments, Resources: []journal.Resource{journal.ScalingGroup(group)}}, nil
+	return journal.Intent{Kind: "grow", Arguments: g.arguments, Resources: []journal.Resource{journal.ScalingGroup(group)}}, nil
 }
 
-func (g *grow) Plan(ctx context.Context) (plan rollout.Plan, err error) {
+func (g *grow) Compare(ctx context.Context) (c rollout.Comparison, err error) {
 	g.From, err = g.desired(ctx)
-	return rollout.Plan{
-		Summary:   journal.Summary{From: strconv.Itoa(int(g.From)), To: strconv.Itoa(int(g.From + 1))},
-		Resources: []journal.Resource{journal.Service("prod", "api")},
-		Work:      g,
-	}, err
+	c.Differs = "it is to grow"
+	c.Plan = func(context.Context, record.Decision) (rollout.Plan, error) {
+		return rollout.Plan{
+			Summary:   journal.Summary{From: strconv.Itoa(int(g.From)), To: strconv.Itoa(int(g.From + 1))},
+			Resources: []journal.Resource{journal.Service("prod", "api")},
+			Work:      g,
+		}, nil
+	}
+	return c, err
 }
+
+// Report has nothing to add, since a count is no version.
+func (*grow) Report(*record.Result) {}
 
 func (g *grow) Steps() []rollout.Step {
 	return []rollout.Step{

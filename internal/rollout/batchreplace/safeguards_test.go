@@ -23,13 +23,13 @@ func TestSafeguards(t *testing.T) { rollouttest.Guarded(t, "ROLLCALL_TARGET=crun
 
 func TestCrashWhileWatched(t *testing.T) { rollouttest.Crash(t, watched) }
 
-func TestAnAMIThatRangAnAlarmIsMarked(t *testing.T) {
+func TestAnAMIThatRangAnAlarmIsRejected(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Safeguards = rollouttest.Watched
 		rollouttest.After(s.Sandbox, "UpdateJobQueue", func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
 		s.Run(s.replacing, journal.Failed, "ALARM")
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.Run(s.replacing, journal.Succeeded, sample.NewAMI+" failed in rollout")
+		s.Retrying(s.replacing, sample.NewAMI+" failed in rollout").Run(s.replacing, journal.Succeeded)
 		s.finished(s.t)
 	})
 }

@@ -68,13 +68,13 @@ func TestAPointerIsRememberedUntilItIsDeleted(t *testing.T) {
 	})
 }
 
-func TestASkippedDigestStillGetsItsPointerMended(t *testing.T) {
+func TestARejectedDigestStillGetsItsPointerMended(t *testing.T) {
 	play(t, sample.Options{}, true, func(s *scene) {
 		bad := s.push("bad", 0)
 		s.Run(s.deploying, journal.Succeeded)
 		s.Run(s.rollingBack, journal.Succeeded)
 		s.Do(func() { s.SSM.Put(pointer, sample.WorkerImage+"@"+bad) })
-		s.Run(s.deploying, journal.Succeeded, "only the pointers change", "was rolled back")
+		s.Rejected(s.deploying, "write the image", "was rolled back")
 		s.runs(s.t, s.first)
 	})
 }
@@ -123,6 +123,7 @@ func TestADamagedJournalBlocksOnlyARollbackThatNeedsIt(t *testing.T) {
 		s.push("third", 0)
 		s.Run(s.deploying, journal.Succeeded)
 		s.Damage(old)
+		rollouttest.DeleteRecord(s.Sandbox, "prod/worker", "") // or it would need no journal
 		s.Run(s.rollingBack, journal.Succeeded, "cannot be read")
 		s.runs(s.t, second)
 
@@ -153,7 +154,7 @@ func TestADeploymentThatNeverEndsCanBeDisplaced(t *testing.T) {
 				s.deployForever()
 				s.Run(s.rollingBack, journal.Succeeded, "takes its place")
 				s.runs(s.t, second)
-				s.Run(s.deploying, journal.Unneeded, "was rolled back")
+				s.Rejected(s.deploying, "was rolled back")
 			})
 		})
 		t.Run(string(c)+" by force", func(t *testing.T) {

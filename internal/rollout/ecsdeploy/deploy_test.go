@@ -82,7 +82,7 @@ func TestFollowATagAndGoBack(t *testing.T) {
 					s.runs(s.t, s.first)
 					s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
-					s.Run(s.deploying, journal.Unneeded, "was rolled back", "--force")
+					s.Rejected(s.deploying, "was rolled back")
 					s.ask.Force = true
 					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, third)
@@ -145,9 +145,9 @@ func TestBadImage(t *testing.T) {
 					s.Run(s.deploying, journal.Failed, c.says)
 					s.runs(s.t, s.first)
 
-					s.Run(s.deploying, journal.Unneeded, "which was undone")
+					s.Rejected(s.deploying, "failed in rollout")
 					s.ask.Images = []string{sample.WorkerImage}
-					s.Run(s.deploying, rollouttest.Refused, "--force")
+					s.Rejected(s.deploying)
 					good := s.push("good", 0)
 					s.Run(s.deploying, journal.Succeeded)
 					s.runs(s.t, good)

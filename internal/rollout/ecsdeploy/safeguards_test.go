@@ -40,7 +40,7 @@ func TestAnImageThatRangAnAlarmIsNotShippedAgain(t *testing.T) {
 		rollouttest.After(s.Sandbox, "UpdateService", func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
 		s.Run(s.deploying, journal.Failed, "ALARM")
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.Run(s.deploying, journal.Unneeded, "push another image")
+		s.Rejected(s.deploying, "errors is in the state ALARM")
 		s.runs(s.t, s.first)
 	})
 }

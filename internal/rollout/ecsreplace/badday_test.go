@@ -111,9 +111,10 @@ func TestARollbackGoesOntoFreshHosts(t *testing.T) {
 				s.Run(s.rollingBack, rollouttest.Refused, "history has nothing")
 
 				s.ask.IfNeeded = true
-				s.Run(s.request, rollouttest.Refused, "was rolled back", "without --if-needed")
+				s.Rejected(s.request, "was rolled back")
 				s.ask.IfNeeded = false
-				s.Run(s.request, journal.Succeeded, "warning: ", "was rolled back")
+				s.Retrying(s.request, "was rolled back").Run(s.request, journal.Succeeded, "is tried again")
+				s.runsOnFreshHosts(s.t, s.digest(sample.NextImage))
 			})
 		})
 	}

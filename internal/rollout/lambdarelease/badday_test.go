@@ -1,9 +1,11 @@
 package lambdarelease_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
@@ -44,17 +46,58 @@ func TestAPlainRollbackDoesNotTakeBackARollbackToALabel(t *testing.T) {
 	})
 }
 
-func TestReleasingAZipThatIsKnownToBeBadWarns(t *testing.T) {
+func TestARejectedZipShipsOnlyOnARetry(t *testing.T) {
 	play(t, func(s *scene) {
-		s.write("bad")
+		bad := s.write("bad")
 		s.Run(s.releasing, journal.Succeeded)
 		back := s.Run(s.rollingBack, journal.Succeeded)
-		s.Run(s.releasing, journal.Succeeded, "warning: ", "was rolled back by rollout "+back.ID)
+		retrying := s.Retrying(s.releasing, "was rolled back by rollout "+back.ID)
+		s.live(s.t, s.first)
+		retrying.Run(s.releasing, journal.Succeeded)
+		s.live(s.t, bad)
+		retrying.Run(s.releasing, rollouttest.Refused, "is no rollout whose rejection stands")
+		s.Run(s.releasing, journal.Unneeded)
 
 		s.write(sample.FailsWhenInvoked)
 		s.ask.Smoke = "{}"
 		failed := s.Run(s.releasing, journal.Failed)
-		s.Run(s.releasing, journal.Failed, "warning: ", "failed its smoke test", "failed in rollout "+failed.ID)
+		again := s.Retrying(s.releasing, "failed its smoke test", "failed in rollout "+failed.ID).Run(s.releasing, journal.Failed)
+		if ids := s.Rejected(s.releasing); !slices.Equal(ids, []string{again.ID}) {
+			s.t.Errorf("it asks for %v, want only %s", ids, again.ID)
+		}
+	})
+}
+
+func TestEachAliasHasItsOwnWayBack(t *testing.T) {
+	play(t, func(s *scene) {
+		s.Do(func() { s.thumbs.Point("staging", "1") })
+		second := s.write("second")
+		s.Run(s.releasing, journal.Succeeded)
+		s.ask.Alias, s.ask.Parameter = "staging", "/rollcall/thumbs/staging"
+		s.write("third")
+		s.Run(s.releasing, journal.Succeeded)
+		s.back.Alias = sample.Alias
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, s.first)
+		rollouttest.DeleteRecord(s.Sandbox, sample.Function, sample.Alias)
+		s.write("second")
+		s.Run(s.releasing, journal.Succeeded) // it is rejected for the other alias alone
+		s.ask.Alias, s.ask.Parameter = sample.Alias, pointer
+		s.Rejected(s.releasing, s3artifact.Short(second))
+	})
+}
+
+func TestVariablesThatCannotBeReadAreNotTheSame(t *testing.T) {
+	play(t, func(s *scene) {
+		s.Do(func() { s.thumbs.Sealed = true })
+		next := s.write("next")
+		s.Run(s.releasing, journal.Succeeded)
+		s.live(s.t, next)
+		s.Run(s.publishing, rollouttest.Refused, "cannot be read", "kms:Decrypt")
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, s.first)
+		s.Do(func() { s.thumbs.Sealed = false })
+		s.Run(s.publishing, journal.Unneeded)
 	})
 }
 
@@ -65,6 +108,7 @@ func TestADamagedJournalBlocksOnlyARollbackThatNeedsIt(t *testing.T) {
 		s.write("third")
 		s.Run(s.releasing, journal.Succeeded)
 		s.Damage(old)
+		rollouttest.DeleteRecord(s.Sandbox, sample.Function, sample.Alias) // or it would need no journal
 		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, second)
 		s.Run(s.rollingBack, rollouttest.Refused, "rollout "+old.ID+" cannot be read")

@@ -97,7 +97,7 @@ func TestReleasesAndRollbacks(t *testing.T) {
 
 		s.back.To = "v3"
 		s.Do(func() { s.thumbs.Versions[2] = nil })
-		s.Run(s.rollingBack, journal.Succeeded, "version 3 is gone")
+		s.Retrying(s.rollingBack, "was rolled back").Run(s.rollingBack, journal.Succeeded, "version 3 is gone")
 		s.live(s.t, third)
 		s.back.To = "v9"
 		s.Run(s.rollingBack, rollouttest.Refused, `"v9"`)
@@ -179,8 +179,9 @@ func TestSettingsAlone(t *testing.T) {
 
 		s.Run(s.rollingBack, journal.Succeeded, "brings back its own MemorySize")
 		s.at(s.t, "2", 128)
+		s.Rejected(s.publishing, "the change of MemorySize was rolled back")
 		s.back.KeepSettings = true
-		s.Run(s.rollingBack, journal.Succeeded)
+		s.Retrying(s.rollingBack, "MemorySize").Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 		s.at(s.t, "4", 512)
 

@@ -72,7 +72,7 @@ func TestAnAlarmAtTheFirstShareMarksTheZipAsBad(t *testing.T) {
 		s.live(s.t, s.first)
 		s.splits(s.t, nil)
 		s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.OK) })
-		s.DryRun(s.releasing, journal.Planned, "failed in rollout", "errors is in the state ALARM")
+		s.Rejected(s.releasing, "failed in rollout", "errors is in the state ALARM")
 	})
 }
 

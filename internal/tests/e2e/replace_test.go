@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
@@ -37,7 +38,7 @@ func (a *account) startReplace(definition string, poll time.Duration) (wait func
 	a.t.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
-		e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll, SettleScale: sample.SettleScale})
+		e := kinds.NewEngine(rollout.Options{AWS: a.Config(), Table: "rollcall", Operator: "test", Poll: poll, SettleScale: sample.SettleScale})
 		ended, err = e.Start(a.t.Context(), ecsreplace.Request{
 			Service:  ecsservice.Name{Cluster: sample.Cluster, Service: sample.API},
 			Revision: ecssteps.Revision{Definition: definition}, Timeout: 300 * poll,

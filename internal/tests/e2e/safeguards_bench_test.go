@@ -19,6 +19,7 @@ import (
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/rollout/lambdarelease"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/cloudwatch"
@@ -78,7 +79,7 @@ func (a *account) alarmToUndo(prepare func(*account) rollout.Request) time.Durat
 	})
 	a.Inject(gateway.Fault{Delay: callLatency})
 	var rang time.Time
-	j, err := rollout.New(rollout.Options{
+	j, err := kinds.NewEngine(rollout.Options{
 		AWS: a.Config(), Table: "rollcall", Safeguards: journal.Safeguards{Bake: 10 * time.Minute, Alarms: []string{sample.Alarm}},
 		Tell: func(e journal.Event) {
 			if e.Text == "baking: 8m0s left" {
@@ -109,7 +110,7 @@ func TestMeasureBatches(t *testing.T) {
 		ctx, ended := context.WithCancel(t.Context())
 		go func() {
 			defer ended()
-			e := rollout.New(rollout.Options{AWS: a.Config(), Table: "rollcall"})
+			e := kinds.NewEngine(rollout.Options{AWS: a.Config(), Table: "rollcall"})
 			if _, err := e.Start(ctx, ecsreplace.Request{Service: apiService, BatchSize: 5}); err != nil {
 				t.Error(err)
 			}
