@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,13 +15,23 @@ import (
 
 // Move is what a look at AWS calls for. The zero Move means that the goal is reached.
 type Move struct {
-	// Says is what is awaited or, with a Write, what that does. It also tells one write from another.
+	// Says is what is awaited or, with a Write, what that does.
 	Says string
+	// Key tells one write from another. A wait that has only one can leave it zero.
+	Key Key
 	// Write must be safe to repeat. Only a later look counts as proof of its effect.
 	Write func(context.Context) error
 	// Confirm makes the move wait until a second look, this much later, calls for it too.
 	// A write that cannot be undone must have at least StaleFor.
 	Confirm time.Duration
+}
+
+// Key is what a write does, and all that it does it to.
+type Key struct{ verb, subjects string }
+
+// KeyOf takes the subjects in any order.
+func KeyOf(verb string, subjects ...string) Key {
+	return Key{verb, strings.Join(slices.Sorted(slices.Values(subjects)), " ")}
 }
 
 // Await is the move of waiting.
@@ -67,7 +78,7 @@ const (
 // time. It starts again with each new write, since AWS cannot be late with what it was never asked.
 func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look Look) error {
 	name = r.journal.Steps[r.step].Name + "/" + string(r.journal.Phase.UndoneAs()) + "/" + name
-	w := &wait{Run: r, name: name, limit: limit, written: map[string]time.Time{}}
+	w := &wait{Run: r, name: name, limit: limit, written: map[Key]time.Time{}}
 	w.renewIfLate()
 	for {
 		done, nap, err := w.turn(ctx, look)
@@ -95,11 +106,21 @@ type wait struct {
 	name  string
 	limit time.Duration
 	// written has each write that was tried, and when AWS accepted it.
-	written map[string]time.Time
+	written map[Key]time.Time
 	// finding is what looks have called for since a time, and is yet to be confirmed.
-	finding      string
+	finding      finding
 	since        time.Time
 	failingSince time.Time
+}
+
+// finding is a look's result, without its words.
+type finding struct {
+	key                        Key
+	writes, reached, suspected bool
+}
+
+func (m Move) finding() finding {
+	return finding{key: m.Key, writes: m.Write != nil, reached: m.Reached()}
 }
 
 // renewIfLate gives a fresh deadline to a wait whose own ran out while nobody was watching.
@@ -125,46 +146,46 @@ func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duratio
 	} else {
 		w.blindAt = time.Now()
 	}
-	repeats := move.Write != nil && time.Since(w.written[move.Says]) < w.Scaled(StaleFor)
+	repeats := move.Write != nil && time.Since(w.written[move.Key]) < w.Scaled(StaleFor)
 	switch suspected, isSuspicion := errors.AsType[suspicion](err); {
 	case isSuspicion:
-		if w.unconfirmed("a suspicion", StaleFor) > 0 {
+		if w.unconfirmed(finding{suspected: true}, StaleFor) > 0 {
 			w.ShowWaiting("looking again: " + cloud.Explain(err))
 			return false, poll, nil
 		}
 		return false, 0, WithTrouble(journal.Meddled, suspected.error)
 	case err != nil, repeats: // AWS has accepted that write, and reads may not show it yet
-	case move.Confirm > 0 && w.unconfirmed(move.Says, move.Confirm) > 0:
+	case move.Confirm > 0 && w.unconfirmed(move.finding(), move.Confirm) > 0:
 		w.ShowWaiting(strings.TrimSuffix("looking a second time, before "+move.Says, ", before "))
-		return false, w.unconfirmed(move.Says, move.Confirm), nil
+		return false, w.unconfirmed(move.finding(), move.Confirm), nil
 	case move.Write != nil:
-		if err = w.write(ctx, move); err == nil && !w.written[move.Says].IsZero() {
+		if err = w.write(ctx, move); err == nil && !w.written[move.Key].IsZero() {
 			poll /= 4 // most writes show at once
 		}
 	case move.Reached():
 		return true, 0, nil
 	}
-	w.finding, w.since = "", time.Time{}
+	w.finding, w.since = finding{}, time.Time{}
 	return false, poll, w.goOn(ctx, move.Says, err)
 }
 
 // unconfirmed returns how much longer a finding must last.
-func (w *wait) unconfirmed(finding string, window time.Duration) time.Duration {
-	if finding != w.finding || w.since.IsZero() {
-		w.finding, w.since = finding, time.Now()
+func (w *wait) unconfirmed(found finding, window time.Duration) time.Duration {
+	if found != w.finding || w.since.IsZero() {
+		w.finding, w.since = found, time.Now()
 	}
 	return w.Scaled(window) - time.Since(w.since)
 }
 
 func (w *wait) write(ctx context.Context, move Move) error {
 	w.ShowWaiting(move.Says)
-	if _, tried := w.written[move.Says]; !tried {
-		w.written[move.Says] = time.Time{}
+	if _, tried := w.written[move.Key]; !tried {
+		w.written[move.Key] = time.Time{}
 		w.dropDeadline()
 	}
 	err := move.Write(ctx)
 	if err == nil {
-		w.written[move.Says] = time.Now()
+		w.written[move.Key] = time.Now()
 	}
 	if errors.Is(err, errBusy) {
 		return nil

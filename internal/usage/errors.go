@@ -47,10 +47,7 @@ type Naming map[Flag]string
 // Of returns a flag's name.
 func (n Naming) Of(flag Flag) string { return cmp.Or(n[flag], flag.String()) }
 
-// Error returns an error's text, with each advice in it formatted anew. Users' own text is left as it is.
-func (n Naming) Error(err error) string { return n.Within(err.Error(), err) }
-
-// Within is Error for a longer text that quotes the error.
+// Within returns a text that quotes an error, with each advice in the error formatted anew. Users' own text is left as it is.
 func (n Naming) Within(quote string, err error) string {
 	switch e := err.(type) { //nolint:errorlint // it walks the chain itself
 	case advice:

@@ -55,7 +55,7 @@ func (w *work) runCanary(ctx context.Context, r *rollout.Run) error {
 		case !v.environments[w.Green].Working():
 			return reached, rollout.Suspect(v.whyNotWorking(w.Green))
 		case !found:
-			return write("creating its queue", func(ctx context.Context) error {
+			return write(rollout.KeyOf("create", w.canaryQueue()), "creating its queue", func(ctx context.Context) error {
 				return w.batch.CreateQueue(ctx, w.canaryQueue(), v.environments[w.Green].ARN)
 			}), nil
 		case q.Status != awsbatch.Valid:
@@ -124,9 +124,13 @@ func (w *work) deleteCanaryQueue(ctx context.Context, r *rollout.Run) error {
 		case !q.Status.Settled():
 			return rollout.Await("the queue %s is %s", q.Name, q.Status), nil
 		case q.State == awsbatch.Enabled:
-			return write("disabling the queue "+q.Name, func(ctx context.Context) error { return w.batch.DisableQueue(ctx, q.Name) }), nil
+			return write(rollout.KeyOf("disable", q.Name), "disabling the queue "+q.Name, func(ctx context.Context) error {
+				return w.batch.DisableQueue(ctx, q.Name)
+			}), nil
 		default:
-			return write("deleting the queue "+q.Name, func(ctx context.Context) error { return w.batch.DeleteQueue(ctx, q.Name) }), nil
+			return write(rollout.KeyOf("delete", q.Name), "deleting the queue "+q.Name, func(ctx context.Context) error {
+				return w.batch.DeleteQueue(ctx, q.Name)
+			}), nil
 		}
 	})
 }

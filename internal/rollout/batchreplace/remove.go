@@ -63,7 +63,7 @@ func (s swap) deleted(_ context.Context, v view) (rollout.Move, error) {
 		return reached, rollout.Suspect(rollout.Pause("%w. So %s is kept, disabled and in no queue: mend %s before a resume",
 			v.whyNotWorking(s.to), s.from, s.to))
 	}
-	move := write("deleting "+s.from, func(ctx context.Context) error { return s.batch.Delete(ctx, s.from) })
+	move := write(rollout.KeyOf("delete", s.from), "deleting "+s.from, func(ctx context.Context) error { return s.batch.Delete(ctx, s.from) })
 	move.Confirm = rollout.StaleFor
 	return move, nil
 }

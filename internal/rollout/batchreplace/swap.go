@@ -43,7 +43,9 @@ func (s swap) create(ctx context.Context, r *rollout.Run) error {
 func (s swap) created(_ context.Context, v view) (rollout.Move, error) {
 	switch e, found := v.environments[s.to]; {
 	case !found:
-		return write("creating "+s.to, func(ctx context.Context) error { return s.batch.Create(ctx, s.to, s.Spec) }), nil
+		return write(rollout.KeyOf("create", s.to), "creating "+s.to, func(ctx context.Context) error {
+			return s.batch.Create(ctx, s.to, s.Spec)
+		}), nil
 	case !e.Status.Settled():
 		return rollout.Await("%s is %s", s.to, e.Status), nil
 	case !e.Launches(s.Change):
@@ -51,9 +53,11 @@ func (s swap) created(_ context.Context, v view) (rollout.Move, error) {
 	case e.Status == awsbatch.Invalid:
 		return reached, fmt.Errorf("%s is INVALID: %s", s.to, e.Reason)
 	case !awsbatch.HasTags(e.Tags, s.Tags):
-		return write("tagging "+s.to, func(ctx context.Context) error { return s.batch.Tag(ctx, e.ARN, s.Tags, nil) }), nil
+		return write(rollout.KeyOf("tag", s.to), "tagging "+s.to, func(ctx context.Context) error {
+			return s.batch.Tag(ctx, e.ARN, s.Tags, nil)
+		}), nil
 	case len(s.UpdatePolicy) > 0 && !s.UpdatePolicy.Equal(e.UpdatePolicy):
-		return write("copying the update policy", func(ctx context.Context) error {
+		return write(rollout.KeyOf("policy", s.to), "copying the update policy", func(ctx context.Context) error {
 			return s.batch.SetUpdatePolicy(ctx, s.to, s.UpdatePolicy)
 		}), nil
 	}

@@ -39,8 +39,8 @@ type goal func(context.Context, view) (rollout.Move, error)
 var reached rollout.Move
 
 // write is a move that Batch may turn down while it is busy with an earlier one.
-func write(says string, call func(context.Context) error) rollout.Move {
-	return rollout.Move{Says: says, Write: func(ctx context.Context) error {
+func write(key rollout.Key, says string, call func(context.Context) error) rollout.Move {
+	return rollout.Move{Key: key, Says: says, Write: func(ctx context.Context) error {
 		err := call(ctx)
 		return rollout.BusyIf(err, awsbatch.Busy(err))
 	}}
@@ -81,7 +81,7 @@ func (w *work) inState(name string, state awsbatch.State) goal {
 		case !e.Status.Settled():
 			return rollout.Await("%s is %s", name, e.Status), nil
 		case e.State != state:
-			return write(fmt.Sprintf("setting %s %s", name, state), func(ctx context.Context) error {
+			return write(rollout.KeyOf("state", name, string(state)), fmt.Sprintf("setting %s %s", name, state), func(ctx context.Context) error {
 				w.Disabled = ""
 				return w.batch.SetState(ctx, name, state)
 			}), nil
@@ -91,7 +91,9 @@ func (w *work) inState(name string, state awsbatch.State) goal {
 }
 
 func (w *work) setOrder(q awsbatch.Queue, order awsbatch.Order) rollout.Move {
-	return write("updating the queue "+q.Name, func(ctx context.Context) error { return w.batch.SetOrder(ctx, q.Name, order) })
+	return write(rollout.KeyOf("order", q.Name), "updating the queue "+q.Name, func(ctx context.Context) error {
+		return w.batch.SetOrder(ctx, q.Name, order)
+	})
 }
 
 // canSpare says why a full queue cannot do without one of its environments, if it cannot.

@@ -77,7 +77,8 @@ func (w *work) oldDraining(r *rollout.Run, g asg.Group, joined []ecscluster.Host
 			return rollout.Move{}, rollout.Suspect(err)
 		}
 	}
-	return saved(r, "draining "+names, func() { w.Drained = asked }, func(ctx context.Context) error {
+	key := rollout.KeyOf("drain", idsOf(active)...)
+	return saved(r, key, "draining "+names, func() { w.Drained = asked }, func(ctx context.Context) error {
 		return w.setStatus(ctx, active, ecscluster.Draining)
 	}), nil
 }

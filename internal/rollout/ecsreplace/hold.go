@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rollcall/internal/cloud"
@@ -52,17 +53,19 @@ func (w *work) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 	ceiling := max(w.Original.Max, w.surge())
 	switch open := unprotected(g, w.protected); {
 	case len(open) > 0:
-		return rollout.Move{Says: "protecting " + text.Some(open, 3) + " from scale-in", Write: func(ctx context.Context) error {
+		says := "protecting " + text.Some(open, 3) + " from scale-in"
+		return rollout.Move{Key: rollout.KeyOf("protect", open...), Says: says, Write: func(ctx context.Context) error {
 			return w.protect(ctx, r, open)
 		}}, nil
 	case !slices.Contains(g.Suspended, rebalancing):
-		return saved(r, "suspending "+rebalancing, func() { w.Suspended = true }, func(ctx context.Context) error {
+		return saved(r, rollout.KeyOf("suspend"), "suspending "+rebalancing, func() { w.Suspended = true }, func(ctx context.Context) error {
 			return w.asg.Suspend(ctx, w.Group, rebalancing)
 		}), nil
 	case w.Subnet != "" && len(g.Live()) < w.surge() && g.Desired < w.surge():
 		return w.launchInSubnet(r, g, ceiling), nil
 	case g.Min < w.surge():
-		return saved(r, fmt.Sprintf("raising the minimum to %d", w.surge()), func() { w.Raised = asked }, func(ctx context.Context) error {
+		size := strconv.Itoa(w.surge())
+		return saved(r, rollout.KeyOf("minimum", size), "raising the minimum to "+size, func() { w.Raised = asked }, func(ctx context.Context) error {
 			err := w.asg.Resize(ctx, w.Group, asg.Sizes{Min: new(w.surge()), Max: &ceiling, Desired: new(max(g.Desired, w.surge()))})
 			w.held = err == nil
 			return err
@@ -80,15 +83,16 @@ func (w *work) sizesAsExpected(g asg.Group) rollout.Move {
 	if w.Raised != notYet || found == w.Original && surge == w.surge() {
 		return rollout.Move{}
 	}
-	return rollout.Move{Says: "going by the new sizes of " + w.Group, Confirm: rollout.StaleFor, Write: func(context.Context) error {
+	says := "going by the new sizes of " + w.Group
+	return rollout.Move{Key: rollout.KeyOf("adopt"), Says: says, Confirm: rollout.StaleFor, Write: func(context.Context) error {
 		w.Original, w.Surge = found, surge
 		return nil
 	}}
 }
 
 // saved is a write that an undo must know of beforehand.
-func saved(r *rollout.Run, says string, note func(), write func(context.Context) error) rollout.Move {
-	return rollout.Move{Says: says, Write: func(ctx context.Context) error {
+func saved(r *rollout.Run, key rollout.Key, says string, note func(), write func(context.Context) error) rollout.Move {
+	return rollout.Move{Key: key, Says: says, Write: func(ctx context.Context) error {
 		note()
 		if err := r.Save(); err != nil {
 			return err
@@ -143,12 +147,13 @@ func (w *work) finalSize() int { return min(max(w.Original.Min, w.Original.Desir
 // it would balance the new hosts into exactly those.
 func (w *work) launchInSubnet(r *rollout.Run, g asg.Group, ceiling int) rollout.Move {
 	if g.Max < ceiling {
-		return saved(r, fmt.Sprintf("raising the maximum to %d", ceiling), func() { w.Raised = asked }, func(ctx context.Context) error {
+		size := strconv.Itoa(ceiling)
+		return saved(r, rollout.KeyOf("maximum", size), "raising the maximum to "+size, func() { w.Raised = asked }, func(ctx context.Context) error {
 			return w.asg.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling})
 		})
 	}
 	subnet, count := w.shortZone(g)
-	return saved(r, "launching in "+subnet, func() { w.Raised = asked }, func(ctx context.Context) error {
+	return saved(r, rollout.KeyOf("launch", subnet), "launching in "+subnet, func() { w.Raised = asked }, func(ctx context.Context) error {
 		if first := slices.Index(w.launched, subnet); first >= 0 && slices.Contains(w.launched[first+1:], subnet) {
 			return fmt.Errorf("instances that were launched in %s did not stay in %s", subnet, w.Group)
 		}

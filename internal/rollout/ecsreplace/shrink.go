@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ecscluster"
@@ -111,7 +112,7 @@ func (w *work) surplusDraining(r *rollout.Run, g asg.Group, joined []ecscluster.
 	reprieved := slices.DeleteFunc(instances(w.Surplus), func(id string) bool { return slices.Contains(ids, id) || !live(g, id) })
 	if len(reprieved) > 0 {
 		says := "keeping " + text.Some(reprieved, 3) + " after all"
-		return rollout.Move{Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
+		return rollout.Move{Key: rollout.KeyOf("keep", reprieved...), Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
 			err := w.setStatus(ctx, among(joined, reprieved), ecscluster.Active)
 			if err == nil {
 				w.Surplus = slices.DeleteFunc(w.Surplus, func(h host) bool { return slices.Contains(reprieved, h.Instance) })
@@ -128,7 +129,8 @@ func (w *work) surplusDraining(r *rollout.Run, g asg.Group, joined []ecscluster.
 	if len(active) == 0 {
 		return rollout.Move{}
 	}
-	return saved(r, "draining "+text.Some(idsOf(active), 3), func() {}, func(ctx context.Context) error {
+	key := rollout.KeyOf("drain", idsOf(active)...)
+	return saved(r, key, "draining "+text.Some(idsOf(active), 3), func() {}, func(ctx context.Context) error {
 		return w.setStatus(ctx, active, ecscluster.Draining)
 	})
 }
@@ -190,11 +192,11 @@ func (w *work) lower(r *rollout.Run, g asg.Group, leaving []string) rollout.Move
 	if !resize && len(leaving) == 0 {
 		return rollout.Move{}
 	}
-	says := fmt.Sprintf("lowering %s to %d", w.Group, w.finalSize())
+	key, says := rollout.KeyOf("lower", strconv.Itoa(w.finalSize())), fmt.Sprintf("lowering %s to %d", w.Group, w.finalSize())
 	if len(leaving) > 0 {
-		says = "terminating " + text.Some(leaving, 3)
+		key, says = rollout.KeyOf("terminate", leaving...), "terminating "+text.Some(leaving, 3)
 	}
-	return rollout.Move{Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
+	return rollout.Move{Key: key, Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
 		if err := w.protect(ctx, r, unprotected(g, leaving)); err != nil {
 			return err
 		}
