@@ -54,9 +54,10 @@ func newECSDeployment() resource.Resource {
 			Description: "Keeps an ECS service on a revision, and on the digests that its tags name. " +
 				"The service must have `ignore_changes = [task_definition]`. Import it as `CLUSTER/SERVICE`.",
 			Attributes: withWatched("How long each wait may take, beyond the service's own. By default `20m`.", map[string]schema.Attribute{
-				"cluster":         required("The cluster's name or ARN."),
-				"service":         required("The service's name or ARN."),
-				"task_definition": required("The revision to run, by its ARN or as `FAMILY:REVISION`. A family alone means the newest that you have registered."),
+				"cluster": required("The cluster's name or ARN."),
+				"service": required("The service's name or ARN."),
+				"task_definition": required("The revision to run, by its ARN or as `FAMILY:REVISION`. " +
+					"A family alone means the newest that you have registered."),
 				"follow_tags": schema.BoolAttribute{
 					Optional: true, Computed: true, Default: booldefault.StaticBool(true),
 					Description: "Whether a plan looks for tags that have moved. By default it does.",
@@ -89,7 +90,8 @@ func (m *ecsDeployment) Request(prior *ecsDeployment) rollout.Request {
 	if m.Cluster.IsUnknown() { // the service's ARN cannot be held against it yet
 		service.Service = cloud.LastPart(service.Service)
 	}
-	asksAnew := prior == nil || !m.TaskDefinition.Equal(prior.TaskDefinition) || !m.Triggers.Equal(prior.Triggers) || !m.Retry.Equal(prior.Retry)
+	asksAnew := prior == nil || !m.TaskDefinition.Equal(prior.TaskDefinition) ||
+		!m.Triggers.Equal(prior.Triggers) || !m.Retry.Equal(prior.Retry)
 	revision := ecssteps.Revision{Definition: name(m.TaskDefinition), KeepTags: m.FollowTags.Equal(types.BoolValue(false)) && !asksAnew}
 	if m.FreshHosts.IsNull() {
 		return ecsdeploy.Deploy{Options: ecsdeploy.Options{Service: service, Timeout: timeout}, Revision: revision}

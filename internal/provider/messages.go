@@ -125,7 +125,8 @@ func warningsOf(a rollout.Assessment) (all warnings) {
 		if j.Owner != journal.Terraform {
 			next = "It must be ended on the command line: " + j.NextMoves()
 		}
-		all.add("A rollout of "+a.Target+" has not ended", fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status), j.Reason, next)
+		stands := fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status)
+		all.add("A rollout of "+a.Target+" has not ended", stands, j.Reason, next)
 	}
 	rejected := rejection(a)
 	switch {
@@ -137,7 +138,8 @@ func warningsOf(a rollout.Assessment) (all warnings) {
 	case a.Decision.Lifts != nil:
 		all.add("This tries a rejected version of "+a.Target+" again", "retry overrules rollout "+rejected.Retry())
 	case a.Forgotten != "":
-		all.add("The table lacks the last rollout of "+a.Target, fmt.Sprintf("It may have lost rejections too, so nothing ships until you set retry = %q", a.Forgotten),
+		all.add("The table lacks the last rollout of "+a.Target,
+			fmt.Sprintf("It may have lost rejections too, so nothing ships until you set retry = %q", a.Forgotten),
 			"Next: check the provider's table and region, or restore the table")
 	}
 	return all

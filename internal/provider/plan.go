@@ -96,6 +96,6 @@ func (r *declared[M, P]) checkSetUp(ctx context.Context, c change[M], diags *dia
 		r.account.requireTable(ctx, diags)
 	}
 	if c.prior == nil || c.differs("alarms") {
-		r.account.requireAlarms(ctx, P(&c.planned).shared().knownAlarms(), diags)
+		r.account.requireAlarms(ctx, P(&c.planned).Shared().knownAlarms(), diags)
 	}
 }

@@ -25,7 +25,7 @@ type model[M any] interface {
 	*M
 	// Request is given nil for a new resource, and the model itself in a refresh.
 	Request(prior *M) rollout.Request
-	shared() *watched
+	Shared() *watched
 	// Results copies in how the target stands.
 	Results(rollout.Assessment)
 	// Expect sets the results for a plan that has something to do. The version is nil if it is known only after the apply.
@@ -55,7 +55,7 @@ func (r *declared[M, P]) ValidateConfig(ctx context.Context, req resource.Valida
 	}
 	_, err := P(&m).Request(nil).Check()
 	if err == nil {
-		_, _, err = P(&m).shared().safeguards().Normalized()
+		_, _, err = P(&m).Shared().safeguards().Normalized()
 	}
 	if err != nil {
 		report(&resp.Diagnostics, "Invalid value", err)
@@ -103,7 +103,7 @@ func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsd
 	if diags.HasError() {
 		return c
 	}
-	shared := P(&c.planned).shared()
+	shared := P(&c.planned).Shared()
 	c.request, c.safeguards, c.retry = P(&c.planned).Request(c.prior), shared.safeguards(), shared.retries()
 	if checked, err := c.request.Check(); err == nil {
 		c.target = fmt.Sprint(checked.Target, " ", c.wanted["alias"])
@@ -111,7 +111,7 @@ func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsd
 	if c.prior == nil {
 		return c
 	}
-	c.Reached, c.Rollout = m.Reached, P(c.prior).shared().RolloutID.ValueString()
+	c.Reached, c.Rollout = m.Reached, P(c.prior).Shared().RolloutID.ValueString()
 	if c.differs("triggers") && !m.Imported {
 		c.Trigger = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, c.had["triggers"], c.wanted["triggers"])))
 	}

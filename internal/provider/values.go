@@ -110,14 +110,15 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 			Description: "CloudWatch alarms, by name or ARN. The rollout is undone if one rings.",
 		},
 		"retry": schema.StringAttribute{
-			Optional: true, Description: "The id of a rollout whose rejection is to be lifted, or several with commas between. Any other text lifts nothing.",
+			Optional:    true,
+			Description: "The id of a rollout whose rejection is to be lifted, or several with commas between. Any other text lifts nothing.",
 		},
 		"rollout_id": computed("The target's last rollout that succeeded, if it has had one."),
 	})
 	return own
 }
 
-func (w *watched) shared() *watched { return w }
+func (w *watched) Shared() *watched { return w }
 
 func (w *watched) safeguards() journal.Safeguards {
 	return journal.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}

@@ -133,7 +133,8 @@ func (l *loop) begin(ctx context.Context, ls *locks, j *journal.Journal, plan Pl
 	if plan.Partial && l.halfWay {
 		return nil, fmt.Errorf("%s still differs: %s", l.target, l.seen.Differs)
 	}
-	if ask := l.engine.opts.Ask; ask != nil && plan.Question != "" && !ask(ctx, fmt.Sprintf("%s, from %s to %s", plan.Question, j.From, j.To)) {
+	ask := l.engine.opts.Ask
+	if ask != nil && plan.Question != "" && !ask(ctx, fmt.Sprintf("%s, from %s to %s", plan.Question, j.From, j.To)) {
 		return nil, Decline("it was not confirmed")
 	}
 	earlier := []string{l.records[l.target].stored.Through}

@@ -36,7 +36,8 @@ func (s *Session) acquire(ctx context.Context, resources []journal.Resource) (*l
 	e, ls := s.engine, &locks{}
 	ls.ctx, ls.cancel = context.WithCancelCause(ctx)
 	for _, r := range slices.Compact(slices.Sorted(slices.Values(resources))) {
-		ls.all = append(ls.all, &lock{resource: r, contender: lease.NewContender(e.table, journal.LeaseKey(r), e.opts.Operator, journal.LeaseTTL)})
+		contender := lease.NewContender(e.table, journal.LeaseKey(r), e.opts.Operator, journal.LeaseTTL)
+		ls.all = append(ls.all, &lock{resource: r, contender: contender})
 	}
 	err := s.awaitFree(ctx, ls.all)
 	for _, l := range ls.all {

@@ -57,7 +57,11 @@ func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*journal.
 
 // alreadyEnded is nil if the rollout ended as asked, so that the commands can be repeated.
 func alreadyEnded(j *journal.Journal, to direction) error {
-	asked := map[direction][]journal.Status{resume: {journal.Succeeded}, abort: {journal.Aborted, journal.Failed}, abandon: {journal.Abandoned}}
+	asked := map[direction][]journal.Status{
+		resume:  {journal.Succeeded},
+		abort:   {journal.Aborted, journal.Failed},
+		abandon: {journal.Abandoned},
+	}
 	if slices.Contains(asked[to], j.Status) {
 		return nil
 	}

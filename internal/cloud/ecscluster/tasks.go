@@ -82,7 +82,8 @@ func newTask(in types.Task) Task {
 		Ending: aws.ToString(in.StoppedReason), StopCode: in.StopCode,
 	}
 	for _, c := range in.Containers {
-		t.Containers = append(t.Containers, Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest), containerFailed(c)})
+		container := Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest), containerFailed(c)}
+		t.Containers = append(t.Containers, container)
 		if c.ExitCode != nil {
 			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
 		}

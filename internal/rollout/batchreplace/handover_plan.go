@@ -170,7 +170,8 @@ func (q handoverPlanner) oldForTerraform(ctx context.Context, listed []string) (
 	}
 	old := q.Replaces
 	last, _ := r.Serving()
-	if released := EnvironmentOf(last.Version); !slices.Contains(listed, old) && slices.Contains(listed, released) && released != q.Environment {
+	released := EnvironmentOf(last.Version)
+	if !slices.Contains(listed, old) && slices.Contains(listed, released) && released != q.Environment {
 		old = released
 	}
 	if old == q.Environment {

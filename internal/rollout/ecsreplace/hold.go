@@ -65,7 +65,8 @@ func (w *work) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 		return w.launchInSubnet(r, g, ceiling), nil
 	case g.Min < w.surge():
 		size := strconv.Itoa(w.surge())
-		return saved(r, rollout.KeyOf("minimum", size), "raising the minimum to "+size, func() { w.Raised = asked }, func(ctx context.Context) error {
+		says := "raising the minimum to " + size
+		return saved(r, rollout.KeyOf("minimum", size), says, func() { w.Raised = asked }, func(ctx context.Context) error {
 			err := w.asg.Resize(ctx, w.Group, asg.Sizes{Min: new(w.surge()), Max: &ceiling, Desired: new(max(g.Desired, w.surge()))})
 			w.held = err == nil
 			return err
@@ -148,7 +149,8 @@ func (w *work) finalSize() int { return min(max(w.Original.Min, w.Original.Desir
 func (w *work) launchInSubnet(r *rollout.Run, g asg.Group, ceiling int) rollout.Move {
 	if g.Max < ceiling {
 		size := strconv.Itoa(ceiling)
-		return saved(r, rollout.KeyOf("maximum", size), "raising the maximum to "+size, func() { w.Raised = asked }, func(ctx context.Context) error {
+		says := "raising the maximum to " + size
+		return saved(r, rollout.KeyOf("maximum", size), says, func() { w.Raised = asked }, func(ctx context.Context) error {
 			return w.asg.Resize(ctx, w.Group, asg.Sizes{Max: &ceiling})
 		})
 	}

@@ -112,7 +112,8 @@ func (w *work) surplusDraining(r *rollout.Run, g asg.Group, joined []ecscluster.
 	reprieved := slices.DeleteFunc(instances(w.Surplus), func(id string) bool { return slices.Contains(ids, id) || !live(g, id) })
 	if len(reprieved) > 0 {
 		says := "keeping " + text.Some(reprieved, 3) + " after all"
-		return rollout.Move{Key: rollout.KeyOf("keep", reprieved...), Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
+		key := rollout.KeyOf("keep", reprieved...)
+		return rollout.Move{Key: key, Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
 			err := w.setStatus(ctx, among(joined, reprieved), ecscluster.Active)
 			if err == nil {
 				w.Surplus = slices.DeleteFunc(w.Surplus, func(h host) bool { return slices.Contains(reprieved, h.Instance) })

@@ -141,7 +141,7 @@ func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 		s.compared.Comparison = record.Comparison{Serves: s.Serves, Wanted: s.Serves, HostsOnly: true}
 		return nil
 	}
-	d, err := s.Observed.Compare(ctx, q.Revision, nil)
+	d, err := s.Compare(ctx, q.Revision, nil)
 	if err != nil {
 		return err
 	}

@@ -164,7 +164,8 @@ func (c *Change) check(ctx context.Context, r *rollout.Run, resolver *images.Res
 	return nil
 }
 
-// noteWhatWasTried makes sure that the digest that really failed is the one blamed: that of the right container, even if a push got in between.
+// noteWhatWasTried makes sure that the digest that really failed is the one blamed:
+// that of the right container, even if a push got in between.
 func (sh *Shipment) noteWhatWasTried(tasks []ecscluster.Task) {
 	for _, t := range tasks {
 		for _, container := range t.Containers {

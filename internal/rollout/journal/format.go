@@ -63,7 +63,7 @@ func (j *Journal) UnmarshalJSON(document []byte) error {
 	}
 	*j = Journal(s.fields)
 	j.Progress, j.Phase = s.Progress, s.phase()
-	for _, note := range s.published.Notes {
+	for _, note := range s.Notes {
 		if warning, warns := strings.CutPrefix(note, warningPrefix); warns {
 			j.Warnings = append(j.Warnings, warning)
 		} else {

@@ -68,7 +68,8 @@ func (q *keepPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ erro
 		return c, usage.Errorf("%s has changed since the plan: plan again", usage.Source)
 	}
 	if unused != "" {
-		c.Doubts = []string{fmt.Sprintf("the label %s selects its own zip, so %s is not used: %s", label.Name, q.session.Name(usage.Source), unused)}
+		source := q.session.Name(usage.Source)
+		c.Doubts = []string{fmt.Sprintf("the label %s selects its own zip, so %s is not used: %s", label.Name, source, unused)}
 	}
 	c.Wanted.Code = []record.Artifact{artifactOf(zip)}
 	c.Plan = func(context.Context, record.Decision) (rollout.Plan, error) {
@@ -113,7 +114,8 @@ func (q *keepPlanner) choose(ctx context.Context, label *record.Label) (_ s3arti
 		return labelled, "", err
 	}
 	if other == nil {
-		return labelled, "", usage.Errorf("%s: %w; give this code a new one, or remove %s to go back", usage.Label, labelTaken(label), usage.Source)
+		return labelled, "", usage.Errorf("%s: %w; give this code a new one, or remove %s to go back",
+			usage.Label, labelTaken(label), usage.Source)
 	}
 	return labelled, "it holds the code of " + other.Name, nil
 }

@@ -73,7 +73,8 @@ type Decision struct {
 	Lifts      []string
 }
 
-// Basis stands for all that a plan's decision rests on. What serves is in flux while a rollout is unfinished, so that rollout stands for it.
+// Basis stands for all that a plan's decision rests on.
+// What serves is in flux while a rollout is unfinished, so that rollout stands for it.
 func (r *Record) Basis(serves Version, unfinished string) string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, unfinished)
