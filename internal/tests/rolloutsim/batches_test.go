@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
@@ -19,6 +18,8 @@ type batched struct {
 	size int
 	// amis are in the order of their pushes.
 	amis []version
+	// outages counts those that have been judged.
+	outages int
 }
 
 func newBatched(r *run) target {
@@ -66,37 +67,41 @@ func (b *batched) missing(v version) string {
 	return ""
 }
 
-// original goes by the newest AMI in the group. ECS chooses which host a task goes back to, and takes idle ones away.
+// original has every host's AMI, but not where the tasks are: ECS chooses which host a task goes back to.
 func (b *batched) original() string {
-	newest := 0
+	var amis []string
 	for _, m := range b.Group.Members() {
 		if m.Counted() {
-			newest = max(newest, slices.Index(b.amis, version(m.Instance.AMI)))
+			amis = append(amis, m.Instance.AMI)
 		}
 	}
-	return fmt.Sprintf("%d healthy tasks, a host of %s, min %d, max %d", len(b.running()), b.amis[newest], b.Group.Min, b.Group.Max)
+	slices.Sort(amis)
+	return fmt.Sprintf("%d healthy tasks, hosts of %v, min %d, max %d", len(b.running()), amis, b.Group.Min, b.Group.Max)
 }
 
-func (b *batched) untidy() string {
+func (b *batched) untidy(disturbed bool) string {
+	outages := b.Service.Outages[b.outages:]
+	b.outages += len(outages)
 	switch {
 	case len(b.Service.MemberOf) > 0:
 		return fmt.Sprintf("the service has the constraints %q", b.Service.MemberOf)
-	case len(b.meddled) == 0 && len(b.Service.Outages) > 0:
-		return fmt.Sprint("the service has had outages: ", b.Service.Outages)
+	case len(outages) > 0 && !disturbed:
+		return fmt.Sprint("the service has had outages: ", outages)
 	}
-	return b.service.untidy()
+	return b.service.untidy(disturbed)
 }
 
 // mend also replaces an AMI whose hosts never join.
-func (b *batched) mend(reason string) {
-	if strings.Contains(reason, "has not joined") && b.flawed[b.wanted] {
+func (b *batched) mend() {
+	if b.flawed[b.wanted] {
 		b.want(false)
 	}
-	b.service.mend(reason)
+	b.service.mend()
 }
 
 func (b *batched) harm(c gateway.Call) string {
-	if most := b.Service.Desired + b.size; len(b.meddled) == 0 && b.Group.Desired > most {
+	undisturbed := b.open != nil && !b.disturbed(b.open) && !b.open.surplus
+	if most := b.Service.Desired + b.size; undisturbed && b.Group.Desired > most {
 		return fmt.Sprintf("has raised the group to %d hosts, and a batch needs only %d", b.Group.Desired, most)
 	}
 	return b.service.harm(c)

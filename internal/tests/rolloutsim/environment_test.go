@@ -72,12 +72,12 @@ func (e *environment) original() string {
 	return fmt.Sprintf("%q serving, and %s at the pointer", e.serving(), held)
 }
 
-func (e *environment) untidy() string {
+func (e *environment) untidy(bool) string {
 	all := e.Batch.Environments()
 	if len(all) != 1 || all[0].Name != sample.Environment || all[0].State != batch.Enabled || len(e.Batch.Queues()) != 1 {
 		return fmt.Sprintf("there are %d environments and %d queues, the first %s", len(all), len(e.Batch.Queues()), all[0].State)
 	}
-	if slices.ContainsFunc(e.jobs, func(j *batch.Job) bool { return j.Status == batch.Failed }) && len(e.meddled) == 0 {
+	if slices.ContainsFunc(e.jobs, func(j *batch.Job) bool { return j.Status == batch.Failed }) {
 		return "a job was lost"
 	}
 	return ""
@@ -99,7 +99,8 @@ func (e *environment) meddle() (what string) {
 	return what
 }
 
-func (*environment) mend(string) {}
+func (*environment) surplus() bool { return false }
+func (*environment) mend()         {}
 
 func (e *environment) harm(c gateway.Call) string {
 	working := slices.ContainsFunc(e.Batch.Queue(sample.Queue).Places, func(p batch.Place) bool {

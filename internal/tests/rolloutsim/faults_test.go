@@ -13,6 +13,9 @@ func isWrite(c gateway.Call) bool { return c.Service != "dynamodb" && !cloud.IsR
 func isRead(c gateway.Call) bool  { return c.Service != "dynamodb" && cloud.IsRead(c.Action()) }
 func isAny(gateway.Call) bool     { return true }
 
+// readsOnly is for any action, the table's too.
+func readsOnly(action string) bool { return cloud.IsRead(action) || action == "dynamodb:Query" }
+
 // from matches the calls of a sort, once some of them have passed.
 func from(skip int, sort func(gateway.Call) bool) func(gateway.Call) bool {
 	return func(c gateway.Call) bool {
@@ -33,21 +36,21 @@ func afterAWrite(writes, reads int) func(gateway.Call) bool {
 	}
 }
 
-// disturb arranges a command's troubles, and returns what ends them.
-func (r *run) disturb(c *command, caller string, cancel func(), troubled bool) (calm func()) {
+// act is something that a person does while a process runs.
+type act struct {
+	name string
+	do   func()
+}
+
+// disturb arranges a process's troubles, and returns what ends them. It shows watch each write, and each read of the alarm.
+func (s *scene) disturb(p *process, troubled bool, watch func(gateway.Call), acts ...act) (calm func()) {
 	var (
 		ends   []func()
 		acting sync.WaitGroup
 	)
 	inject := func(f gateway.Fault) {
-		f.Caller, f.Before = caller, func(call gateway.Call) {
-			if isWrite(call) {
-				r.judgeCall(call)
-			} else if call.Operation == "DescribeAlarms" {
-				r.Do(func() { r.alarmRead = call.Sent })
-			}
-		}
-		ends = append(ends, r.Inject(f))
+		f.Caller, f.Before = p.caller, watch
+		ends = append(ends, s.Inject(f))
 	}
 	later := func(d time.Duration, act func()) {
 		acting.Add(1)
@@ -58,8 +61,8 @@ func (r *run) disturb(c *command, caller string, cancel func(), troubled bool) (
 			}
 		})
 	}
-	for n := 0; troubled && (n == 0 || r.chance(45)); n++ {
-		r.note("trouble: %s", r.trouble(c, inject, later, cancel))
+	for n := 0; troubled && (n == 0 || s.chance(45)); n++ {
+		s.note("trouble: %s", s.trouble(p, inject, later, acts))
 	}
 	inject(gateway.Fault{When: isWrite})
 	inject(gateway.Fault{Operation: "DescribeAlarms"})
@@ -71,50 +74,56 @@ func (r *run) disturb(c *command, caller string, cancel func(), troubled bool) (
 	}
 }
 
-func (r *run) trouble(c *command, inject func(gateway.Fault), later func(time.Duration, func()), cancel func()) string {
-	write, soon := from(r.rand.IntN(pick(r, 2, 4, 12)), isWrite), r.upTo(pick(r, 3*time.Second, 10*time.Second, 40*time.Second))
-	kind := pick(r, "cancel", "cancel", "cancel during a write", "cancel during a write", "kill", "throttling", "denial", "denial",
-		"lost reply", "lost request", "stale read", "stale read", "expired credentials", "meddling", "push")
-	if r.safeguards.Alarms != nil && r.chance(30) {
-		kind = "alarm"
+var faults = []string{
+	"cancel", "cancel", "cancel during a write", "cancel during a write", "kill", "throttling", "denial", "denial",
+	"lost reply", "lost request", "stale read", "stale read", "expired credentials",
+}
+
+func (s *scene) trouble(p *process, inject func(gateway.Fault), later func(time.Duration, func()), acts []act) string {
+	write := from(s.below(pick(s, 2, 4, 12)), isWrite)
+	soon := s.upTo(pick(s, 3*time.Second, 10*time.Second, 40*time.Second))
+	if s.guarded() && s.chance(30) {
+		later(soon, func() { s.setAlarm(true) })
+		return "alarm"
 	}
+	i := s.below(len(acts) + len(faults))
+	if i < len(acts) {
+		later(soon, acts[i].do)
+		return acts[i].name
+	}
+	p.faulted = true
+	kind := faults[i-len(acts)]
 	switch kind {
-	case "alarm":
-		later(soon, func() { r.setAlarm(true) })
 	case "cancel":
-		later(soon, cancel)
+		later(soon, p.cancel)
 	case "cancel during a write":
-		inject(gateway.Fault{Times: 1, Delay: r.upTo(maxLate), When: func(call gateway.Call) bool {
+		inject(gateway.Fault{Times: 1, Delay: s.upTo(maxLate), When: func(call gateway.Call) bool {
 			struck := write(call)
 			if struck {
-				time.AfterFunc(time.Microsecond, cancel)
+				time.AfterFunc(time.Microsecond, p.cancel)
 			}
 			return struck
 		}})
 	case "kill":
 		var dead atomic.Bool
-		inject(gateway.Fault{Times: 1, When: write, Failure: pick(r, gateway.Drop, gateway.HangUp), After: func(gateway.Call) {
+		inject(gateway.Fault{Times: 1, When: write, Failure: pick(s, gateway.Drop, gateway.HangUp), After: func(gateway.Call) {
 			dead.Store(true)
-			cancel()
+			p.cancel()
 		}})
 		inject(gateway.Fault{Failure: gateway.Drop, When: func(gateway.Call) bool { return dead.Load() }})
 	case "throttling":
-		inject(gateway.Fault{Times: 1 + r.rand.IntN(6), Failure: gateway.Throttle, When: from(r.rand.IntN(80), isAny)})
+		inject(gateway.Fault{Times: 1 + s.below(6), Failure: gateway.Throttle, When: from(s.below(80), isAny)})
 	case "denial":
-		c.denied = true
-		inject(gateway.Fault{Times: pick(r, 1, 1, 0), Failure: gateway.Deny, When: oneAction(pick(r, write, from(r.rand.IntN(60), isRead)))})
+		p.denied = true
+		inject(gateway.Fault{Times: pick(s, 1, 1, 0), Failure: gateway.Deny, When: oneAction(pick(s, write, from(s.below(60), isRead)))})
 	case "lost reply":
-		inject(gateway.Fault{Times: 1, Failure: pick(r, gateway.HangUp, gateway.ErrorAfter), When: write})
+		inject(gateway.Fault{Times: 1, Failure: pick(s, gateway.HangUp, gateway.ErrorAfter), When: write})
 	case "lost request":
-		inject(gateway.Fault{Times: 1 + r.rand.IntN(4), Failure: pick(r, gateway.Drop, gateway.ErrorBefore), When: write})
+		inject(gateway.Fault{Times: 1 + s.below(4), Failure: pick(s, gateway.Drop, gateway.ErrorBefore), When: write})
 	case "stale read":
-		inject(gateway.Fault{Times: 1, Stale: maxStale, When: afterAWrite(r.rand.IntN(8)-1, r.rand.IntN(4))})
+		inject(gateway.Fault{Times: 1, Stale: maxStale, When: afterAWrite(s.below(8)-1, s.below(4))})
 	case "expired credentials":
-		inject(gateway.Fault{Failure: gateway.Expire, When: func(call gateway.Call) bool { return call.At.After(c.began.Add(soon)) }})
-	case "meddling":
-		later(soon, r.meddleOnce)
-	case "push":
-		later(soon, r.pushOne)
+		inject(gateway.Fault{Failure: gateway.Expire, When: func(call gateway.Call) bool { return call.At.After(p.began.Add(soon)) }})
 	}
 	return kind
 }

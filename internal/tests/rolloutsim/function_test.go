@@ -93,8 +93,8 @@ func (f *function) original() string {
 		f.serving(), f.thumbs.Aliases[sample.Alias].Version, f.thumbs.Latest.SHA256, f.pointed())
 }
 
-func (f *function) untidy() string {
-	if weights := f.thumbs.Aliases[sample.Alias].Weights; len(weights) > 0 && len(f.meddled) == 0 {
+func (f *function) untidy(bool) string {
+	if weights := f.thumbs.Aliases[sample.Alias].Weights; len(weights) > 0 {
 		return fmt.Sprint("the alias has the weights ", weights)
 	}
 	return ""
@@ -133,6 +133,7 @@ func (f *function) meddle() (what string) {
 	return what
 }
 
-func (*function) mend(string)              {}
+func (*function) surplus() bool            { return false }
+func (*function) mend()                    {}
 func (*function) harm(gateway.Call) string { return "" }
 func (*function) gap() time.Duration       { return 2 * timeout }

@@ -1,32 +1,25 @@
 package rolloutsim
 
 import (
-	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/world"
-	"rollcall/internal/tests/rollouttest"
 )
 
 // judge is what the simulation knows without taking rollcall's word. It needs the world held.
 type judge struct {
-	violations []string
 	// wanted is what a release would ask for now.
 	wanted             version
 	flawed, rolledBack map[version]bool
 	released           bool
 	meddled            []time.Time
-	// alarmed has the versions that were being released when the alarm rang. It last began to at rang, and last ceased at silenced.
-	alarmed        map[version]bool
-	rang, silenced time.Time
+	// alarmed has the versions that were being released when the alarm rang.
+	alarmed map[version]bool
 	// alarmRead is when rollcall last asked for it.
 	alarmRead time.Time
 	// open is the rollout that has not ended.
@@ -35,20 +28,19 @@ type judge struct {
 
 // command is one run of the CLI.
 type command struct {
+	*process
 	verb   verb
-	began  time.Time
 	wanted version
-	denied bool
-
-	journal *journal.Journal
-	err     error
+	err    error
 }
 
 // attempt is one rollout, over however many commands.
 type attempt struct {
-	id, reason string
-	verb       verb
-	began      time.Time
+	id string
+	// stored is its journal, as its last command left it.
+	stored *journal.Journal
+	verb   verb
+	began  time.Time
 	// asked has each version that its request has named.
 	asked []version
 	// from is what served, original the state, and left says that callers have since got another version.
@@ -56,10 +48,8 @@ type attempt struct {
 	original          string
 	left              bool
 	denied, committed bool
-}
-
-func (j *judge) violate(format string, args ...any) {
-	j.violations = append(j.violations, fmt.Sprintf(format, args...))
+	// surplus says that it began with hosts that the service does not need, as others' acts leave them.
+	surplus bool
 }
 
 func (j *judge) meddledSince(t time.Time) bool {
@@ -78,6 +68,7 @@ func (r *run) witness(c *command, event journal.Event) {
 		if event.Kind == journal.Opened && (r.open == nil || r.open.id != event.Journal.ID) {
 			r.open = &attempt{
 				id: event.Journal.ID, verb: c.verb, began: c.began, asked: []version{c.wanted, r.wanted}, from: r.serving(), original: r.original(),
+				surplus: r.surplus(),
 			}
 		}
 		if a := r.open; a != nil {
@@ -98,7 +89,7 @@ func (r *run) witness(c *command, event journal.Event) {
 
 // alarmedDuring reports whether a rollout was given the alarm, and it rang meanwhile.
 func (r *run) alarmedDuring(a *attempt) bool {
-	return a.verb == release && (r.CloudWatch.Ringing(sample.Alarm) || r.silenced.After(a.began))
+	return a.verb == release && r.rangSince(a.began)
 }
 
 // judgeCommit allows only for an alarm that began to ring too late for any read to show it.
@@ -109,6 +100,14 @@ func (r *run) judgeCommit(c *command, j *journal.Journal) {
 	}
 	if shown := r.rang.Add(maxStale); r.alarmRead.After(shown) || c.began.After(shown) || r.Now().Sub(r.rang) > slowestLook {
 		r.violate("rule 9: it has committed, and the alarm has rung for %s", r.Now().Sub(r.rang))
+	}
+}
+
+func (r *run) watchCall(c gateway.Call) {
+	if isWrite(c) {
+		r.judgeCall(c)
+	} else if c.Operation == "DescribeAlarms" {
+		r.Do(func() { r.alarmRead = c.Sent })
 	}
 }
 
@@ -129,7 +128,7 @@ func (r *run) judgeCommand(c *command) {
 	if r.open != nil {
 		var err error
 		// A kill may have kept the journal from being written, or its reply from being seen.
-		if stored, err = (journal.History{Table: store.Open(r.Config(), rollouttest.Table)}).Get(r.t.Context(), r.open.id); err != nil {
+		if stored, err = r.history.Get(r.t.Context(), r.open.id); err != nil {
 			r.t.Fatal(err)
 		}
 		if stored.Status.Finished() {
@@ -138,50 +137,49 @@ func (r *run) judgeCommand(c *command) {
 	}
 	r.Do(func() {
 		if a := r.open; a != nil {
-			a.reason = stored.Reason
-			r.judgeReason(a, stored.Status, stored.Reason)
+			a.stored = stored
+			r.judgeTrouble(a, stored)
 		}
-		if c.err != nil && strings.Contains(c.err.Error(), "which was undone") {
-			r.judgeSkip(c)
-		}
-		if c.verb != release || c.err != nil || r.meddledSince(c.began.Add(-time.Minute)) || c.wanted != r.wanted {
+		if c.verb != release || c.wanted != r.wanted {
 			return
 		}
-		if words := strings.Join(append(c.journal.Notes, c.journal.Reason), " "); strings.Contains(words, "push another image") {
-			r.judgeSkip(c)
-		} else if missing := r.missing(c.wanted); missing != "" {
+		bad := r.flawed[c.wanted] || r.rolledBack[c.wanted] || r.alarmed[c.wanted]
+		if isRejection(c.err) && !bad {
+			r.violate("rule 6: %.19s is refused, though it never failed and nobody rolled it back", c.wanted)
+		}
+		if c.err != nil || r.meddledSince(c.began.Add(-time.Minute)) {
+			return
+		}
+		if missing := r.missing(c.wanted); missing != "" {
 			r.violate("rule 1: exit 0, but %s", missing)
 		}
 	})
 }
 
-func (r *run) judgeSkip(c *command) {
-	if !r.flawed[c.wanted] && !r.rolledBack[c.wanted] && !r.alarmed[c.wanted] && c.wanted == r.wanted && len(r.meddled) == 0 {
-		r.violate("rule 6: %.19s is skipped, though it never failed and nobody rolled it back", c.wanted)
-	}
-}
-
-var blamesOthers = regexp.MustCompile(`(someone|something) else|probably a Terraform apply`)
-
-// scaledInAfterMeddling reports whether managed scaling has, during a rollout, taken away hosts that someone's earlier act had added.
-func (r *run) scaledInAfterMeddling(a *attempt) bool {
-	return len(r.meddled) > 0 && slices.ContainsFunc(r.Timeline(), func(e world.Event) bool {
-		return e.At.After(a.began) && strings.HasPrefix(e.Text, "a scaling policy set")
+// scaledIn reports whether managed scaling has, during a rollout, taken away hosts that were not needed when it began.
+func (r *run) scaledIn(a *attempt) bool {
+	return a.surplus && slices.ContainsFunc(r.Timeline(), func(e world.Event) bool {
+		return e.At.After(a.began) && strings.HasPrefix(e.Text, "a scaling policy set") // the sandbox's words
 	})
 }
 
-// judgeReason holds a good version, with which nobody has meddled, to stopping only for what really struck it.
-func (r *run) judgeReason(a *attempt, status journal.Status, reason string) {
-	mayFail := a.verb == release && slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] })
+func (r *run) mayFail(a *attempt) bool {
+	return a.verb == release && slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] })
+}
+
+// judgeTrouble holds a good version, with which nobody has meddled, to stopping only for what really struck it.
+func (r *run) judgeTrouble(a *attempt, j *journal.Journal) {
 	switch {
 	case r.disturbed(a):
-	case blamesOthers.MatchString(reason) && !r.scaledInAfterMeddling(a):
-		r.violate("rule 7: nobody else did anything, yet: %s", reason)
-	case mayFail, r.alarmedDuring(a) && strings.Contains(reason, "is in the state ALARM"):
-	case strings.Contains(reason, "still waiting after"):
-		r.violate("rule 5: AWS was not slow, yet: %s", reason)
-	case status == journal.Failed && !a.denied && !strings.Contains(reason, "is not invoked twice") && len(r.meddled) == 0:
-		r.violate("rule 5: a healthy rollout was undone: %s", reason)
+	case j.Trouble == journal.Meddled && r.scaledIn(a):
+	case j.Trouble == journal.Meddled:
+		r.violate("rule 7: nobody else did anything, yet: %s", j.Reason)
+	case r.mayFail(a):
+	case j.Trouble == journal.Alarmed && r.alarmedDuring(a):
+	case j.Trouble == journal.Late:
+		r.violate("rule 5: AWS was not slow, yet: %s", j.Reason)
+	case j.Status == journal.Failed && !a.denied && j.Trouble != journal.Unanswered:
+		r.violate("rule 5: a healthy rollout was undone: %s", j.Reason)
 	}
 }
 
@@ -196,15 +194,15 @@ func (r *run) judgeEnd(j *journal.Journal) {
 		if s, isService := r.target.(*service); isService && a.verb == rollback && s.byFamily && s.ECS.Definition(sample.API) == s.Service.Definition {
 			r.wanted = r.serving() // the family now names the rollback's own revision
 		}
-		r.judgeReason(a, j.Status, j.Reason)
-		if r.alarmedDuring(a) && strings.Contains(j.Blame, "is in the state ALARM") {
+		r.judgeTrouble(a, j)
+		if j.Blame != "" && j.Trouble == journal.Alarmed && r.alarmedDuring(a) {
 			for _, v := range a.asked {
 				r.alarmed[v] = true
 			}
-		} else if j.Blame != "" && a.verb == release && !slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] }) {
+		} else if j.Blame != "" && a.verb == release && !r.mayFail(a) {
 			r.violate("rule 6: a good version is blamed: %s", j.Blame)
 		}
-		untidy, overridden := r.untidy(), r.overridden() // in this order, since the second takes the sizes as they now are
+		untidy, overridden := r.untidy(r.disturbed(a)), r.overridden() // in this order, since the second takes the sizes as they now are
 		if j.Status == journal.Abandoned {
 			return
 		}
@@ -231,13 +229,13 @@ func (r *run) judgeSuccess(a *attempt) {
 			r.violate("rule 1: it has succeeded, and %.19q serves", now)
 		}
 		return
-	case len(r.meddled) > 0: // what someone deploys by hand is good for all that history knows
+	case r.disturbed(a):
 	case r.rolledBack[now] || r.flawed[now]:
 		r.violate("rule 3: a rollback has returned to the bad version %.19s", now)
 	case r.missing(now) != "":
 		r.violate("rule 1: a rollback has succeeded, but %s", r.missing(now))
 	}
-	r.rolledBack[a.from] = cmp.Or(r.rolledBack[a.from], now != a.from)
+	r.rolledBack[a.from] = r.rolledBack[a.from] || now != a.from
 }
 
 func (r *run) judgeUndo(a *attempt) {

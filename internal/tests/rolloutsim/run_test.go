@@ -1,37 +1,13 @@
 package rolloutsim
 
 import (
-	"context"
-	"fmt"
-	"math/rand/v2"
-	"strings"
-	"sync"
-	"testing"
 	"time"
 
-	"rollcall/internal/demo/sample"
-	"rollcall/internal/sandbox/cloudwatch"
-
-	"github.com/aws/aws-sdk-go-v2/credentials"
-
 	"rollcall/internal/cloud"
-	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
-	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/gateway"
-	"rollcall/internal/tests/rollouttest"
-)
-
-// One of AWS's minutes takes a second. The faults stay within the safety windows, as settleScale has them.
-const (
-	settleScale = 0.125
-	maxStale    = 2400 * time.Millisecond
-	maxLate     = 3500 * time.Millisecond
-	timeout     = 2 * time.Minute
-	// quiet is long enough for every late write to land, and for every read to show it.
-	quiet = maxLate + maxStale
 )
 
 // version is an image's digest, a zip's hash or an AMI.
@@ -51,68 +27,34 @@ type target interface {
 	// original is all that an undo must put back.
 	original() string
 	// untidy says what a finished rollout has left behind, and overridden which of other people's changes it has not kept.
-	untidy() string
+	untidy(disturbed bool) string
 	overridden() string
+	// surplus reports whether it has more hosts than it needs.
+	surplus() bool
 	// meddle does something that other people do, and says what. It does not need the world held.
 	meddle() string
-	// mend does what a pause advises.
-	mend(reason string)
+	// mend puts right, as a person would after a pause, whatever in the sandbox keeps a rollout from going on.
+	mend()
 	// harm says what a call that cannot be undone would destroy, or returns "".
 	harm(gateway.Call) string
 	// gap is long enough for each of its deadlines to pass.
 	gap() time.Duration
 }
 
-// run is one seed.
+// run is a seed that has only the CLI, among other people's acts.
 type run struct {
-	*sandbox.Sandbox
-	t    *testing.T
-	rand *rand.Rand
+	*scene
 	target
 	judge
-	commands int
-	// safeguards are those of every release.
-	safeguards journal.Safeguards
 }
 
-func newRun(t *testing.T, seed uint64) *run {
-	r := &run{Sandbox: sandbox.New(sandbox.Options{Speed: 60, Seed: seed}), t: t, rand: rand.New(&lockedSource{source: rand.NewPCG(seed, 1)})}
-	t.Cleanup(r.Close)
-	if _, err := store.Open(r.Config(), rollouttest.Table).Create(t.Context(), time.Second); err != nil {
-		t.Fatal(err)
-	}
-	r.RememberReads()
+func newRun(s *scene) *run {
+	r := &run{scene: s, judge: judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}}
 	r.Do(func() {
 		r.target = pick(r, newDeployed, newReplaced, newReplaced, newBatched, newFunction, newEnvironment)(r)
-		r.judge = judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}
-		r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
-		if r.chance(45) {
-			r.safeguards = journal.Safeguards{Bake: pick(r, 0, 5*time.Second, 30*time.Second), Alarms: []string{sample.Alarm}, Approve: r.chance(20)}
-		}
-		r.Notef("== safeguards: %+v", r.safeguards)
 	})
 	return r
 }
-
-// lockedSource lets other people, who act on timers, draw from the seed too.
-type lockedSource struct {
-	mu     sync.Mutex
-	source rand.Source
-}
-
-func (l *lockedSource) Uint64() uint64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.source.Uint64()
-}
-
-func pick[T any](r *run, among ...T) T { return among[r.rand.IntN(len(among))] }
-
-func (r *run) chance(percent int) bool { return r.rand.IntN(100) < percent }
-
-func (r *run) upTo(d time.Duration) time.Duration { return time.Duration(r.rand.Int64N(int64(d))) }
-
-func (r *run) note(format string, args ...any) { r.Do(func() { r.Notef("== "+format, args...) }) }
 
 func (r *run) play() {
 	r.pushOne()
@@ -129,7 +71,7 @@ func (r *run) play() {
 			r.meddleOnce()
 			time.Sleep(quiet)
 		}
-		r.setAlarm(r.safeguards.Alarms != nil && r.chance(15))
+		r.setAlarm(r.guarded() && r.chance(r.alarmOdds()))
 		if r.chance(50) {
 			r.pushOne()
 			time.Sleep(maxStale)
@@ -142,8 +84,20 @@ func (r *run) play() {
 		}
 	}
 	if r.open != nil && len(r.violations) == 0 {
-		r.violate("rule 8: its advice does not end it: %s", r.open.reason)
+		r.violate("rule 8: its advice does not end it: %s", r.open.stored.Reason)
 	}
+}
+
+// alarmOdds favours an alarm that comes on while nobody watches, during the wait for an approval.
+func (r *run) alarmOdds() int {
+	if r.awaitsApproval() {
+		return 50
+	}
+	return 15
+}
+
+func (r *run) awaitsApproval() bool {
+	return r.open != nil && r.open.stored.Phase == journal.AwaitingApproval
 }
 
 func (r *run) pushOne() {
@@ -168,24 +122,6 @@ func (r *run) meddleOnce() {
 	}
 }
 
-// setAlarm waits until every read shows the change.
-func (r *run) setAlarm(ringing bool) {
-	changed := false
-	r.Do(func() {
-		switch changed = ringing != r.CloudWatch.Ringing(sample.Alarm); {
-		case changed && ringing:
-			r.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm)
-			r.rang = r.Now()
-		case changed:
-			r.CloudWatch.SetState(sample.Alarm, cloudwatch.OK)
-			r.silenced = r.Now()
-		}
-	})
-	if changed {
-		time.Sleep(maxStale)
-	}
-}
-
 type verb string
 
 const (
@@ -197,6 +133,8 @@ const (
 
 func (r *run) chooseVerb() verb {
 	switch {
+	case r.awaitsApproval() && r.chance(60):
+		return resume
 	case r.open != nil:
 		return pick(r, r.open.verb, r.open.verb, resume, abort, abort)
 	case r.released && r.rollback() != nil && r.chance(45):
@@ -205,20 +143,12 @@ func (r *run) chooseVerb() verb {
 	return release
 }
 
-// command is one run of the CLI, with credentials of its own by which its faults find it.
 func (r *run) command(v verb, troubled bool) {
-	r.commands++
-	caller := fmt.Sprint("cli-", r.commands)
-	cfg := r.Config()
-	cfg.Credentials = credentials.NewStaticCredentialsProvider(caller, "sandbox", "")
-	ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Hour)
-	defer cancel()
-
-	c := &command{verb: v, began: time.Now()}
+	c := &command{process: r.newProcess(string(v)), verb: v}
 	var request rollout.Request
 	r.Do(func() {
-		if r.open != nil {
-			r.mend(r.open.reason)
+		if r.open != nil && r.open.stored.Status == journal.Paused && !r.awaitsApproval() {
+			r.mend()
 		}
 		c.wanted = r.wanted
 		request = r.release()
@@ -226,37 +156,24 @@ func (r *run) command(v verb, troubled bool) {
 			request = r.rollback()
 		}
 	})
-	r.note("%s by %s", v, caller)
-	calm := r.disturb(c, caller, cancel, troubled)
-	safeguards := r.safeguards
-	if v != release {
-		safeguards = journal.Safeguards{}
+	calm := r.disturb(c.process, troubled, r.watchCall, act{"meddling", r.meddleOnce}, act{"push", r.pushOne})
+	options := c.options()
+	options.Tell = func(event journal.Event) { r.witness(c, event) }
+	if v == release {
+		options.Safeguards = r.safeguards
 	}
-	e := kinds.NewEngine(rollout.Options{
-		AWS: cfg, Table: rollouttest.Table, Operator: caller, Poll: time.Second, SettleScale: settleScale, Safeguards: safeguards,
-		Tell: func(event journal.Event) { r.witness(c, event) },
-	})
+	e := kinds.NewEngine(options)
 	switch v {
 	case resume:
-		c.journal, c.err = e.Resume(ctx, r.open.id)
+		_, c.err = e.Resume(c.ctx, r.open.id)
 	case abort:
-		c.journal, c.err = e.Abort(ctx, r.open.id)
+		_, c.err = e.Abort(c.ctx, r.open.id)
 	default:
-		c.journal, c.err = e.Start(ctx, request)
+		_, c.err = e.Start(c.ctx, request)
 	}
 	calm()
 	if c.err != nil {
 		r.note("it says: %s", cloud.Explain(c.err))
 	}
 	r.judgeCommand(c)
-}
-
-func (r *run) timeline() string {
-	var lines []string
-	r.Do(func() {
-		for _, e := range r.Timeline() {
-			lines = append(lines, e.At.Format("15:04:05.0 ")+e.Text)
-		}
-	})
-	return "\n" + strings.Join(lines, "\n")
 }

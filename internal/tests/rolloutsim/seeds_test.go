@@ -8,9 +8,13 @@ import (
 
 func TestSeeds(t *testing.T) {
 	seeded.Run(t, 120, func(t *testing.T, seed uint64) ([]string, func() string) {
-		r := newRun(t, seed)
-		r.play()
-		return r.violations, r.timeline
+		s := newScene(t, seed)
+		if s.chance(50) {
+			newRun(s).play()
+		} else {
+			newStory(s).play()
+		}
+		return s.violations, s.timeline
 	})
 }
 
@@ -47,6 +51,10 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "alarms that are not read during the bake", File: "internal/rollout/safeguards.go",
 		Old: "return exposed && undoable", New: `return exposed && undoable && !j.Reached("prove")`, Violation: "rule 9",
+	},
+	{
+		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
+		Old: "return exposed && undoable", New: "return exposed && undoable && !j.Approved", Violation: "rule 9",
 	},
 }
 

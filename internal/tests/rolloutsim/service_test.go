@@ -130,11 +130,11 @@ func (s *service) original() string {
 	return fmt.Sprintf("%.19s serving, the pointer agreeing: %t, min %d, max %d", s.serving(), agrees, s.Group.Min, s.Group.Max)
 }
 
-func (s *service) untidy() string {
+func (s *service) untidy(bool) string {
 	if suspended := s.Group.SuspendedProcesses(); len(suspended) > 0 {
 		return fmt.Sprint(suspended, " is suspended")
 	}
-	if len(s.meddled) == 0 && (s.Group.Min != s.minimum || s.Group.Max != s.maximum) {
+	if s.applied.IsZero() && (s.Group.Min != s.minimum || s.Group.Max != s.maximum) {
 		return fmt.Sprintf("the group has min %d and max %d", s.Group.Min, s.Group.Max)
 	}
 	for _, m := range s.Group.Members() {
@@ -207,10 +207,12 @@ func (s *service) meddle() (what string) {
 	return what
 }
 
-// mend also ends the maintenance that keeps a task from being placed.
-func (s *service) mend(reason string) {
+func (s *service) surplus() bool { return s.Group.Desired > s.Service.Desired }
+
+// mend ends the maintenance that keeps a task from being placed.
+func (s *service) mend() {
 	for h := range s.drained {
-		if h.Status == ecs.Draining && (strings.Contains(reason, h.ARN) || strings.Contains(reason, "still waiting")) {
+		if h.Status == ecs.Draining {
 			h.SetStatus(ecs.Active)
 		}
 	}
