@@ -1,7 +1,6 @@
 package rolloutsim
 
 import (
-	"rollcall/internal/demo/sample"
 	"rollcall/internal/tests/rolloutsim/model"
 	"rollcall/internal/tests/terraformtest"
 )
@@ -25,7 +24,11 @@ func (s *story) apply(l *lane, pl *plan, troubled bool) {
 	if pl == nil || s.violations != nil {
 		return
 	}
-	p, calm := s.start(l, "apply", troubled)
+	var acts []act
+	if l.isService && pl.showsDigests() { // otherwise either image would be right
+		acts = append(acts, act{"push", func() { s.push(l) }})
+	}
+	p, calm := s.start(l, "apply", troubled, acts...)
 	provider := s.terraform.StartApply(p.ctx, p.aws)
 	if pl.artifact != nil && !s.applyArtifact(l, p, provider, pl.artifact) {
 		calm()
@@ -68,10 +71,9 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	applied := l.state.applied
 	a.request = request{lane: l, retry: a.arguments.retries(), byTerraform: true}
 	a.triggered = applied != nil && applied.trigger != a.arguments.trigger
-	_, showsDigests := pl.Attribute("digests", sample.API)
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
-	case applied == nil && l.isService && showsDigests: // an import has stored the very arguments
+	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		a.reading = asReviewed
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
 		a.reading = afresh

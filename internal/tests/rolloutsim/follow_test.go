@@ -59,7 +59,7 @@ func (f *follower) unfinished() *followed {
 }
 
 // start begins a process that may run rollouts. What it returns ends its troubles, and lets its last writes land.
-func (s *story) start(l *lane, what string, troubled bool) (_ *process, calm func()) {
+func (s *story) start(l *lane, what string, troubled bool, acts ...act) (_ *process, calm func()) {
 	p := s.newProcess(what + " of " + l.name)
 	s.served = nil
 	p.aws = cloud.Around(p.aws, "simulation.sight", func(ctx context.Context, action string, call func(context.Context) error) error {
@@ -72,7 +72,7 @@ func (s *story) start(l *lane, what string, troubled bool) (_ *process, calm fun
 		if isWrite(c) {
 			s.Do(func() { s.Notef("       -> %s", c.Action()) })
 		}
-	})
+	}, acts...)
 	return p, func() {
 		end()
 		time.Sleep(quiet)

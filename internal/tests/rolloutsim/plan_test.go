@@ -92,6 +92,12 @@ type plan struct {
 	refreshed, unknown bool
 }
 
+// showsDigests is for a service's plan.
+func (pl *plan) showsDigests() bool {
+	_, known := pl.Attribute("digests", sample.API)
+	return known
+}
+
 // plan returns nil if it has failed.
 func (s *story) plan(l *lane, how planning) *plan {
 	if s.violations != nil {

@@ -129,7 +129,10 @@ func (s *story) turn(l *lane) {
 	case n < 46:
 		s.changeSettingsInTheApply(l)
 		return
-	case n < 90:
+	case n < 54:
+		s.revert(l)
+		s.setAlarm(s.guarded()) // which is why people revert
+	case n < 92:
 		s.edit(l)
 	}
 	s.planAndApply(l, troubled)
