@@ -94,7 +94,7 @@ func (s *story) ship(l *lane, hotfix, troubled bool) {
 	s.note("the CLI asks for %s, with --retry %v and --force=%t", asked.version, named, deploy.Force)
 	p, began, err := s.command("release", asked, troubled, func(p *process, o rollout.Options) error {
 		o.Safeguards = s.safeguards
-		setRetry(&o, named)
+		o.Retry = named
 		_, err := kinds.NewEngine(o).Start(p.ctx, line)
 		return err
 	})

@@ -150,7 +150,7 @@ func (s *story) declare(l *lane, b terraformtest.Block, unknown bool) terraformt
 		b["alarms"], b["bake"] = []string{sample.Alarm}, s.safeguards.Bake.String()
 	}
 	if a.retry != "" {
-		declareRetry(b, a.retry)
+		b["retry"] = a.retry
 	}
 	return b
 }

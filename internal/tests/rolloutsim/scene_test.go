@@ -2,6 +2,7 @@ package rolloutsim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -154,6 +155,12 @@ func (s *scene) newProcess(what string) *process {
 // options are those of a command line.
 func (p *process) options() rollout.Options {
 	return rollout.Options{AWS: p.aws, Table: rollouttest.Table, Operator: p.caller, Poll: time.Second, SettleScale: settleScale}
+}
+
+// isRejection reports whether the CLI has refused a version as rejected.
+func isRejection(err error) bool {
+	_, rejected := errors.AsType[*rollout.RejectedError](err)
+	return rejected
 }
 
 func (s *scene) timeline() string {

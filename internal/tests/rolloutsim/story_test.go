@@ -182,7 +182,7 @@ func (s *story) changeSettings(l *lane) { s.ask(l, "an edit", l.vary) }
 // revert may bring back the code alone. It leaves the hosts, since a launch template only goes forward.
 func (s *story) revert(l *lane) {
 	s.ask(l, "a revert", func(v model.Version) model.Version {
-		earlier := pick(s, l.asked[max(len(l.asked)-3, 0):]...)
+		earlier := l.asked[max(len(l.asked)-pick(s, 2, 2, 3, 4), 0)]
 		v.Code = earlier.Code
 		if s.chance(75) {
 			v.Memory, v.Variable = earlier.Memory, earlier.Variable
