@@ -75,6 +75,8 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		a.reading = asReviewed
+	case !pl.refreshed && l.isService && !pl.showsDigests(): // there was no stored refresh to show
+		a.reading = afresh
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
 		a.reading = afresh
 	case withheld, pl.wanted == pl.serving && !pl.unfinished:

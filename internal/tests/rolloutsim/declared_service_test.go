@@ -114,6 +114,7 @@ func (d *declaredService) want(v model.Version) {
 	d.ECR.Repository(sample.APIImage).Push(image.tag, image.content)
 	spec := d.first.DefinitionSpec
 	spec.Image = tagged(image.tag)
+	spec.StopTimeout = 0 // the sandbox has filled in the default, which the first revision does not state
 	if spec.Image == d.revision.Image && v.Memory == now.Memory && v.Variable == now.Variable {
 		return
 	}

@@ -214,11 +214,13 @@ func (s *story) servingOf(l *lane) (v model.Version) {
 }
 
 func (s *story) planAndApply(l *lane, troubled bool) {
-	var flags []terraformtest.Flag
+	how := planning{denied: troubled && s.chance(15)}
 	if s.chance(8) {
-		flags = append(flags, terraformtest.NoRefresh)
+		how.flags = []terraformtest.Flag{terraformtest.NoRefresh}
+	} else {
+		how.unknown = s.chance(25)
 	}
-	s.apply(l, s.plan(l, planning{unknown: s.chance(25), denied: troubled && s.chance(15), flags: flags}), troubled)
+	s.apply(l, s.plan(l, how), troubled)
 }
 
 // saveAndApplyLater changes the world between a plan and its apply.
