@@ -49,6 +49,7 @@ func (s *story) apply(l *lane, pl *plan, troubled bool) {
 	l.state.applied = &a.arguments
 	l.state.view = s.look(l)
 	l.state.view.wanted = a.version
+	l.state.view.neverRefreshed = true
 	if l.state.view.serving == a.version {
 		l.state.reached = a.version
 		l.state.seen = append(l.state.seen, a.version)
@@ -71,11 +72,15 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	applied := l.state.applied
 	a.request = request{lane: l, retry: a.arguments.retries(), byTerraform: true}
 	a.triggered = applied != nil && applied.trigger != a.arguments.trigger
+	// An unknown value that resolves to what it was looks like a known one, so a digest that the refresh had found ships.
+	foundMovedTag := pl.wanted.Code != pl.serving.Code
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		a.reading = asReviewed
-	case !pl.refreshed && l.isService && !pl.showsDigests(): // there was no stored refresh to show
+	case pl.neverRefreshed && !pl.NoChanges:
+		a.reading = afresh
+	case l.isService && !pl.showsDigests() && !foundMovedTag:
 		a.reading = afresh
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
 		a.reading = afresh

@@ -191,9 +191,6 @@ func (r *run) judgeEnd(j *journal.Journal) {
 	r.Do(func() {
 		a := r.open
 		r.open = nil
-		if s, isService := r.target.(*service); isService && a.verb == rollback && s.byFamily && s.ECS.Definition(sample.API) == s.Service.Definition {
-			r.wanted = r.serving() // the family now names the rollback's own revision
-		}
 		r.judgeTrouble(a, j)
 		if j.Blame != "" && j.Trouble == journal.Alarmed && r.alarmedDuring(a) {
 			for _, v := range a.asked {

@@ -48,6 +48,8 @@ type view struct {
 	rollouts        int
 	// unfinished says that a rollout was, and blind that the refresh was denied a call.
 	unfinished, blind bool
+	// neverRefreshed is for the state that an apply leaves, from which a plan cannot tell what is pending.
+	neverRefreshed bool
 }
 
 func (s *story) look(l *lane) view {
