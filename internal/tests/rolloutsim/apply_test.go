@@ -72,19 +72,20 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	applied := l.state.applied
 	a.request = request{lane: l, retry: a.arguments.retries(), byTerraform: true}
 	a.triggered = applied != nil && applied.trigger != a.arguments.trigger
-	// An unknown value that resolves to what it was looks like a known one, so a digest that the refresh had found ships.
-	foundMovedTag := pl.wanted.Code != pl.serving.Code
+	// An unknown value that resolves to what it was looks like a known one. So if the refresh had found work, its digest ships.
+	idle := pl.wanted == pl.serving && !pl.unfinished
+	foundWork := !idle && pl.record.Against(pl.wanted) == nil
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		a.reading = asReviewed
-	case pl.neverRefreshed && !pl.NoChanges:
+	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || idle): // the plan has looked for itself
 		a.reading = afresh
-	case l.isService && !pl.showsDigests() && !foundMovedTag:
+	case l.isService && !pl.showsDigests() && !foundWork:
 		a.reading = afresh
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
 		a.reading = afresh
-	case withheld, pl.wanted == pl.serving && !pl.unfinished:
+	case withheld, idle:
 		a.reading = nothingToShip
 	default:
 		a.reading = asReviewed
