@@ -14,6 +14,9 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/fleet/store"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
 	"rollcall/internal/sandbox/cloudwatch"
@@ -137,6 +140,41 @@ func TestAFamilyNamesTheUsersNewestRevision(t *testing.T) {
 		a.has("fixed") // the plan showed no rollout
 		a.Converges()
 		a.has("later")
+	})
+}
+
+func TestAFamilyDoesNotNameAnUnfinishedRolloutsCopy(t *testing.T) {
+	for _, after := range []time.Duration{0, time.Second} { // before and after it has learnt the copy's ARN
+		t.Run(after.String(), func(t *testing.T) {
+			withAPI(t, sample.Options{}, nil, func(a api) {
+				a.register("new")
+				a.Config["task_definition"] = "api"
+				a.Converges()
+				a.push("second", 0)
+				a.interrupt(a.Resource, "RegisterTaskDefinition", after)
+				third := a.push("third", 0)
+				a.Converges()
+				a.runs(third)
+			})
+		})
+	}
+}
+
+func TestACommandThatNamesAFamilyKeepsAHotfix(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		deploying := func(r ecssteps.Revision) func() rollout.Request {
+			d := a.deploying()().(ecsdeploy.Deploy)
+			d.Revision = r
+			return func() rollout.Request { return d }
+		}
+		a.register("new")
+		a.cli.Run(deploying(ecssteps.Revision{Definition: "api"}), journal.Succeeded)
+		var hotfix string
+		a.Do(func() { hotfix = a.ECR.Repository(sample.APIImage).Push("hotfix", "hotfix").Digest })
+		image := strings.TrimSuffix(sample.APIImage, "1.0") + "hotfix"
+		a.cli.Run(deploying(ecssteps.Revision{Images: []string{image}}), journal.Succeeded)
+		a.cli.Run(deploying(ecssteps.Revision{Definition: "api"}), journal.Unneeded)
+		a.runs(hotfix)
 	})
 }
 

@@ -122,6 +122,15 @@ func (s *Session) Result(ctx context.Context, id string) (_ record.Result, found
 	return result, true, err
 }
 
+// UnfinishedWork returns that of the target's rollout that has not ended, or nil. No record takes it into account yet.
+func (s *Session) UnfinishedWork(ctx context.Context) (Work, error) {
+	all, err := s.recordsOf(ctx, s.target)
+	if err != nil || all.unfinished == nil {
+		return nil, err
+	}
+	return s.engine.opts.Restore(s, all.unfinished)
+}
+
 // Record returns the target's release record, or that of one of its aliases.
 func (s *Session) Record(ctx context.Context, alias string) (*record.Record, error) {
 	stored, err := s.upToDate(ctx, alias)

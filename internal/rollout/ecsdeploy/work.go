@@ -89,6 +89,9 @@ func (w *work) Report(result *record.Result) {
 	w.ReportDeployment(result, w.Definition, w.Copy)
 }
 
+// Copies implements ecssteps.Copier.
+func (w *work) Copies() []*ecssteps.Copy { return []*ecssteps.Copy{w.Copy, w.Release.BackCopy} }
+
 // Settings implements rollout.Revisioned.
 func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
 	return w.deployer.Settings(ctx, revision)

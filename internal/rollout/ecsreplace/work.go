@@ -250,6 +250,9 @@ func (w *work) Report(result *record.Result) {
 	w.ReportDeployment(result, w.Green.Source, w.Green)
 }
 
+// Copies implements ecssteps.Copier.
+func (w *work) Copies() []*ecssteps.Copy { return []*ecssteps.Copy{w.Green, w.Release.BackCopy} }
+
 // Settings implements rollout.Revisioned.
 func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
 	return w.deployer.Settings(ctx, revision)

@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/record"
 )
 
 // Deployer holds the clients for one service.
@@ -40,6 +41,35 @@ type Copy struct {
 	// After is the family's latest revision before the copy was sent.
 	After int32  `json:"after,omitempty"`
 	ARN   string `json:"arn,omitempty"`
+}
+
+// Copier is the Work of a rollout that may register copies.
+type Copier interface {
+	// Copies has nil for one that it does not need.
+	Copies() []*Copy
+}
+
+// withUnfinished adds the copies that an unfinished rollout has registered, even if it never learnt their ARNs.
+func (s *Deployer) withUnfinished(ctx context.Context, known record.Copies) (record.Copies, error) {
+	work, err := s.Session.UnfinishedWork(ctx)
+	copier, unfinished := work.(Copier)
+	if err != nil || !unfinished {
+		return known, err
+	}
+	for _, c := range copier.Copies() {
+		if c == nil || c.After == 0 { // it was never sent
+			continue
+		}
+		source, draft, err := s.draft(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := s.registration("", c, source, draft).Find(ctx); err != nil {
+			return nil, err
+		}
+		known = known.With(c.ARN)
+	}
+	return known, nil
 }
 
 // Leftover is what a rollout leaves of the copy, if it is closed before the copy serves.

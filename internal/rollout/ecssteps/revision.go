@@ -81,10 +81,14 @@ func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definiti
 // newestOwn is what a family names: its newest active revision that is not one of rollcall's copies.
 // If the user has deregistered all their own, the latest will have to do.
 func (o *Observed) newestOwn(ctx context.Context, latest ecstaskdef.Definition) (ecstaskdef.Definition, error) {
+	copies, err := o.deployer.withUnfinished(ctx, o.Record.Copies)
+	if err != nil {
+		return latest, err
+	}
 	family := strings.TrimSuffix(latest.ARN, fmt.Sprint(latest.Revision))
 	for revision := int(latest.Revision); revision > 0; revision-- {
 		arn := fmt.Sprint(family, revision)
-		if below, isCopy := o.Record.Copies.Below(arn); isCopy {
+		if below, isCopy := copies.Below(arn); isCopy {
 			revision = below + 1
 			continue
 		}

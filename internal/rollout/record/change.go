@@ -69,7 +69,7 @@ func (r *Record) Add(result Result) {
 	result.From.Origin, result.To.Origin = r.OriginOf(result.From.Origin), r.OriginOf(result.To.Origin)
 	r.Releases = r.releasesWith(result.From)
 	for _, arn := range result.Copies {
-		r.Copies = r.Copies.with(arn)
+		r.Copies = r.Copies.With(arn)
 	}
 	if result.Served {
 		r.addRelease(result)

@@ -25,7 +25,8 @@ func split(arn string) (family string, revision int) {
 	return arn[:max(colon, 0)], revision
 }
 
-func (all Copies) with(arn string) Copies {
+// With adds a copy, by its ARN.
+func (all Copies) With(arn string) Copies {
 	family, revision := split(arn)
 	if _, known := all.Below(arn); known || revision == 0 {
 		return all
