@@ -137,7 +137,7 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown):
 		resp.State.RemoveResource(ctx)
 		return
-	case err != nil && m.Imported:
+	case err != nil && m.Imported && m.Serves == nil:
 		report(diags, "rollcall cannot import this", err)
 	case err != nil: // an error here would also keep a destroy out
 		m.Refresh.Failed, m.Refresh.Warnings = true, cannotTell(err)
