@@ -130,6 +130,9 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	case !q.runs(q.code):
 		c.Differs = cmp.Or(c.Differs, "$LATEST does not hold "+q.code.String())
 	}
+	if unpublished := q.latest.SettingsThatDiffer(settings); len(unpublished) > 0 {
+		c.Doubts = append(c.Doubts, "these settings are not published: "+strings.Join(unpublished, ", ")+"; `rollcall lambda publish` ships them")
+	}
 	if c.Differs == "" {
 		c.InPlace = q.describe(ctx, release{stored, q.route.Version}) + " is already released"
 	}

@@ -173,6 +173,7 @@ func TestSettingsAlone(t *testing.T) {
 		s.Run(s.releasing, journal.Succeeded)
 		s.Run(s.publishing, journal.Unneeded)
 		s.resize(512)
+		s.Run(s.releasing, journal.Unneeded, "not published: MemorySize; `rollcall lambda publish`")
 		s.Run(s.publishing, journal.Succeeded, "MemorySize")
 		s.live(s.t, next)
 		s.at(s.t, "3", 512)
