@@ -67,14 +67,16 @@ func (s *story) rollBack(l *lane, troubled bool) {
 // ship releases a hotfix, or what the configuration asks for, on which the CLI and Terraform must agree.
 func (s *story) ship(l *lane, hotfix, troubled bool) {
 	var line rollout.Request
-	asked, before := request{lane: l}, l.record
+	var asked request
+	before := l.record
 	s.Do(func() {
 		code := ""
 		if hotfix {
 			code = l.build(s.chance(20))
 		}
-		line, asked.version = l.cli.release(code)
+		line, asked = l.cli.release(code)
 	})
+	asked.lane = l
 	against := before.Against(asked.version)
 	var named []string
 	deploy, canForce := line.(ecsdeploy.Deploy)

@@ -170,12 +170,16 @@ func (a *declaredAlias) draft(p *terraformtest.Process, unknown bool, flags []te
 	}
 }
 
-func (a *declaredAlias) release(hotfix string) (rollout.Request, model.Version) {
+func (a *declaredAlias) release(hotfix string) (rollout.Request, request) {
 	code := cmp.Or(hotfix, a.code)
 	options := lambdarelease.Options{
 		Function: sample.Function, Alias: a.alias, Parameter: "/rollcall/thumbs/" + a.alias, Smoke: "{}", Timeout: timeout,
 	}
-	return lambdarelease.Release{Options: options, Bucket: sample.Bucket, Source: a.write(a.builds[code], a.t.TempDir())}, a.withSettings(code)
+	asked := request{version: a.withSettings(code), writesLatest: a.thumbs.Latest.SHA256 != code}
+	if !asked.writesLatest && a.serving().Code == code { // settings alone are for `lambda publish`
+		asked.version = a.serving()
+	}
+	return lambdarelease.Release{Options: options, Bucket: sample.Bucket, Source: a.write(a.builds[code], a.t.TempDir())}, asked
 }
 
 // rollback may leave the alias out, if the last rollout was a release of it.

@@ -205,13 +205,17 @@ func (d *declaredService) draft(_ *terraformtest.Process, unknown bool, _ []terr
 	}}
 }
 
-func (d *declaredService) release(hotfix string) (rollout.Request, model.Version) {
+func (d *declaredService) release(hotfix string) (rollout.Request, request) {
 	if hotfix == "" {
-		return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Definition: d.definition()}}, d.wanted()
+		name := d.definition()
+		if !strings.HasPrefix(d.Service.Definition.Image+"@", d.revision.Image+"@") { // a command that names the family keeps a hotfix
+			name = d.revision.ARN
+		}
+		return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Definition: name}}, request{version: d.wanted()}
 	}
 	v := d.serving()
 	v.Code = hotfix
-	return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Images: []string{tagged(d.images[hotfix].tag)}}}, v
+	return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Images: []string{tagged(d.images[hotfix].tag)}}}, request{version: v}
 }
 
 func (d *declaredService) rollback() rollout.Request {

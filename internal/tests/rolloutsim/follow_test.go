@@ -37,6 +37,8 @@ type request struct {
 	byTerraform          bool
 	// triggered says that triggers have changed.
 	triggered bool
+	// writesLatest says that it gives $LATEST other code, which callers of the bare name get.
+	writesLatest bool
 }
 
 // followed is one rollout.
@@ -215,7 +217,7 @@ func (s *story) followRollback(r *followed, served model.Version) {
 // The record is as it was before, and open is the rollout that was unfinished then.
 func (s *story) judgeFailure(p *process, asked request, before model.Record, open *followed, said string) {
 	v := asked.version
-	inPlace := v == before.Present() && !asked.triggered
+	inPlace := v == before.Present() && !asked.triggered && !asked.writesLatest
 	unwatched := open == nil && (inPlace || before.GoesBack(v))
 	rule := 2
 	switch {

@@ -30,7 +30,7 @@ type subject interface {
 // commandLines are the CLI's for a subject.
 type commandLines interface {
 	// release is the command line for what is wanted or, if it is given code, for a hotfix.
-	release(hotfix string) (rollout.Request, model.Version)
+	release(hotfix string) (rollout.Request, request)
 	rollback() rollout.Request
 }
 
