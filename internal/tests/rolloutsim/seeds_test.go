@@ -21,8 +21,8 @@ func TestSeeds(t *testing.T) {
 // mutants has a bug for each rule.
 var mutants = []seeded.Mutant{
 	{
-		Name: "no second plan after a resume", File: "internal/rollout/start.go",
-		Old: "j.Status == journal.Succeeded && !replans:", New: "j.Status == journal.Succeeded && (replans || true):", Violation: "rule 1",
+		Name: "no second plan after a resume", File: "internal/rollout/takeover.go",
+		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1",
 	},
 	{
 		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
@@ -41,8 +41,8 @@ var mutants = []seeded.Mutant{
 		Old: "w.journal.Marks.Delete(deadlinePrefix + w.name)", New: "", Violation: "rule 5",
 	},
 	{
-		Name: "blame for any failure", File: "internal/rollout/ecssteps/history.go",
-		Old: `case brought && p.Blame != "":`, New: "case brought && p.Status == journal.Failed:", Violation: "rule 6",
+		Name: "blame for any failure", File: "internal/rollout/records.go",
+		Old: "Evidence: j.Blame,", New: "Evidence: cmp.Or(j.Blame, j.Reason),", Violation: "rule 6",
 	},
 	{
 		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
@@ -55,6 +55,30 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
 		Old: "return exposed && undoable", New: "return exposed && undoable && !j.Approved", Violation: "rule 9",
+	},
+	{
+		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",
+		Old: "len(r.Releases)-Depth-1", New: "len(r.Releases)-1", Violation: "ship rule 1",
+	},
+	{
+		Name: "rejected settings that stand against any version", File: "internal/rollout/record/version.go",
+		Old: "return v.Settings.has(change.Settings) && v.Hosts.has(change.Hosts)", New: "return true", Violation: "ship rule 2",
+	},
+	{
+		Name: "a quiet refusal of what Terraform never reached", File: "internal/rollout/record/decide.go",
+		Old: "return reached && onlyRolledBack", New: "return (reached || onlyRolledBack)", Violation: "ship rule 3",
+	},
+	{
+		Name: "triggers that lift a rejection", File: "internal/rollout/record/decide.go",
+		Old: "if c.LiftAll ||", New: "if c.LiftAll || c.Force ||", Violation: "ship rule 4",
+	},
+	{
+		Name: "going back that is watched like a release", File: "internal/rollout/record/decide.go",
+		Old: "c.Wanted) >= 0:", New: "c.Wanted) >= 99:", Violation: "ship rule 5",
+	},
+	{
+		Name: "a stale plan that is applied", File: "internal/rollout/record/decide.go",
+		Old: "case acts && targetMoved:", New: "case acts && targetMoved && false:", Violation: "ship rule 6",
 	},
 }
 
