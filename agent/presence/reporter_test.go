@@ -157,7 +157,7 @@ func TestRunKeepsTheRecord(t *testing.T) {
 		must(t, o.Roster.WriteVerdict(t.Context(), record(), proof, time.Now()))
 		sb.ForgetCalls()
 		time.Sleep(30 * time.Minute)
-		heartbeats := len(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return !bytes.Contains(c.Body, []byte("node#i-1")) }))
+		heartbeats := len(slices.DeleteFunc(sb.Calls(), func(c gateway.Call) bool { return !bytes.Contains(c.Body, []byte("heartbeat")) }))
 		if heartbeats < 27 || heartbeats > 33 || !r.View().ProofStored {
 			t.Errorf("got %d heartbeats in 30 minutes and %+v; want one a minute, which brings the verdict", heartbeats, r.View())
 		}

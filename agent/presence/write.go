@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/roster"
+	"rollcall/internal/fleet/store"
 	"rollcall/internal/pace"
 )
 
@@ -16,9 +17,8 @@ const (
 	// maxStoredBlockers keeps a draining host's record to a few kilobytes.
 	maxStoredBlockers = 20
 	// A host may not read the directory, so it mends a lost entry by writing it again.
-	// The fleet's entry is needed for status. The node's own only spares the gate a search.
-	listFleetEvery  = 5 * time.Minute
-	listMemberEvery = 6 * time.Hour
+	// Status needs the fleet's entry, and the gate the node's own.
+	listEvery = 10 * time.Minute
 	// quietEvery is how often a further group's settled record is written, so that it does not expire.
 	quietEvery = 6 * time.Hour
 )
@@ -33,6 +33,9 @@ func (r *Reporter) Run(ctx context.Context) {
 		err := r.listInDirectory(ctx)
 		if !r.fleetListed.IsZero() {
 			err = cmp.Or(r.writeRecord(ctx, false), err)
+		}
+		if _, missing := errors.AsType[*store.MissingTableError](err); missing {
+			r.rewrite.Store(true) // the table that takes its place will be empty
 		}
 		return pace.Jitter(roster.HeartbeatEvery), err
 	}, func(err error) { r.opts.Loop.Report(errors.Join(err, r.Save())) })
@@ -63,13 +66,13 @@ func (r *Reporter) forgetWrites() {
 
 // listInDirectory writes the directory entries that are due.
 func (r *Reporter) listInDirectory(ctx context.Context) error {
-	if listed := time.Since(r.fleetListed); listed >= quietEvery || !r.further && listed >= listFleetEvery {
+	if listed := time.Since(r.fleetListed); listed >= quietEvery || (!r.further && listed >= listEvery) {
 		if err := r.opts.Roster.ListFleet(ctx); err != nil {
 			return err
 		}
 		r.fleetListed = time.Now()
 	}
-	if !r.further && time.Since(r.memberListed) >= listMemberEvery {
+	if !r.further && time.Since(r.memberListed) >= listEvery {
 		if err := r.opts.Roster.ListMember(ctx, r.opts.Instance); err != nil {
 			return err
 		}

@@ -113,8 +113,7 @@ func sparingAbandoned(nodes []roster.Node, now time.Time) (rest []roster.Node) {
 	return rest
 }
 
-// deleteRecords only saves costs, so its failure holds nothing up. A role that was made
-// for an older rollcall may not delete.
+// deleteRecords only saves costs, so its failure holds nothing up.
 func (t *term) deleteRecords(ctx context.Context, nodes []roster.Node) {
 	if err := writeAll(ctx, t, nodes, t.opts.Roster.Delete); err != nil {
 		t.log.Warn("could not delete the records of terminated instances", "records", len(nodes), "problem", cloud.Explain(err))

@@ -179,24 +179,11 @@ func TestALookCostsTheSameBesideTheDead(t *testing.T) {
 	})
 }
 
-func TestWaitFindsDaemonsThatDoNotListThemselves(t *testing.T) {
-	inSample(t, func(s shell, a *sample.Account) {
-		table := store.Open(a.Config(), "rollcall")
-		for i := range 20 {
-			must(s, (&roster.Roster{Fleet: roster.Fleet{Application: "gone", Group: fmt.Sprint(i)}, Table: table}).ListFleet(s.Context()))
-		}
-		for _, id := range a.Daemons.IDs() {
-			a.Do(func() { a.DynamoDB.Delete("rollcall", "fleets", "node#"+id) })
-		}
-		s.expect(exitDone, "wait --asg web --timeout 15s", "3 of 3 ready")
-	})
-}
-
 func TestALostDirectoryEntryIsMended(t *testing.T) {
 	inSample(t, func(s shell, a *sample.Account) {
 		a.Do(func() { a.DynamoDB.Delete("rollcall", "fleets", "fleet#shop/web") })
 		s.expectAtOnce(exitDone, "wait --asg web")
-		time.Sleep(6 * time.Minute)
+		time.Sleep(12 * time.Minute)
 		s.expect(exitDone, "status", "shop/web: 3 of 3 nodes ready")
 	})
 }

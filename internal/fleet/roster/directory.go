@@ -46,13 +46,12 @@ func (r *Roster) ListMember(ctx context.Context, instance string) error {
 		_, err = r.Table.Swap(ctx, change)
 	}
 	if errors.Is(err, store.ErrConflict) {
-		return nil // readers can do without it
+		return nil // it is another version's to write, and must not hold up the node's record
 	}
 	return err
 }
 
 // FleetOf returns the fleet that the directory gives for an instance, or nil.
-// Daemons from before these entries existed write none.
 func FleetOf(ctx context.Context, table *store.Table, instance string) (*Fleet, error) {
 	record, err := table.Record(ctx, memberKey(instance))
 	if err != nil || record.Unreadable != nil {

@@ -26,7 +26,7 @@ func (e *examiner) readSettings(ctx context.Context, table *store.Table) error {
 			continue
 		}
 		found, err := check.Misconfigured(ctx, g.Name)
-		// An earlier release's operator policy does not allow the search.
+		// A denial becomes a note, so that the other checks still run.
 		if err != nil && cloud.Classify(err) != cloud.Denied {
 			return err
 		}

@@ -129,6 +129,10 @@ func judgeRecord(r Request, record Record, t DeploymentGroup, now time.Time) jud
 		return judgement{NodeStatus: s}
 	case record.NotInSettings && s.State == roster.NoDaemon:
 		s.State, s.Reason = roster.Waiting, settingsWanted(record.Fleet)
+	case s.State == roster.NoDaemon && !record.Fleet.HasRollCall():
+		s.Reason += "; if it has booted, " + listItself
+	case s.State == roster.Stopped && record.MayHaveMoved:
+		s.Reason += ", and may since have been given other settings; " + listItself
 	}
 	return judgement{NodeStatus: s, passes: stoppedWithProof(record, t)}
 }

@@ -52,6 +52,15 @@ func (b *observer) decide(ctx context.Context, r Request) (Decision, error) {
 		}
 		d = Decide(r, o)
 	}
+	if d.Outcome == Passed && !r.Fleet.HasRollCall() {
+		found, err := b.findUnlisted(ctx, o)
+		if err != nil {
+			return Decision{}, err
+		}
+		if found {
+			return b.decide(ctx, r)
+		}
+	}
 	passesUnrecorded := d.Outcome == Passed && d.Ready > 0 && !o.anyRecord(fromDaemon)
 	if !passesUnrecorded {
 		return d, nil

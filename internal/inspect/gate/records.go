@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// searchesPerLook bounds the reads that one look spends on members whose fleet is unknown.
-	searchesPerLook = 5
+	// lookUpsPerLook bounds the reads that one look spends on members whose fleet is unknown.
+	lookUpsPerLook = 5
 	// A Query returns about ten records for the price of one GetItem.
 	recordsPerRead = 10
 	// smallRoster is a number of records that are never worth reading one by one.
@@ -22,17 +22,14 @@ const (
 // the members, and not on how many other fleets or dead instances the table holds.
 type recordReader struct {
 	table *store.Table
-	// named is the fleet that the request gave, which confines the search to the directory.
+	// named is the fleet that the request gave.
 	named roster.Fleet
 	// sizes holds the fleets that members are in, with the number of records in each.
 	sizes map[roster.Fleet]int
 	// listed holds the members whose fleet the directory gave.
 	listed map[string]bool
-	// turn says which members to ask about next, and unread which fleets to try.
-	turn   int
-	unread []roster.Fleet
-	// searchedAll says that every fleet has been tried at least once.
-	searchedAll bool
+	// turn says which members to ask about next.
+	turn int
 	// putOff says that the last read did not ask about every member that was lost.
 	putOff bool
 }
@@ -84,7 +81,7 @@ func (r *recordReader) locate(ctx context.Context, members []string, full bool) 
 	if len(lost) == 0 {
 		return snapshots, nil
 	}
-	fleets, err := r.search(ctx, lost, full)
+	fleets, err := r.lookUp(ctx, lost, full)
 	if err != nil {
 		return nil, err
 	}
@@ -94,17 +91,16 @@ func (r *recordReader) locate(ctx context.Context, members []string, full bool) 
 
 // sure reports whether a member's stopped record is known to be its newest.
 func (r *recordReader) sure(id string) bool {
-	return r.named.HasRollCall() || r.listed[id] || r.searchedAll
+	return r.named.HasRollCall() || r.listed[id]
 }
 
-// search returns further fleets that may hold the lost members.
-func (r *recordReader) search(ctx context.Context, lost []string, full bool) (fleets []roster.Fleet, err error) {
-	searches := len(lost)
-	if !full && searches > searchesPerLook {
-		searches, r.putOff = searchesPerLook, true
+// lookUp returns the further fleets that the directory gives for the lost members.
+func (r *recordReader) lookUp(ctx context.Context, lost []string, full bool) (fleets []roster.Fleet, err error) {
+	count := len(lost)
+	if !full && count > lookUpsPerLook {
+		count, r.putOff = lookUpsPerLook, true
 	}
-	answered := true
-	for range searches {
+	for range count {
 		r.turn++
 		id := lost[r.turn%len(lost)]
 		fleet, err := roster.FleetOf(ctx, r.table, id)
@@ -112,7 +108,6 @@ func (r *recordReader) search(ctx context.Context, lost []string, full bool) (fl
 			return nil, err
 		}
 		if fleet == nil {
-			answered = false
 			continue
 		}
 		r.listed[id] = true
@@ -120,20 +115,14 @@ func (r *recordReader) search(ctx context.Context, lost []string, full bool) (fl
 			fleets, r.sizes[*fleet] = append(fleets, *fleet), 0
 		}
 	}
-	if answered || r.named.HasRollCall() {
-		return fleets, nil
-	}
-	// They are still booting, or their daemons are too old to list themselves.
-	if len(r.unread) == 0 {
-		if r.unread, err = roster.Fleets(ctx, r.table); err != nil {
-			return nil, err
-		}
-	}
-	r.unread = slices.DeleteFunc(r.unread, func(f roster.Fleet) bool { _, known := r.sizes[f]; return known })
-	n := min(len(r.unread), searchesPerLook)
-	fleets, r.unread = append(fleets, r.unread[:n]...), r.unread[n:]
-	r.searchedAll = r.searchedAll || len(r.unread) == 0
 	return fleets, nil
+}
+
+// try has later reads take in those of the fleets that hold a member. It reports whether any of them is new.
+func (r *recordReader) try(ctx context.Context, members []string, fleets []roster.Fleet) (found bool, _ error) {
+	fleets = slices.DeleteFunc(fleets, func(f roster.Fleet) bool { _, known := r.sizes[f]; return known })
+	snapshots, err := r.readFleets(ctx, members, fleets)
+	return len(snapshots) > 0, err
 }
 
 // readFleets leaves out the fleets that turn out to hold no member.

@@ -27,17 +27,13 @@ func (t servingReader) read(ctx context.Context, o *Observed) error {
 		return fmt.Errorf("cannot tell whether CodeDeploy serves the instances whose daemons name no deployment group: %w", err)
 	}
 	o.Hidden = t.catalog.Hidden()
-	var machines map[string]ec2instance.Machine
-	byTag := slices.ContainsFunc(t.catalog.Groups, func(g awscodedeploy.NamedGroup) bool { return g.SelectsByTag() })
-	if byTag {
-		var err error
-		if machines, err = t.ec2.Describe(ctx, idsOf(members)); err != nil {
-			return err
-		}
+	machines, err := t.machines(ctx, members)
+	if err != nil {
+		return err
 	}
 	for _, m := range members {
 		own := o.Records[m.ID][0]
-		own.TagsUnknown = byTag && machines[m.ID].ScalingGroup() == ""
+		own.TagsUnknown = t.byTag() && machines[m.ID].ScalingGroup() == ""
 		hasDaemon := own.Node.Presence != nil
 		var records []Record
 		for _, fleet := range t.selecting(o.Group.Name, machines[m.ID]) {
@@ -49,6 +45,18 @@ func (t servingReader) read(ctx context.Context, o *Observed) error {
 		o.Records[m.ID] = records
 	}
 	return nil
+}
+
+func (t servingReader) byTag() bool {
+	return slices.ContainsFunc(t.catalog.Groups, func(g awscodedeploy.NamedGroup) bool { return g.SelectsByTag() })
+}
+
+// machines reads the members' tags, if any deployment group selects by them.
+func (t servingReader) machines(ctx context.Context, members []asg.Member) (map[string]ec2instance.Machine, error) {
+	if !t.byTag() {
+		return nil, nil
+	}
+	return t.ec2.Describe(ctx, idsOf(members))
 }
 
 // selecting goes by the groups that have been read.

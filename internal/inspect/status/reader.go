@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -89,7 +88,7 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 		f.Advice, err = r.adviser.About(ctx, s)
 		note("whether an Auto Scaling group is broken", err)
 		if q.Rounds && s.Fleet.HasRollCall() {
-			if f.Rounds, err = r.readRounds(ctx, s); err != nil {
+			if f.Rounds, err = (&roster.Roster{Fleet: s.Fleet, Table: r.table}).Rounds(ctx, roundsShown); err != nil {
 				return Report{}, err
 			}
 		}
@@ -169,13 +168,4 @@ func deploymentOf(d *awscodedeploy.Deployment) *Deployment {
 		ID: d.ID, Status: string(d.Status), Revision: d.Revision.String(), Created: d.Created,
 		Failed: d.Ended() && !d.Succeeded() && !d.FoundNoInstances(), Error: d.Error,
 	}
-}
-
-// readRounds adds the ledger's last round, which is all that a leader of the first release keeps.
-func (r *Reader) readRounds(ctx context.Context, s roster.Snapshot) ([]roster.PastRound, error) {
-	rounds, err := (&roster.Roster{Fleet: s.Fleet, Table: r.table}).Rounds(ctx, roundsShown)
-	if last := s.Ledger.Last; last != nil && (len(rounds) == 0 || last.StartedAt.After(rounds[0].StartedAt)) {
-		rounds = slices.Insert(rounds, 0, last.Past())
-	}
-	return rounds, err
 }
