@@ -40,6 +40,7 @@ resource "rollcall_batch_handover" "this" {
   queues                = [var.queue_name] # not the queue's attribute, which would make a cycle
   canary_job_definition = var.canary_job_definition
   replaces              = var.replaces
+  retry                 = var.retry
 }
 
 resource "aws_batch_job_queue" "this" {

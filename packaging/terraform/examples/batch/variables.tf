@@ -53,3 +53,9 @@ variable "replaces" {
   type        = string
   default     = null
 }
+
+variable "retry" {
+  description = "The id of a rollout whose rejection is to be lifted. The apply that is refused gives it."
+  type        = string
+  default     = null
+}

@@ -106,6 +106,7 @@ resource "rollcall_ecs_deployment" "this" {
   cluster         = aws_ecs_cluster.this.name
   service         = aws_ecs_service.this.name
   task_definition = aws_ecs_task_definition.this.arn
+  retry           = var.retry
 
   fresh_hosts {
     # From the group, so that the group is updated first.

@@ -46,3 +46,9 @@ variable "image" {
   description = "A container image that serves HTTP on port 80. Changing it replaces the hosts."
   type        = string
 }
+
+variable "retry" {
+  description = "The id of a rollout whose rejection is to be lifted. The apply that is refused gives it."
+  type        = string
+  default     = null
+}

@@ -48,4 +48,5 @@ resource "rollcall_ecs_deployment" "app" {
   task_definition = aws_ecs_task_definition.app.arn
   bake            = var.bake
   alarms          = var.alarms
+  retry           = var.retry
 }

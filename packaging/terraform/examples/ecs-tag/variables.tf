@@ -36,3 +36,9 @@ variable "alarms" {
   type        = set(string)
   default     = null
 }
+
+variable "retry" {
+  description = "The id of a rollout whose rejection is to be lifted. The apply that is refused gives it."
+  type        = string
+  default     = null
+}

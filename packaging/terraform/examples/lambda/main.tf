@@ -1,5 +1,5 @@
 # A function whose every zip is kept. One apply makes it, ships new code, or publishes
-# new settings. To go back, set label to an earlier one, and source_dir to null.
+# new settings. To go back, set label to an earlier one.
 
 locals {
   settings = { runtime = "python3.12", handler = "main.handle", memory_size = var.memory_size }
@@ -50,5 +50,6 @@ resource "rollcall_lambda_release" "live" {
   alias    = aws_lambda_alias.live.name
   bucket   = rollcall_lambda_artifact.this.bucket
   key      = rollcall_lambda_artifact.this.key
+  retry    = var.retry
   triggers = local.settings # so that the apply which changes them also publishes them
 }

@@ -10,7 +10,7 @@ variable "bucket" {
 }
 
 variable "source_dir" {
-  description = "The folder to zip. With null, the label selects a zip that is kept."
+  description = "The folder to zip. With null, or with an earlier label, the label selects a zip that is kept."
   type        = string
   default     = null
 }
@@ -25,4 +25,10 @@ variable "memory_size" {
   description = "Its memory in MiB, as an example of a setting."
   type        = number
   default     = 128
+}
+
+variable "retry" {
+  description = "The id of a rollout whose rejection is to be lifted. The apply that is refused gives it."
+  type        = string
+  default     = null
 }
