@@ -283,7 +283,9 @@ func TestInteropANewRevisionGoesOntoAFreshHost(t *testing.T) {
 	e.rollcall(buildRollcall(t), "ecs", "rollback", "--cluster=prod", "--service=api")
 	moved(sample.APIImage)
 	e.set("ami_id=" + e.image(1))
-	e.says(e.converges(), "was rolled back")
+	e.fails("apply -auto-approve", "was rolled back", "go back to what serves")
+	e.set("image=" + sample.APIImage)
+	e.converges()
 	moved(sample.APIImage)
 	if host.AMI != e.image(1) {
 		t.Errorf("the host is of %s", host.AMI)

@@ -56,12 +56,14 @@ func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
 	first := serving(1)
 	tf.set("ami_id="+sample.NewAMI, "canary_job_definition=fails")
 	tf.fails("apply -auto-approve", "the canary job", "Serving now: "+first.Name)
-	tf.fails("apply -auto-approve", "no new attempt")
+	retry := tf.retryAdvised(tf.fails("apply -auto-approve", "is rejected"))
 	if serving(2) != first {
 		t.Error("a failed handover moved the queue")
 	}
 
 	tf.set("canary_job_definition=work")
+	tf.fails("apply -auto-approve", "is rejected")
+	tf.set("retry=" + retry)
 	tf.stopped(syscall.SIGINT, sb, func() bool { return first.State == batch.Disabled })
 	inOrder(t, tf.converges(), "rollcall_batch_handover.this: Modifications complete", "aws_batch_compute_environment.this (deposed", "Destroying")
 	second := serving(1)

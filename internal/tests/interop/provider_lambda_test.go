@@ -70,10 +70,11 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 	tf.reimports("rollcall_lambda_release.live", "thumbs/live")
 	tf.reimports("rollcall_lambda_artifact.this", "artifacts/thumbs/v2")
 
-	check(t, os.WriteFile(filepath.Join(tf.Dir, "back.auto.tfvars"), []byte("source_dir = null\nlabel = \"v1\"\n"), 0o600))
+	tf.set("label=v1")
 	tf.converges()
 	want(served{v1.code, 512})
 
+	check(t, os.RemoveAll(source))
 	tf.says(tf.Must("destroy", "-auto-approve"), "5 destroyed")
 	kept, err := zips.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: aws.String("artifacts")})
 	check(t, err)

@@ -4,6 +4,7 @@ package interop
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,7 +13,15 @@ import (
 	"rollcall/internal/sandbox"
 )
 
+// programsDir is where the programs are built.
+var programsDir string
+
 func TestMain(m *testing.M) {
+	var err error
+	if programsDir, err = os.MkdirTemp("", "rollcall-programs-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(programsDir)
 	defer RemoveMirror()
 	m.Run()
 }
@@ -48,14 +57,37 @@ func (tf *Tofu) settled(phrases ...string) {
 	tf.says(tf.Must("plan", "-detailed-exitcode"), phrases...)
 }
 
-func (tf *Tofu) fails(command string, phrases ...string) {
+func (tf *Tofu) fails(command string, phrases ...string) string {
 	tf.t.Helper()
 	out, err := tf.Run(strings.Fields(command)...)
 	if err == nil {
 		tf.t.Fatalf("tofu %s did not fail:\n%s", command, out)
 	}
 	tf.t.Log(out[strings.LastIndex(out, "Error:"):])
-	tf.says(out, phrases...)
+	return tf.says(out, phrases...)
+}
+
+// pending requires a plan that has something to do.
+func (tf *Tofu) pending(phrases ...string) {
+	tf.t.Helper()
+	plan := tf.Command("plan", "-detailed-exitcode")
+	out, err := plan.CombinedOutput()
+	if plan.ProcessState.ExitCode() != 2 {
+		tf.t.Fatalf("want a plan with changes: %v\n%s", err, out)
+	}
+	tf.says(string(out), phrases...)
+}
+
+var retryAdvice = regexp.MustCompile(`set\s+retry\s+=\s+"([^"]+)"`)
+
+// retryAdvised returns the last value of retry that an apply has advised.
+func (tf *Tofu) retryAdvised(out string) string {
+	tf.t.Helper()
+	all := retryAdvice.FindAllStringSubmatch(out, -1)
+	if all == nil {
+		tf.t.Fatalf("no retry is advised:\n%s", out)
+	}
+	return all[len(all)-1][1]
 }
 
 // reimports forgets a resource and imports it. An apply then only learns its other arguments.

@@ -33,10 +33,8 @@ func check(t *testing.T, err error) {
 
 func buildRollcall(t *testing.T) string {
 	t.Helper()
-	program := filepath.Join(t.TempDir(), "rollcall")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "rollcall/cmd/rollcall").CombinedOutput(); err != nil {
-		t.Fatalf("build rollcall: %v\n%s", err, out)
-	}
+	program := filepath.Join(programsDir, "rollcall")
+	once(t, program, `go build -buildvcs=false -o "$1" rollcall/cmd/rollcall`)
 	return program
 }
 
