@@ -1,6 +1,6 @@
 output "name" {
-  description = "The table's name."
-  value       = aws_dynamodb_table.this.name
+  description = "The table's name. It is unknown until the table exists, so that rollcall's provider does not look for it too early."
+  value       = aws_dynamodb_table.this.id
 }
 
 output "arn" {
