@@ -35,10 +35,20 @@ func (a *account) cli(program, line string) *exec.Cmd {
 // stopAt runs a command, signals it just after the first call of an operation has had its effect, and returns its output.
 func (a *account) stopAt(cmd *exec.Cmd, operation string, signal os.Signal) string {
 	a.t.Helper()
+	return a.stopAtCall(cmd, operation, 1, signal)
+}
+
+// stopAtCall is stopAt for the nth call.
+func (a *account) stopAtCall(cmd *exec.Cmd, operation string, n int, signal os.Signal) string {
+	a.t.Helper()
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
 	reached := make(chan struct{})
-	a.Inject(gateway.Fault{Operation: operation, Times: 1, After: func(gateway.Call) {
+	isNth := func(gateway.Call) bool {
+		n--
+		return n == 0
+	}
+	a.Inject(gateway.Fault{Operation: operation, When: isNth, Times: 1, After: func(gateway.Call) {
 		close(reached)
 		<-a.t.Context().Done()
 	}})

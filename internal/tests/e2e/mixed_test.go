@@ -3,42 +3,16 @@
 package e2e
 
 import (
-	"fmt"
-	"os/exec"
-	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
 	"rollcall/internal/sandbox/codedeploy"
+	"rollcall/internal/tests/interop"
 )
-
-// released is the commit of the oldest daemon that a fleet may still run.
-const released = "d761bad"
-
-var buildReleased = sync.OnceValue(func() error {
-	const script = `mkdir "$1" && git -C ../../.. archive "$2" | tar -x -C "$1" && cd "$1" && go build -buildvcs=false -o . ./cmd/...`
-	if out, err := exec.Command("sh", "-c", script, "sh", filepath.Join(binDir, released), released).CombinedOutput(); err != nil {
-		return fmt.Errorf("build the released programs: %w\n%s", err, out)
-	}
-	return nil
-})
-
-func releasedProgram(name string) string { return filepath.Join(binDir, released, name) }
-
-// needReleased builds the released programs. It comes before any account is opened, as build does.
-func needReleased(t *testing.T) {
-	if exec.Command("git", "cat-file", "-e", released+"^{commit}").Run() != nil {
-		t.Skip("this copy of the source lacks the history to build the released programs from")
-	}
-	if err := buildReleased(); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // The leader is killed as its call lands, so each version must finish the other's round.
 func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
-	needReleased(t)
+	released := interop.First.Program(t, binDir, "rollcalld")
 	for name, oldLeads := range map[string]bool{"the released daemon leads": true, "this one leads": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -50,7 +24,7 @@ func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
 			a.Do(func() { a.group.Config = codedeploy.OneAtATime })
 			for i, h := range s.all {
 				if (i == 0) == oldLeads {
-					h.program = releasedProgram("rollcalld")
+					h.program = released
 				}
 				if h != s.last {
 					h.startAgent()
@@ -69,4 +43,24 @@ func TestInteropMixedVersionsMakeOneCall(t *testing.T) {
 			s.wantOneCall(s.all...)
 		})
 	}
+}
+
+// The first release's daemons do not say in the directory which fleet they are in.
+func TestInteropTheGateGivesAStepForTheFirstDaemons(t *testing.T) {
+	released := interop.First.Program(t, binDir, "rollcalld")
+	a := newAccount(t)
+	a.createTable()
+	hosts := a.hosts(2)
+	for _, h := range hosts {
+		h.program = released
+		h.startAgent()
+		h.start()
+	}
+	a.exits(0, rollcall, "wait --asg web --timeout 80s --codedeploy-application shop --codedeploy-group web")
+	a.wantWords("the output", a.exits(refused, rollcall, "wait --asg web --timeout 1s"), "0 of 3", "upgrade")
+
+	hosts[0].kill()
+	hosts[0].program = rollcalld
+	hosts[0].start()
+	a.exits(0, rollcall, "wait --asg web --timeout 80s")
 }

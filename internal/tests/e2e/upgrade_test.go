@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -12,15 +13,17 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
+	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/tests/interop"
 )
 
-// A begin sets an account up. It returns a command line, and a check of how that has ended.
-type begin func(a *account) (line string, ended func(finished bool))
+// A begin sets an account up, with the old CLI if it needs one. It returns a command line, and a check of how that has ended.
+type begin func(a *account, old string) (line string, ended func(finished bool))
 
 // The first release could not copy a definition that is compatible with Fargate.
 var forRelease = sample.Options{Wait: time.Minute, EC2Only: true}
 
-func beginReplace(a *account) (string, func(bool)) {
+func beginReplace(a *account, _ string) (string, func(bool)) {
 	api, _ := a.addAPI(forRelease)
 	return "ecs replace --cluster prod --service api --task-definition api:2", func(finished bool) {
 		a.Do(func() {
@@ -33,7 +36,7 @@ func beginReplace(a *account) (string, func(bool)) {
 	}
 }
 
-func beginDeploy(a *account) (string, func(bool)) {
+func beginDeploy(a *account, _ string) (string, func(bool)) {
 	var worker *sample.Setup
 	var next string
 	a.Do(func() {
@@ -49,7 +52,7 @@ func beginDeploy(a *account) (string, func(bool)) {
 	}
 }
 
-func beginBatch(a *account) (string, func(bool)) {
+func beginBatch(a *account, _ string) (string, func(bool)) {
 	a.Do(func() {
 		// The first release could not copy an ec2Configuration as Batch describes it.
 		request := regexp.MustCompile(`"ec2Configuration": \[.*\]`).
@@ -65,48 +68,104 @@ func beginBatch(a *account) (string, func(bool)) {
 	}
 }
 
-func beginRelease(a *account) (string, func(bool)) {
+func beginRelease(a *account, _ string) (string, func(bool)) {
 	thumbs, line := a.addThumbs()
 	return line, func(finished bool) { a.wantAlias(thumbs, map[bool]string{true: "2", false: "1"}[finished]) }
 }
 
-func beginRollback(a *account) (string, func(bool)) {
+func beginRollback(a *account, old string) (string, func(bool)) {
 	thumbs, line := a.addThumbs()
-	a.must(a.cli(releasedProgram("rollcall"), line).Run())
+	a.must(a.cli(old, line).Run())
 	return "lambda rollback --function thumbs", func(finished bool) {
 		a.wantAlias(thumbs, map[bool]string{true: "1", false: "2"}[finished])
 	}
 }
 
-func TestInteropWhatTheReleasedCLILeftUnfinishedResumesAndAborts(t *testing.T) {
-	needReleased(t)
-	for _, c := range []struct {
-		begin
-		operation string
-		committed bool
-	}{
-		{beginReplace, "UpdateAutoScalingGroup", false},
-		{beginReplace, "CreateDeployment", false},
-		{beginReplace, "TerminateInstanceInAutoScalingGroup", true},
-		{beginDeploy, "UpdateService", false},
-		{beginBatch, "UpdateComputeEnvironment", false},
-		{beginBatch, "DeleteComputeEnvironment", true},
-		{beginRelease, "UpdateAlias", false},
-		{beginRollback, "UpdateFunctionCode", true},
-	} {
-		for _, verb := range []string{"resume", "abort"} {
-			if c.committed && verb == "abort" {
-				continue
-			}
-			t.Run(c.operation+" "+verb, func(t *testing.T) {
-				t.Parallel()
-				a := openAccount(t, sandbox.Options{Speed: 240})
-				a.createTable()
-				line, ended := c.begin(a)
-				id := regexp.MustCompile(`\d{8}-\d{6}-\w{6}`).FindString(a.stopAt(a.cli(releasedProgram("rollcall"), line), c.operation, syscall.SIGTERM))
-				if out, err := a.cli(rollcall, "rollouts "+verb+" "+id).CombinedOutput(); err != nil {
-					t.Fatalf("%v\n%s", err, out)
+// beginBatches moves three hosts, one at a time.
+func beginBatches(a *account, _ string) (string, func(bool)) {
+	api, _ := a.addAPI(sample.Options{Controller: sample.Rolling, Tasks: 3})
+	a.Do(func() { api.Template.AddVersion(ec2.Spec{Type: "m5.xlarge", AMI: sample.NewAMI}) })
+	return "ecs replace --cluster prod --service api --batch-size 1", func(finished bool) {
+		a.Do(func() {
+			g := api.Group
+			for _, m := range g.Members() {
+				if (m.Instance.AMI == sample.NewAMI) != finished {
+					a.t.Errorf("it has left a host of %s", m.Instance.AMI)
 				}
+			}
+			state := fmt.Sprint(g.Min, g.Desired, len(g.Members()), g.SuspendedProcesses(), len(api.Service.Tasks()), api.Service.Outages)
+			if state != "3 3 3 [] 3 []" {
+				a.t.Errorf("it has left %s", state)
+			}
+		})
+	}
+}
+
+func beginShift(a *account, old string) (string, func(bool)) {
+	line, ended := beginRelease(a, old)
+	return line + " --shift 10 --bake 1s", ended
+}
+
+// A stop is the call after which the old CLI is stopped.
+type stop struct {
+	name string
+	begin
+	operation string
+	nth       int
+	committed bool
+}
+
+var (
+	firstStops = []stop{
+		{"replace", beginReplace, "UpdateAutoScalingGroup", 1, false},
+		{"replace", beginReplace, "CreateDeployment", 1, false},
+		{"replace", beginReplace, "TerminateInstanceInAutoScalingGroup", 1, true},
+		{"deploy", beginDeploy, "UpdateService", 1, false},
+		{"batch", beginBatch, "UpdateComputeEnvironment", 1, false},
+		{"batch", beginBatch, "DeleteComputeEnvironment", 1, true},
+		{"release", beginRelease, "UpdateAlias", 1, false},
+		{"rollback", beginRollback, "UpdateFunctionCode", 1, true},
+	}
+	secondStops = slices.Concat(firstStops, []stop{
+		{"shift", beginShift, "UpdateAlias", 1, false},
+		{"first of three batches", beginBatches, "UpdateContainerInstancesState", 1, false},
+		{"second of three batches", beginBatches, "UpdateContainerInstancesState", 2, true},
+		{"second of three batches", beginBatches, "TerminateInstanceInAutoScalingGroup", 2, true},
+	})
+)
+
+var rolloutID = regexp.MustCompile(`\d{8}-\d{6}-\w{6}`)
+
+func TestInteropWhatTheReleasedCLILeftUnfinishedResumesAndAborts(t *testing.T) {
+	for release, stops := range map[interop.Release][]stop{interop.First: firstStops, interop.Second: secondStops} {
+		old := release.Program(t, binDir, "rollcall")
+		for _, s := range stops {
+			for _, verb := range []string{"resume", "abort"} {
+				if s.committed && verb == "abort" {
+					continue
+				}
+				t.Run(fmt.Sprintf("%s %s %s %s", release, s.name, s.operation, verb), func(t *testing.T) {
+					a := fastAccount(t)
+					line, ended := s.begin(a, old)
+					id := rolloutID.FindString(a.stopAtCall(a.cli(old, line), s.operation, s.nth, syscall.SIGTERM))
+					a.exits(0, rollcall, "rollouts "+verb+" "+id)
+					ended(verb == "resume")
+				})
+			}
+		}
+	}
+}
+
+func TestInteropWhatAwaitsApprovalFromTheReleasedCLIResumesAndAborts(t *testing.T) {
+	old := interop.Second.Program(t, binDir, "rollcall")
+	for name, begin := range map[string]begin{"deploy": beginDeploy, "release": beginRelease, "batches": beginBatches} {
+		for _, verb := range []string{"resume", "abort"} {
+			t.Run(name+" "+verb, func(t *testing.T) {
+				a := fastAccount(t)
+				line, ended := begin(a, old)
+				id := rolloutID.FindString(a.exits(refused, old, line+" --approve"))
+				a.exits(refused, rollcall, line+" --approve") // the same command approves nothing
+				a.exits(0, rollcall, "rollouts "+verb+" "+id)
 				ended(verb == "resume")
 			})
 		}
@@ -114,11 +173,10 @@ func TestInteropWhatTheReleasedCLILeftUnfinishedResumesAndAborts(t *testing.T) {
 }
 
 func TestInteropAReplacementByTheReleasedCLICanBeRolledBack(t *testing.T) {
-	needReleased(t)
-	a := openAccount(t, sandbox.Options{Speed: 240})
-	a.createTable()
+	old := interop.First.Program(t, binDir, "rollcall")
+	a := fastAccount(t)
 	api, _ := a.addAPI(forRelease)
-	a.must(a.cli(releasedProgram("rollcall"), "ecs replace --cluster prod --service api --task-definition api:2").Run())
+	a.must(a.cli(old, "ecs replace --cluster prod --service api --task-definition api:2").Run())
 	out, err := a.cli(rollcall, "ecs rollback --cluster prod --service api").CombinedOutput()
 	a.wantWords(fmt.Sprint("the output, with ", err), string(out), "kept no digests", "succeeded")
 	a.Do(func() {
@@ -127,4 +185,25 @@ func TestInteropAReplacementByTheReleasedCLICanBeRolledBack(t *testing.T) {
 			t.Errorf("%d tasks run %v", len(tasks), tasks[0].Digests)
 		}
 	})
+}
+
+// refused is the exit status of a check that said no.
+const refused = 3
+
+func fastAccount(t *testing.T) *account {
+	t.Parallel()
+	a := openAccount(t, sandbox.Options{Speed: 240})
+	a.createTable()
+	return a
+}
+
+// exits runs a command line, requires its exit status, and returns its output.
+func (a *account) exits(status int, program, line string) string {
+	a.t.Helper()
+	cmd := a.cli(program, line)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != status {
+		a.t.Fatalf("%s %s: %v, want exit status %d\n%s", program, line, err, status, out)
+	}
+	return string(out)
 }

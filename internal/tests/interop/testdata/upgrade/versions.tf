@@ -1,0 +1,7 @@
+terraform {
+  required_providers {
+    rollcall = {
+      source = "terraform.local/rollcall/rollcall"
+    }
+  }
+}
