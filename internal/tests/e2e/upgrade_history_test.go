@@ -161,11 +161,9 @@ func TestInteropTheZipsAndLabelsOfTheReleasedCLICarryOver(t *testing.T) {
 		release(old, "v3")
 		release(old, "v4")
 		a.exits(0, old, rollBackThumbs)
-		a.exits(1, old, a.releaseOf(sample.FailsWhenInvoked))
 
 		a.exits(refused, rollcall, a.releaseOf("v4"))
-		a.exits(refused, rollcall, a.releaseOf(sample.FailsWhenInvoked))
-		a.exits(2, rollcall, a.releaseOf("other")+" --label v2")
+		a.exits(1, rollcall, a.releaseOf("other")+" --label v2")
 		serves("v3")
 		release(rollcall, "v5")
 		a.exits(0, rollcall, rollBackThumbs)
@@ -174,5 +172,19 @@ func TestInteropTheZipsAndLabelsOfTheReleasedCLICarryOver(t *testing.T) {
 		serves("v2")
 		a.exits(0, rollcall, rollBackThumbs+" --to v1")
 		serves("v1")
+	})
+}
+
+func TestInteropAZipThatFailedUnderTheReleasedCLIStaysRejected(t *testing.T) {
+	afterEachRelease(t, func(a *account, opener, old string) {
+		thumbs, _ := a.addThumbs()
+		a.exits(0, opener, a.releaseOf("good"))
+		good := a.liveCode(thumbs)
+		a.exits(1, old, a.releaseOf(sample.FailsWhenInvoked))
+
+		a.exits(refused, rollcall, a.releaseOf(sample.FailsWhenInvoked))
+		if got := a.liveCode(thumbs); got != good {
+			a.t.Errorf("the alias serves %s, want %s", got, good)
+		}
 	})
 }
