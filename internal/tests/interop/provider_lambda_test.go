@@ -50,7 +50,9 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 	v1 := live()
 
 	write("second")
-	tf.fails("plan", "the label v1 already names other code", "label = var.label")
+	tf.pending("the label v1 already names other code")
+	tf.fails("apply -auto-approve", "the label v1 already names other code", "label = var.label")
+	want(v1)
 	tf.set("label=v2")
 	tf.converges()
 	v2 := live()

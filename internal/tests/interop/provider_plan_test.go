@@ -74,7 +74,7 @@ func TestInteropOneApplyMakesTheTableAndBuildsTheSource(t *testing.T) {
 func mainOf(t *testing.T, zips *s3.Client, key string) string {
 	object, err := zips.GetObject(t.Context(), &s3.GetObjectInput{Bucket: new("artifacts"), Key: &key})
 	check(t, err)
-	defer object.Body.Close()
+	defer object.Body.Close() //nolint:errcheck // it is only read
 	content, err := io.ReadAll(object.Body)
 	check(t, err)
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	if programsDir, err = os.MkdirTemp("", "rollcall-programs-"); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(programsDir)
+	defer func() { _ = os.RemoveAll(programsDir) }() // it is only a temporary folder
 	defer RemoveMirror()
 	m.Run()
 }
