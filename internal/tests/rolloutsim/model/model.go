@@ -83,19 +83,27 @@ func (r Record) WasRolledBack(v Version) bool {
 	return slices.ContainsFunc(r.rejections, func(rejected rejection) bool { return rejected.rolledBack == v })
 }
 
-// GoesBack reports whether a version is an earlier release that was not rejected.
+// GoesBack reports whether a version that was not rejected is an earlier release, or changes only the code, to that of one.
 func (r Record) GoesBack(v Version) bool {
-	return v != r.Present() && slices.Contains(r.releases, v) && r.Against(v) == nil
+	codeAlone := r.Present()
+	codeAlone.Code = v.Code
+	hadCode := slices.ContainsFunc(r.releases, func(release Version) bool { return release.Code == v.Code })
+	return v != r.Present() && (slices.Contains(r.releases, v) || (v == codeAlone && hadCode)) && r.Against(v) == nil
 }
 
 // Shipped follows a rollout that came to serve. It cannot have without a retry of all that stood against it.
 func (r Record) Shipped(v Version) Record {
 	releases := slices.Clone(r.releases)
 	switch {
-	case r.GoesBack(v):
+	case r.GoesBack(v) && slices.Contains(releases, v):
 		for releases[len(releases)-1] != v {
 			releases = releases[:len(releases)-1]
 		}
+	case r.GoesBack(v):
+		for releases[len(releases)-1].Code != v.Code {
+			releases = releases[:len(releases)-1]
+		}
+		releases = append(releases, v)
 	case v != r.Present():
 		releases = append(releases[max(len(releases)-kept, 0):], v)
 	}
