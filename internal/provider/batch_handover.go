@@ -78,7 +78,7 @@ func (m *batchHandover) Request(prior *batchHandover) rollout.Request {
 
 func (m *batchHandover) Results(a rollout.Assessment) {
 	m.noteRollout(a)
-	m.Previous = orNull(batchreplace.EnvironmentOf(a.Record.Last.Left))
+	m.Previous = orNull(a.Record.Last.Left.Origin)
 }
 
 func (m *batchHandover) Expect(*batchHandover, *record.Version) {

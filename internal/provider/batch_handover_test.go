@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/batch"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/terraformtest"
 )
 
@@ -71,4 +72,35 @@ func TestAThirdEnvironmentAfterAnInterruptedHandover(t *testing.T) {
 			})
 		})
 	}
+}
+
+// use makes an environment, as Terraform does for each change, and names it in the configuration.
+func (h handover) use(name, ami string) {
+	h.Do(func() { must(h.Batch.AddEnvironment(sample.EnvironmentRequest(name, ami))) })
+	h.Config["environment"] = name
+}
+
+func TestAnEnvironmentIsKnownByItsSettings(t *testing.T) {
+	withCrunch(t, func(h handover, servedBy func(string)) {
+		h.Config["replaces"], h.Config["alarms"], h.Config["bake"] = "crunch", []string{sample.Alarm}, "10m"
+		h.Converges()
+		h.use("fourth", "ami-0later")
+		h.Converges()
+		h.setAlarm(cloudwatch.Alarm)
+		h.use("like-second", sample.NewAMI)
+		h.Converges()
+		servedBy("like-second")
+
+		for _, ami := range []string{"ami-0bad", sample.NewAMI} { // the second is like the one that serves
+			h.setAlarm(cloudwatch.OK)
+			h.use("with-"+ami, ami)
+			time.AfterFunc(5*time.Minute, func() { h.setAlarm(cloudwatch.Alarm) })
+			h.expect(h.Apply(), "ERROR", "was undone")
+			h.setAlarm(cloudwatch.OK)
+			h.refused(h.Resource)
+		}
+		h.use("like-the-bad-one", "ami-0bad")
+		h.refused(h.Resource, "computeResources.ec2Configuration")
+		servedBy("like-second")
+	})
 }

@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
+	"rollcall/internal/rollout/record"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/lambda"
 	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/tests/terraformtest"
@@ -230,6 +233,39 @@ func TestSettingTheLabelBackIsEnough(t *testing.T) {
 		f.expect(f.artifact.Apply(), "ERROR", `AttributeName("label")`, "already names other code")
 		f.artifact.Config["label"] = "v3"
 		f.artifact.Converges()
+	})
+}
+
+func TestALabelGoesBackUnderAnAlarmAfterAChangeOfSettings(t *testing.T) {
+	withThumbs(t, func(f thumbs) {
+		f.release.Config["alarms"] = []string{sample.Alarm}
+		v1 := f.keep("v1", "main.py")
+		f.release.Converges()
+		f.resize(512)
+		f.keep("v2", "main.py")
+		f.release.Converges()
+		f.setAlarm(cloudwatch.Alarm)
+		f.keep("v1", "main.py")
+		f.release.Converges()
+		f.serves(v1, 512)
+		f.rollBack()
+		f.serves(v1, 128)
+	})
+}
+
+func TestARollbackTakesALabelThatTerraformGave(t *testing.T) {
+	withThumbs(t, func(f thumbs) {
+		var keys []string
+		for i := range record.Depth + 3 {
+			keys = append(keys, f.keep(fmt.Sprint("v", i), "main.py"))
+			f.expect(f.release.Apply())
+		}
+		f.cli.Run(func() rollout.Request {
+			return lambdarelease.Rollback{Options: lambdarelease.Options{Function: "thumbs"}, To: "v0"}
+		}, journal.Succeeded)
+		f.keep("v1", "main.py")
+		f.refused(f.release)
+		f.serves(keys[0], 128)
 	})
 }
 

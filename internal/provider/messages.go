@@ -67,8 +67,17 @@ func rejection(a rollout.Assessment) *rollout.RejectedError {
 	return &rollout.RejectedError{Intent: journal.Intent{Target: a.Target}, Serving: a.Serving, Decision: a.Decision}
 }
 
+const findTheTable = "check the provider's table and region, or restore the table"
+
 func afterRejection(r *rollout.RejectedError) string {
-	return fmt.Sprintf("ship a fix, or go back to what serves. To try this version again, set retry = %q", r.Retry())
+	all, next := r.Decision.Rejections, "ship a fix, or go back to what serves"
+	if slices.ContainsFunc(all, func(j record.Rejection) bool { return j.Why == record.Forgotten }) {
+		return fmt.Sprintf("%s. If it is lost for good, nothing ships until you set retry = %q", findTheTable, r.Retry())
+	}
+	if slices.ContainsFunc(all, func(j record.Rejection) bool { return j.Change.Code != nil && j.Change.Code[0].Name != "" }) {
+		next += ", which includes putting back a tag that has moved"
+	}
+	return fmt.Sprintf("%s. To try this version again, set retry = %q", cmp.Or(r.TakeBack(), next), r.Retry())
 }
 
 // failure says which rollout it was, why it failed, what serves now, and what to do.
@@ -93,7 +102,7 @@ func failure(err error, a rollout.Assessment) string {
 		why, next = rejected.Why(), afterRejection(rejected)
 	}
 	if errors.Is(err, rollout.ErrStalePlan) {
-		next = "make a new plan, and review it"
+		next = "make a new plan, with a refresh, and review it"
 	}
 	return lines(why, "Serving now: "+cmp.Or(serves, "unknown"), "Next: "+next, details)
 }
@@ -140,7 +149,7 @@ func warningsOf(a rollout.Assessment) (all warnings) {
 	case a.Forgotten != "":
 		all.add("The table lacks the last rollout of "+a.Target,
 			fmt.Sprintf("It may have lost rejections too, so nothing ships until you set retry = %q", a.Forgotten),
-			"Next: check the provider's table and region, or restore the table")
+			"Next: "+findTheTable)
 	}
 	return all
 }

@@ -47,7 +47,9 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	case !edited && (review == nil || (review.Idle && r.account != nil && m.Refresh.Process != r.account.process)):
 		// Terraform would not ask again at apply about a plan with no change. So an argument was unknown, and has turned
 		// out as it was, or there has been no refresh. Either way, what the arguments name must be read now.
-		if !r.preview(ctx, c, diags) {
+		pending, basis := r.preview(ctx, c, diags)
+		stale := review != nil && basis != "" && basis != review.Basis // the results in the state no longer hold
+		if !pending && !stale {
 			return
 		}
 		if m.Refresh != nil {
@@ -70,9 +72,9 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 
 // preview warns of what the arguments come to, where that can be known, and reports whether an apply may have something to do.
 // What they name may not exist until the apply.
-func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.Diagnostics) (pending bool) {
+func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.Diagnostics) (pending bool, basis string) {
 	if r.account == nil || !c.wanted.known() {
-		return false
+		return false, ""
 	}
 	a, err := r.account.assess(ctx, c.call)
 	_, damaged := errors.AsType[*record.DamagedError](err)
@@ -84,7 +86,7 @@ func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.D
 	case damaged:
 		cannotTell(err).report(diags)
 	}
-	return err != nil || a.Pending()
+	return err != nil || a.Pending(), a.Basis
 }
 
 // checkSetUp fails the first plan for what would fail every rollout.

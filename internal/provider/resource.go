@@ -154,8 +154,8 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 func (r *declared[M, P]) noteServing(m *memory, a rollout.Assessment) (all warnings) {
 	now := a.Serves
 	now.Hosts = nil // a group replaces those by itself
-	last, released := a.Record.Serving()
-	byRollout := a.Unfinished != nil || (released && last.Is(now) && last.Revision == now.Revision)
+	last, _ := a.Record.Serving()
+	byRollout := a.Unfinished != nil || (a.Record.LastIs(now) && last.Revision == now.Revision)
 	if was := m.Serves; was != nil && r.bypassed != nil && !byRollout && (!was.SameCode(now) || was.Revision != now.Revision) {
 		all.add("Something has deployed to "+a.Target+" past rollcall", "Serving now: "+a.Serving, r.bypassed(*was, now))
 	}

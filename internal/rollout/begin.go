@@ -100,7 +100,7 @@ func (l *loop) change(plan Plan) *record.Change {
 	if a.Decision.Action != record.Ship && a.Decision.Action != record.Nothing {
 		return c
 	}
-	c.From, c.To, c.Lifts = a.Serves, a.Wanted, slices.Compact(a.Decision.Lifts)
+	c.From, c.To, c.Lifts, c.Passed = a.Serves, a.Wanted, slices.Compact(a.Decision.Lifts), a.Passed
 	if plan.Work == nil {
 		c.To.Revision = c.From.Revision
 	}

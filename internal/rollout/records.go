@@ -122,6 +122,17 @@ func (s *Session) Result(ctx context.Context, id string) (_ record.Result, found
 	return result, true, err
 }
 
+// ResultsSince reads what the rollouts of the target, or of one alias, have done since one. It has the oldest first.
+func (s *Session) ResultsSince(ctx context.Context, id, alias string) (results []record.Result, _ error) {
+	all, _, err := s.endedSince(ctx, s.target, id)
+	for _, e := range all {
+		if !e.damaged && e.Alias == alias {
+			results = append(results, e.Result)
+		}
+	}
+	return results, err
+}
+
 // UnfinishedWork returns that of the target's rollout that has not ended, or nil. No record takes it into account yet.
 func (s *Session) UnfinishedWork(ctx context.Context) (Work, error) {
 	all, err := s.recordsOf(ctx, s.target)
@@ -225,8 +236,9 @@ func (s *Session) storeRecords(ctx context.Context, alias string) error {
 const soonAfter = 15 * time.Minute
 
 // JustRolledBack returns the Question for a rollback that follows hard on another, or "".
-func JustRolledBack(target string, last record.Served) string {
-	if last.Direction != record.Rollback || time.Since(last.Ended) > soonAfter {
+func JustRolledBack(target string, r *record.Record, serves record.Version) string {
+	last := r.Last
+	if last.Direction != record.Rollback || time.Since(last.Ended) > soonAfter || !r.LastIs(serves) {
 		return ""
 	}
 	return fmt.Sprintf("%s rolled %s back %s ago, so this goes one release further back",

@@ -32,7 +32,18 @@ func (e *RejectedError) Error() string {
 
 // Next is the command line's next step.
 func (e *RejectedError) Next() string {
-	return fmt.Sprintf("ship another version, or try this one again with %s %s", usage.Retry, e.Retry())
+	return fmt.Sprintf("%s, or try this one again with %s %s", cmp.Or(e.TakeBack(), "ship another version"), usage.Retry, e.Retry())
+}
+
+// TakeBack is the step to take if someone has deployed the rejected version past rollcall, and otherwise "".
+func (e *RejectedError) TakeBack() string {
+	switch {
+	case !e.Decision.RejectedServes:
+		return ""
+	case slices.ContainsFunc(e.Decision.Rejections, func(r record.Rejection) bool { return r.Change.Hosts != nil }):
+		return "it serves even so, so ship another version"
+	}
+	return "it serves even so, so roll it back with the command line"
 }
 
 // Retry names the rollouts that a person must, to ship the version after all.

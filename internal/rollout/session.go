@@ -78,6 +78,9 @@ func (s *Session) Reviewed() *record.Version {
 	return cmp.Or(s.declared.Review, &record.Review{}).Wanted
 }
 
+// Reached is the version that Terraform last had in place, or nil.
+func (s *Session) Reached() *record.Version { return s.declared.Reached }
+
 // Shipped reports whether a rollout has succeeded for this request already, so that another is needed only if something still differs.
 func (s *Session) Shipped() bool { return s.shipped }
 

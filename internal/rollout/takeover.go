@@ -98,5 +98,7 @@ func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result recor
 		return false, ErrStalePlan
 	}
 	asSafe := reflect.DeepEqual(j.Safeguards, l.safeguards) || result.Direction == record.Back
-	return asSafe && result.To.Is(l.seen.Wanted) && l.seen.Decision.Rejections == nil && !j.Phase.Undoes(), nil
+	wanted := l.seen.Wanted
+	same := result.To.Is(wanted) && (wanted.Code != nil || result.To.Origin == wanted.Origin) // two environments may be alike
+	return asSafe && same && l.seen.Decision.Rejections == nil && !j.Phase.Undoes(), nil
 }

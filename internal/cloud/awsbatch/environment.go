@@ -47,6 +47,18 @@ type Resources struct {
 	Tags map[string]string
 }
 
+// Settings says, by name, what it launches. How much it launches is left out, since that changes in place.
+func (e Environment) Settings() (map[string]string, error) {
+	var resources cloud.Document
+	err := e.raw.Get("computeResources", &resources)
+	for _, size := range []string{"minvCpus", "maxvCpus", "desiredvCpus"} {
+		delete(resources, size)
+	}
+	settings := map[string]string{"type": e.Type}
+	resources.Flatten("computeResources.", settings)
+	return settings, err
+}
+
 // Working reports whether it takes jobs.
 func (e Environment) Working() bool {
 	return e.State == Enabled && (e.Status == Valid || e.Status == updating)

@@ -1,6 +1,7 @@
 package batchreplace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,19 +74,41 @@ func (s swap) deletable(_ context.Context, v view) (rollout.Move, error) {
 	return move, err
 }
 
-// onEnvironment is a version of some queues.
-func onEnvironment(name string) record.Version {
-	return record.Version{Hosts: record.Values{environmentKey: name}}
+// versionOf is that of queues on an environment. Each change makes a new environment, so versions are told apart by their settings.
+func (v view) versionOf(name string) (version record.Version, err error) {
+	version.Origin = name
+	if e, found := v.environments[name]; found {
+		var settings map[string]string
+		settings, err = e.Settings()
+		version.Settings = record.Fingerprints("", settings)
+	}
+	return version, err
 }
 
-const environmentKey = "the compute environment"
-
-// EnvironmentOf returns the environment of a handover's version, or "".
-func EnvironmentOf(v record.Version) string { return v.Hosts[environmentKey] }
+// versionsOf goes by the names of two environments that are alike, so that a failure still has something to count against.
+func (v view) versionsOf(old, green string) (from, to record.Version, _ error) {
+	from, unreadOld := v.versionOf(old)
+	to, unreadGreen := v.versionOf(green)
+	if old != green && from.Is(to) {
+		const key = "the compute environment"
+		from.Hosts, to.Hosts = record.Values{key: old}, record.Values{key: green}
+	}
+	return from, to, cmp.Or(unreadOld, unreadGreen)
+}
 
 // Report implements rollout.Work.
 func (h *handover) Report(result *record.Result) {
-	result.From, result.To = onEnvironment(h.Environment), onEnvironment(h.Green)
+	result.From.Origin, result.To.Origin = h.Environment, h.Green
+}
+
+// Settings implements rollout.Revisioned.
+func (h *handover) Settings(ctx context.Context, name string) (record.Values, error) {
+	v, err := h.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	version, err := v.versionOf(name)
+	return version.Settings, err
 }
 
 // Inspect implements rollout.Work.

@@ -104,7 +104,10 @@ func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	if err != nil {
 		return c, err
 	}
-	c.Serves, c.Wanted, c.Serving = onEnvironment(q.Environment), onEnvironment(q.Environment), v.serving(q.Queues)
+	if c.Serves, c.Wanted, err = v.versionsOf(q.Environment, q.Environment); err != nil {
+		return c, err
+	}
+	c.Serving = v.serving(q.Queues)
 	c.InPlace = "nothing is left to hand over to " + q.Environment
 	if listed := v.listedBy(q.Queues); name == "" && len(listed) > 0 && !slices.Contains(listed, q.Environment) {
 		c.Doubts = []string{fmt.Sprintf("the queues list %s, which nothing will drain: if it is to be deleted, name it in %s",
@@ -120,9 +123,10 @@ func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	case retired:
 		return c, q.checkQueues(v, q.Environment)
 	}
-	c.Serves, c.Differs = onEnvironment(name), name+" is still in use"
+	c.Serves, c.Wanted, err = v.versionsOf(name, q.Environment)
+	c.Differs = name + " is still in use"
 	c.Plan = func(ctx context.Context, _ record.Decision) (rollout.Plan, error) { return q.plan(ctx, h, v, name) }
-	return c, nil
+	return c, err
 }
 
 func (q handoverPlanner) plan(ctx context.Context, h *handover, v view, name string) (plan rollout.Plan, _ error) {
@@ -170,7 +174,7 @@ func (q handoverPlanner) oldForTerraform(ctx context.Context, listed []string) (
 	}
 	old := q.Replaces
 	last, _ := r.Serving()
-	released := EnvironmentOf(last.Version)
+	released := last.Origin
 	if !slices.Contains(listed, old) && slices.Contains(listed, released) && released != q.Environment {
 		old = released
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
@@ -55,7 +56,8 @@ func (q *rollbackPlanner) Identify(ctx context.Context) (journal.Intent, error) 
 // choice is where a rollback goes, and from what.
 type choice struct {
 	record.WayBack
-	from record.Version
+	from   record.Version
+	passed []record.Release
 }
 
 // Compare implements rollout.Planner. It goes back only to digests: an earlier revision
@@ -95,11 +97,11 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 		}
 		p.Kind, p.Notes = ecssteps.RollbackKind, append(more, p.Notes...)
 		if q.opts.Before == "" && !q.Service.Deploying() {
-			p.Question = rollout.JustRolledBack(q.name.String(), q.Record.Last)
+			p.Question = rollout.JustRolledBack(q.name.String(), q.Record, q.Serves)
 		}
 		return p, err
 	}
-	c.Comparison = record.Comparison{Serves: chosen.from, Differs: "it is to go back", Rollback: true}
+	c.Comparison = record.Comparison{Serves: chosen.from, Differs: "it is to go back", Rollback: true, Passed: chosen.passed}
 	c.Serving = q.Serving()
 	c.Wanted, err = q.Version(back.Source, back.Changes)
 	return c, err
@@ -118,11 +120,16 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 	if theirs, found := rel.Displaced(q.Service); found {
 		return q.beforeTheirs(ctx, theirs)
 	}
-	back, found := q.Record.Previous(q.Serves)
+	// Without the provider, settings come by the user's own applies, which would put them back.
+	scope := record.OwnChanges
+	if q.Record.Last.Declared {
+		scope = record.CodeAndSettings
+	}
+	back, found := q.Record.Previous(q.Serves, scope)
 	if !found {
 		return choice{}, rollout.NoWayBack(q.name.String(), q.Record)
 	}
-	return choice{back, q.Serves}, nil
+	return choice{WayBack: back, from: q.Serves}, nil
 }
 
 // before goes back to what a rollout found. If the settings have changed since it, only the images go back.
@@ -131,7 +138,11 @@ func (q *rollbackPlanner) before(ctx context.Context, id string) (choice, error)
 	if err == nil && !found {
 		err = fmt.Errorf("%s is no finished rollout of %s; see %s", id, q.name, usage.ListRolloutsOf(q.name.String()))
 	}
-	return choice{from: q.Serves, WayBack: record.WayBack{
+	if err != nil {
+		return choice{}, err
+	}
+	since, err := q.deployer.Session.ResultsSince(ctx, id, "")
+	return choice{from: q.Serves, passed: record.Passed(slices.Insert(since, 0, result)), WayBack: record.WayBack{
 		To: record.Release{Version: result.From}, Undone: record.Release{Rollout: id, FreshHosts: result.FreshHosts},
 		CodeOnly: !maps.Equal(result.To.Settings, q.Serves.Settings),
 	}}, err
@@ -168,6 +179,10 @@ func (q *rollbackPlanner) wayTo(ctx context.Context, to choice) (back ecssteps.B
 	parameters, err := back.Source.Assign(usage.Parameter, q.parameters)
 	if err != nil {
 		return back, nil, err
+	}
+	if to.CodeOnly && to.To.Settings != nil && !maps.Equal(to.To.Settings, q.Serves.Settings) {
+		notes = append(notes, fmt.Sprintf("the settings have changed since, and only the images go back; for other settings, deploy with %s",
+			usage.TaskDefinition))
 	}
 	byTags := len(to.To.Code) == 0 && back.Source.ARN != q.Blue.ARN
 	if byTags {

@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
@@ -130,9 +131,8 @@ func (o *Observed) lookUp(ctx context.Context, r Revision, image ecstaskdef.Imag
 		}
 		return ref.Pinned(a.Digest), nil
 	}
-	present := o.Present(image.Container)
-	if r.KeepTags && ref.Digest == "" && present != "" && tagOf(present) == ref.String() {
-		return ref.Pinned(images.DigestOf(present)), nil
+	if kept := o.kept(image.Container); r.KeepTags && ref.Digest == "" && kept != "" && tagOf(kept) == ref.String() {
+		return ref.Pinned(images.DigestOf(kept)), nil
 	}
 	// A digest that the operator names decides. The running one only marks where the tag was.
 	if !explicit && r.Definition == "" && !session.Declared() {
@@ -140,6 +140,18 @@ func (o *Observed) lookUp(ctx context.Context, r Revision, image ecstaskdef.Imag
 	}
 	digest, err := o.Resolver.Digest(ctx, ref)
 	return ref.Pinned(digest), err
+}
+
+// kept is the image that a tag which is not followed stands for: the one that runs. But a rollback does not change what
+// was asked for, or the settings that it took back would ship again on the earlier image.
+func (o *Observed) kept(container string) string {
+	reached := o.deployer.Session.Reached()
+	if reached != nil && o.Record.Last.Direction == record.Rollback && o.Record.Against(*reached) != nil {
+		if a, _ := reached.Artifact(container); a.Digest != "" {
+			return Image(a)
+		}
+	}
+	return o.Present(container)
 }
 
 // NeverServed reports whether the service's first deployment has yet to get healthy, and something else is asked for.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 )
 
@@ -76,7 +77,7 @@ func (j *Journal) UnmarshalJSON(document []byte) error {
 	case j.Owner == "":
 		j.Owner = CLI
 	}
-	if s.Edition == 0 && j.Phase == Failing && namesFailedTasks(j.Cause) {
+	if s.Edition == 0 && j.Phase == Failing && firstEditionEvidence.MatchString(j.Cause) {
 		j.Blame = j.Cause
 	}
 	return nil
@@ -98,7 +99,5 @@ func (p published) phase() Phase {
 	return Forward
 }
 
-// namesFailedTasks finds the evidence in a journal of the first edition, which has only its words.
-func namesFailedTasks(cause string) bool {
-	return strings.Contains(cause, " stopped: ") || strings.Contains(cause, "the deployment failed")
-}
+// firstEditionEvidence finds the evidence in a journal of the first edition, which has only its words.
+var firstEditionEvidence = regexp.MustCompile(` stopped: |the deployment failed|failed its smoke test|the canary job \S+ failed`)

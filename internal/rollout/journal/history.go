@@ -116,11 +116,15 @@ func (h History) List(ctx context.Context, target string) ([]*Journal, []Damaged
 
 // Since is List for the rollouts of a target that are newer than one of them. It reads no others.
 func (h History) Since(ctx context.Context, target, id string) (journals []*Journal, unreadable []Damaged, err error) {
-	prefix := ""
+	prefix, after := "", ""
 	if target != "" {
 		prefix = targetHash(target) + "#"
 	}
-	records, err := h.Table.RecordsAfter(ctx, store.JournalPartition, prefix, Key(id).Name)
+	if id != "" { // it may be another target's, so only its time counts
+		_, began, _ := strings.Cut(Key(id).Name, "#")
+		after = prefix + began
+	}
+	records, err := h.Table.RecordsAfter(ctx, store.JournalPartition, prefix, after)
 	for _, record := range records {
 		if strings.HasPrefix(record.Key.Name, store.NotAJournal) {
 			continue

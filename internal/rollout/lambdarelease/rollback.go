@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -46,11 +47,19 @@ func (q *rollbackPlanner) Identify(context.Context) (journal.Intent, error) {
 	return intent, nil
 }
 
-// named returns the release that has the request's label or id, and its alias.
-func (q *rollbackPlanner) named(ctx context.Context) (to record.Version, alias string, _ error) {
+// choice is where a rollback goes, and from what, with the alias and the parameter that go with it.
+type choice struct {
+	record.WayBack
+	from             record.Version
+	passed           []record.Release
+	alias, parameter string
+}
+
+// named returns the release that has the request's label or id.
+func (q *rollbackPlanner) named(ctx context.Context) (to record.Release, alias string, _ error) {
 	if journal.IsID(q.opts.To) {
 		if result, found, err := q.session.Result(ctx, q.opts.To); err != nil || (found && result.Served) {
-			return result.To, result.Alias, err
+			return record.Release{Version: result.To, Rollout: result.Rollout}, result.Alias, err
 		}
 	}
 	label, err := q.session.Label(ctx, q.Function, record.Named(q.opts.To))
@@ -60,17 +69,46 @@ func (q *rollbackPlanner) named(ctx context.Context) (to record.Version, alias s
 	if label == nil {
 		return to, "", fmt.Errorf("no release of %s has the label or id %q; see %s", q.Function, q.opts.To, usage.ListRolloutsOf(q.Function))
 	}
-	return record.Version{Code: []record.Artifact{label.Code}, Revision: label.Revision}, label.Alias, nil
+	to.Code, to.Revision, to.Rollout = []record.Artifact{label.Code}, label.Revision, label.Rollout
+	return to, label.Alias, nil
 }
 
-// previous returns the release before the last. Releases are taken back one at a time, so a second rollback goes further.
-func (q *rollbackPlanner) previous() (record.WayBack, error) {
-	last, _ := q.record.Serving()
-	back, found := q.record.Previous(last.Version)
+// passed returns the releases since a named one. A label may be much older than the last release of its zip.
+func (q *rollbackPlanner) passed(ctx context.Context, to record.Release, alias string) ([]record.Release, error) {
+	since, err := q.session.ResultsSince(ctx, to.Rollout, alias)
+	for i, result := range slices.Backward(since) {
+		if to.Rollout != q.opts.To && result.Served && result.To.SameCode(to.Version) {
+			return record.Passed(since[i+1:]), err
+		}
+	}
+	return record.Passed(since), err
+}
+
+// leaves returns what the rollback takes back: what callers get, if that is news to the record. Otherwise it is the last
+// release, even if someone has already moved the alias back, or Terraform has yet to deploy that release.
+func (q *rollbackPlanner) leaves() record.Version {
+	serves, _ := q.versionOf(s3artifact.Artifact{SHA256: q.served.SHA256}, q.served) // unread variables must not keep a rollback out
+	serves.Revision = q.route.Version
+	known := slices.ContainsFunc(q.record.Releases, func(r record.Release) bool {
+		return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision)
+	})
+	if last, found := q.record.Serving(); found && (known || q.route.Version == "") {
+		return last.Version
+	}
+	return serves
+}
+
+// previous returns the release before a version. Releases are taken back one at a time, so a second rollback goes further.
+func (q *rollbackPlanner) previous(from record.Version) (record.WayBack, error) {
+	scope := record.CodeAndSettings
+	if q.opts.KeepSettings {
+		scope = record.CodeAlone
+	}
+	back, found := q.record.Previous(from, scope)
 	// A release from before the alias existed must still move it now.
 	served := record.Version{Code: []record.Artifact{{Digest: q.served.SHA256}}}
 	if !found && slices.ContainsFunc(q.whole.Releases, func(r record.Release) bool { return r.SameCode(served) }) {
-		back, found = q.whole.Previous(served)
+		back, found = q.whole.Previous(served, scope)
 	}
 	if !found {
 		return back, fmt.Errorf("%w; name a release with %s, or release the good source again", rollout.NoWayBack(q.Function, q.record), usage.To)
@@ -78,38 +116,44 @@ func (q *rollbackPlanner) previous() (record.WayBack, error) {
 	return back, nil
 }
 
-// choose reads the function, and returns where it is to go, with the alias and the parameter that go with it.
-func (q *rollbackPlanner) choose(ctx context.Context) (back record.WayBack, alias, parameter string, err error) {
+// choose also reads the function.
+func (q *rollbackPlanner) choose(ctx context.Context) (c choice, err error) {
 	if err = q.readRecords(ctx, ""); err == nil && q.opts.To != "" {
-		back.To.Version, alias, err = q.named(ctx)
+		c.To, c.alias, err = q.named(ctx)
 	}
 	if err != nil {
-		return back, "", "", err
+		return c, err
 	}
-	if alias = cmp.Or(q.Alias, alias, q.whole.Last.Alias); q.PointerOnly {
-		alias = ""
+	if c.alias = cmp.Or(q.Alias, c.alias, q.whole.Last.Alias); q.PointerOnly {
+		c.alias = ""
 	}
-	if err := q.readRecords(ctx, alias); err != nil {
-		return back, "", "", err
+	if err := q.readRecords(ctx, c.alias); err != nil {
+		return c, err
 	}
-	parameter = cmp.Or(q.Parameter, q.keptParameter())
-	if err = q.observe(ctx, alias, parameter); err == nil && q.opts.To == "" {
-		back, err = q.previous()
+	c.parameter = cmp.Or(q.Parameter, q.keptParameter())
+	if err := q.observe(ctx, c.alias, c.parameter); err != nil {
+		return c, err
+	}
+	if c.from = q.leaves(); q.opts.To == "" {
+		c.WayBack, err = q.previous(c.from)
+	} else {
+		c.passed, err = q.passed(ctx, c.To, c.alias)
 	}
 	for _, r := range q.record.Releases { // a label that was given to a stored zip knows no version
-		if back.To.Revision == "" && r.SameCode(back.To.Version) {
-			back.To.Revision = r.Revision
+		if c.To.Revision == "" && r.SameCode(c.To.Version) {
+			c.To.Revision = r.Revision
 		}
 	}
-	return back, alias, parameter, err
+	return c, err
 }
 
 // Compare implements rollout.Planner.
 func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
-	back, name, parameter, err := q.choose(ctx)
+	back, err := q.choose(ctx)
 	if err != nil {
 		return c, err
 	}
+	name, parameter := back.alias, back.parameter
 	to := release{Version: back.To.Revision}
 	if to.Code, err = q.s3.Verify(ctx, ZipOf(back.To.Version)); err != nil {
 		return c, fmt.Errorf("cannot go back: %w", err)
@@ -120,10 +164,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 	}
 	c, _ = q.compare(name, to.Code, settings) // variables that cannot be read must not keep a rollback out
 	c.Rollback, c.Differs, c.Wanted.Revision = true, "it is to go back", to.Version
-	// It takes back the last release, even if someone has moved the alias since, or Terraform has yet to deploy that.
-	if last, found := q.record.Serving(); found {
-		c.Serves = last.Version
-	}
+	c.Serves, c.Passed = back.from, back.passed
 	there := q.runs(to.Code) && q.route.Version == to.Version
 	if q.opts.To != "" && (parameter == "" || q.pointsAt(to.Code)) && (q.PointerOnly || there) {
 		c.Differs, c.InPlace = "", q.Function+" is already at "+q.describe(ctx, to)
@@ -137,7 +178,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		q.addMoves(w)
 		plan := q.plan(ctx, w, notes...)
 		if q.opts.To == "" {
-			plan.Question = rollout.JustRolledBack(q.Function, q.record.Last)
+			plan.Question = rollout.JustRolledBack(q.Function, q.record, back.from)
 		}
 		return plan, nil
 	}

@@ -32,6 +32,8 @@ type Change struct {
 	Direction Direction `json:"direction"`
 	// Lifts names the rollouts whose rejections a person has overruled.
 	Lifts []string `json:"lifts,omitempty"`
+	// Passed has what each release changed that a rollback to a named one goes past. They may have left the record.
+	Passed []Release `json:"passed,omitempty"`
 	// Trigger stands for the change of Terraform's triggers that it answers.
 	Trigger string `json:"trigger,omitempty"`
 }
@@ -81,11 +83,23 @@ func (r *Record) Add(result Result) {
 }
 
 // AddOfAlias notes, in a function's own record, a rollout whose versions are in the record of an alias.
+// $LATEST and the pointer belong to the function, so a zip that was taken out of them is rejected for it too, until an alias serves it.
 func (r *Record) AddOfAlias(result Result) {
 	if !slices.Contains(r.Aliases, result.Alias) {
 		r.Aliases = append(r.Aliases, result.Alias)
 	}
 	r.note(result)
+
+	result.From, result.To = Version{Code: result.From.Code}, Version{Code: result.To.Code}
+	switch {
+	case result.Served:
+		r.lift(result.To, func(Rejection) bool { return true })
+		if result.Direction == Rollback {
+			r.rejectLeft(result, result.From)
+		}
+	case result.Evidence != "":
+		r.addFailure(result)
+	}
 }
 
 func (r *Record) note(result Result) {
@@ -99,7 +113,7 @@ func (r *Record) note(result Result) {
 	if result.Served {
 		r.Last = Served{
 			Rollout: result.Rollout, Operator: result.Operator, Ended: result.Ended, Direction: result.Direction,
-			Left:  Version{Revision: result.From.Revision, Hosts: result.From.Hosts},
+			Left:  Version{Revision: result.From.Revision, Origin: result.From.Origin},
 			Alias: result.Alias, Encryption: cmp.Or(result.Encryption, r.Last.Encryption),
 			Declared: r.Last.Declared || result.Declared, Trigger: cmp.Or(result.Trigger, r.Last.Trigger),
 		}
@@ -132,16 +146,14 @@ func (r *Record) addFailure(result Result) {
 }
 
 func (r *Record) addRelease(result Result) {
-	rejections := len(r.Rejections)
-	r.Rejections = slices.DeleteFunc(r.Rejections, func(old Rejection) bool {
-		overruled := result.Undecided || slices.Contains(result.Lifts, old.Rollout)
-		return overruled && result.To.has(old.Change)
-	})
-	retried := len(r.Rejections) < rejections
+	retried := r.lift(result.To, func(old Rejection) bool { return result.Undecided || slices.Contains(result.Lifts, old.Rollout) })
 
 	at := earlier(r.Releases, result.To)
-	if result.Direction == Rollback && (at >= 0 || !retried) { // a retried label that has left the record lies ahead
+	switch code := earlierCode(r.Releases, result.To); {
+	case result.Direction == Rollback && (at >= 0 || !retried): // a retried label that has left the record lies ahead
 		at = r.takeBack(result, at)
+	case result.Direction == Back && at < 0 && code >= 0:
+		r.Releases = r.Releases[:code+1]
 	}
 	serving, _ := r.Serving()
 	switch {
@@ -156,32 +168,19 @@ func (r *Record) addRelease(result Result) {
 	}
 }
 
-// takeBack rejects what each release after the one at an index changed. It returns where the rollback has arrived, or -1.
-func (r *Record) takeBack(result Result, at int) int {
-	if at < 0 && !result.To.SameCode(result.From) { // only the code went back
-		for i, release := range r.Releases {
-			if release.SameCode(result.To) {
-				at = i
+// lift ends the overruled rejections of a version that has come to serve, and reports whether there were any.
+// Code that the version does not have is still untried, and stays rejected.
+func (r *Record) lift(served Version, overruled func(Rejection) bool) (lifted bool) {
+	var standing []Rejection
+	for _, old := range r.Rejections {
+		if overruled(old) && served.has(old.Change) {
+			lifted = true
+			if _, old.Change.Code = served.split(old.Change.Code); old.Change.Code == nil {
+				continue
 			}
 		}
+		standing = append(standing, old)
 	}
-	if at < 0 {
-		r.rejectLeft(result, result.From.changedSince(result.To))
-		r.Releases = nil
-		return at
-	}
-	for i := at + 1; i < len(r.Releases); i++ {
-		r.rejectLeft(result, r.Releases[i].changedSince(r.Releases[i-1].Version))
-	}
-	return at
-}
-
-// rejectLeft rejects a change as far as a rollback has really taken it back. Hosts stay as they are.
-func (r *Record) rejectLeft(result Result, change Version) {
-	change.Hosts = nil
-	change.Code = slices.DeleteFunc(change.Code, func(a Artifact) bool { return slices.ContainsFunc(result.To.Code, a.is) })
-	rejected := slices.ContainsFunc(r.Rejections, func(old Rejection) bool { return reflect.DeepEqual(old.Change, change) })
-	if !change.isZero() && !result.To.has(change) && !rejected {
-		r.Rejections = append(r.Rejections, Rejection{Rollout: result.Rollout, Why: RolledBack, Change: change})
-	}
+	r.Rejections = standing
+	return lifted
 }

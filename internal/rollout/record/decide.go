@@ -16,6 +16,8 @@ type Comparison struct {
 	Force bool
 	// Rollback says that a person is taking a release back.
 	Rollback bool
+	// Passed is for the Change of a rollback to a named release.
+	Passed []Release
 	// HostsOnly says that the code and the settings are only being moved, so that nothing is asked of them.
 	HostsOnly bool
 	// LiftAll overrules every rejection of the version.
@@ -71,6 +73,8 @@ type Decision struct {
 	// Rejections stand against the version. Lifts are the rollouts whose rejections no longer do.
 	Rejections []Rejection
 	Lifts      []string
+	// RejectedServes says that what is rejected serves even so, since someone has deployed it past rollcall.
+	RejectedServes bool
 }
 
 // Basis stands for all that a plan's decision rests on.
@@ -102,6 +106,9 @@ func (r *Record) Decide(c Comparison, caller Caller, unfinished string) Decision
 		}
 	}
 
+	serves := c.Serves.withKnownCode()
+	d.RejectedServes = slices.ContainsFunc(d.Rejections, func(j Rejection) bool { return j.Why != Forgotten && serves.has(j.Change) })
+
 	review := cmp.Or(caller.Review, &Review{})
 	acts := ships || unfinished != ""
 	targetMoved := review.Basis != "" && review.Basis != r.Basis(c.Serves, unfinished)
@@ -109,7 +116,7 @@ func (r *Record) Decide(c Comparison, caller Caller, unfinished string) Decision
 	switch {
 	case acts && targetMoved:
 		d.Action = Replan
-	case d.Rejections != nil && withheld(c, caller, d.Rejections):
+	case d.Rejections != nil && r.withholds(c, caller, d):
 		d.Action = Withhold
 	case acts && review.Idle && !c.Force && d.Lifts == nil:
 		d.Action = Postpone
@@ -124,10 +131,12 @@ func (r *Record) Decide(c Comparison, caller Caller, unfinished string) Decision
 }
 
 func (r *Record) direction(c Comparison) Direction {
+	releases := r.releasesWith(c.Serves)
+	returns := earlier(releases, c.Wanted) >= 0 || earlierCode(releases, c.Wanted) >= 0
 	switch {
 	case c.Rollback:
 		return Rollback
-	case earlier(r.releasesWith(c.Serves), c.Wanted) >= 0:
+	case returns && r.Against(c.Wanted) == nil:
 		return Back
 	}
 	return Forward
@@ -149,8 +158,10 @@ func (r *Record) standing(c Comparison, caller Caller, ships bool) []Rejection {
 	return rejections
 }
 
-func withheld(c Comparison, caller Caller, rejections []Rejection) bool {
+// withholds is quiet only for as long as the rollback holds, or what rollcall has shipped since.
+func (r *Record) withholds(c Comparison, caller Caller, d Decision) bool {
 	reached := caller.Reached != nil && caller.Reached.Is(c.Wanted)
-	onlyRolledBack := !slices.ContainsFunc(rejections, func(r Rejection) bool { return r.Why != RolledBack })
-	return reached && onlyRolledBack && !c.Force
+	onlyRolledBack := !slices.ContainsFunc(d.Rejections, func(j Rejection) bool { return j.Why != RolledBack })
+	holds := r.LastIs(c.Serves) && !d.RejectedServes
+	return reached && onlyRolledBack && holds && !c.Force
 }

@@ -60,7 +60,7 @@ func (m *month) play(event string) {
 	case "hand":
 		m.serves = to
 	case "rollback":
-		back, found := m.Previous(m.serves)
+		back, found := m.Previous(m.serves, OwnChanges)
 		if !found {
 			m.Fatal("there is no way back")
 		}
@@ -103,6 +103,9 @@ func TestWhatMayShip(t *testing.T) {
 		"with more memory":                   {history: rolledBack, asks: "app=B memory:2", reached: "app=B", want: Reject},
 		"in another container":               {history: rolledBack, asks: "app=A job=B", want: Reject},
 		"that Terraform had reached":         {history: rolledBack, asks: "app=B", reached: "app=B", want: Withhold},
+		"and that serves again, by hand":     {history: rolledBack + "; hand app=B", asks: "app=B", reached: "app=B", want: Reject},
+		"while a hand deployment serves":     {history: rolledBack + "; hand app=H", asks: "app=B", reached: "app=B", want: Reject},
+		"while a hotfix serves":              {history: rolledBack + "; ship app=H", asks: "app=B", reached: "app=B", want: Withhold},
 		"that it had not":                    {history: rolledBack, asks: "app=B", reached: "app=A", want: Reject},
 		"that someone has deployed by hand":  {history: rolledBack + "; hand app=B", asks: "app=B", want: Reject},
 		"whose digest cannot be read":        {history: rolledBack, asks: "app= X:1", want: Reject},
@@ -124,19 +127,24 @@ func TestWhatMayShip(t *testing.T) {
 		"failed hosts with a new image":    {history: "app=A ami@1; fail app=A ami@2", asks: "app=B ami@2", want: Reject},
 		"a new image that leaves hosts be": {history: "app=A ami@1; fail app=A ami@2", asks: "app=B", want: Ship},
 
-		"a retry":                           {history: failed, asks: "app=B", retry: "r1", want: Ship},
-		"a retry of another rollout":        {history: rolledBack, asks: "app=B", retry: "r1", want: Reject},
-		"a retry that has failed again":     {history: failed + "; refail r1 app=B", asks: "app=B", retry: "r1", want: Reject},
-		"a retry of that":                   {history: failed + "; refail r1 app=B", asks: "app=B", retry: "r2", want: Ship},
-		"a retry that has served":           {history: failed + "; retry r1 app=B", asks: "app=B X:1", want: Ship},
-		"a retry of one of two rejections":  {history: failed + "; fail app=A X:1", asks: "app=B X:1", retry: "r1", want: Reject},
-		"a release that a jump went past":   {history: "app=A; ship app=B; ship app=C; jump app=A", asks: "app=B", want: Reject},
-		"going back":                        {history: "app=A; ship app=B", asks: "app=A", want: Ship, back: true},
-		"going back by settings":            {history: "app=A; ship app=A X:1", asks: "app=A", want: Ship, back: true},
-		"going back by hosts":               {history: "app=A ami@1; ship app=A ami@2", asks: "app=A ami@1", want: Ship, back: true},
-		"old code with new settings":        {history: "app=A; ship app=B", asks: "app=A X:1", want: Ship},
-		"old code on new hosts":             {history: "app=A; ship app=B ami@1", asks: "app=A ami@2", want: Ship},
-		"a release that going back dropped": {history: "app=A; ship app=B; ship app=A", asks: "app=B", want: Ship},
+		"a retry":                               {history: failed, asks: "app=B", retry: "r1", want: Ship},
+		"a retry of another rollout":            {history: rolledBack, asks: "app=B", retry: "r1", want: Reject},
+		"a retry that has failed again":         {history: failed + "; refail r1 app=B", asks: "app=B", retry: "r1", want: Reject},
+		"a retry of that":                       {history: failed + "; refail r1 app=B", asks: "app=B", retry: "r2", want: Ship},
+		"a retry that has served":               {history: failed + "; retry r1 app=B", asks: "app=B X:1", want: Ship},
+		"a retry of one of two rejections":      {history: failed + "; fail app=A X:1", asks: "app=B X:1", retry: "r1", want: Reject},
+		"a release that a jump went past":       {history: "app=A; ship app=B; ship app=C; jump app=A", asks: "app=B", want: Reject},
+		"going back":                            {history: "app=A; ship app=B", asks: "app=A", want: Ship, back: true},
+		"going back by settings":                {history: "app=A; ship app=A X:1", asks: "app=A", want: Ship, back: true},
+		"going back by hosts":                   {history: "app=A ami@1; ship app=A ami@2", asks: "app=A ami@1", want: Ship, back: true},
+		"old code with the settings that serve": {history: "app=A; ship app=B X:1", asks: "app=A X:1", want: Ship, back: true},
+		"and then the earlier settings":         {history: "app=A; ship app=B X:1; ship app=A X:1", asks: "app=A", want: Ship, back: true},
+		"a push to a tag whose past is unknown": {history: "app=; ship app=B X:1", asks: "app=C X:1", want: Ship},
+		"a retry of an earlier release":         {history: "app=A; ship app=B; fail app=A", asks: "app=A", retry: "r2", want: Ship},
+		"code that a retry left untried":        {history: "app=A proxy=S; fail app=B proxy=T; retry r1 app=C proxy=T", asks: "app=B proxy=T", want: Reject},
+		"old code with new settings":            {history: "app=A; ship app=B", asks: "app=A X:1", want: Ship},
+		"old code on new hosts":                 {history: "app=A; ship app=B ami@1", asks: "app=A ami@2", want: Ship},
+		"a release that going back dropped":     {history: "app=A; ship app=B; ship app=A", asks: "app=B", want: Ship},
 	} {
 		t.Run(name, func(t *testing.T) {
 			caller := Caller{Retry: strings.Fields(c.retry)}
@@ -162,12 +170,13 @@ func TestWhereARollbackGoes(t *testing.T) {
 		"app=A; ship app=B; hand app=B X:1":               "app=A X:1",
 		"app=A ami@1; ship app=B ami@1; ship app=B ami@2": "app=A",
 		"app=A; ship app=B; ship app=C; fail app=B X:1":   "app=A",
+		"app=A; ship app=B X:1; ship app=A X:1":           "app=A",
 		"app=A; ship app=B; ship app=A":                   "",
 		"app=A; ship app=B; rollback":                     "",
 	} {
 		t.Run(history, func(t *testing.T) {
 			m := after(t, history)
-			if _, found := m.Previous(m.serves); found != (want != "") {
+			if _, found := m.Previous(m.serves, OwnChanges); found != (want != "") {
 				t.Fatalf("a way back: %t", found)
 			}
 			if want == "" {

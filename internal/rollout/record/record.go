@@ -48,7 +48,7 @@ type Served struct {
 	Operator  string    `json:"operator,omitempty"`
 	Ended     time.Time `json:"ended,omitzero"`
 	Direction Direction `json:"direction,omitempty"`
-	// Left is the revision and the hosts that served before it.
+	// Left is the revision that served before it.
 	Left Version `json:"left,omitzero"`
 	// Declared says that Terraform has made this rollout or an earlier one, and Trigger is the last that it was given.
 	Declared bool   `json:"declared,omitempty"`
@@ -97,9 +97,22 @@ func (r *Record) OriginOf(revision string) string {
 	return r.Releases[i].Origin
 }
 
-// Against returns the rejections that a version falls under.
-func (r *Record) Against(v Version) []Rejection {
-	return slices.DeleteFunc(slices.Clone(r.Rejections), func(rejection Rejection) bool { return !v.has(rejection.Change) })
+// Against returns the rejections that a version falls under, each with only the code that it has.
+func (r *Record) Against(v Version) (all []Rejection) {
+	for _, rejection := range r.Rejections {
+		if v.has(rejection.Change) {
+			rejection.Change.Code, _ = v.split(rejection.Change.Code)
+			all = append(all, rejection)
+		}
+	}
+	return all
+}
+
+// LastIs reports whether a version is the last release, on any hosts. If it serves and is not, someone has deployed past rollcall.
+func (r *Record) LastIs(v Version) bool {
+	last, found := r.Serving()
+	v.Hosts = nil
+	return found && last.Is(v)
 }
 
 // releasesWith returns the releases once what is found to serve is the last of them. Someone may have deployed it past rollcall.
@@ -115,55 +128,4 @@ func (r *Record) releasesWith(serves Version) []Release {
 		}
 	}
 	return append(releases, Release{Version: serves})
-}
-
-// earlier finds a version among the releases before the last, or returns -1.
-func earlier(releases []Release, wanted Version) int {
-	if len(releases) == 0 {
-		return -1
-	}
-	serves := releases[len(releases)-1].Version
-	movesHosts := !wanted.sameHosts(serves)
-	if !movesHosts {
-		wanted.Hosts = nil
-	}
-	if wanted.Is(serves) {
-		return -1
-	}
-	for i, release := range slices.Backward(releases[:len(releases)-1]) {
-		// Hosts that the record never knew are not hosts that have served.
-		if release.Is(wanted) && (!movesHosts || release.Hosts != nil) {
-			return i
-		}
-	}
-	return -1
-}
-
-// WayBack is where a rollback goes.
-type WayBack struct {
-	To Release
-	// Undone is the release that came after it.
-	Undone Release
-	// CodeOnly says that someone else has changed the settings since, and that their change stays.
-	CodeOnly bool
-}
-
-// Previous returns the newest earlier release that is not rejected. A move of hosts alone is no step to take back.
-func (r *Record) Previous(serves Version) (back WayBack, found bool) {
-	releases := r.releasesWith(serves)
-	for i := len(releases) - 1; i > 0; i-- {
-		back.To, back.Undone = releases[i-1], releases[i]
-		if back.Undone.Rollout == "" && !back.Undone.sameSettings(back.To.Version) {
-			back.CodeOnly = true
-		}
-		result := back.To.Version
-		result.Hosts = nil
-		if back.CodeOnly {
-			result.Settings, result.Revision, result.Origin = serves.Settings, serves.Revision, serves.Origin
-		}
-		if !result.Is(serves) && len(r.Against(result)) == 0 {
-			return back, true
-		}
-	}
-	return WayBack{}, false
 }

@@ -15,7 +15,7 @@ type Version struct {
 	Hosts    Values     `json:"hosts,omitempty"`
 	// Revision is where AWS keeps it: a task definition's ARN, or a function's version.
 	Revision string `json:"revision,omitempty"`
-	// Origin is the user's own revision, of which Revision may be rollcall's copy.
+	// Origin is the user's own revision, of which Revision may be rollcall's copy. For Batch queues, it is the compute environment.
 	Origin string `json:"origin,omitempty"`
 }
 
@@ -57,6 +57,24 @@ func (v Version) Artifact(name string) (Artifact, bool) {
 		return v.Code[i], true
 	}
 	return Artifact{}, false
+}
+
+// split sorts artifacts into those that the version has, in any container, and the others.
+func (v Version) split(code []Artifact) (had, others []Artifact) {
+	for _, a := range code {
+		if slices.ContainsFunc(v.Code, a.is) {
+			had = append(had, a)
+		} else {
+			others = append(others, a)
+		}
+	}
+	return had, others
+}
+
+// withKnownCode leaves out the artifacts whose digests could not be read.
+func (v Version) withKnownCode() Version {
+	v.Code = slices.DeleteFunc(slices.Clone(v.Code), func(a Artifact) bool { return a.Digest == "" })
+	return v
 }
 
 // With returns the version with an artifact in place of any that has its name.

@@ -74,7 +74,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "going back that is watched like a release", File: "internal/rollout/record/decide.go",
-		Old: "c.Wanted) >= 0:", New: "c.Wanted) >= 99:", Violation: "ship rule 5",
+		Old: "case returns &&", New: "case returns && false &&", Violation: "ship rule 5",
 	},
 	{
 		Name: "a stale plan that is applied", File: "internal/rollout/record/decide.go",

@@ -1,0 +1,79 @@
+package lambdarelease_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"rollcall/internal/demo/sample"
+	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
+)
+
+func (s *scene) ship(name string) string {
+	code := s.write(name)
+	s.Run(s.releasing, journal.Succeeded)
+	return code
+}
+
+func TestARollbackTakesBackWhatSomeoneHasPutBehindTheAlias(t *testing.T) {
+	play(t, func(s *scene) {
+		good := s.ship("good")
+		s.ship("bad")
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.Do(func() { s.thumbs.Point(sample.Alias, "3") })
+		time.Sleep(time.Second)
+		s.Rejected(s.releasing)
+		if j := s.Run(s.rollingBack, journal.Succeeded); j.Warnings != nil {
+			t.Errorf("it goes no further back, and warns: %q", j.Warnings)
+		}
+		s.live(s.t, good)
+		s.write("good")
+		s.Run(s.releasing, journal.Unneeded)
+	})
+}
+
+func TestKeepingTheSettingsGoesPastAPublish(t *testing.T) {
+	play(t, func(s *scene) {
+		one := s.ship("one")
+		s.ship("two")
+		s.resize(512)
+		s.Run(s.publishing, journal.Succeeded)
+		s.back.KeepSettings = true
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, one)
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, s.first)
+	})
+}
+
+func TestAZipThatLeftTheAliasStaysOutOfThePointerAndLatest(t *testing.T) {
+	play(t, func(s *scene) {
+		bad := s.ship("bad")
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.ask.Alias = ""
+		s.Rejected(s.releasing)
+		s.ask.PointerOnly = true
+		s.Rejected(s.releasing)
+		s.live(s.t, s.first)
+		s.Retrying(s.releasing).Run(s.releasing, journal.Succeeded)
+		s.holds(s.t, s.first, s.first, bad)
+	})
+}
+
+func TestGoingToAnOldLabelRejectsAllThatCameSince(t *testing.T) {
+	play(t, func(s *scene) {
+		s.ask.Label, s.back.To = "good", "good"
+		good := s.ship("good")
+		s.ask.Label = ""
+		for i := range record.Depth + 2 {
+			s.ship(fmt.Sprint(i))
+		}
+		s.Run(s.rollingBack, journal.Succeeded)
+		for i := range record.Depth + 2 {
+			s.write(fmt.Sprint(i))
+			s.Rejected(s.releasing)
+		}
+		s.live(s.t, good)
+	})
+}
