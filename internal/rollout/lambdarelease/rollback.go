@@ -84,15 +84,15 @@ func (q *rollbackPlanner) passed(ctx context.Context, to record.Release, alias s
 	return record.Passed(since), err
 }
 
-// leaves returns what the rollback takes back: what callers get, if that is news to the record. Otherwise it is the last
-// release, even if someone has already moved the alias back, or Terraform has yet to deploy that release.
+// leaves returns what the rollback takes back, which is what callers get. But it is still the last release
+// if someone has already moved the alias back from that, or if there is no alias, since Terraform may have yet to deploy it.
 func (q *rollbackPlanner) leaves() record.Version {
 	serves, _ := q.versionOf(s3artifact.Artifact{SHA256: q.served.SHA256}, q.served) // unread variables must not keep a rollback out
 	serves.Revision = q.route.Version
-	known := slices.ContainsFunc(q.record.Releases, func(r record.Release) bool {
-		return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision)
-	})
-	if last, found := q.record.Serving(); found && (known || q.route.Version == "") {
+	served := func(r record.Release) bool { return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision) }
+	last, released := q.record.Serving()
+	back, possible := q.record.Previous(last.Version, record.CodeAndSettings)
+	if released && (q.route.Version == "" || served(last) || (possible && served(back.To))) {
 		return last.Version
 	}
 	return serves

@@ -33,6 +33,28 @@ func TestARollbackTakesBackWhatSomeoneHasPutBehindTheAlias(t *testing.T) {
 	})
 }
 
+func TestARollbackNeverTakesAnAliasForward(t *testing.T) {
+	play(t, func(s *scene) {
+		one := s.ship("one")
+		s.ship("two")
+		s.ship("three")
+		moveTo := func(version string) {
+			s.Do(func() { s.thumbs.Point(sample.Alias, version) })
+			time.Sleep(time.Second)
+		}
+		moveTo("3") // it has only $LATEST and the pointer left to take back
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.at(s.t, "3", 128)
+		s.Rejected(s.releasing)
+
+		s.ship("four")
+		moveTo("2")
+		s.holds(s.t, one, s.write("four"), s.write("four"))
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, s.first)
+	})
+}
+
 func TestKeepingTheSettingsGoesPastAPublish(t *testing.T) {
 	play(t, func(s *scene) {
 		one := s.ship("one")
