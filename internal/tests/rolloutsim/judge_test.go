@@ -22,6 +22,8 @@ type judge struct {
 	alarmed map[version]bool
 	// alarmRead is when rollcall last asked for it.
 	alarmRead time.Time
+	// lastPut is what the last rollout that succeeded has left serving.
+	lastPut version
 	// open is the rollout that has not ended.
 	open *attempt
 }
@@ -221,7 +223,7 @@ func (r *run) judgeSuccess(a *attempt) {
 	now := r.serving()
 	switch {
 	case a.verb == release:
-		r.released, r.rolledBack[now] = true, false
+		r.released, r.rolledBack[now], r.lastPut = true, false, now
 		if !r.disturbed(a) && !slices.Contains(a.asked, now) && now != a.from {
 			r.violate("rule 1: it has succeeded, and %.19q serves", now)
 		}
@@ -232,7 +234,10 @@ func (r *run) judgeSuccess(a *attempt) {
 	case r.missing(now) != "":
 		r.violate("rule 1: a rollback has succeeded, but %s", r.missing(now))
 	}
-	r.rolledBack[a.from] = r.rolledBack[a.from] || now != a.from
+	for _, left := range []version{a.from, r.lastPut} { // they differ if someone had already moved callers back
+		r.rolledBack[left] = r.rolledBack[left] || now != left
+	}
+	r.lastPut = now
 }
 
 func (r *run) judgeUndo(a *attempt) {
