@@ -22,63 +22,63 @@ func TestSeeds(t *testing.T) {
 var mutants = []seeded.Mutant{
 	{
 		Name: "no second plan after a resume", File: "internal/rollout/takeover.go",
-		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1",
+		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1", From: 62,
 	},
 	{
 		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
-		Old: "if len(tasks) > 0 {", New: "if len(tasks) > 99 {", Violation: "rule 2",
+		Old: "if len(tasks) > 0 {", New: "if len(tasks) > 99 {", Violation: "rule 2", From: 8,
 	},
 	{
 		Name: "a rollback that is undone like a release", File: "internal/rollout/lambdarelease/steps.go",
-		Old: "if w.rollback && m == w.commitsAt() && done {", New: "if false {", Violation: "rule 3",
+		Old: "if w.rollback && m == w.commitsAt() && done {", New: "if false {", Violation: "rule 3", From: 4267,
 	},
 	{
 		Name: "an undo that does not wait for late writes", File: "internal/rollout/drive.go",
-		Old: "r.settled = r.session.readableAt()", New: "r.settled = time.Time{}", Violation: "rule 4",
+		Old: "r.settled = r.session.readableAt()", New: "r.settled = time.Time{}", Violation: "rule 4", From: 31,
 	},
 	{
 		Name: "a deadline that is never renewed", File: "internal/rollout/wait.go",
-		Old: "w.journal.Marks.Delete(deadlinePrefix + w.name)", New: "", Violation: "rule 5",
+		Old: "w.journal.Marks.Delete(deadlinePrefix + w.name)", New: "", Violation: "rule 5", From: 117,
 	},
 	{
 		Name: "blame for any failure", File: "internal/rollout/records.go",
-		Old: "Evidence: j.Blame,", New: "Evidence: cmp.Or(j.Blame, j.Reason),", Violation: "rule 6",
+		Old: "Evidence: j.Blame,", New: "Evidence: cmp.Or(j.Blame, j.Reason),", Violation: "rule 6", From: 1,
 	},
 	{
 		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
-		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply",
+		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply", From: 81,
 	},
 	{
 		Name: "alarms that are not read during the bake", File: "internal/rollout/safeguards.go",
-		Old: "return exposed && undoable", New: `return exposed && undoable && !j.Reached("prove")`, Violation: "rule 9",
+		Old: "return exposed && undoable", New: `return exposed && undoable && !j.Reached("prove")`, Violation: "rule 9", From: 38,
 	},
 	{
 		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
-		Old: "return exposed && undoable", New: "return exposed && undoable && !j.Approved", Violation: "rule 9",
+		Old: "return exposed && undoable", New: "return exposed && undoable && !j.Approved", Violation: "rule 9", From: 38,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",
-		Old: "len(r.Releases)-Depth-1", New: "len(r.Releases)-1", Violation: "ship rule 1",
+		Old: "len(r.Releases)-Depth-1", New: "len(r.Releases)-1", Violation: "ship rule 1", From: 3,
 	},
 	{
 		Name: "rejected settings that stand against any version", File: "internal/rollout/record/version.go",
-		Old: "return v.Settings.has(change.Settings) && v.Hosts.has(change.Hosts)", New: "return true", Violation: "ship rule 2",
+		Old: "return v.Settings.has(change.Settings) && v.Hosts.has(change.Hosts)", New: "return true", Violation: "ship rule 2", From: 392,
 	},
 	{
 		Name: "a quiet refusal of what Terraform never reached", File: "internal/rollout/record/decide.go",
-		Old: "return reached && onlyRolledBack", New: "return (reached || onlyRolledBack)", Violation: "ship rule 3",
+		Old: "return reached && onlyRolledBack", New: "return (reached || onlyRolledBack)", Violation: "ship rule 3", From: 10,
 	},
 	{
 		Name: "triggers that lift a rejection", File: "internal/rollout/record/decide.go",
-		Old: "if c.LiftAll ||", New: "if c.LiftAll || c.Force ||", Violation: "ship rule 4",
+		Old: "if c.LiftAll ||", New: "if c.LiftAll || c.Force ||", Violation: "ship rule 4", From: 3,
 	},
 	{
 		Name: "going back that is watched like a release", File: "internal/rollout/record/decide.go",
-		Old: "case returns &&", New: "case returns && false &&", Violation: "ship rule 5",
+		Old: "case returns &&", New: "case returns && false &&", Violation: "ship rule 5", From: 13,
 	},
 	{
 		Name: "a stale plan that is applied", File: "internal/rollout/record/decide.go",
-		Old: "case acts && targetMoved:", New: "case acts && targetMoved && false:", Violation: "ship rule 6",
+		Old: "case acts && targetMoved:", New: "case acts && targetMoved && false:", Violation: "ship rule 6", From: 45,
 	},
 }
 

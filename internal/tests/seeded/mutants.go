@@ -18,7 +18,7 @@ var runMutants = flag.Bool("mutants", false, "plant each bug and run the simulat
 // Mutant is a bug: one replacement in one file, and the violation that it must cause.
 type Mutant struct {
 	Name, File, Old, New, Violation string
-	// From is the seed to begin at, for a bug that few seeds show.
+	// From is a seed that has shown it. The search begins there.
 	From int
 }
 
@@ -39,6 +39,9 @@ func Mutants(t *testing.T, mutants []Mutant) {
 	for _, m := range mutants {
 		t.Run(m.Name, func(t *testing.T) {
 			path, source := m.plant(t)
+			if m.From == 0 {
+				t.Error("it has no seed to begin at")
+			}
 			if !*runMutants {
 				return
 			}
