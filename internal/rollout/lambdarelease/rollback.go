@@ -89,7 +89,9 @@ func (q *rollbackPlanner) passed(ctx context.Context, to record.Release, alias s
 func (q *rollbackPlanner) leaves() record.Version {
 	serves, _ := q.versionOf(s3artifact.Artifact{SHA256: q.served.SHA256}, q.served) // unread variables must not keep a rollback out
 	serves.Revision = q.route.Version
-	served := func(r record.Release) bool { return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision) }
+	served := func(r record.Release) bool {
+		return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision)
+	}
 	last, released := q.record.Serving()
 	back, possible := q.record.Previous(last.Version, record.CodeAndSettings)
 	if released && (q.route.Version == "" || served(last) || (possible && served(back.To))) {
