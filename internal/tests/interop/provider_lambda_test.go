@@ -5,6 +5,7 @@ package interop
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -61,9 +62,11 @@ func TestInteropLambdaGoesBackByItsLabel(t *testing.T) {
 	}
 
 	tf.rollcall(program, "lambda", "rollback", "--function=thumbs")
-	tf.says(tf.converges(), "was rolled back")
+	warned := tf.converges()
+	tf.says(warned, "was rolled back")
 	want(v1)
-	tf.rollcall(program, "lambda", "rollback", "--function=thumbs", "--to=v2")
+	retry := regexp.MustCompile(`rolled\s+back\s+by\s+rollout\s+([\w-]+)`).FindStringSubmatch(warned)[1]
+	tf.rollcall(program, "lambda", "rollback", "--function=thumbs", "--to=v2", "--retry="+retry)
 	tf.settled()
 
 	tf.set("memory_size=512")
