@@ -75,13 +75,14 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	// An unknown value that resolves to what it was looks like a known one. So the refresh's digest holds
 	// wherever a plan that knew everything would have shown it: if there was work, or if only the time-out has changed.
 	idle := pl.wanted == pl.serving && !pl.unfinished
-	foundWork := !idle && pl.record.Against(pl.wanted) == nil
-	retimed := applied != nil && applied.timeout != a.arguments.timeout && applied.retry == a.arguments.retry
+	sameRetry := applied != nil && applied.retry == a.arguments.retry
+	foundWork := !idle && (pl.record.Against(pl.wanted) == nil || (sameRetry && !l.mayBeQuiet(pl.wanted)))
+	retimed := sameRetry && applied.timeout != a.arguments.timeout
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		a.reading = asReviewed
-	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || idle): // the plan has looked for itself
+	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || (idle && !retimed)): // the plan has looked for itself
 		a.reading = afresh
 	case l.isService && !pl.showsDigests() && !foundWork && !retimed:
 		a.reading = afresh

@@ -218,7 +218,8 @@ func (s *story) followRollback(r *followed, served model.Version) {
 func (s *story) judgeFailure(p *process, asked request, before model.Record, open *followed, said string) {
 	v := asked.version
 	inPlace := v == before.Present() && !asked.triggered && !asked.writesLatest
-	unwatched := open == nil && (inPlace || before.GoesBack(v))
+	replacesHostsToo := asked.lane.inBatches && asked.triggered && s.servingOf(asked.lane) == v // it has gone back, and this came after
+	unwatched := open == nil && (inPlace || before.GoesBack(v)) && !replacesHostsToo
 	rule := 2
 	switch {
 	case p.faulted, s.isFlawed(v), asked.lane.record.Refuses(v, asked.retry):

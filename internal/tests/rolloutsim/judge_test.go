@@ -245,7 +245,7 @@ func (r *run) judgeUndo(a *attempt) {
 	case r.disturbed(a):
 	case a.verb == rollback && a.left:
 		r.violate("rule 3: callers were on the good version, and the rollback was undone")
-	case now != a.original:
+	case now != a.original && !r.scaledIn(a):
 		r.violate("rule 4: the undo has left %s; it was %s", now, a.original)
 	}
 }
