@@ -280,6 +280,19 @@ func TestWhatWasUnknownIsReadAtApply(t *testing.T) {
 	})
 }
 
+func TestAnAlarmThatTheSameApplyMakesIsAdded(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		a.Config["alarms"], a.Config["timeout"] = terraformtest.Later([]string{sample.Alarm}), terraformtest.Later("2m")
+		if a.expect(a.Apply()); a.Attribute("timeout") != "2m" {
+			a.Errorf("the state has the time-out %s", a.Attribute("timeout"))
+		}
+		a.setAlarm(cloudwatch.Alarm)
+		a.push("second", 0)
+		a.expect(a.Apply(), "ERROR", "errors is in the state ALARM")
+		a.runs(a.first)
+	})
+}
+
 func TestANewTemplateVersionBehindLatestShows(t *testing.T) {
 	withAPI(t, sample.Options{}, block{"fresh_hosts": block{}}, func(a api) {
 		a.Do(func() { a.Template.AddVersion(ec2.Spec{AMI: "ami-0new"}) })

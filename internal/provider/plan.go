@@ -57,7 +57,7 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			m.keep(ctx, resp.Private, diags)
 		}
 		P(&c.planned).Expect(c.prior, nil)
-	case review == nil:
+	case review == nil, review.Idle && !c.wanted.known(): // the apply may yet look for itself, as above
 		P(&c.planned).Expect(c.prior, nil)
 	case review.Idle:
 		m.Refresh.Warnings.report(diags)
