@@ -130,7 +130,7 @@ func (s *story) plan(l *lane, how planning) *plan {
 	l.resource.Config = s.declare(l, pl.block, pl.unknown && !hidesVersion)
 	pl.Plan = provider.Plan(l.resource, how.flags...)
 	s.note("it says: %.600s", pl.Result)
-	if shown, known := pl.Attribute("digests", sample.API); known && how.denied && len(pl.Warnings) > 0 {
+	if shown, _ := pl.Attribute("digests", sample.API); shown != "" && how.denied && len(pl.Warnings) > 0 {
 		pl.wanted.Code = shown // an image whose registry denies the look-up keeps its digest
 	}
 	s.judgePlan(l, pl)
