@@ -91,6 +91,7 @@ const (
 	ListRollouts = "`rollcall rollouts list`"
 	Rightsize    = "`rollcall ecs rightsize`"
 	DeployImage  = "`rollcall ecs deploy --image`"
+	Publish      = "`rollcall lambda publish`"
 )
 
 // ListRolloutsOf is the command that lists one target's history.

@@ -131,7 +131,8 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		c.Differs = cmp.Or(c.Differs, "$LATEST does not hold "+q.code.String())
 	}
 	if unpublished := q.latest.SettingsThatDiffer(settings); len(unpublished) > 0 {
-		c.Doubts = append(c.Doubts, "these settings are not published: "+strings.Join(unpublished, ", ")+"; `rollcall lambda publish` ships them")
+		names := strings.Join(unpublished, ", ")
+		c.Doubts = append(c.Doubts, fmt.Sprintf("these settings are not published: %s; %s ships them", names, usage.Publish))
 	}
 	if c.Differs == "" {
 		c.InPlace = q.describe(ctx, release{stored, q.route.Version}) + " is already released"
