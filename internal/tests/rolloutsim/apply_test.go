@@ -72,6 +72,14 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	applied := l.state.applied
 	a.request = request{lane: l, retry: a.arguments.retries(), byTerraform: true}
 	a.triggered = applied != nil && applied.trigger != a.arguments.trigger
+	a.reading = a.mayRead()
+	s.Do(func() { a.version = pl.asks(pl.wanted, a.reading) })
+	return a
+}
+
+// mayRead works out how much the apply may read for itself.
+func (a *applying) mayRead() reading {
+	l, pl, applied := a.lane, a.plan, a.lane.state.applied
 	// An unknown value that resolves to what it was looks like a known one. So the refresh's digest holds
 	// wherever a plan that knew everything would have shown it: if there was work, or if only the time-out has changed.
 	idle := pl.wanted == pl.serving && !pl.unfinished
@@ -81,20 +89,17 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
-		a.reading = asReviewed
+		return asReviewed
 	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || (idle && !retimed)): // the plan has looked for itself
-		a.reading = afresh
+		return afresh
 	case l.isService && !pl.showsDigests() && !foundWork && !retimed:
-		a.reading = afresh
+		return afresh
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
-		a.reading = afresh
+		return afresh
 	case withheld, idle:
-		a.reading = nothingToShip
-	default:
-		a.reading = asReviewed
+		return nothingToShip
 	}
-	s.Do(func() { a.version = pl.asks(pl.wanted, a.reading) })
-	return a
+	return asReviewed
 }
 
 // stale reports whether the record has changed since the plan. That of a new resource has no state to keep its refresh in.
