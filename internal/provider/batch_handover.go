@@ -81,6 +81,6 @@ func (m *batchHandover) Results(a rollout.Assessment) {
 	m.Previous = orNull(a.Record.Last.Left.Origin)
 }
 
-func (m *batchHandover) Expect(*batchHandover, *record.Version) {
+func (m *batchHandover) Expect(*record.Version) {
 	m.RolloutID, m.Previous = types.StringUnknown(), types.StringUnknown()
 }

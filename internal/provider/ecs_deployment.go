@@ -113,7 +113,7 @@ func (m *ecsDeployment) Results(a rollout.Assessment) {
 	m.Running, m.Digests = types.StringValue(a.Serves.Revision), digestsOf(a.Serves)
 }
 
-func (m *ecsDeployment) Expect(_ *ecsDeployment, version *record.Version) {
+func (m *ecsDeployment) Expect(version *record.Version) {
 	m.RolloutID, m.Running, m.Digests = types.StringUnknown(), types.StringUnknown(), types.MapUnknown(types.StringType)
 	if version != nil {
 		m.Digests = digestsOf(*version)

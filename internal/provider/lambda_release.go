@@ -76,6 +76,6 @@ func (m *lambdaRelease) Results(a rollout.Assessment) {
 	m.Version, m.Previous = orNull(a.Serves.Revision), orNull(a.Record.Last.Left.Revision)
 }
 
-func (m *lambdaRelease) Expect(*lambdaRelease, *record.Version) {
+func (m *lambdaRelease) Expect(*record.Version) {
 	m.RolloutID, m.Version, m.Previous = types.StringUnknown(), types.StringUnknown(), types.StringUnknown()
 }

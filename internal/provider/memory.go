@@ -14,7 +14,7 @@ type memory struct {
 	// Reached is the version that Terraform last had in place, and Serves what it last saw serving.
 	Reached *record.Version `json:"reached,omitempty"`
 	Serves  *record.Version `json:"serves,omitempty"`
-	// Refresh is nil if the last one could not look.
+	// Refresh is nil after an apply, and while the provider's settings are unknown.
 	Refresh *refresh `json:"refresh,omitempty"`
 	// Imported says that the state has yet to learn the configuration's triggers.
 	Imported bool `json:"imported,omitempty"`

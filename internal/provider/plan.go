@@ -43,7 +43,7 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	switch {
 	case c.prior == nil || slices.ContainsFunc(r.asks, c.differs):
 		r.preview(ctx, c, diags)
-		P(&c.planned).Expect(c.prior, nil)
+		P(&c.planned).Expect(nil)
 	case !edited && (review == nil || (review.Idle && r.account != nil && m.Refresh.Process != r.account.process)):
 		// Terraform would not ask again at apply about a plan with no change. So an argument was unknown, and has turned
 		// out as it was, or there has been no refresh. Either way, what the arguments name must be read now.
@@ -56,16 +56,16 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			m.Refresh.Wanted, m.Refresh.Idle = nil, false
 			m.keep(ctx, resp.Private, diags)
 		}
-		P(&c.planned).Expect(c.prior, nil)
+		P(&c.planned).Expect(nil)
 	case review == nil, review.Idle && !c.wanted.known(): // the apply may yet look for itself, as above
-		P(&c.planned).Expect(c.prior, nil)
+		P(&c.planned).Expect(nil)
 	case review.Idle:
 		m.Refresh.Warnings.report(diags)
 		resp.Plan.Raw = keepKnown(req.Plan.Raw, req.State.Raw)
 		return
 	default:
 		m.Refresh.Warnings.report(diags)
-		P(&c.planned).Expect(c.prior, review.Wanted)
+		P(&c.planned).Expect(review.Wanted)
 	}
 	diags.Append(resp.Plan.Set(ctx, &c.planned)...)
 }

@@ -29,7 +29,7 @@ type model[M any] interface {
 	// Results copies in how the target stands.
 	Results(rollout.Assessment)
 	// Expect sets the results for a plan that has something to do. The version is nil if it is known only after the apply.
-	Expect(prior *M, version *record.Version)
+	Expect(version *record.Version)
 }
 
 // declared is a resource that the rollout engine keeps in place.
