@@ -104,10 +104,10 @@ func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	if err != nil {
 		return c, err
 	}
-	if c.Serves, c.Wanted, err = v.versionsOf(q.Environment, q.Environment); err != nil {
+	if c.Wanted, err = v.versionOf(q.Environment); err != nil {
 		return c, err
 	}
-	c.Serving = v.serving(q.Queues)
+	c.Serves, c.Serving = c.Wanted, v.serving(q.Queues)
 	c.InPlace = "nothing is left to hand over to " + q.Environment
 	if listed := v.listedBy(q.Queues); name == "" && len(listed) > 0 && !slices.Contains(listed, q.Environment) {
 		c.Doubts = []string{fmt.Sprintf("the queues list %s, which nothing will drain: if it is to be deleted, name it in %s",

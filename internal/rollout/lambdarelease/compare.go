@@ -41,6 +41,13 @@ func (p *planner) versionOf(zip s3artifact.Artifact, f awslambda.Function) (v re
 	return v, err
 }
 
+// serves is the version that callers get.
+func (p *planner) serves() (record.Version, error) {
+	v, err := p.versionOf(s3artifact.Artifact{SHA256: p.served.SHA256}, p.served)
+	v.Revision = p.route.Version
+	return v, err
+}
+
 func (c clients) settingsOf(f awslambda.Function) (record.Values, error) {
 	settings, err := f.Settings()
 	if err != nil {
@@ -54,9 +61,8 @@ func (c clients) settingsOf(f awslambda.Function) (record.Values, error) {
 func (p *planner) compare(alias string, zip s3artifact.Artifact, settings awslambda.Function) (c rollout.Comparison, _ error) {
 	var unreadServed, unreadWanted error
 	c.Alias, c.Serving = alias, p.String()
-	c.Serves, unreadServed = p.versionOf(s3artifact.Artifact{SHA256: p.served.SHA256}, p.served)
+	c.Serves, unreadServed = p.serves()
 	c.Wanted, unreadWanted = p.versionOf(zip, settings)
-	c.Serves.Revision = p.route.Version
 	switch unpublished := settings.SettingsThatDiffer(p.served); {
 	case p.served.SHA256 != zip.SHA256 || len(p.route.Weights) > 0:
 		c.Differs = "not every caller gets " + zip.String()

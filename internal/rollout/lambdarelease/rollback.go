@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud/awslambda"
-	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -87,8 +86,7 @@ func (q *rollbackPlanner) passed(ctx context.Context, to record.Release, alias s
 // leaves returns what the rollback takes back, which is what callers get. But it is still the last release
 // if someone has already moved the alias back from that, or if there is no alias, since Terraform may have yet to deploy it.
 func (q *rollbackPlanner) leaves() record.Version {
-	serves, _ := q.versionOf(s3artifact.Artifact{SHA256: q.served.SHA256}, q.served) // unread variables must not keep a rollback out
-	serves.Revision = q.route.Version
+	serves, _ := q.serves() // unread variables must not keep a rollback out
 	served := func(r record.Release) bool {
 		return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision)
 	}

@@ -174,7 +174,8 @@ func (v Values) Names() []string { return slices.Sorted(maps.Keys(v)) }
 // has reports whether the version has any of a change's code, or else all of its settings and hosts.
 func (v Version) has(change Version) bool {
 	if len(change.Code) > 0 {
-		return slices.ContainsFunc(change.Code, func(a Artifact) bool { return slices.ContainsFunc(v.Code, a.is) })
+		had, _ := v.split(change.Code)
+		return had != nil
 	}
 	return v.Settings.has(change.Settings) && v.Hosts.has(change.Hosts)
 }
