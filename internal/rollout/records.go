@@ -17,6 +17,8 @@ import (
 // They may be an older build's, or one that was killed just as it ended. A record that is missing lacks them all.
 type records struct {
 	stored *record.Stored
+	// aliases has the stored record of each alias that has been asked for.
+	aliases map[string]*record.Stored
 	// since has the oldest first. One that cannot be read has only its id.
 	since      []ended
 	unfinished *journal.Journal
@@ -36,7 +38,7 @@ func (s *Session) recordsOf(ctx context.Context, target string) (*records, error
 	if err != nil {
 		return nil, err
 	}
-	all := &records{stored: stored}
+	all := &records{stored: stored, aliases: map[string]*record.Stored{"": stored}}
 	if all.since, all.unfinished, err = s.endedSince(ctx, target, stored.Through); err != nil {
 		return nil, err
 	}
@@ -156,15 +158,18 @@ func (s *Session) upToDate(ctx context.Context, alias string) (*record.Stored, e
 	if err != nil {
 		return nil, err
 	}
-	r, since := all.stored.Clone(), all.since
-	if alias != "" {
-		r, err = record.Read(ctx, s.engine.table, record.Key(s.target, alias))
+	if all.aliases[alias] == nil {
+		stored, err := record.Read(ctx, s.engine.table, record.Key(s.target, alias))
+		if err != nil {
+			return nil, err
+		}
+		all.aliases[alias] = stored
 	}
-	if err == nil && !r.Exists() && slices.Contains(all.stored.Aliases, alias) { // someone has deleted it
-		since, _, err = s.endedSince(ctx, s.target, "")
-	}
-	if err != nil {
-		return nil, err
+	r, since := all.aliases[alias].Clone(), all.since
+	if !r.Exists() && slices.Contains(all.stored.Aliases, alias) { // someone has deleted it
+		if since, _, err = s.endedSince(ctx, s.target, ""); err != nil {
+			return nil, err
+		}
 	}
 	for _, e := range since {
 		switch {

@@ -60,16 +60,23 @@ func (s *Deployer) withUnfinished(ctx context.Context, known record.Copies) (rec
 		if c == nil || c.After == 0 { // it was never sent
 			continue
 		}
-		source, draft, err := s.draft(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := s.registration("", c, source, draft).Find(ctx); err != nil {
+		if err := s.learnARN(ctx, c); err != nil {
 			return nil, err
 		}
 		known = known.With(c.ARN)
 	}
 	return known, nil
+}
+
+func (s *Deployer) learnARN(ctx context.Context, c *Copy) error {
+	if c.ARN != "" {
+		return nil
+	}
+	source, draft, err := s.draft(ctx, c)
+	if err == nil {
+		_, err = s.registration("", c, source, draft).Find(ctx)
+	}
+	return err
 }
 
 // Leftover is what a rollout leaves of the copy, if it is closed before the copy serves.
