@@ -29,7 +29,7 @@ type batchHandover struct {
 
 func newBatchHandover() resource.Resource {
 	return &declared[batchHandover, *batchHandover]{
-		asks: []string{"environment", "queues", "replaces", "retry"},
+		asks: []string{"environment", "queues", "replaces"},
 		base: base{name: "batch_handover", fromID: handoverFromID, idForm: "QUEUE,QUEUE/ENVIRONMENT", schema: schema.Schema{
 			Description: "Moves job queues to a compute environment that Terraform has just created, and waits for the old one's jobs. " +
 				"The queues must take their environment from this resource. Import it as `QUEUE,QUEUE/ENVIRONMENT`.",

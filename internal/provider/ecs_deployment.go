@@ -43,7 +43,7 @@ type freshHosts struct {
 
 func newECSDeployment() resource.Resource {
 	return &declared[ecsDeployment, *ecsDeployment]{
-		asks: []string{"cluster", "service", "task_definition", "follow_tags", "fresh_hosts", "triggers", "retry"},
+		asks: []string{"cluster", "service", "task_definition", "follow_tags", "fresh_hosts", "triggers"},
 		bypassed: func(was, now record.Version) string {
 			if was.Revision == now.Revision {
 				return "If nobody did that by hand, the likely cause is force_new_deployment on the aws_ecs_service. Remove it"
@@ -90,8 +90,7 @@ func (m *ecsDeployment) Request(prior *ecsDeployment) rollout.Request {
 	if m.Cluster.IsUnknown() { // the service's ARN cannot be held against it yet
 		service.Service = cloud.LastPart(service.Service)
 	}
-	asksAnew := prior == nil || !m.TaskDefinition.Equal(prior.TaskDefinition) ||
-		!m.Triggers.Equal(prior.Triggers) || !m.Retry.Equal(prior.Retry)
+	asksAnew := prior == nil || !m.TaskDefinition.Equal(prior.TaskDefinition) || !m.Triggers.Equal(prior.Triggers)
 	revision := ecssteps.Revision{Definition: name(m.TaskDefinition), KeepTags: m.FollowTags.Equal(types.BoolValue(false)) && !asksAnew}
 	if m.FreshHosts.IsNull() {
 		return ecsdeploy.Deploy{Options: ecsdeploy.Options{Service: service, Timeout: timeout}, Revision: revision}

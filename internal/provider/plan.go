@@ -41,7 +41,7 @@ func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	r.checkSetUp(ctx, c, diags)
 	review, edited := r.review(c, m.Refresh), slices.ContainsFunc(slices.Collect(maps.Keys(c.wanted)), c.differs)
 	switch {
-	case c.prior == nil || slices.ContainsFunc(r.asks, c.differs):
+	case c.prior == nil || slices.ContainsFunc(r.asks, c.differs) || c.differs("retry"): // the refresh decided without these
 		r.preview(ctx, c, diags)
 		P(&c.planned).Expect(nil)
 	case !edited && (review == nil || (review.Idle && r.account != nil && m.Refresh.Process != r.account.process)):
