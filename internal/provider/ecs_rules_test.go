@@ -22,6 +22,7 @@ import (
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/rollouttest"
 	"rollcall/internal/tests/terraformtest"
 )
@@ -378,5 +379,49 @@ func TestARegistryThatCannotBeReadUnpinsNoSidecar(t *testing.T) {
 		a.Converges("the image of sidecar was not checked")
 		a.runs(second)
 		pinned()
+	})
+}
+
+func TestARetryShipsWhatItsRefreshFound(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		second := a.push("second", 0)
+		a.Converges()
+		a.rollBack()
+		a.Config["triggers"] = block{"again": "1"}
+		a.Config["retry"] = a.refused(a.Resource)
+		delete(a.Config, "triggers")
+		plan := a.Plan()
+		a.push("third", 0)
+		a.expect(a.ApplyPlan(plan))
+		a.runs(second)
+	})
+}
+
+func TestAnApplyThatMustReadATagDoesNotPassWithoutIt(t *testing.T) {
+	everyWay(t, func(a api) {
+		second := a.push("second", 0)
+		a.Converges()
+		third := a.push("third", 0)
+		a.Config["triggers"] = block{"image": "third"}
+		plan := a.Plan()
+		allow := a.Inject(gateway.Fault{Service: "ecr", Failure: gateway.Deny})
+		a.expect(a.ApplyPlan(plan), "ERROR", "cannot tell what", "allow the IAM action ecr:")
+		a.runs(second)
+
+		allow()
+		a.Converges()
+		a.runs(third)
+	})
+}
+
+func TestARollbackDoesNotHideATemplateVersionThatTheGroupLacks(t *testing.T) {
+	hosts := block{"launch_template_version": "1"}
+	withAPI(t, sample.Options{MaxHosts: 8}, block{"fresh_hosts": hosts}, func(a api) {
+		a.push("second", 0)
+		a.Converges()
+		a.rollBack()
+		a.expect(a.Plan(), "no changes")
+		hosts["launch_template_version"] = "2"
+		a.refused(a.Resource)
 	})
 }

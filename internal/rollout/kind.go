@@ -67,6 +67,8 @@ type Comparison struct {
 	Unsettled, Stuck string
 	// Doubts are what the comparison could not tell, and what may not be meant.
 	Doubts []string
+	// Denied is a read that the policy must allow, because the outcome depends on it. Only a Terraform plan goes on without it.
+	Denied error
 	// Plan is called if the version is to ship. It refuses what could not end well.
 	Plan func(context.Context, record.Decision) (Plan, error)
 	// Mend, if it is set, is run when the version is rejected. It makes pointers name what serves, or Terraform would ship what they name.

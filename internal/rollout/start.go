@@ -160,9 +160,15 @@ func (l *loop) turn(ctx context.Context) (*journal.Journal, error) {
 	return l.begin(ctx, ls, j, plan)
 }
 
+// look assesses the target in order to act on it.
+func (l *loop) look(ctx context.Context) (err error) {
+	l.seen, err = l.assess(ctx)
+	return cmp.Or(err, l.seen.Denied)
+}
+
 // plan compares and decides. It returns the rollout that is called for, which has no Work if none is.
-func (l *loop) plan(ctx context.Context) (_ Plan, err error) {
-	if l.seen, err = l.assess(ctx); err != nil {
+func (l *loop) plan(ctx context.Context) (Plan, error) {
+	if err := l.look(ctx); err != nil {
 		return Plan{}, err
 	}
 	a := l.seen
@@ -222,7 +228,7 @@ func (l *loop) awaitSettled(ctx context.Context) (err error) {
 		}
 		l.ShowWaiting("waiting for " + l.target + " to settle: " + l.seen.Unsettled)
 		if err = pace.Sleep(ctx, l.Poll()); err == nil {
-			l.seen, err = l.assess(ctx)
+			err = l.look(ctx)
 		}
 	}
 	return err

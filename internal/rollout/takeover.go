@@ -87,8 +87,8 @@ func (l *loop) takeOver(ctx context.Context, ls *locks, unfinished *journal.Jour
 }
 
 // stillWanted reports whether an apply asks for the very rollout that an earlier one left unfinished.
-func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result record.Result) (_ bool, err error) {
-	if l.seen, err = l.assess(ctx); err != nil {
+func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result record.Result) (bool, error) {
+	if err := l.look(ctx); err != nil {
 		return false, err
 	}
 	switch {

@@ -23,7 +23,7 @@ func FuzzParse(f *testing.F) {
 		if s := r.String(); s != written && s != written+":latest" {
 			t.Errorf("the spelling changed to %q", s)
 		}
-		if account, _ := r.inECR(); account != "" && !strings.HasPrefix(written, account+".dkr") {
+		if account, _ := r.InECR(); account != "" && !strings.HasPrefix(written, account+".dkr") {
 			t.Errorf("it was taken for account %s's", account)
 		}
 		// rollcall writes these forms into task definitions, and reads them back.

@@ -106,8 +106,8 @@ func Short(digest string) string { return text.Head(digest, len("sha256:")+12) }
 var ecrHost = regexp.MustCompile(`^(\d{12})\.(?:dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?|` +
 	`dkr-ecr(?:-fips)?\.([a-z0-9-]+)\.on\.(?:aws|amazonwebservices\.com\.cn))$`)
 
-// inECR returns the account and region of a private ECR registry, or "".
-func (r Reference) inECR() (account, region string) {
+// InECR returns the account and region of a private ECR registry, or "".
+func (r Reference) InECR() (account, region string) {
 	if m := ecrHost.FindStringSubmatch(r.repository.RegistryStr()); m != nil {
 		return m[1], m[2] + m[3]
 	}

@@ -38,7 +38,7 @@ func TestECRHosts(t *testing.T) {
 		"123456789012.dkr.ecr.eu-west-1.amazonaws.com.evil.test": " ",
 	} {
 		r, err := Parse(host + "/team/app")
-		if account, region := r.inECR(); err != nil || account+" "+region != want {
+		if account, region := r.InECR(); err != nil || account+" "+region != want {
 			t.Errorf("%s: got %q, %q, %v", host, account, region, err)
 		}
 	}

@@ -42,7 +42,7 @@ func NewResolver(cfg aws.Config) *Resolver { return &Resolver{aws: cfg} }
 
 // registry is always the one that the reference names, since replicas and caches lag.
 func (r *Resolver) registry(ref Reference) registry {
-	if account, region := ref.inECR(); account != "" {
+	if account, region := ref.InECR(); account != "" {
 		return newECR(r.aws, account, region)
 	}
 	return elsewhere{}

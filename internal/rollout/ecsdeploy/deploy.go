@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
@@ -71,18 +72,33 @@ func (q *deployPlanner) Compare(ctx context.Context) (_ rollout.Comparison, err 
 	if err := q.refuseDoubt(d); err != nil {
 		return rollout.Comparison{}, err
 	}
+	return q.complete(ctx, d)
+}
+
+// InPlace plans the deployment of a difference that another kind has found.
+func InPlace(ctx context.Context, o *ecssteps.Observed, d ecssteps.Difference, decision record.Decision, timeout time.Duration,
+) (rollout.Plan, error) {
+	q := &deployPlanner{planner: planner{name: o.Deployer.Service.Name, timeout: timeout, deployer: o.Deployer, Observed: o}}
+	c, err := q.complete(ctx, d)
+	if err != nil {
+		return rollout.Plan{}, err
+	}
+	return c.Plan(ctx, decision)
+}
+
+// complete adds the pointers to a difference, and the way to ship it.
+func (q *deployPlanner) complete(ctx context.Context, d ecssteps.Difference) (rollout.Comparison, error) {
 	stale, err := q.pointAll(ctx, d)
 	if err != nil {
 		return rollout.Comparison{}, err
 	}
-
 	c := d.Comparison
 	c.InPlace = q.name.String() + " already runs the digests that its images name"
 	if len(stale) > 0 {
 		c.Differs, c.Mend = cmp.Or(c.Differs, "a pointer does not name what serves"), q.mend(stale)
 		c.Mend.Partial = true
 	}
-	if q.Service.Deploying() && session.Declared() && !q.NeverServed(d) {
+	if q.Service.Deploying() && q.deployer.Session.Declared() && !q.NeverServed(d) {
 		c.Unsettled, c.Stuck = q.Service.Unsteady(), q.Stuck(ctx)
 	}
 	c.Plan = func(ctx context.Context, decision record.Decision) (rollout.Plan, error) {

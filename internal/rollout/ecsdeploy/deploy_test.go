@@ -241,3 +241,43 @@ func TestNoWayBack(t *testing.T) {
 		s.Run(s.rollingBack, rollouttest.Refused, "cannot go back", "no such image")
 	})
 }
+
+func TestARejectedSidecarDoesNotHoldUpAnotherContainer(t *testing.T) {
+	play(t, sample.Options{}, false, func(s *scene) {
+		sidecar := strings.TrimSuffix(sample.WorkerImage, "latest") + "proxy"
+		push := func(content string) (digest string) {
+			s.Do(func() { digest = s.ECR.Repository(sidecar).Push("proxy", content).Digest })
+			return digest
+		}
+		good := push("good")
+		deployByHand := func() {
+			var d *ecs.Definition
+			s.Do(func() {
+				spec := s.ECS.Definition("worker:1").DefinitionSpec
+				spec.Sidecar = sidecar
+				d, _ = s.ECS.RegisterDefinition(spec)
+			})
+			if err := rollouttest.DeployByHand(s.t.Context(), s.AWS, s.Setup, d); err != nil {
+				s.t.Fatal(err)
+			}
+			time.Sleep(time.Minute)
+		}
+		deployByHand()
+		push("bad")
+		s.Run(s.deploying, journal.Succeeded)
+		s.Run(s.rollingBack, journal.Succeeded)
+		push("good")
+		deployByHand() // so that the revision names the tag again
+		push("bad")
+
+		second := s.push("second", 0)
+		s.ask.Containers = []string{sample.Worker}
+		s.Run(s.deploying, journal.Succeeded)
+		s.runs(s.t, second)
+		s.Do(func() {
+			if got := s.Service.Tasks()[0].Digests["sidecar"]; got != good {
+				s.t.Errorf("the sidecar runs %s, want %s", got, good)
+			}
+		})
+	})
+}

@@ -52,10 +52,12 @@ func (s *survey) upToDate() bool {
 	return !slices.ContainsFunc(s.old, func(h ecscluster.Placed) bool { return s.outdated(h.Instance, h.AMI) })
 }
 
+const templateKey = "launch template"
+
 // hosts gives what an outdated host of the service is, or any if none is, and what the group would launch now.
 func (s *survey) hosts() (serves, wanted record.Values) {
 	of := func(t asg.Template, ami string) record.Values {
-		hosts := record.Values{"launch template": cmp.Or(t.Configuration, t.ID+" version "+t.Version)}
+		hosts := record.Values{templateKey: cmp.Or(t.Configuration, t.ID+" version "+t.Version)}
 		if s.launch.AMI != "" {
 			hosts["AMI"] = ami
 		}

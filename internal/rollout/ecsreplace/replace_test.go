@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
@@ -299,4 +300,20 @@ func TestAbortWhileBlueIsKept(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestADeniedLookUpIsNotTakenForARejectedImage(t *testing.T) {
+	play(t, sample.Options{}, func(s *scene) {
+		push := func(content string, flaw ecs.Flaw) {
+			s.Do(func() { s.ECS.Flaws[s.ECR.Repository(sample.APIImage).Push("1.0", content).Digest] = flaw })
+		}
+		s.ask.Revision = ecssteps.Revision{Definition: "api:1"}
+		push("broken", ecs.FailsChecks)
+		s.replace(journal.Failed)
+		push("fixed", 0)
+		allow := s.Inject(gateway.Fault{Service: "ecr", Failure: gateway.Deny})
+		s.Run(s.request, rollouttest.Refused, "cannot tell what", "allow the IAM action ecr:")
+		allow()
+		s.replace(journal.Succeeded)
+	})
 }

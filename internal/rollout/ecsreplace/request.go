@@ -33,8 +33,8 @@ type Request struct {
 	// BatchSize, unless it is 0, is how many hosts move at a time.
 	BatchSize int
 	// InPlace, if it is set, ships a new revision where a replacement could not: to a service with no tasks
-	// that serve, and before the hosts move in batches. It is given the version that was decided on.
-	InPlace func(context.Context, *rollout.Session, record.Decision) (rollout.Plan, error)
+	// that serve, and before the hosts move in batches.
+	InPlace func(context.Context, *ecssteps.Observed, ecssteps.Difference, record.Decision, time.Duration) (rollout.Plan, error)
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
 }
@@ -110,7 +110,7 @@ func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
 	case s.back && len(s.old) == 0:
 		return rollout.Comparison{}, ecssteps.ErrNoHosts
 	}
-	c := s.compared
+	c := s.compared.Comparison
 	c.Force, c.Unsettled = !ifNeeded, s.unsettled()
 	if c.Unsettled != "" && !ifNeeded {
 		return c, fmt.Errorf("%s cannot be replaced now: %s; wait for it to settle, as %s does", q.Service, c.Unsettled, usage.IfNeeded)
@@ -121,14 +121,16 @@ func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
 	c.InPlace = fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name())
 	c.Plan = func(ctx context.Context, _ record.Decision) (rollout.Plan, error) { return q.plan(ctx, s) }
 
+	inPlace := func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+		return q.InPlace(ctx, s.Observed, s.compared, d, q.Timeout)
+	}
 	idle := s.Service.DesiredCount == 0
 	switch {
 	case q.InPlace != nil && (idle || s.neverServed):
-		c.Unsettled, c.Stuck = "", ""
-		c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) { return q.InPlace(ctx, session, d) }
+		c.Unsettled, c.Stuck, c.Plan = "", "", inPlace
 	case q.InPlace != nil && q.BatchSize > 0 && !s.same:
 		c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
-			plan, err := q.InPlace(ctx, session, d)
+			plan, err := inPlace(ctx, d)
 			plan.Partial = true
 			return plan, err
 		}
@@ -143,6 +145,9 @@ func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
 // compareHosts adds the hosts to a comparison.
 func (q *planner) compareHosts(s *survey, c *rollout.Comparison) error {
 	c.Serves.Hosts, c.Wanted.Hosts = s.hosts()
+	if q.awaitsTemplate(s) {
+		c.Wanted.Hosts = record.Values{templateKey: s.group.Template.ID + " version " + q.TemplateVersion}
+	}
 	switch {
 	case c.Differs != "":
 	case !s.upToDate():

@@ -18,7 +18,6 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
-	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/record"
 )
@@ -30,7 +29,7 @@ type survey struct {
 	edit      ecstaskdef.Edit
 	changes   []ecssteps.Change
 	// compared has no hosts in it.
-	compared rollout.Comparison
+	compared ecssteps.Difference
 	// neverServed says that its first deployment has yet to get healthy.
 	neverServed bool
 	// same says that the service runs what is requested, so that it is only to be moved.
@@ -138,7 +137,7 @@ func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 	session := q.deployer.Session
 	if q.Definition == "" && len(q.Images) == 0 && !session.Declared() {
 		s.same, s.compared.Serving = true, s.Serving()
-		s.compared.Comparison = record.Comparison{Serves: s.Serves, Wanted: s.Serves, HostsOnly: true}
+		s.compared.Comparison.Comparison = record.Comparison{Serves: s.Serves, Wanted: s.Serves, HostsOnly: true}
 		return nil
 	}
 	d, err := s.Compare(ctx, q.Revision, nil)
@@ -149,7 +148,7 @@ func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 	if d.Unread != nil && !session.Declared() && !session.Shipped() {
 		d.Differs = cmp.Or(d.Differs, "an image could not be compared")
 	}
-	s.requested, s.changes, s.compared, s.same = d.Source, d.Changes, d.Comparison, d.Differs == ""
+	s.requested, s.changes, s.compared, s.same = d.Source, slices.Clone(d.Changes), d, d.Differs == ""
 	if s.same {
 		return nil
 	}

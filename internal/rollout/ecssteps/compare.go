@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
@@ -48,6 +50,7 @@ func (o *Observed) Compare(ctx context.Context, r Revision, only func(ecstaskdef
 		explicit := ecstaskdef.ImageOf(d.Given, image.Container)
 		named[i].Reference = cmp.Or(explicit, image.Reference)
 		if len(followed) > 0 && !slices.Contains(followed, image.Container) {
+			o.hold(&d, image)
 			continue
 		}
 		if err := o.follow(ctx, &d, r, named[i], explicit != ""); err != nil {
@@ -70,7 +73,7 @@ func (o *Observed) Compare(ctx context.Context, r Revision, only func(ecstaskdef
 
 // follow looks one container's image up, and compares it with what runs.
 func (o *Observed) follow(ctx context.Context, d *Difference, r Revision, image ecstaskdef.Image, explicit bool) error {
-	name, declared := image.Container, o.deployer.Session.Declared()
+	name, declared := image.Container, o.Deployer.Session.Declared()
 	// Terraform ships the very digest that its plan showed.
 	c := Change{Container: name, Before: o.Present(name), After: image.Reference}
 	c.Floats = !explicit && !declared && images.DigestOf(image.Reference) == ""
@@ -88,12 +91,36 @@ func (o *Observed) follow(ctx context.Context, d *Difference, r Revision, image 
 			c.After = o.Blue.Image(name) // so that a pin stays
 		}
 		c.Floats = !explicit && images.DigestOf(c.After) == ""
+		if o.ownDenial(ref, err) && (c.After != image.Reference || o.rejects(name, c.After)) {
+			d.Denied = fmt.Errorf("cannot tell what %s names now: %w", ref, err)
+		}
 		d.Unread = cmp.Or(d.Unread, err)
 		d.Doubts = append(d.Doubts, "the image of "+name+" was not checked: "+cloud.Explain(err))
 		ref, _ = images.Parse(c.After) // a malformed one has no digest
 	}
 	d.Changes = append(d.Changes, c)
 	return o.compareDigest(ctx, d, c, ref)
+}
+
+// ownDenial reports whether a look-up was denied in the service's own account, where the caller's policy can allow it.
+func (o *Observed) ownDenial(ref images.Reference, err error) bool {
+	account, _ := ref.InECR()
+	revision, _ := arn.Parse(o.Blue.ARN) // ECS gave it
+	return cloud.Classify(err) == cloud.Denied && account == revision.AccountID && !o.Deployer.Session.Shipped()
+}
+
+// rejects reports whether an image is rejected or, if it is only a tag, has named one that is.
+func (o *Observed) rejects(container, image string) bool {
+	return o.Record.Against(record.Version{}.With(artifact(container, image))) != nil
+}
+
+// hold pins a container that is not followed, if ECS might otherwise find a rejected image behind its tag.
+func (o *Observed) hold(d *Difference, image ecstaskdef.Image) {
+	present := o.Present(image.Container)
+	if present != "" && tagOf(present) == tagOf(image.Reference) && images.DigestOf(image.Reference) == "" &&
+		o.rejects(image.Container, image.Reference) {
+		d.Changes = append(d.Changes, Change{Container: image.Container, Before: present, After: present})
+	}
 }
 
 func (o *Observed) compareDigest(ctx context.Context, d *Difference, c Change, ref images.Reference) error {
@@ -119,7 +146,7 @@ var errNotReviewed = errors.New("the plan could not read its registry")
 
 // lookUp returns an image with the digest that it is to have.
 func (o *Observed) lookUp(ctx context.Context, r Revision, image ecstaskdef.Image, explicit bool) (images.Reference, error) {
-	session := o.deployer.Session
+	session := o.Deployer.Session
 	ref, err := images.Parse(image.Reference)
 	if err != nil {
 		return ref, err
@@ -145,7 +172,7 @@ func (o *Observed) lookUp(ctx context.Context, r Revision, image ecstaskdef.Imag
 // kept is the image that a tag which is not followed stands for: the one that runs. But a rollback does not change what
 // was asked for, or the settings that it took back would ship again on the earlier image.
 func (o *Observed) kept(container string) string {
-	reached := o.deployer.Session.Reached()
+	reached := o.Deployer.Session.Reached()
 	if reached != nil && o.Record.Last.Direction == record.Rollback && o.Record.Against(*reached) != nil {
 		if a, _ := reached.Artifact(container); a.Digest != "" {
 			return Image(a)

@@ -65,7 +65,7 @@ func tooManyFailures(service ecsservice.Service) int {
 
 // Stuck says why the deployment that is under way will never end, or returns "".
 func (o *Observed) Stuck(ctx context.Context) string {
-	tasks, _ := o.deployer.Cluster.OfService(ctx, o.deployer.Service.Service, true) // unread tasks are no evidence
+	tasks, _ := o.Deployer.Cluster.OfService(ctx, o.Deployer.Service.Service, true) // unread tasks are no evidence
 	tasks = slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !o.Service.Primary().Started(t) })
 	slices.SortFunc(tasks, newestFirst)
 	n := failuresInARow(tasks)

@@ -27,13 +27,12 @@ type Observed struct {
 	// Serves is the two together, as the record has a version.
 	Serves   record.Version
 	Resolver *images.Resolver
-
-	deployer *Deployer
+	Deployer *Deployer
 }
 
 // Observe reads the service, what it runs, and its release record.
 func (s *Deployer) Observe(ctx context.Context) (o *Observed, err error) {
-	o = &Observed{Resolver: images.NewResolver(s.AWS), deployer: s}
+	o = &Observed{Resolver: images.NewResolver(s.AWS), Deployer: s}
 	if o.Service, err = s.Service.Get(ctx); err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func (o *Observed) Version(d ecstaskdef.Definition, changes []Change) (v record.
 	for _, c := range changes {
 		v = v.With(artifact(c.Container, c.After))
 	}
-	v.Settings, err = o.deployer.settingsOf(d)
+	v.Settings, err = o.Deployer.settingsOf(d)
 	return v, err
 }
 
@@ -124,7 +123,7 @@ func (o *Observed) Parameter(ctx context.Context, container, given string) (stri
 		return ssmparam.Name(given)
 	}
 	if name := o.Record.Pointers[container]; name != "" {
-		return o.deployer.Session.StillKept(ctx, name)
+		return o.Deployer.Session.StillKept(ctx, name)
 	}
 	return "", nil
 }
@@ -132,7 +131,7 @@ func (o *Observed) Parameter(ctx context.Context, container, given string) (stri
 // Point attaches a pointer to a change, which pins it. It will not write over anything but an image.
 // It reports whether the parameter already agrees with what serves.
 func (o *Observed) Point(ctx context.Context, c *Change, name string) (agrees bool, _ error) {
-	found, err := ssmparam.New(o.deployer.AWS).Get(ctx, name)
+	found, err := ssmparam.New(o.Deployer.AWS).Get(ctx, name)
 	if err != nil {
 		return false, err
 	}

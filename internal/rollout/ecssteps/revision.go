@@ -58,7 +58,7 @@ func (r Revision) Words() (words []string) {
 
 // source reads the revision that a request starts from.
 func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definition, error) {
-	session := o.deployer.Session
+	session := o.Deployer.Session
 	switch reviewed := session.Reviewed(); {
 	case reviewed != nil:
 		name = reviewed.Revision
@@ -68,7 +68,7 @@ func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definiti
 	if name == "" || name == o.Blue.ARN {
 		return o.Blue, nil
 	}
-	d, err := o.deployer.Definitions.Get(ctx, name)
+	d, err := o.Deployer.Definitions.Get(ctx, name)
 	if err != nil || name != aws.ToString(d.Family) {
 		return d, err
 	}
@@ -81,7 +81,7 @@ func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definiti
 // newestOwn is what a family names: its newest active revision that is not one of rollcall's copies.
 // If the user has deregistered all their own, the latest will have to do.
 func (o *Observed) newestOwn(ctx context.Context, latest ecstaskdef.Definition) (ecstaskdef.Definition, error) {
-	copies, err := o.deployer.withUnfinished(ctx, o.Record.Copies)
+	copies, err := o.Deployer.withUnfinished(ctx, o.Record.Copies)
 	if err != nil {
 		return latest, err
 	}
@@ -95,7 +95,7 @@ func (o *Observed) newestOwn(ctx context.Context, latest ecstaskdef.Definition) 
 		if arn == latest.ARN {
 			break
 		}
-		d, err := o.deployer.Definitions.Get(ctx, arn)
+		d, err := o.Deployer.Definitions.Get(ctx, arn)
 		if d.Active() || (err != nil && !errors.Is(err, ecstaskdef.ErrUnknown)) {
 			return d, err
 		}

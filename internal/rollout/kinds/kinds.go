@@ -54,6 +54,12 @@ func ECSRollback(r ecsdeploy.Rollback) rollout.Request {
 	return r
 }
 
+// ECSOnFreshHosts completes Terraform's replacement, so that it deploys in place where hosts cannot be replaced.
+func ECSOnFreshHosts(r ecsreplace.Request) rollout.Request {
+	r.IfNeeded, r.InPlace = true, ecsdeploy.InPlace
+	return r
+}
+
 func restoreECS(s *rollout.Session, j *journal.Journal) (rollout.Work, error) {
 	if ecsreplace.Carries(j) {
 		return ecsreplace.Restore(s, j)
