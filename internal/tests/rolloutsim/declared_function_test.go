@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/demo/sample"
@@ -97,13 +98,16 @@ func (f *declaredFunction) vary(v model.Version) model.Version {
 	if f.shifts || f.chance(60) {
 		v.Memory = another(f, v.Memory, "128", "256", "512")
 	} else {
-		v.Variable = another(f, v.Variable, "", "reader", "writer")
+		v.Variable = another(f, v.Variable, noRole, "reader", "writer")
 	}
 	return v
 }
 
+// noRole stands for the sample's empty role, since the model takes "" for a part that has not changed.
+const noRole = "none"
+
 func versionOfFunction(v *lambda.Version) model.Version {
-	return model.Version{Code: v.SHA256, Memory: strconv.Itoa(v.MemoryMiB), Variable: v.Role}
+	return model.Version{Code: v.SHA256, Memory: strconv.Itoa(v.MemoryMiB), Variable: cmp.Or(v.Role, noRole)}
 }
 
 // withSettings is some code with the settings of $LATEST.
@@ -120,7 +124,7 @@ func (a *declaredAlias) want(v model.Version) {
 	}
 	if v != a.wanted() && a.unfinished() == nil {
 		next := a.thumbs.Latest
-		next.MemoryMiB, next.Role = must(strconv.Atoi(v.Memory)), v.Variable
+		next.MemoryMiB, next.Role = must(strconv.Atoi(v.Memory)), strings.TrimPrefix(v.Variable, noRole)
 		a.thumbs.Update(next)
 	}
 }
