@@ -71,7 +71,7 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 	a.arguments.names = pl.names()
 	applied := l.state.applied
 	a.request = request{lane: l, retry: a.arguments.retries(), byTerraform: true}
-	a.triggered = applied != nil && applied.trigger != a.arguments.trigger
+	a.triggered, a.trigger = applied != nil && applied.trigger != a.arguments.trigger, a.arguments.trigger
 	a.reading = a.mayRead()
 	s.Do(func() { a.version = pl.asks(pl.wanted, a.reading) })
 	return a
@@ -142,7 +142,7 @@ func (s *story) judgeApplied(a *applying, refused bool) {
 		s.violate("ship rule 3: an apply succeeds for %s, which %v rejected", v, l.record.Against(v))
 	case serving != v:
 		s.violate("ship rule 6: an apply succeeds for %s, and %s serves", v, serving)
-	case a.triggered && l.isService && a.began == nil && a.open == nil && !a.stale():
+	case a.triggered && l.isService && a.began == nil && a.open == nil && !a.stale() && !s.answered(a.request):
 		s.violate("ship rule 4: triggers have changed, and there was no rollout")
 	}
 }

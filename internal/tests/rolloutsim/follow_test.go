@@ -37,6 +37,8 @@ type request struct {
 	byTerraform          bool
 	// triggered says that triggers have changed.
 	triggered bool
+	// trigger is their value, if they have.
+	trigger int
 	// writesLatest says that it gives $LATEST other code, which callers of the bare name get.
 	writesLatest bool
 }
@@ -47,10 +49,17 @@ type followed struct {
 	id    string
 	began time.Time
 	// goesBack says that it is for an earlier release.
-	goesBack, ended bool
+	goesBack, ended, succeeded bool
 	// faulted says that a fault was aimed at one of its processes.
 	faulted bool
 	phase   journal.Phase
+}
+
+// answered reports whether a rollout has succeeded for a request's change of triggers. Anyone may have finished it.
+func (f *follower) answered(asked request) bool {
+	return slices.ContainsFunc(f.followed, func(r *followed) bool {
+		return r.lane == asked.lane && r.triggered && r.trigger == asked.trigger && r.succeeded
+	})
 }
 
 func (f *follower) unfinished() *followed {
@@ -139,7 +148,7 @@ func (s *story) update(r *followed, p *process, j *journal.Journal) {
 	if r.ended {
 		return
 	}
-	r.ended, r.phase = j.Status.Finished(), j.Phase
+	r.ended, r.succeeded, r.phase = j.Status.Finished(), j.Status == journal.Succeeded, j.Phase
 	r.faulted = r.faulted || p.faulted
 	s.note("%s (%s) is %s: %.200s", j.ID, j.Kind, j.Status, j.Reason)
 	if r.goesBack {
