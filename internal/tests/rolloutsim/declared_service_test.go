@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/world"
 	"rollcall/internal/tests/rolloutsim/model"
 	"rollcall/internal/tests/terraformtest"
 )
@@ -151,17 +153,28 @@ func (d *declaredService) resolve(revision *ecs.Definition) model.Version {
 func (d *declaredService) wanted() model.Version { return d.resolve(d.revision) }
 
 func (d *declaredService) serving() (all model.Version) {
-	for _, t := range d.Service.Tasks() {
+	oldestHostFirst := func(a, b *ecs.Task) int { return a.Host.Instance.Created.Compare(b.Host.Instance.Created) }
+	for _, t := range slices.SortedFunc(slices.Values(d.Service.Tasks()), oldestHostFirst) {
 		if !t.Healthy || t.Deployment != d.Service.Serving() {
 			continue
 		}
 		v := d.versionOf(t.Definition, t.Digests[sample.API], t.Host.Instance.AMI)
-		if all != (model.Version{}) && all != v {
+		if all == (model.Version{}) {
+			all = v
+		}
+		if v.Hosts != all.Hosts && d.scaledOutTo(t.Host.Instance) { // the group launches its newest AMI, with no rollout
+			v.Hosts = all.Hosts
+		}
+		if v != all {
 			return model.Version{}
 		}
-		all = v
 	}
 	return all
+}
+
+// scaledOutTo reports whether managed scaling launched an instance.
+func (d *declaredService) scaledOutTo(i *ec2.Instance) bool {
+	return slices.ContainsFunc(d.Timeline(), func(e world.Event) bool { return isScaling(e) && e.At.Equal(i.Created) })
 }
 
 func (d *declaredService) definition() string {

@@ -160,10 +160,11 @@ func (r *run) judgeCommand(c *command) {
 
 // scaledIn reports whether managed scaling has, during a rollout, taken away hosts that were not needed when it began.
 func (r *run) scaledIn(a *attempt) bool {
-	return a.surplus && slices.ContainsFunc(r.Timeline(), func(e world.Event) bool {
-		return e.At.After(a.began) && strings.HasPrefix(e.Text, "a scaling policy set") // the sandbox's words
-	})
+	return a.surplus && slices.ContainsFunc(r.Timeline(), func(e world.Event) bool { return e.At.After(a.began) && isScaling(e) })
 }
+
+// isScaling goes by the sandbox's words, not the product's.
+func isScaling(e world.Event) bool { return strings.HasPrefix(e.Text, "a scaling policy set") }
 
 func (r *run) mayFail(a *attempt) bool {
 	return a.verb == release && slices.ContainsFunc(a.asked, func(v version) bool { return r.flawed[v] })
