@@ -60,7 +60,9 @@ func (s *story) apply(l *lane, pl *plan, troubled bool) {
 // remember stores a refresh. One that finds another version in place, as it was asked for, may count as reaching that.
 func (st *state) remember(v view) {
 	st.view = v
-	if v.wanted == v.serving && v.wanted != st.reached {
+	stored := v.wanted // a refresh goes by the stored arguments, which may still name the code that was reached
+	stored.Code = st.reached.Code
+	if (v.wanted == v.serving || stored == v.serving) && v.serving != st.reached {
 		st.reached = model.Version{}
 	}
 }
