@@ -83,18 +83,17 @@ func (s *story) prepare(l *lane, p *process, pl *plan) *applying {
 func (a *applying) mayRead() reading {
 	l, pl, applied := a.lane, a.plan, a.lane.state.applied
 	// An unknown value that resolves to what it was looks like a known one. So the refresh's digest holds
-	// wherever a plan that knew everything would have shown it: if there was work, or if only the time-out has changed.
+	// wherever a plan that knew everything would have shown it: if there was work, or if only the time-out or the retry has changed.
 	idle := pl.wanted == pl.serving && !pl.unfinished
-	sameRetry := applied != nil && applied.retry == a.arguments.retry
-	foundWork := !idle && (pl.record.Against(pl.wanted) == nil || (sameRetry && !l.mayBeQuiet(pl.wanted)))
-	retimed := sameRetry && applied.timeout != a.arguments.timeout
+	foundWork := !idle && (pl.record.Against(pl.wanted) == nil || !l.mayBeQuiet(pl.wanted))
+	edited := applied != nil && (applied.timeout != a.arguments.timeout || applied.retry != a.arguments.retry)
 	withheld := pl.record.Refuses(pl.wanted, a.retry) && l.isQuiet(pl.wanted)
 	switch {
 	case applied == nil && l.isService && pl.showsDigests(): // an import has stored the very arguments
 		return asReviewed
-	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || (idle && !retimed)): // the plan has looked for itself
+	case !pl.refreshed && !pl.NoChanges && (pl.neverRefreshed || (idle && !edited)): // the plan has looked for itself
 		return afresh
-	case l.isService && !pl.showsDigests() && !foundWork && !retimed:
+	case l.isService && !pl.showsDigests() && !foundWork && !edited:
 		return afresh
 	case applied == nil, a.triggered, applied.names != a.arguments.names:
 		return afresh
