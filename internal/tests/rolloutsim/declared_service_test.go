@@ -153,11 +153,10 @@ func (d *declaredService) resolve(revision *ecs.Definition) model.Version {
 func (d *declaredService) wanted() model.Version { return d.resolve(d.revision) }
 
 func (d *declaredService) serving() (all model.Version) {
-	oldestHostFirst := func(a, b *ecs.Task) int { return a.Host.Instance.Created.Compare(b.Host.Instance.Created) }
-	for _, t := range slices.SortedFunc(slices.Values(d.Service.Tasks()), oldestHostFirst) {
-		if !t.Healthy || t.Deployment != d.Service.Serving() {
-			continue
-		}
+	idle := func(t *ecs.Task) bool { return !t.Healthy || t.Deployment != d.Service.Serving() }
+	tasks := slices.DeleteFunc(slices.Clone(d.Service.Tasks()), idle)
+	slices.SortFunc(tasks, func(a, b *ecs.Task) int { return a.Host.Instance.Created.Compare(b.Host.Instance.Created) })
+	for _, t := range tasks {
 		v := d.versionOf(t.Definition, t.Digests[sample.API], t.Host.Instance.AMI)
 		if all == (model.Version{}) {
 			all = v
