@@ -51,6 +51,9 @@ func TestARollbackNeverTakesAnAliasForward(t *testing.T) {
 		moveTo("2")
 		s.holds(s.t, one, s.write("four"), s.write("four"))
 		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, one)
+		s.Rejected(s.releasing)
+		s.Run(s.rollingBack, journal.Succeeded)
 		s.live(s.t, s.first)
 	})
 }
