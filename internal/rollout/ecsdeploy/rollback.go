@@ -120,6 +120,10 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 	if theirs, found := rel.Displaced(q.Service); found {
 		return q.beforeTheirs(ctx, theirs)
 	}
+	if back, from, found := q.Record.TakenBackByHand(q.Serves); found {
+		back.Undone.FreshHosts = false // it runs already
+		return choice{WayBack: back, from: from}, nil
+	}
 	// Without the provider, settings come by the user's own applies, which would put them back.
 	scope := record.OwnChanges
 	if q.Record.Last.Declared {

@@ -84,16 +84,16 @@ func (q *rollbackPlanner) passed(ctx context.Context, to record.Release, alias s
 }
 
 // leaves returns what the rollback takes back, which is what callers get. But it is still the last release
-// if someone has already moved the alias back from that, or if there is no alias, since Terraform may have yet to deploy it.
+// if there is no alias, since Terraform may have yet to deploy it.
 func (q *rollbackPlanner) leaves() record.Version {
 	serves, _ := q.serves() // unread variables must not keep a rollback out
-	served := func(r record.Release) bool {
-		return r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision)
-	}
-	last, released := q.record.Serving()
-	back, possible := q.record.Previous(last.Version, record.CodeAndSettings)
-	if released && (q.route.Version == "" || served(last) || (possible && served(back.To))) {
+	if last, released := q.record.Serving(); released && q.route.Version == "" {
 		return last.Version
+	}
+	for _, r := range slices.Backward(q.record.Releases) {
+		if r.Is(serves) || (r.SameCode(serves) && r.Revision == serves.Revision) {
+			return r.Version
+		}
 	}
 	return serves
 }
@@ -134,10 +134,18 @@ func (q *rollbackPlanner) choose(ctx context.Context) (c choice, err error) {
 	if err := q.observe(ctx, c.alias, c.parameter); err != nil {
 		return c, err
 	}
-	if c.from = q.leaves(); q.opts.To == "" {
-		c.WayBack, err = q.previous(c.from)
-	} else {
+	c.from = q.leaves()
+	back, last, byHand := q.record.TakenBackByHand(c.from)
+	if byHand {
+		c.from = last
+	}
+	switch {
+	case q.opts.To != "":
 		c.passed, err = q.passed(ctx, c.To, c.alias)
+	case byHand:
+		c.WayBack = back
+	default:
+		c.WayBack, err = q.previous(c.from)
 	}
 	for _, r := range q.record.Releases { // a label that was given to a stored zip knows no version
 		if c.To.Revision == "" && r.SameCode(c.To.Version) {

@@ -57,7 +57,7 @@ type Scope int
 // The scopes.
 const (
 	CodeAndSettings Scope = iota
-	// OwnChanges leaves the settings as they are if someone else has changed them.
+	// OwnChanges leaves the settings as they are if someone else has changed them, unless they are rejected.
 	OwnChanges
 	CodeAlone
 )
@@ -77,7 +77,8 @@ func (r *Record) Previous(serves Version, scope Scope) (back WayBack, found bool
 	back.CodeOnly = scope == CodeAlone
 	for i := len(releases) - 1; i > 0; i-- {
 		back.To, back.Undone = releases[i-1], releases[i]
-		if scope == OwnChanges && back.Undone.Rollout == "" && !back.Undone.sameSettings(back.To.Version) {
+		theirs := back.Undone.Rollout == "" && !back.Undone.sameSettings(back.To.Version)
+		if scope == OwnChanges && theirs && r.Against(Version{Settings: back.Undone.Settings}) == nil {
 			back.CodeOnly = true
 		}
 		result := back.To.Version
@@ -90,6 +91,16 @@ func (r *Record) Previous(serves Version, scope Scope) (back WayBack, found bool
 		}
 	}
 	return WayBack{}, false
+}
+
+// TakenBackByHand reports whether someone has put an earlier release back, past rollcall. A rollback then stays on that
+// one, and rejects those after it. The last of them is what it goes from.
+func (r *Record) TakenBackByHand(serves Version) (back WayBack, from Version, found bool) {
+	at := len(r.releasesWith(serves)) - 1
+	if serves.isZero() || at >= len(r.Releases)-1 || r.Against(serves) != nil {
+		return WayBack{}, Version{}, false
+	}
+	return WayBack{To: r.Releases[at], Undone: r.Releases[at+1]}, r.Releases[len(r.Releases)-1].Version, true
 }
 
 // maxPassed keeps a rollback's journal small. The oldest are kept, since those in the record are rejected in any case.
