@@ -29,6 +29,7 @@ type lambdaRelease struct {
 func newLambdaRelease() resource.Resource {
 	return &declared[lambdaRelease, *lambdaRelease]{
 		asks: []string{"function", "alias", "bucket", "key", "triggers"},
+		code: []string{"bucket", "key"},
 		bypassed: func(_, _ record.Version) string {
 			return "If nobody did that by hand, the aws_lambda_alias likely lacks ignore_changes = [function_version, routing_config]. Add it"
 		},

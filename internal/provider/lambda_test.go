@@ -308,3 +308,36 @@ func TestSealedVariablesAreNoEmptyPlan(t *testing.T) {
 		f.release.Converges("no changes")
 	})
 }
+
+func TestAPlanWithANewKeyRefusesSettingsThatTriggersDidNotAnnounce(t *testing.T) {
+	withThumbs(t, func(f thumbs) {
+		f.release.Config["triggers"] = block{"memory": "128"}
+		v1 := f.keep("v1", "main.py")
+		f.release.Converges()
+		v2 := f.keep("v2", "main.py")
+		plan := f.release.Plan()
+		f.resize(256)
+		f.expect(f.release.ApplyPlan(plan), "ERROR", "has changed since the plan")
+		f.serves(v1, 128)
+		f.release.Converges()
+		f.serves(v2, 256)
+	})
+}
+
+func TestAFunctionsRollbackAfterOneByHandStaysThere(t *testing.T) {
+	withThumbs(t, func(f thumbs) {
+		v1 := f.keep("v1", "main.py")
+		f.release.Converges()
+		good := f.release.Attribute("version")
+		for _, label := range []string{"v2", "v3"} {
+			f.keep(label, "main.py")
+			f.release.Converges()
+		}
+		f.Do(func() { f.function.Point(sample.Alias, good) })
+		f.rollBack()
+		f.release.Converges("stays rolled back")
+		f.keep("v2", "main.py")
+		f.refused(f.release)
+		f.serves(v1, 128)
+	})
+}

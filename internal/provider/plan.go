@@ -20,12 +20,19 @@ func (r *declared[M, P]) review(c change[M], seen *refresh) *record.Review {
 	switch {
 	case seen == nil || seen.Target != c.target:
 		return nil
+	case seen.Wanted != nil && r.changesCodeAlone(c):
+		return &record.Review{Basis: seen.Basis, Settings: seen.Wanted.Settings}
 	case slices.ContainsFunc(r.asks, c.differs): // the refresh looked at what the old arguments name
 		return &record.Review{Basis: seen.Basis}
 	case seen.Failed:
 		return &record.Review{Basis: unread}
 	}
 	return &seen.Review
+}
+
+// changesCodeAlone goes by triggers. Without any, the same apply may be changing the settings too, and nothing says so.
+func (r *declared[M, P]) changesCodeAlone(c change[M]) bool {
+	return slices.ContainsFunc(r.code, c.differs) && !c.wanted["triggers"].IsNull() && !c.differs("triggers")
 }
 
 func (r *declared[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

@@ -37,6 +37,8 @@ type declared[M any, P model[M]] struct {
 	base
 	// asks names the arguments that say what is to serve. While they stay the same, a plan can show what the refresh has found.
 	asks []string
+	// code names those among them that say nothing of the settings.
+	code []string
 	// bypassed names the likely cause, if something else has changed what serves. It may be nil.
 	bypassed func(was, now record.Version) string
 }

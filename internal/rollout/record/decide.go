@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -42,8 +43,15 @@ type Review struct {
 	Basis string `json:"basis,omitempty"`
 	// Wanted is nil if the plan left the version to be known after the apply.
 	Wanted *Version `json:"wanted,omitempty"`
+	// Settings, if it could not know the version, may still say what its settings must be.
+	Settings Values `json:"settings,omitempty"`
 	// Idle says that the plan showed nothing to ship.
 	Idle bool `json:"idle,omitempty"`
+}
+
+// showed reports whether a version agrees with all that the plan knew of it.
+func (r *Review) showed(v Version) bool {
+	return (r.Wanted == nil || r.Wanted.Is(v)) && (r.Settings == nil || maps.Equal(r.Settings, v.Settings))
 }
 
 // Action is what a request comes to.
@@ -112,7 +120,6 @@ func (r *Record) Decide(c Comparison, caller Caller, unfinished string) Decision
 	review := cmp.Or(caller.Review, &Review{})
 	acts := ships || unfinished != ""
 	targetMoved := review.Basis != "" && review.Basis != r.Basis(c.Serves, unfinished)
-	sourceMoved := review.Wanted != nil && !review.Wanted.Is(c.Wanted)
 	switch {
 	case acts && targetMoved:
 		d.Action = Replan
@@ -120,7 +127,7 @@ func (r *Record) Decide(c Comparison, caller Caller, unfinished string) Decision
 		d.Action = Withhold
 	case acts && review.Idle && !c.Force && d.Lifts == nil:
 		d.Action = Postpone
-	case acts && sourceMoved:
+	case acts && !review.showed(c.Wanted):
 		d.Action = Replan
 	case d.Rejections != nil:
 		d.Action = Reject
