@@ -110,6 +110,9 @@ func (a *applying) stale() bool { return !a.plan.Creates() && !a.plan.record.Equ
 func (a *applying) mayRefuse() bool {
 	inPlace := a.version == a.before.serving && !a.triggered && a.open == nil
 	moved := a.plan.rollouts != a.before.rollouts || a.plan.serving != a.before.serving || a.plan.unfinished != a.before.unfinished
+	seen := a.plan.wanted
+	seen.Code = a.version.Code
+	moved = moved || (a.plan.artifact != nil && !a.triggered && seen != a.version) // the function's settings have changed since the refresh
 	othersRollout := a.open != nil && (a.open.lane != a.lane || !a.open.byTerraform || a.open.storesZip)
 	return a.plan.blind || othersRollout || ((a.stale() || moved) && !inPlace)
 }
