@@ -117,3 +117,48 @@ func TestARollbackToADroppedReleaseKeepsTheOlderOnes(t *testing.T) {
 		a.runs(second)
 	})
 }
+
+func TestARollbackAfterOneByHandRejectsWhatThatLeft(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		second := a.push("second", 0)
+		a.Converges()
+		good := a.Attribute("running_task_definition")
+		for _, content := range []string{"third", "fourth"} {
+			a.push(content, 0)
+			a.Converges()
+		}
+		a.deployByHand(good)
+		a.rollBack()
+		a.runs(second)
+		a.Converges("stays rolled back")
+		a.push("third", 0)
+		a.refused(a.Resource)
+		a.runs(second)
+	})
+}
+
+func TestARollbackTakesSettingsBackFromAServiceThatWasAdopted(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		second := a.push("second", 0)
+		a.cli.Run(a.deploying(), journal.Succeeded)
+		a.Forget()
+		a.Converges()
+		a.deployByHand(a.register("bad"))
+		a.rollBack()
+		a.runs(second)
+		a.has("")
+	})
+}
+
+func TestRejectedSettingsThatServeCanBeRolledBack(t *testing.T) {
+	withAPI(t, sample.Options{}, nil, func(a api) {
+		d := a.deploying()().(ecsdeploy.Deploy)
+		d.Definition = a.register("bad")
+		a.cli.Run(func() rollout.Request { return d }, journal.Succeeded)
+		a.cli.Run(a.rollingBackBefore(""), journal.Succeeded)
+		a.deployByHand(d.Definition)
+		a.cli.Rejected(a.deploying(), "roll it back")
+		a.cli.Run(a.rollingBackBefore(""), journal.Succeeded)
+		a.has("")
+	})
+}

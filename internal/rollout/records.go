@@ -228,6 +228,7 @@ func (s *Session) storeRecords(ctx context.Context, alias string) error {
 	for _, alias := range slices.Backward(slices.Compact(aliases)) {
 		r, err := s.upToDate(ctx, alias)
 		if err == nil {
+			r.Last.Declared = r.Last.Declared || s.Declared() // an apply that adopts the target makes no rollout
 			err = r.Write(ctx, s.engine.table)
 		}
 		if err != nil {

@@ -39,7 +39,8 @@ func (s *Session) refuseStart(ctx context.Context, names []string) (warnings []s
 	found, err := alarms.New(s.aws).Read(ctx, names)
 	for _, a := range found {
 		if a.Rings() {
-			return nil, Decline(a.String() + " already, so it could not judge this release")
+			return nil, Decline(a.String() + " already, so it could not judge this release. " +
+				"Only a rollback, or a version that is an earlier release in every image, goes ahead while it rings")
 		}
 		if a.LacksData() {
 			warnings = append(warnings, fmt.Sprintf("the alarm %s has too little data, which counts as quiet", a.Name))

@@ -50,7 +50,7 @@ type Served struct {
 	Direction Direction `json:"direction,omitempty"`
 	// Left is the revision that served before it.
 	Left Version `json:"left,omitzero"`
-	// Declared says that Terraform has made this rollout or an earlier one, and Trigger is the last that it was given.
+	// Declared says that Terraform has applied to the target, and Trigger is the last that it was given.
 	Declared bool   `json:"declared,omitempty"`
 	Trigger  string `json:"trigger,omitempty"`
 	// Alias and Encryption are the options of a function's release that a rollback takes over.
