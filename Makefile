@@ -12,7 +12,7 @@ FIRST ?= 1
 FUZZTIME ?= 1m
 SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
 # With -short, and under the race detector, these run only a sample of their cases.
-SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider
+SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider ./cmd/rollcall
 
 .PHONY: help build dist install-provider demo test race sweeps simulate mutants fuzz vet lint interop bench ci
 
@@ -32,8 +32,9 @@ install-provider: ## Install the Terraform provider for this user
 demo: build ## Watch a scale-out get one deployment, with no AWS account
 	bin/rollcall demo
 
+# Some tests wait on real processes, so more run at once than there are cores.
 test: ## Run the tests, with a sample of the long sweeps
-	GOGC=400 go test -short ./...
+	GOGC=400 go test -short -p 4 -parallel 6 ./...
 
 # In Go 1.26 all timers of a synctest bubble share one race context, and the detector
 # crashes if two threads fire them at once. It needs no second thread to find a race.

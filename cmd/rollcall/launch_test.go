@@ -21,6 +21,7 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
 )
 
 const (
@@ -158,6 +159,7 @@ func TestTheReadyCheckComesAfterTheFirstRelease(t *testing.T) {
 }
 
 func TestWaitGivesUpOnAGroupThatKeepsAbandoningHosts(t *testing.T) {
+	testmode.Long(t)
 	for _, poll := range []string{"2s", "45s"} {
 		inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 			addHeldWeb(sb, 2)
@@ -239,6 +241,7 @@ func TestAHoldThatCannotEndIsNamed(t *testing.T) {
 }
 
 func TestStatusKeepsAbandonedHostsInAFewRows(t *testing.T) {
+	testmode.Long(t)
 	inEmpty(t, func(s shell, sb *sandbox.Sandbox) {
 		addHeldWeb(sb, 4)
 		_, mendWeb := addBadRevision(sb, "web")

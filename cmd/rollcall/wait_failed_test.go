@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
 )
 
 // gateOnWeb runs a wait, and requires that just the members which serve every application pass.
@@ -36,6 +37,7 @@ func operatorCalls(sb *sandbox.Sandbox, service string) int {
 }
 
 func TestWaitRefusesHostsThatAReleaseFailedOn(t *testing.T) {
+	testmode.Long(t)
 	for _, age := range []time.Duration{time.Minute, 5 * time.Hour} {
 		inSample(t, func(s shell, a *sample.Account) {
 			a.Do(func() { a.CodeDeploy.Groups()[0].Config = codedeploy.AllAtOnce })

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/terraformtest"
+	"rollcall/internal/tests/testmode"
 )
 
 type handover struct {
@@ -81,6 +82,7 @@ func (h handover) use(name, ami string) {
 }
 
 func TestAnEnvironmentIsKnownByItsSettings(t *testing.T) {
+	testmode.Long(t)
 	withCrunch(t, func(h handover, servedBy func(string)) {
 		h.Config["replaces"], h.Config["alarms"], h.Config["bake"] = "crunch", []string{sample.Alarm}, "10m"
 		h.Converges()

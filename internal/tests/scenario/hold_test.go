@@ -13,6 +13,7 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
 )
 
 const complete = "autoscaling:CompleteLifecycleAction"
@@ -385,6 +386,7 @@ func TestHeldHostsGetThroughALowRateLimit(t *testing.T) {
 }
 
 func TestOneHostsReadingOfTheHookServesTheOthers(t *testing.T) {
+	testmode.Long(t)
 	playShop(t, oneAtATime, func(s shop) {
 		// At four calls for each host, and one call a second, the hook would time out on the last of these.
 		s.Do(func() { s.AutoScaling.Switches.Rate = 1 })

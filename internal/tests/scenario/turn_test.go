@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/tests/testmode"
 )
 
 func byTurnTag(name string) []codedeploy.TagFilter {
@@ -25,6 +26,7 @@ func (s stack) servesAll(id string) bool {
 }
 
 func TestAStreamOfHostsStarvesNone(t *testing.T) {
+	testmode.Long(t)
 	playStack(t, func(s stack) {
 		s.released(s.api, s.logs)
 		h := s.launchHeld("web", 1, s.servesAll)

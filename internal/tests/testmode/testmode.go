@@ -37,6 +37,14 @@ func chosen(name string, n int) bool {
 	return crc32.ChecksumIEEE([]byte(name))%uint32(n) == 0
 }
 
+// Long leaves a test that takes seconds of CPU time to `make race` and `make sweeps`.
+func Long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it runs under make sweeps")
+	}
+}
+
 // Measurement skips a test that only measures, unless benchmarks are being run.
 func Measurement(t *testing.T) {
 	t.Helper()
