@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -27,7 +28,7 @@ type shell struct {
 	// interruptAfter, if set, stands for Ctrl-C.
 	interruptAfter time.Duration
 	// web stands for the webhook.
-	web aws.HTTPClient
+	web http.RoundTripper
 }
 
 type outcome struct {

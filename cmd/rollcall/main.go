@@ -30,7 +30,7 @@ type environment struct {
 	// loadAWS follows the SDK's usual chain. Either argument may be empty.
 	loadAWS func(ctx context.Context, region, profile string) (aws.Config, error)
 	// web reaches the webhook.
-	web       aws.HTTPClient
+	web       http.RoundTripper
 	newEngine func(rollout.Options) *rollout.Engine
 	// outlivePipes, which may be nil, keeps the process alive when a reader of its output goes away.
 	outlivePipes func()
@@ -40,7 +40,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	env := environment{
-		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine, web: http.DefaultClient,
+		stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, loadAWS: loadAWS, newEngine: kinds.NewEngine, web: http.DefaultTransport,
 		screen: sizeOf(os.Stdout), progressScreen: sizeOf(os.Stderr),
 		outlivePipes: func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) },
 	}

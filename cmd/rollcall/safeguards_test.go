@@ -19,17 +19,19 @@ import (
 const (
 	deployWorker = "ecs deploy --cluster prod --service worker "
 	secretURL    = "https://hooks.example.com/T000/s3cr3t"
+	// helpURL is where a redirect leads.
+	helpURL = "https://help.example.com/"
 )
 
 // receiver is a webhook.
 type receiver func(*http.Request) (status int, _ error)
 
-func (r receiver) Do(request *http.Request) (*http.Response, error) {
+func (r receiver) RoundTrip(request *http.Request) (*http.Response, error) {
 	status, err := r(request)
 	if err != nil {
 		return nil, err
 	}
-	return &http.Response{StatusCode: status, Body: http.NoBody}, nil
+	return &http.Response{StatusCode: status, Body: http.NoBody, Header: http.Header{"Location": {helpURL}}}, nil
 }
 
 func (s *shell) listen() *[]notify.Message {
@@ -96,6 +98,12 @@ func TestAWebhookNeverHoldsUpOrFailsARollout(t *testing.T) {
 		web  receiver
 	}{
 		{"HTTP 500", func(*http.Request) (int, error) { return http.StatusInternalServerError, nil }},
+		{"HTTP 302, a redirect", func(r *http.Request) (int, error) {
+			if r.URL.String() == helpURL {
+				t.Errorf("a redirect was followed, with the Referer %q", r.Referer())
+			}
+			return http.StatusFound, nil
+		}},
 		{"could not be reached", func(r *http.Request) (int, error) { return 0, errors.New("no route to " + r.URL.String()) }},
 		{"did not answer", func(r *http.Request) (int, error) { <-r.Context().Done(); return 0, r.Context().Err() }},
 	} {

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
@@ -92,7 +90,9 @@ type Notifier struct {
 }
 
 // Start needs a URL that CheckURL has passed.
-func Start(client aws.HTTPClient, address string) *Notifier {
+func Start(transport http.RoundTripper, address string) *Notifier {
+	// A mistyped webhook is redirected to a page that answers 200, and that would get the URL as its Referer.
+	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	// It outlives an interrupt, so that it can tell of that.
 	ctx, cancel := context.WithCancel(context.Background())
 	n := &Notifier{waiting: make(chan Message, maxWaiting), cancel: cancel, done: make(chan error, 1)}
@@ -126,7 +126,7 @@ func (n *Notifier) Close() error {
 	return <-n.done
 }
 
-func post(ctx context.Context, client aws.HTTPClient, address string, m Message) error {
+func post(ctx context.Context, client *http.Client, address string, m Message) error {
 	ctx, cancel := context.WithTimeout(ctx, postWithin)
 	defer cancel()
 	var body bytes.Buffer
@@ -144,6 +144,8 @@ func post(ctx context.Context, client aws.HTTPClient, address string, m Message)
 		return errors.New("it did not answer in time")
 	case err != nil:
 		return errors.New("it could not be reached")
+	case response.StatusCode/100 == 3:
+		err = fmt.Errorf("it answered HTTP %d, a redirect, which is not followed: check the URL", response.StatusCode)
 	case response.StatusCode/100 != 2:
 		err = fmt.Errorf("it answered HTTP %d", response.StatusCode)
 	}

@@ -131,7 +131,7 @@ func (a *account) assess(ctx context.Context, c call) (rollout.Assessment, error
 func (a *account) apply(ctx context.Context, c call, diags *diag.Diagnostics) (_ rollout.Assessment, done bool) {
 	post := func(journal.Event) {}
 	if a.webhook != "" {
-		notifier := notify.Start(http.DefaultClient, a.webhook)
+		notifier := notify.Start(http.DefaultTransport, a.webhook)
 		post = notifier.Tell
 		defer func() {
 			if err := notifier.Close(); err != nil {
