@@ -36,10 +36,22 @@ func Environ(without string) []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, without+"=") })
 }
 
+// tether runs $1, and kills its process group if descriptor 3 is closed with no line on it, as when this process is killed.
+const tether = `(read -r _ <&3 || kill -KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-`
+
 // Run returns the end of what the command printed, and an error unless it exited 0.
 // A check that fails may be tried for hours, so it leaves nothing running.
 func Run(ctx context.Context, command string, environ []string) (output string, err error) {
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrNotRun, err)
+	}
+	defer func() {
+		_, _ = ours.WriteString("\n") // nobody reads it if the group has been killed
+		_, _ = ours.Close(), theirs.Close()
+	}()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", tether, "sh", command)
+	cmd.ExtraFiles = []*os.File{theirs}
 	var printed tail
 	cmd.Env, cmd.Stdout, cmd.Stderr = environ, &printed, &printed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
