@@ -102,6 +102,12 @@ type Work interface {
 	Report(*record.Result)
 }
 
+// Confidential is a Work that stores something which only its steps need, and which history must not keep.
+type Confidential interface {
+	// Forget is called as the rollout ends.
+	Forget()
+}
+
 // Inspection is a target as it stands.
 type Inspection struct {
 	// Serves is what callers get, as in "api:1".

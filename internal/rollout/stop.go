@@ -74,6 +74,9 @@ func (r *Run) end(status journal.Status, reason string) error {
 	} else if r.work != nil {
 		j.Leftovers = leftovers(r.steps(), j.Steps)
 	}
+	if work, holdsSome := r.work.(Confidential); holdsSome {
+		work.Forget()
+	}
 	if err := r.Save(); err != nil {
 		j.Status, j.Ended = journal.Interrupted, time.Time{}
 		r.tell(journal.Stopped, cloud.Explain(err))

@@ -26,7 +26,7 @@ type Options struct {
 	Timeout time.Duration
 }
 
-// maxPayload is far below Lambda's limit, because the payload is kept in the journal.
+// maxPayload is far below Lambda's limit, because the payload is kept in the journal until the rollout ends.
 const maxPayload = 32 << 10
 
 var aliasName = regexp.MustCompile(`^[\w-]*[A-Za-z_-][\w-]*$`)

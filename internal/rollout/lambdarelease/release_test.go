@@ -3,10 +3,12 @@ package lambdarelease_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
@@ -224,4 +226,21 @@ func TestRefusals(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestHistoryKeepsNoSmokePayload(t *testing.T) {
+	play(t, func(s *scene) {
+		s.ask.Smoke = `{"token": "hunter2"}`
+		s.write("main.py")
+		s.Resume(s.Cancel(s.releasing, "publish"), journal.Succeeded)
+		if calls := s.Calls("lambda:InvokeFunction"); len(calls) != 1 || string(calls[0].Body) != s.ask.Smoke {
+			s.t.Errorf("the resume did not invoke it with the payload: %v", calls)
+		}
+		s.write(sample.FailsWhenInvoked)
+		s.Run(s.releasing, journal.Failed)
+		stored, err := s.Engine().History().Table.Records(s.t.Context(), store.JournalPartition, "")
+		if err != nil || len(stored) < 2 || strings.Contains(fmt.Sprint(stored), "hunter2") {
+			s.t.Errorf("the table holds %v: %v", stored, err)
+		}
+	})
 }

@@ -170,6 +170,9 @@ func (w *work) Steps() []rollout.Step {
 	return steps
 }
 
+// Forget implements rollout.Confidential. A payload may hold a token, or a customer's data.
+func (w *work) Forget() { w.Payload = "" }
+
 // Inspect implements rollout.Work.
 func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
 	if w.keeps {
