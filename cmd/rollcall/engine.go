@@ -30,7 +30,7 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 		if err == nil {
 			_, _, err = a.safeguards.Normalized()
 		}
-		if err != nil {
+		if err = cmp.Or(err, refuseEmptyFlags(cmd)); err != nil {
 			return err
 		}
 		return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {

@@ -36,7 +36,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := checkFleet(scope.Fleet); err != nil {
+			if err := cmp.Or(checkFleet(scope.Fleet), refuseEmptyFlags(cmd)); err != nil {
 				return err
 			}
 			var err error
