@@ -45,6 +45,19 @@ type limitsInfo struct {
 	Breaker        Breaker    `json:"deploymentCircuitBreaker"`
 	BakeMinutes    int        `json:"bakeTimeInMinutes"`
 	Hooks          []hookInfo `json:"lifecycleHooks,omitempty"`
+	Alarms         alarmsInfo `json:"alarms,omitzero"`
+	EarlySuccess   earlyInfo  `json:"earlySuccessCriteria,omitzero"`
+}
+
+type alarmsInfo struct {
+	Enable bool     `json:"enable"`
+	Names  []string `json:"alarmNames"`
+}
+
+type earlyInfo struct {
+	Enable  bool   `json:"enable"`
+	Percent int    `json:"healthyPercent"`
+	Cleanup string `json:"sourceServiceRevisionCleanup"`
 }
 
 type hookInfo struct {
@@ -165,6 +178,12 @@ func (l *Workload) info() serviceInfo {
 	info.Controller.Type = l.Controller
 	if l.BlueGreen {
 		info.Limits.Strategy, info.Limits.BakeMinutes = cmp.Or(l.Shift, "BLUE_GREEN"), int(l.BakeTime.Minutes())
+	}
+	if l.Alarm != "" {
+		info.Limits.Alarms = alarmsInfo{true, []string{l.Alarm}}
+	}
+	if l.EarlySuccess > 0 {
+		info.Limits.EarlySuccess = earlyInfo{true, l.EarlySuccess, "DEFERRED"}
 	}
 	if l.Pause > 0 {
 		hook := hookInfo{Type: "PAUSE", Stages: []string{"POST_SCALE_UP"}}

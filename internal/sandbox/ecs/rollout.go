@@ -25,6 +25,7 @@ type Deployment struct {
 	live, healthy     int
 	failedTasks       int
 	completed, failed bool
+	baked             bool // under the service's alarm
 	retired           bool // it is to have no tasks
 	bake              *world.Timer
 	onSteady          func()
@@ -154,7 +155,12 @@ func (l *Workload) advance() {
 		l.tellSteady()
 		return
 	}
-	if first.completed || !first.steady() {
+	if r := l.openRelease(); l.EarlySuccess > 0 && r != nil && r.to == first && 100*first.healthy >= l.EarlySuccess*l.Desired {
+		first.takeTraffic()
+		first.completed = true
+		l.endRelease("SUCCESSFUL")
+	}
+	if (first.completed && len(l.Deployments) == 1) || !first.steady() {
 		return
 	}
 	others := l.Deployments[1:]
@@ -169,6 +175,10 @@ func (l *Workload) advance() {
 	case len(others) == 0 && r != nil && r.to != first:
 		first.completed = true
 		l.endRelease("ROLLBACK_SUCCESSFUL")
+	case len(others) == 0 && l.Alarm != "" && !first.baked:
+		if first.bake == nil {
+			first.bake = l.Cluster.s.w.Work(l.AlarmBake, func() { first.baked = true; l.Cluster.review() })
+		}
 	case len(others) == 0:
 		first.completed = true
 		l.endRelease("SUCCESSFUL")

@@ -57,6 +57,11 @@ type ServiceSpec struct {
 	// Shift, if set, is LINEAR or CANARY, with ECS's default steps. Pause is the time-out of a hook that nobody continues.
 	Shift string
 	Pause time.Duration
+	// Alarm, if set, keeps a rolling deployment IN_PROGRESS for AlarmBake once its tasks are healthy.
+	Alarm     string
+	AlarmBake time.Duration
+	// EarlySuccess, if set, is the percentage of healthy tasks at which a rolling deployment completes. The rest follows afterwards.
+	EarlySuccess int
 	// Subnets, if set, give the zones.
 	Subnets ec2.Subnets
 	// Providers is the capacity provider strategy. With none, the launch type is EC2.

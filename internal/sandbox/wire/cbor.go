@@ -2,8 +2,11 @@ package wire
 
 import (
 	"encoding/json"
+	"math"
 	"path"
 	"reflect"
+	"strings"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -32,6 +35,11 @@ func (s CBOR) Serve(r *Request) (Response, error) {
 		if err == nil {
 			err = decoder.Unmarshal(r.Body, &in)
 		}
+		for name, value := range in {
+			if at, isTime := value.(time.Time); isTime {
+				in[name] = Epoch{at}
+			}
+		}
 		if err == nil {
 			asJSON.Body, err = json.Marshal(in)
 		}
@@ -56,9 +64,32 @@ func (s CBOR) Refuse(e *Error) Response { return inCBOR(s.JSON.Refuse(e)) }
 
 func inCBOR(response Response) Response {
 	var members map[string]any
-	_ = json.Unmarshal(response.Body, &members) // it has just been made
-	response.Body, _ = cbor.Marshal(members)    // and holds only what JSON can
+	_ = json.Unmarshal(response.Body, &members)         // it has just been made
+	response.Body, _ = cbor.Marshal(typed("", members)) // and holds only what JSON can
 	response = reply(response.Status, "application/cbor", response.Body)
 	response.Header.Set("Smithy-Protocol", rpcV2)
 	return response
+}
+
+// typed tells apart the times and the whole numbers, which JSON does not and CBOR does.
+func typed(name string, value any) any {
+	const epochTime = 1
+	switch v := value.(type) {
+	case map[string]any:
+		for name := range v {
+			v[name] = typed(name, v[name])
+		}
+	case []any:
+		for i := range v {
+			v[i] = typed(name, v[i])
+		}
+	case float64:
+		if strings.HasSuffix(name, "Timestamp") {
+			return cbor.Tag{Number: epochTime, Content: v}
+		}
+		if v == math.Trunc(v) {
+			return int64(v)
+		}
+	}
+	return value
 }

@@ -76,7 +76,7 @@ func (g guarded) undone(j *journal.Journal, blame string) {
 }
 
 func (g guarded) alarmUndoes() {
-	g.tr.sandbox.Do(func() { g.tr.sandbox.CloudWatch.Composite[sample.Alarm] = true })
+	g.tr.sandbox.Do(func() { g.tr.sandbox.CloudWatch.Spec(sample.Alarm).Kind = cloudwatch.Composite })
 	j := g.halfWay(func(func()) { g.set(cloudwatch.Alarm) }, journal.Failed, "baking: 40s left", "Serving now")
 	g.undone(j, "errors is in the state ALARM")
 }
