@@ -28,6 +28,7 @@ func (a *app) rolloutCommand(cmd *cobra.Command, request func() (rollout.Request
 			_, err = req.Check() // a mistake in the command line is reported even with no credentials
 		}
 		if err == nil {
+			a.safeguards.BakeGiven = cmd.Flags().Changed(usage.Bake.Name())
 			_, _, err = a.safeguards.Normalized()
 		}
 		if err = cmp.Or(err, refuseEmptyFlags(cmd)); err != nil {
@@ -111,11 +112,12 @@ func (a *app) conclude(j *journal.Journal, err error) error {
 // releaseCommand is rolloutCommand for a rollout that ships something new, and so can be proved first.
 func (a *app) releaseCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
 	flags := cmd.Flags()
-	flags.DurationVar(&a.safeguards.Bake, usage.Bake.Name(), 0, "watch it for this long before committing to it")
+	flags.DurationVar(&a.safeguards.Bake, usage.Bake.Name(), 0,
+		"watch it for this long before committing to it (default: what its alarms need to evaluate)")
 	flags.StringArrayVar(&a.safeguards.Alarms, usage.Alarm.Name(), nil,
 		"undo it if the CloudWatch alarm with this `name` rings; may be repeated")
 	flags.BoolVar(&a.safeguards.Approve, usage.Approve.Name(), false,
-		"pause before committing, and exit 3, until someone resumes or aborts it")
+		"pause before committing, and exit 3, until someone approves or aborts it")
 	flags.BoolVar(&a.skipRejected, usage.SkipRejected.Name(), false, "exit 0, and not 3, if the version is rejected, as a schedule may want")
 	a.addCheckFlag(cmd)
 	return a.rolloutCommand(cmd, request)

@@ -53,7 +53,7 @@ func withStatus(err error) error {
 
 func awaitsApproval(err error) bool {
 	stopped, ok := errors.AsType[*journal.Error](err)
-	return ok && stopped.Journal.Phase == journal.AwaitingApproval
+	return ok && stopped.Journal.Phase == journal.AwaitingApproval && !stopped.Journal.Status.Finished()
 }
 
 func is[E error](err error) bool {

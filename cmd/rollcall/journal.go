@@ -42,12 +42,16 @@ func resultLines(j *journal.Journal) []line {
 		after = " after " + elapsed(j.Started, j.Ended)
 	}
 	result := prose(statusTone(j.Status), "Rollout %s (%s %s): %s%s.", j.ID, j.Kind, j.Target, j.Status, after)
-	return append([]line{result}, leftoverLines(j)...)
+	lines := []line{result}
+	if j.RolledBack && j.Change.Rejectable() && j.Status.Finished() {
+		lines = append(lines, prose(plain, "It was rolled back by %s, so its version is rejected. Serving now: %s", j.StoppedBy, j.Serves))
+	}
+	return append(lines, leftoverLines(j)...)
 }
 
 // leftoverLines lists what is, or would be, for a person to tidy.
 func leftoverLines(j *journal.Journal) []line {
-	if len(j.Leftovers) == 0 || j.Status == journal.Interrupted || j.Phase == journal.AwaitingApproval {
+	if len(j.Leftovers) == 0 || j.Status == journal.Interrupted || (j.Phase == journal.AwaitingApproval && !j.Status.Finished()) {
 		return nil
 	}
 	lines := verbatim("Left to tidy:")
@@ -95,6 +99,14 @@ func noteLines(s journal.Summary) (lines []line) {
 	return lines
 }
 
+// nextMoves is "" for a rollout that needs nobody.
+func nextMoves(j *journal.Journal) string {
+	if j.Status.Finished() || (j.Status == journal.Running && j.Phase != journal.AwaitingApproval) {
+		return ""
+	}
+	return j.NextMoves()
+}
+
 // journalLines is all that history knows of a rollout.
 func journalLines(j *journal.Journal) []line {
 	lines := openingLines(j)
@@ -116,9 +128,7 @@ func journalLines(j *journal.Journal) []line {
 			add("holds", string(r))
 		}
 	}
-	if !j.Status.Finished() && j.Status != journal.Running {
-		add("next", j.NextMoves())
-	}
+	add("next", nextMoves(j))
 	lines = append(append(lines, leftoverLines(j)...), line{})
 	for _, s := range j.Steps {
 		lines = append(lines, recordLine(s))

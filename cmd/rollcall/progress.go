@@ -48,6 +48,8 @@ func (a *app) logEvent(e journal.Event) {
 		lines = verbatim(fmt.Sprintf("[%d/%d] %s", e.Step+1, len(e.Journal.Steps), stepOutcome(e.Journal.Steps[e.Step])))
 	case journal.UndoBegan:
 		lines = verbatim("      " + undoWords(e.Journal))
+	case journal.AwaitsApproval:
+		lines = verbatim("      " + approvalWords(e.Journal))
 	case journal.Stopped, journal.Ended: // the command's result says how
 	case journal.Waiting, journal.Shown:
 		if e.Text != "" {
@@ -59,9 +61,11 @@ func (a *app) logEvent(e journal.Event) {
 	}
 }
 
+func approvalWords(j *journal.Journal) string { return "it waits for approval: " + j.NextMoves() }
+
 // undoWords names only the step that failed. The cause is printed once, at the end.
 func undoWords(j *journal.Journal) string {
-	if step, _, _ := strings.Cut(j.Cause, ":"); j.Phase != journal.Aborting {
+	if step, _, _ := strings.Cut(j.Cause, ":"); j.Phase == journal.Failing || (j.Phase == journal.UndoingStage && !j.RolledBack) {
 		return "the step " + step + " failed, so undoing"
 	}
 	return "undoing: " + j.Cause
@@ -100,6 +104,8 @@ func (b *board) tell(e journal.Event) {
 			b.keep = []line{prose(plain, "%s", e.Text)}
 		case journal.UndoBegan:
 			b.keep = []line{prose(caution, "%s", undoWords(e.Journal))}
+		case journal.AwaitsApproval:
+			b.keep = []line{prose(caution, "%s", approvalWords(e.Journal))}
 		case journal.Stopped, journal.Ended:
 			b.step, b.waiting = -1, ""
 		}

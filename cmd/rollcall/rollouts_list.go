@@ -98,29 +98,10 @@ func listRollouts(ctx context.Context, history journal.History, filter journal.F
 	return list, err
 }
 
-// lines leaves two columns to `show` where a terminal has no room for them.
 func (l rolloutList) lines(d display) []line {
 	lines := verbatim("No rollouts.")
 	if len(l.Rollouts) > 0 {
-		rows := [][]string{{"ID", "STARTED", "TOOK", "KIND", "TARGET", "STATUS", "BY", "CHANGE"}}
-		for _, j := range l.Rollouts {
-			rows = append(rows, []string{
-				j.ID, j.Started.UTC().Format("Jan _2 15:04Z"), elapsed(j.Started, cmp.Or(j.Ended, time.Now())),
-				j.Kind, j.Target, string(j.Status), j.Operator, cmp.Or(j.From, "nothing") + " -> " + j.To,
-			})
-		}
-		for i := range rows {
-			if d.width > 0 && d.width < 120 {
-				rows[i] = rows[i][:6]
-			}
-		}
-		lines = verbatim(columns(rows)...)
-		lines[0].tone = heading
-		for i, j := range l.Rollouts {
-			if lines[i+1].fit = cut; j.Status != journal.Succeeded {
-				lines[i+1].tone = statusTone(j.Status)
-			}
-		}
+		lines = l.table(d.width > 0 && d.width < 160)
 	}
 	switch {
 	case l.MoreAtLeast:
@@ -130,6 +111,41 @@ func (l rolloutList) lines(d display) []line {
 	}
 	for _, damage := range l.Unreadable {
 		lines = append(lines, prose(caution, "unreadable: %s", damage))
+	}
+	return lines
+}
+
+// table gives who and what a line of their own, where a terminal has no room for them in the row.
+func (l rolloutList) table(narrow bool) []line {
+	const fit = 6
+	rows := [][]string{{"ID", "STARTED", "TOOK", "KIND", "TARGET", "STATUS", "BY", "CHANGE"}}
+	for _, j := range l.Rollouts {
+		status := string(j.Status)
+		if j.Phase == journal.AwaitingApproval && !j.Status.Finished() {
+			status += " (approval)"
+		}
+		rows = append(rows, []string{
+			j.ID, j.Started.UTC().Format("Jan _2 15:04Z"), elapsed(j.Started, cmp.Or(j.Ended, time.Now())),
+			j.Kind, j.Target, status, j.Operator, cmp.Or(j.From, "nothing") + " -> " + j.To,
+		})
+	}
+	shown := slices.Clone(rows)
+	for i := range shown {
+		if narrow {
+			shown[i] = shown[i][:fit]
+		}
+	}
+	aligned := verbatim(columns(shown)...)
+	aligned[0].tone = heading
+	lines := slices.Clone(aligned[:1])
+	for i, j := range l.Rollouts {
+		row, cells := aligned[i+1], rows[i+1]
+		if row.fit, row.hang = wrap, 2; j.Status != journal.Succeeded {
+			row.tone = statusTone(j.Status)
+		}
+		if lines = append(lines, row); narrow {
+			lines = append(lines, prose(aside, "  %s, by %s", cells[fit+1], cells[fit]))
+		}
 	}
 	return lines
 }

@@ -101,7 +101,7 @@ func statusRows(r statusResult, q status.Query, d display) []row {
 		nodes = slices.Concat(nodes, explained(recent), explained(earlier))
 	}
 	for _, j := range r.Rollouts {
-		if j.Status == journal.Running {
+		if nextMoves(&j) == "" {
 			running = append(running, rowOf(j.ID, line{}, prose(heading, "Rollout %s", unfinishedWords(&j))))
 		} else {
 			problems = append(problems, rowOf(j.ID, prose(bad, "Rollout %s", unfinishedWords(&j)), prose(plain, "  fix: %s", j.NextMoves())))
@@ -137,6 +137,8 @@ func unfinishedWords(j *journal.Journal) string {
 	}
 	if j.Status == journal.Paused {
 		words += ": " + text.Head(j.Reason, 200)
+	} else if j.Phase == journal.AwaitingApproval {
+		words += ": it waits for approval"
 	}
 	if j.Status != journal.Running {
 		words += ". No other rollout of " + j.Target + " can start"

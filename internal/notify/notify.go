@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,8 @@ type Message struct {
 
 // messageOf reports false for an event that is only progress.
 func messageOf(e journal.Event) (Message, bool) {
-	if e.Kind != journal.Opened && e.Kind != journal.Stopped && e.Kind != journal.Ended {
+	turns := []journal.EventKind{journal.Opened, journal.AwaitsApproval, journal.Stopped, journal.Ended}
+	if e.Followed || !slices.Contains(turns, e.Kind) {
 		return Message{}, false
 	}
 	j := e.Journal
@@ -58,7 +60,7 @@ func messageOf(e journal.Event) (Message, bool) {
 		m.Event = "resumed"
 	case e.Kind == journal.Opened:
 		m.Event = "started"
-	case j.Phase == journal.AwaitingApproval:
+	case j.Phase == journal.AwaitingApproval && !j.Status.Finished():
 		m.Event = "awaiting_approval"
 	}
 	words := fmt.Sprintf("%s %s: %s. From %s to %s, as rollout %s.",
@@ -66,7 +68,7 @@ func messageOf(e journal.Event) (Message, bool) {
 	if j.Reason != "" {
 		words += " Reason: " + text.Head(j.Reason, 500) + "."
 	}
-	if e.Kind == journal.Stopped {
+	if e.Kind == journal.Stopped || e.Kind == journal.AwaitsApproval {
 		words += " Next: " + j.NextMoves() + "."
 	}
 	// Unescaped, a name could mention a whole channel.

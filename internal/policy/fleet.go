@@ -98,5 +98,6 @@ func operator(s Scope) []Statement {
 		allow("ReadTargets", "codedeploy", "BatchGetDeploymentTargets ListDeploymentTargets", "*"),
 		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListServices ListTasks"),
 		allow("ReadDefinitions", "ecs", "DescribeTaskDefinition", "*"),
+		s.readAlarms(),
 	}
 }

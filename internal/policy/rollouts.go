@@ -16,7 +16,7 @@ func (s Scope) journal() []Statement {
 
 // readAlarms is not narrowed: AWS shows a composite alarm only to a caller that may read every alarm.
 func (s Scope) readAlarms() Statement {
-	alarms := allow("ReadAlarms", "cloudwatch", "DescribeAlarms", "*")
+	alarms := allow("ReadAlarms", "cloudwatch", "DescribeAlarmHistory DescribeAlarms", "*")
 	if s.Strict {
 		return alarms.by(usage.Alarm, strings.Join(s.Alarms, ""))
 	}

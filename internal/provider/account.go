@@ -86,6 +86,7 @@ func paceECS(cfg aws.Config) aws.Config {
 type call struct {
 	request    rollout.Request
 	safeguards journal.Safeguards
+	check      string
 	retry      []string
 	rollout.Declared
 	// tell may be nil.
@@ -95,7 +96,7 @@ type call struct {
 // engine logs its progress, since Terraform shows none.
 func (a *account) engine(ctx context.Context, c call) *rollout.Engine {
 	opts := a.options
-	opts.Safeguards, opts.Retry, opts.Declared = c.safeguards, c.retry, &c.Declared
+	opts.Safeguards, opts.Check, opts.Retry, opts.Declared = c.safeguards, c.check, c.retry, &c.Declared
 	opts.Tell = func(e journal.Event) {
 		logEvent(ctx, e)
 		if c.tell != nil {
@@ -113,6 +114,8 @@ func logEvent(ctx context.Context, e journal.Event) {
 		switch e.Kind {
 		case journal.Opened:
 			words = "from " + j.From + " to " + j.To
+		case journal.AwaitsApproval:
+			words = "it waits for approval: " + j.NextMoves()
 		case journal.Stopped, journal.Ended:
 			words = strings.TrimSuffix(string(j.Status)+": "+e.Text, ": ")
 		default:

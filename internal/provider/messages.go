@@ -21,7 +21,7 @@ import (
 // attributes gives the argument for each flag that the engine's advice may name.
 var attributes = usage.Naming{
 	usage.Region: "region", usage.Table: "table", usage.Timeout: "timeout", usage.Bake: "bake", usage.Alarm: "alarms",
-	usage.Retry:      "retry",
+	usage.Retry: "retry", usage.Check: "check", usage.Approve: "approve",
 	usage.AllowEmpty: "allow_empty", usage.AllowNoRevision: "allow_no_revision",
 	usage.Cluster: "cluster", usage.Service: "service", usage.TaskDefinition: "task_definition",
 	usage.RaiseMax: "fresh_hosts.raise_max", usage.MoveOthers: "fresh_hosts.move_others", usage.BatchSize: "fresh_hosts.batch_size",
@@ -87,12 +87,14 @@ func failure(err error, a rollout.Assessment) string {
 		j := stopped.Journal
 		why, serves = attributes.Within(stopped.Summary, err), cmp.Or(j.Serves, serves)
 		switch {
+		case j.Status.Finished() && a.Decision.Rejections != nil:
+			next = afterRejection(rejection(a))
 		case j.Status == journal.Abandoned:
 			next = "if it is still wanted, apply again"
 		case !j.Status.Finished():
 			next = "apply again, or " + j.NextMoves()
-		case a.Decision.Rejections != nil:
-			next = afterRejection(rejection(a))
+		case j.Status == journal.Aborted:
+			next = "ask " + j.StoppedBy + " before you apply again"
 		}
 		if len(j.Details) > 0 {
 			details = "Details: " + strings.Join(j.Details, "; ")

@@ -107,6 +107,7 @@ func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsd
 	}
 	shared := P(&c.planned).Shared()
 	c.request, c.safeguards, c.retry = P(&c.planned).Request(c.prior), shared.safeguards(), shared.retries()
+	c.check = shared.Check.ValueString()
 	if checked, err := c.request.Check(); err == nil {
 		c.target = fmt.Sprint(checked.Target, " ", c.wanted["alias"])
 	}

@@ -95,6 +95,8 @@ type watched struct {
 	Timeout   types.String `tfsdk:"timeout"`
 	Bake      types.String `tfsdk:"bake"`
 	Alarms    types.Set    `tfsdk:"alarms"`
+	Check     types.String `tfsdk:"check"`
+	Approve   types.Bool   `tfsdk:"approve"`
 	Retry     types.String `tfsdk:"retry"`
 	RolloutID types.String `tfsdk:"rollout_id"`
 }
@@ -103,12 +105,18 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 	maps.Copy(own, map[string]schema.Attribute{
 		"timeout": schema.StringAttribute{Optional: true, Validators: isDuration, Description: timeout},
 		"bake": schema.StringAttribute{
-			Optional: true, Validators: isDuration, Description: "How long to watch it before committing to it, such as `10m`.",
+			Optional: true, Validators: isDuration,
+			Description: "How long to watch it before committing to it, such as `10m`. By default, what its alarms need to evaluate.",
 		},
 		"alarms": schema.SetAttribute{
 			Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
 			Description: "CloudWatch alarms, by name or ARN. The rollout is undone if one rings.",
 		},
+		"check": schema.StringAttribute{
+			Optional: true, Validators: []validator.String{matching(`\S`, "must be a command, since an empty one would always pass")},
+			Description: "A shell command that must exit 0 before it commits. It runs where Terraform does.",
+		},
+		"approve": flag("Has the apply wait, for up to `timeout`, until someone runs `rollcall rollouts approve` or `abort`."),
 		"retry": schema.StringAttribute{
 			Optional:    true,
 			Description: "The id of a rollout whose rejection is to be lifted, or several with commas between. Any other text lifts nothing.",
@@ -121,7 +129,9 @@ func withWatched(timeout string, own map[string]schema.Attribute) map[string]sch
 func (w *watched) Shared() *watched { return w }
 
 func (w *watched) safeguards() journal.Safeguards {
-	return journal.Safeguards{Bake: duration(w.Bake), Alarms: names(w.Alarms.Elements())}
+	return journal.Safeguards{
+		Bake: duration(w.Bake), BakeGiven: !w.Bake.IsNull(), Alarms: names(w.Alarms.Elements()), Approve: w.Approve.ValueBool(),
+	}
 }
 
 func (w *watched) knownAlarms() []string {

@@ -96,6 +96,7 @@ func (s *Session) assess(ctx context.Context) (a Assessment, err error) {
 	if a.Unfinished, err = s.unfinishedOf(ctx, a.Alias); err != nil {
 		return a, err
 	}
+	s.engine.ReadAlarms(ctx, a.Unfinished)
 	if a.Forgotten, err = s.forgotten(ctx, a.Record); err != nil {
 		return a, err
 	}

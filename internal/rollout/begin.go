@@ -21,6 +21,16 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*journal.Journal, err
 	if err := l.identify(ctx, req); err != nil {
 		return nil, err
 	}
+	if l.request.Rollback != nil {
+		other, to, err := l.toRecall(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if to == rollBack {
+			other.Status, other.Reason = journal.Planned, "this would stop the unfinished rollout "+other.ID+", and take back what it ships"
+			return other, nil
+		}
+	}
 	var claims []claim
 	for _, r := range l.intent.Resources {
 		seen, err := e.table.Lease(ctx, journal.LeaseKey(r))
@@ -123,8 +133,8 @@ func (l *loop) addSteps(ctx context.Context, j *journal.Journal, own []Step) err
 	default:
 		j.Safeguards = l.safeguards
 	}
-	warnings, err := l.refuseStart(ctx, j.Safeguards.Alarms)
-	j.Warnings, j.Steps = append(j.Warnings, warnings...), recordsOf(withShared(own, proofOf(j.Safeguards)))
+	err := l.prepareAlarms(ctx, j)
+	j.Steps = recordsOf(withShared(own, proofOf(j.Safeguards)))
 	return err
 }
 

@@ -21,6 +21,9 @@ func (r *Run) steps() []Step {
 
 // run takes the rollout as far as it will go.
 func (r *Run) run(interrupt context.Context) error {
+	if !r.journal.Phase.PastCommit() && r.orders.Stop != journal.Leave {
+		_ = r.obey() // so that the first write has any new phase, which is all that the error would say
+	}
 	if err := r.Save(); err != nil {
 		return err
 	}
@@ -28,19 +31,26 @@ func (r *Run) run(interrupt context.Context) error {
 	defer r.session.running.Store(nil)
 	r.tell(journal.Opened, "")
 
-	steps := r.steps()
 	if r.journal.Phase.Undoes() {
-		return r.undo(interrupt, steps, nil)
+		return r.undo(interrupt, nil)
 	}
+	return r.advance(interrupt)
+}
+
+func (r *Run) advance(interrupt context.Context) error {
+	steps := r.steps()
 	failure := r.forward(steps)
-	if failure == nil {
+	switch {
+	case failure == nil:
 		return r.end(journal.Succeeded, "")
+	case errors.Is(failure, errTurnedBack):
+		return r.undo(interrupt, nil)
 	}
 	r.noteFailure(failure)
 	if r.halts(failure) || !r.turnBack(steps, failure) {
 		return r.stop(interrupt, failure)
 	}
-	return r.undo(interrupt, steps, failure)
+	return r.undo(interrupt, failure)
 }
 
 // turnBack chooses how much a failure undoes. It reports false if nothing can be undone.
@@ -65,9 +75,9 @@ func (r *Run) turnBack(steps []Step, failure error) bool {
 	return true
 }
 
-// undo takes back the whole rollout, and ends it; or one stage, and pauses. The failure is nil if it came in an earlier run.
-func (r *Run) undo(interrupt context.Context, steps []Step, failure error) error {
-	j := r.journal
+// undo takes back the whole rollout, and ends it; or one stage, and pauses. The failure is nil if it came in an earlier run, or if there was none.
+func (r *Run) undo(interrupt context.Context, failure error) error {
+	j, steps := r.journal, r.steps()
 	first := 0
 	if j.Phase == journal.UndoingStage {
 		first = slices.IndexFunc(steps, func(s Step) bool { return s.Name == j.Stage })
@@ -76,10 +86,17 @@ func (r *Run) undo(interrupt context.Context, steps []Step, failure error) error
 		return r.stop(interrupt, Pause("its journal names no step %q: mend the record", j.Stage))
 	}
 	r.tell(journal.UndoBegan, j.Cause)
-	switch err := r.backward(steps, first); {
+	err := r.backward(steps, first)
+	if err == nil {
+		err = r.obey()
+	}
+	switch {
+	case errors.Is(err, ErrCommitted) && r.session.overruled: // the abort has come too late, and whoever asked is told so
+		j.Phase, j.Cause, j.StoppedBy, r.session.overruled = journal.Committed, "", "", false
+		return r.advance(interrupt)
 	case errors.Is(err, ErrCommitted):
 		cause := fmt.Errorf("%s; but a rollback does not return to the version that it has left, so %w", j.Cause, err)
-		j.Phase, j.Cause, j.Blame = journal.Committed, "", ""
+		j.Phase, j.Cause, j.Blame, j.StoppedBy = journal.Committed, "", "", ""
 		return r.stop(interrupt, cause)
 	case err != nil:
 		return r.stop(interrupt, fmt.Errorf("%s; then, undoing %s: %w", j.Cause, steps[r.step].Name, err))
@@ -87,9 +104,14 @@ func (r *Run) undo(interrupt context.Context, steps []Step, failure error) error
 		for i := first; i < len(j.Steps); i++ {
 			j.Steps[i].State = journal.Pending
 		}
-		pause := Pause("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Stage)
+		stop := Pause
+		if j.RolledBack {
+			stop = Abandon
+		}
+		cause := stop("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Stage)
 		j.Phase, j.Stage, j.Cause = journal.Committed, "", ""
-		return r.stop(interrupt, pause)
+		j.Marks.DeletePrefix(quietPrefix) // or the next try would fail for the same alarm
+		return r.stop(interrupt, cause)
 	}
 	r.inspect()
 	if err := r.end(j.Phase.UndoneAs(), j.Cause); err != nil {
@@ -116,6 +138,12 @@ func (r *Run) forward(steps []Step) error {
 			// This one write also holds the last step's result.
 			if err := r.perform(step.Says, step.do); err != nil {
 				return err
+			}
+			if step.Commit { // an order that is given before this is in time
+				r.orders = r.orders.With(r.readOrders(r.locks.ctx))
+				if err := r.obey(); err != nil {
+					return err
+				}
 			}
 			record.State, record.Ended = journal.Done, now()
 			r.tell(journal.StepEnded, "")
@@ -185,14 +213,31 @@ func (r *Run) backward(steps []Step, downTo int) error {
 	return nil
 }
 
-// perform journals the intent and acts, again and again through an outage.
+// perform journals the intent, and acts. An order interrupts that, and it then starts again unless the order says otherwise.
 func (r *Run) perform(says string, act func(context.Context, *Run) error) error {
-	if err := r.Save(); err != nil {
-		return err
+	for told := false; ; {
+		if err := r.obey(); err != nil {
+			return err
+		}
+		if err := r.Save(); err != nil {
+			return err
+		}
+		if r.orders != r.journal.Heard {
+			continue
+		}
+		if !told {
+			told, r.waiting = true, ""
+			r.tell(journal.StepBegan, says)
+		}
+		ctx, ordered := r.listen()
+		if err := r.persist(ctx, act); !ordered() || err == nil || is[blameError](err) {
+			return err
+		}
 	}
-	r.waiting = ""
-	r.tell(journal.StepBegan, says)
-	ctx := r.locks.ctx
+}
+
+// persist acts, again and again through an outage.
+func (r *Run) persist(ctx context.Context, act func(context.Context, *Run) error) error {
 	retry := pace.Backoff{Min: r.session.engine.opts.Poll, Max: 8 * r.session.engine.opts.Poll}
 	var failingSince time.Time
 	for ctx.Err() == nil {

@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // stopError is an error that chooses how the rollout stops.
@@ -97,15 +98,21 @@ type HeldError struct {
 	Operator string
 	// Rollout is nil if the other has not been journalled yet.
 	Rollout *journal.Journal
+	// Unanswered says that it was given an order, and has not gone by it.
+	Unanswered bool
 }
 
 func (e *HeldError) Error() string {
 	j := e.Rollout
 	switch {
+	case e.Unanswered:
+		return fmt.Sprintf("%s is held by %s, whose process has not answered in %s. If it is an older rollcall, end it and run this again",
+			e.Resource, e.Operator, answerWithin)
 	case j == nil:
 		return fmt.Sprintf("%s is held by a rollout that %s is starting", e.Resource, e.Operator)
-	case e.Operator != "":
-		return fmt.Sprintf("%s is held by rollout %s (%s %s), which %s is running", e.Resource, j.ID, j.Kind, j.Target, e.Operator)
+	case e.Operator != "" && j.Phase != journal.AwaitingApproval:
+		return fmt.Sprintf("%s is held by rollout %s (%s %s), which %s is running: wait for it, or stop it with %s",
+			e.Resource, j.ID, j.Kind, j.Target, e.Operator, usage.Abort(j.ID))
 	}
 	return fmt.Sprintf("%s is held by the unfinished rollout %s (%s %s, by %s): %s",
 		e.Resource, j.ID, j.Kind, j.Target, j.Operator, j.NextMoves())

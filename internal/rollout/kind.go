@@ -34,8 +34,18 @@ type Checked struct {
 	// Timeout bounds the wait for the target to settle. Zero means DefaultTimeout.
 	Timeout time.Duration
 	// Once says that it asks for a move and not for a state, as a rollback does. It is not compared again after a success.
-	Once    bool
-	Planner func(*Session) Planner
+	Once bool
+	// Rollback is set for one, which stops the target's unfinished rollout and does not wait for it.
+	Rollback *Rollback
+	Planner  func(*Session) Planner
+}
+
+// Rollback is what the engine must know of a request to go back.
+type Rollback struct {
+	// Named says that it goes to a release that it names. Otherwise it takes back the last change, and no more.
+	Named bool
+	// Alias, unless it is "", leaves the rollouts of other aliases alone.
+	Alias string
 }
 
 // DefaultTimeout is how long each wait may take, in a request that does not say.

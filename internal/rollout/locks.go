@@ -108,6 +108,7 @@ func (e *Engine) heldBy(ctx context.Context, r journal.Resource, seen store.Leas
 	}
 	if j, _ := e.claimant(ctx, seen.Payload); j != nil && !j.Status.Finished() { // it only improves the message
 		held.Rollout = j
+		e.ReadAlarms(ctx, j)
 	}
 	return held
 }

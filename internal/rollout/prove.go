@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,11 +44,38 @@ func prove(ctx context.Context, r *Run) error {
 		j.CheckPassed = true
 	}
 	if j.Safeguards.Approve && !j.Approved {
-		j.Phase = journal.AwaitingApproval
-		return Pause("it waits for approval")
+		return r.awaitApproval(ctx)
 	}
 	// The approval may have taken hours, so read the alarms and the health again.
-	return r.Wait(ctx, "last look", unhealthyFor, health)
+	return r.lookAfresh(ctx, health)
+}
+
+func (r *Run) lookAfresh(ctx context.Context, look Look) error {
+	r.alarmsDue = time.Time{}
+	return r.Wait(ctx, "last look", unhealthyFor, look)
+}
+
+// awaitApproval pauses a command, and keeps an apply waiting. The approval is an order, and so starts the step again.
+func (r *Run) awaitApproval(ctx context.Context) error {
+	j := r.journal
+	if err := r.lookAfresh(ctx, func(context.Context) (Move, error) { return Move{}, nil }); err != nil {
+		return err
+	}
+	j.Phase, j.Alarms = journal.AwaitingApproval, journal.Reading{Taken: true}
+	if !r.session.Declared() {
+		return Pause("it waits for approval")
+	}
+	if err := r.Save(); err != nil {
+		return err
+	}
+	r.tell(journal.AwaitsApproval, "")
+	limit := cmp.Or(r.session.request.Timeout, DefaultTimeout)
+	err := r.Wait(ctx, "approval", limit, func(context.Context) (Move, error) { return Await("waiting for approval"), nil })
+	if is[*DeadlineError](err) {
+		return Pause("nobody has approved it in %s", limit)
+	}
+	j.Alarms = journal.Reading{}
+	return err
 }
 
 // Bake waits until the present step has been watched, and healthy, for the rollout's bake time.

@@ -91,6 +91,9 @@ func (s *Session) resultOf(ctx context.Context, j *journal.Journal, recent bool)
 		Rollout: j.ID, Operator: j.Operator, Ended: j.Ended, Declared: j.Owner == journal.Terraform,
 		Undone: j.Status == journal.Failed || j.Status == journal.Aborted,
 	}
+	if j.RolledBack {
+		result.StoppedBy = j.StoppedBy
+	}
 	if j.Kind == retryKind {
 		return result, nil
 	}
@@ -243,8 +246,19 @@ const soonAfter = 15 * time.Minute
 
 // JustRolledBack returns the Question for a rollback that follows hard on another, or "".
 func JustRolledBack(target string, r *record.Record, serves record.Version) string {
-	last := r.Last
-	if last.Direction != record.Rollback || time.Since(last.Ended) > soonAfter || !r.LastIs(serves) {
+	last := r.Stopped
+	if last.Operator == "" && r.Last.Direction == record.Rollback {
+		last = record.Stop{Operator: r.Last.Operator, Ended: r.Last.Ended}
+	}
+	if !r.LastIs(serves) {
+		return ""
+	}
+	return FurtherBack(target, last)
+}
+
+// FurtherBack is the Question if the last rollback was just now, and otherwise "".
+func FurtherBack(target string, last record.Stop) string {
+	if time.Since(last.Ended) > soonAfter {
 		return ""
 	}
 	return fmt.Sprintf("%s rolled %s back %s ago, so this goes one release further back",

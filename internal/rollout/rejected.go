@@ -88,12 +88,8 @@ func describe(change record.Version) string {
 	if len(change.Settings) > 0 {
 		parts = append(parts, "the change of "+text.Some(change.Settings.Names(), 5))
 	}
-	var hosts []string
-	for _, name := range change.Hosts.Names() {
-		hosts = append(hosts, strings.TrimSpace(name+" "+change.Hosts[name]))
-	}
-	if hosts != nil {
-		parts = append(parts, "the move to "+text.Some(hosts, 5))
+	if len(change.Hosts) > 0 {
+		parts = append(parts, "the move to "+change.Hosts.String())
 	}
 	return strings.Join(parts, " with ")
 }

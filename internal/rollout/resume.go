@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"rollcall/internal/pace"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/usage"
 )
@@ -15,14 +17,31 @@ import (
 type direction string
 
 const (
-	resume  direction = "resumed"
-	abort   direction = "aborted"
-	abandon direction = "abandoned"
+	resume   direction = "resumed"
+	approve  direction = "approved"
+	abort    direction = "aborted"
+	rollBack direction = "rolled back"
+	abandon  direction = "abandoned"
+	// join sees a rollout to its end, whoever runs it. It approves nothing.
+	join direction = "joined"
 )
 
-// Resume carries an unfinished rollout on, in the direction that it was going.
+// done is history's word for it.
+func (to direction) done() string {
+	if to == join {
+		to = resume
+	}
+	return string(to)
+}
+
+// Resume carries an unfinished rollout on, in the direction that it was going. It approves one that waits for that.
 func (e *Engine) Resume(ctx context.Context, id string) (*journal.Journal, error) {
 	return e.takeUp(ctx, id, resume)
+}
+
+// Approve lets a rollout commit that waits for that. The error is nil if it then succeeds.
+func (e *Engine) Approve(ctx context.Context, id string) (*journal.Journal, error) {
+	return e.takeUp(ctx, id, approve)
 }
 
 // Abort undoes an unfinished rollout. The error is nil if that is done.
@@ -36,57 +55,159 @@ func (e *Engine) Abandon(ctx context.Context, id string) (*journal.Journal, erro
 }
 
 func (e *Engine) takeUp(ctx context.Context, id string, to direction) (*journal.Journal, error) {
-	j, err := e.History().Get(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	if j.Status.Finished() {
-		return j, alreadyEnded(j, to)
-	}
 	s := e.newSession()
 	defer s.close()
-	s.target, s.approves = j.Target, to == resume
+	return s.takeUp(ctx, id, to)
+}
+
+// answerWithin is far longer than a process takes to read its orders.
+const answerWithin = 30 * time.Second
+
+// takeUp has the process that runs a rollout do what is asked, and follows it. If none does, it does that itself.
+func (s *Session) takeUp(ctx context.Context, id string, to direction) (*journal.Journal, error) {
+	history, asked := s.engine.History(), time.Now()
+	for {
+		j, err := history.Get(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if j.Status.Finished() {
+			return j, alreadyEnded(j, to)
+		}
+		if err := refusal(j, to); err != nil {
+			return nil, err
+		}
+		if to == resume && j.Phase == journal.AwaitingApproval {
+			to = approve
+		}
+		s.target = j.Target
+		orders := s.orders(to)
+		if j.Status == journal.Running && !j.Orders.Cover(orders) { // at once, since telling a live process from a dead one takes seconds
+			if err := history.Order(ctx, id, orders); err != nil {
+				return nil, err
+			}
+		}
+		ended, err := s.runItself(ctx, j, to)
+		held, isHeld := errors.AsType[*HeldError](err)
+		if !isHeld || to == resume {
+			return ended, err
+		}
+		if err := s.follow(ctx, id, orders, held, asked); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *Session) runItself(ctx context.Context, j *journal.Journal, to direction) (*journal.Journal, error) {
 	ls, err := s.acquire(ctx, j.Resources)
 	if err != nil {
 		return nil, err
 	}
 	defer ls.release()
 	defer func() { _ = s.storeRecords(ls.ctx, "") }() // the next reader catches up from the journals
-	return s.reopen(ctx, ls, id, to)
+	return s.reopen(ctx, ls, j.ID, to)
+}
+
+// follow shows a rollout that another process runs, for as long as that goes by the orders.
+func (s *Session) follow(ctx context.Context, id string, orders journal.Orders, held *HeldError, asked time.Time) error {
+	j, err := s.engine.History().Get(ctx, id)
+	switch {
+	case err != nil || j.Status.Finished():
+		return err
+	case j.Status != journal.Running || !j.Heard.Cover(orders):
+		if time.Since(asked) > answerWithin {
+			held.Unanswered = true
+			return held
+		}
+		return pace.Sleep(ctx, leastOrdersGap)
+	case orders.Stop == journal.Abort && j.Phase.PastCommit():
+		return nil
+	}
+	if j, err = s.engine.History().Follow(ctx, j, s.Poll(), s.tell); j == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *Session) orders(to direction) journal.Orders {
+	operator := s.engine.opts.Operator
+	if to == approve {
+		return journal.Orders{ApprovedBy: operator}
+	}
+	if stop, stops := map[direction]journal.Stop{abort: journal.Abort, rollBack: journal.RollBack, abandon: journal.Leave}[to]; stops {
+		return journal.Orders{Stop: stop, StoppedBy: operator}
+	}
+	return journal.Orders{}
+}
+
+// refusal is nil if an unfinished rollout can be taken in a direction.
+func refusal(j *journal.Journal, to direction) error {
+	switch {
+	case to == abort && j.Phase.PastCommit():
+		return fmt.Errorf("rollout %s: %w; %s", j.ID, ErrCommitted, j.AfterCommit())
+	case to == approve && j.Phase != journal.AwaitingApproval && !j.Approved:
+		return fmt.Errorf("rollout %s does not wait for approval: see how it stands with %s", j.ID, usage.Show(j.ID))
+	}
+	return nil
 }
 
 // alreadyEnded is nil if the rollout ended as asked, so that the commands can be repeated.
 func alreadyEnded(j *journal.Journal, to direction) error {
 	asked := map[direction][]journal.Status{
-		resume:  {journal.Succeeded},
-		abort:   {journal.Aborted, journal.Failed},
-		abandon: {journal.Abandoned},
+		resume: {journal.Succeeded}, approve: {journal.Succeeded}, join: {journal.Succeeded},
+		abort: {journal.Aborted, journal.Failed}, abandon: {journal.Abandoned},
 	}
-	if slices.Contains(asked[to], j.Status) {
+	if to == rollBack || slices.Contains(asked[to], j.Status) {
 		return nil
 	}
-	return fmt.Errorf("rollout %s has already ended: its status is %s", j.ID, j.Status)
+	return fmt.Errorf("rollout %s has already ended: its status is %s", j.ID, strings.TrimSuffix(string(j.Status)+": "+j.Reason, ": "))
 }
 
 // reopen reads the journal again, now that nobody else can be writing it.
 func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction) (*journal.Journal, error) {
 	e := s.engine
 	j, stored, err := e.History().GetStored(ctx, id)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case j.Status.Finished():
-		return j, alreadyEnded(j, to)
-	case to == abort && j.Phase.PastCommit():
-		return nil, fmt.Errorf("rollout %s: %w; %s", id, ErrCommitted, j.NextMoves())
-	case to == resume && j.NeedsCheck() && e.opts.Check == "":
-		return nil, usage.Errorf("rollout %s has a check, whose command is never stored: %s", id, j.NextMoves())
 	}
-	if j.Phase == journal.AwaitingApproval {
-		j.Phase, j.Approved = journal.Forward, s.approves
+	if j.Status.Finished() {
+		return j, alreadyEnded(j, to)
+	}
+	if err := refusal(j, to); err != nil {
+		return nil, err
 	}
 	r := s.newRun(ls, j, nil)
-	r.stored = stored
+	r.stored, r.own = stored, s.orders(to)
+	r.orders = j.Heard.With(j.Orders).With(r.own)
+	if r.orders.Stop == "" && j.NeedsCheck() && e.opts.Check == "" {
+		return nil, usage.Errorf("rollout %s has a check, whose command is never stored: %s", id, j.NextMoves())
+	}
+	left := j.Leftovers
+	r.takeUp()
+	if to != approve {
+		r.log(strings.TrimSpace(to.done() + " by " + e.opts.Operator + " " + e.opts.Job.URL))
+	}
+	r.work, err = s.restore(j)
+	switch {
+	case to == abandon:
+		j.Leftovers = left // which is all that is known of a kind that this build lacks
+		return j, r.end(journal.Abandoned, r.obey().Error())
+	case err != nil:
+		return nil, fmt.Errorf("%w, or close it with %s", err, usage.Leave(id))
+	}
+	err = r.run(ctx)
+	if j.Status.Finished() && alreadyEnded(j, to) == nil {
+		err = nil
+	}
+	return j, err
+}
+
+// takeUp makes a stored rollout a running one again.
+func (r *Run) takeUp() {
+	j, s := r.journal, r.session
+	if j.Phase == journal.AwaitingApproval {
+		j.Phase = journal.Forward
+	}
 	if j.Status == journal.Paused {
 		// A person has looked, so waits start afresh.
 		j.Marks.DeletePrefix(deadlinePrefix)
@@ -95,29 +216,10 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	if !j.Answered {
 		s.writes.mayLandUntil(time.Now().Add(s.scaled(landWithin)))
 	}
-	j.Status, j.Reason, j.Answered = journal.Running, "", false
-	r.log(strings.TrimSpace(string(to) + " by " + e.opts.Operator + " " + e.opts.Job.URL))
-	work, err := s.restore(j)
-	if err == nil {
-		r.work = work
-	}
-	switch {
-	case to == abandon:
-		return j, r.end(journal.Abandoned, "abandoned by "+e.opts.Operator+", with nothing undone")
-	case err != nil:
-		return nil, fmt.Errorf("%w, or close it with %s", err, usage.Leave(id))
-	case to == abort && !j.Phase.Undoes():
-		j.Phase, j.Trouble, j.Cause = journal.Aborting, "", "aborted by "+e.opts.Operator
-	}
-	j.Serves, j.Leftovers = "", nil
+	j.Status, j.Reason, j.Answered, j.Serves, j.Leftovers = journal.Running, "", false, "", nil
 	if !j.Phase.Undoes() {
 		j.Trouble, j.Details = "", nil
 	}
-	err = r.run(ctx)
-	if to == abort && j.Status.Finished() && j.Status != journal.Abandoned {
-		err = nil
-	}
-	return j, err
 }
 
 func (s *Session) restore(j *journal.Journal) (work Work, err error) {

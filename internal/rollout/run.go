@@ -40,8 +40,10 @@ type Run struct {
 	stored, unconfirmed string
 	waiting             string
 	alarms              *alarms.Client
-	// blindAt is when the alarms last could not be read.
-	blindAt time.Time
+	// alarmsDue is when the alarms are to be read again, and blindAt when they last could not be.
+	alarmsDue, blindAt time.Time
+	// orders are all that this process knows of, and own those that it has given itself.
+	orders, own journal.Orders
 	// inStage says that the present step is behind the first commit point, in a stage that can still be undone.
 	inStage bool
 }
@@ -105,13 +107,13 @@ func (r *Run) write(ctx context.Context, body string) error {
 	found, err := r.session.engine.table.Swap(ctx, change)
 	if errors.Is(err, store.ErrConflict) && r.unconfirmed != "" && found.Body == r.unconfirmed {
 		change.Old = r.unconfirmed
-		_, err = r.session.engine.table.Swap(ctx, change)
+		found, err = r.session.engine.table.Swap(ctx, change)
 	}
 	if err != nil {
 		r.unconfirmed = body
 		return err
 	}
-	r.stored, r.unconfirmed = body, ""
+	r.stored, r.unconfirmed, r.orders = body, "", r.orders.With(journal.OrdersOf(found))
 	return nil
 }
 

@@ -32,8 +32,8 @@ type Session struct {
 	records map[string]*records
 	// safeguards are the engine's, once they have been checked.
 	safeguards journal.Safeguards
-	// approves says that a person has named the rollout. A pipeline that only runs again approves nothing.
-	approves bool
+	// overruled says that someone else has had its rollout undone.
+	overruled bool
 	// running is set only while steps run.
 	running atomic.Pointer[locks]
 	closers []io.Closer
@@ -88,7 +88,7 @@ func (s *Session) Shipped() bool { return s.shipped }
 func (s *Session) Name(flag usage.Flag) string { return s.engine.opts.Naming.Of(flag) }
 
 // Bakes reports whether the rollout that is being planned has a bake time.
-func (s *Session) Bakes() bool { return s.safeguards.Bake > 0 }
+func (s *Session) Bakes() bool { return s.safeguards.Bake > 0 || s.safeguards.BakesForAlarms() }
 
 // ShowWaiting shows what a plan is waiting for.
 func (s *Session) ShowWaiting(waiting string) {

@@ -55,6 +55,7 @@ type loop struct {
 	halfWay bool
 	// settleBy bounds the present wait for the target to settle.
 	settleBy time.Time
+	recalling
 }
 
 // What a turn may end in, besides an outcome.
@@ -91,7 +92,7 @@ func (l *loop) reach(ctx context.Context, req Request) (*journal.Journal, error)
 			l.settleBy, err = time.Time{}, nil
 		case errors.Is(err, errUnsettled):
 			err = l.awaitSettled(ctx)
-		case l.heldBySibling(err):
+		case l.heldBySibling(err), l.overtaken(err):
 			err = pace.Sleep(ctx, l.Poll())
 		case j != nil:
 			return j, err
@@ -121,13 +122,28 @@ func (l *loop) heldBySibling(err error) bool {
 	return isHeld && l.Declared() && held.Operator == l.engine.opts.Operator
 }
 
-// turn runs at most one rollout, under the leases.
+// turn runs at most one rollout of its own.
 func (l *loop) turn(ctx context.Context) (*journal.Journal, error) {
+	rollsBack := l.request.Rollback != nil
+	if rollsBack {
+		if j, err := l.recall(ctx); j != nil || err != nil {
+			return j, err
+		}
+	}
 	ls, err := l.acquire(ctx, l.intent.Resources)
 	if err != nil {
 		return nil, err
 	}
 	defer ls.release()
+	if rollsBack {
+		if err := l.checkNewest(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return l.underLeases(ctx, ls)
+}
+
+func (l *loop) underLeases(ctx context.Context, ls *locks) (*journal.Journal, error) {
 	unfinished, settled, err := l.inTheWay(ctx, ls.claims())
 	if err != nil {
 		return nil, err

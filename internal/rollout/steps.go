@@ -20,6 +20,8 @@ type Step struct {
 	Do, Undo func(context.Context, *Run) error
 	// Commit says that once this step is done, nothing is undone any more.
 	Commit bool
+	// Reversible is for a step behind the commit point. It says that a rollback, though not an abort, may still undo the whole rollout.
+	Reversible bool
 	// Exposes says that traffic may move to something new from this step on. Its Work must be Provable.
 	Exposes bool
 	// Stage says that the steps from this one to the next Commit can be undone, though an earlier step has committed.

@@ -38,7 +38,7 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 	}
 	j.Status, j.Reason = r.whyStopped(interrupt, cause)
 	j.Reason, j.Leftovers = text.Head(j.Reason, maxReason), leftovers(r.steps(), j.Steps)
-	if j.Phase == journal.AwaitingApproval && j.Status != journal.Paused {
+	if j.Phase == journal.AwaitingApproval && j.Status != journal.Paused && !r.session.Declared() {
 		j.Phase = journal.Forward
 	}
 	j.Answered = !time.Now().Before(r.session.writes.landedBy())

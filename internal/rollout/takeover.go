@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -39,6 +38,7 @@ func (l *loop) inTheWay(ctx context.Context, claims []claim) (_ *journal.Journal
 		case l.owns(other):
 			return other, settled, nil
 		default:
+			l.engine.ReadAlarms(ctx, other)
 			return nil, settled, &HeldError{Resource: c.resource, Rollout: other}
 		}
 	}
@@ -65,7 +65,7 @@ func (l *loop) takeOver(ctx context.Context, ls *locks, unfinished *journal.Jour
 			return nil, err
 		}
 	}
-	to := resume
+	to := join
 	if !wanted && !unfinished.Phase.PastCommit() {
 		to = abort
 	}
@@ -75,7 +75,7 @@ func (l *loop) takeOver(ctx context.Context, ls *locks, unfinished *journal.Jour
 	}
 	l.ran(j)
 	switch {
-	case !j.Status.Finished():
+	case !j.Status.Finished(), l.overruled:
 		return j, err
 	case !wanted:
 	case j.Status == journal.Abandoned, j.Status == journal.Succeeded && l.request.Once:
@@ -97,7 +97,7 @@ func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result recor
 	case l.seen.Decision.Action == record.Replan:
 		return false, ErrStalePlan
 	}
-	asSafe := reflect.DeepEqual(j.Safeguards, l.safeguards) || result.Direction == record.Back
+	asSafe := j.Safeguards.Answer(l.safeguards) || result.Direction == record.Back
 	wanted := l.seen.Wanted
 	same := result.To.Is(wanted) && (wanted.Code != nil || result.To.Origin == wanted.Origin) // two environments may be alike
 	return asSafe && same && l.seen.Decision.Rejections == nil && !j.Phase.Undoes(), nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"rollcall/internal/cloud"
-	"rollcall/internal/pace"
 	"rollcall/internal/rollout/journal"
 )
 
@@ -91,10 +90,7 @@ func (r *Run) Wait(ctx context.Context, name string, limit time.Duration, look L
 		case err != nil:
 			return err
 		}
-		if r.watching() {
-			nap = min(nap, r.session.Poll())
-		}
-		if err := pace.Sleep(ctx, nap); err != nil {
+		if err := r.nap(ctx, nap); err != nil {
 			return err
 		}
 	}

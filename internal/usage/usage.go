@@ -100,6 +100,12 @@ func ListRolloutsOf(target string) string { return "`rollcall rollouts list --ta
 // Resume is the command that carries a rollout on.
 func Resume(id string) string { return "`rollcall rollouts resume " + id + "`" }
 
+// Show is the command that shows a rollout.
+func Show(id string) string { return "`rollcall rollouts show " + id + "`" }
+
+// ApproveRollout is the command that lets a rollout commit.
+func ApproveRollout(id string) string { return "`rollcall rollouts approve " + id + "`" }
+
 // Abort is the command that undoes a rollout.
 func Abort(id string) string { return "`rollcall rollouts abort " + id + "`" }
 
@@ -152,6 +158,11 @@ func Require(flags ...Given) error {
 // Deploy is the command that ships a revision in place.
 func Deploy(cluster, service string, revision ...string) string {
 	return "`rollcall ecs deploy " + shellescape.QuoteCommand(append([]string{"--cluster", cluster, "--service", service}, revision...)) + "`"
+}
+
+// ReplaceOutdated is the command that moves the running revision onto what its group launches now.
+func ReplaceOutdated(cluster, service string) string {
+	return fmt.Sprintf("`rollcall ecs replace --cluster %s --service %s %s`", cluster, service, IfNeeded)
 }
 
 // ReplaceInBatches is the command that moves the running revision onto fresh hosts, some at a time.

@@ -40,6 +40,25 @@ func (s Service) Waits() (waits cloud.Waits) {
 	return waits
 }
 
+// Alarms are those under which ECS's own controller bakes a deployment.
+func (s Service) Alarms() []string {
+	c := s.DeploymentConfiguration
+	if c == nil || c.Alarms == nil || !c.Alarms.Enable || s.Controller() != types.DeploymentControllerTypeEcs {
+		return nil
+	}
+	return c.Alarms.AlarmNames
+}
+
+// Enough is how many healthy tasks complete a deployment. With early success criteria, ECS starts the rest afterwards.
+func (s Service) Enough() int {
+	c := s.DeploymentConfiguration
+	if c == nil || c.EarlySuccessCriteria == nil || !c.EarlySuccessCriteria.Enable {
+		return int(s.DesiredCount)
+	}
+	percent := *cmp.Or(c.EarlySuccessCriteria.HealthyPercent, aws.Int32(100))
+	return int(min(max((s.DesiredCount*percent+99)/100, 1), s.DesiredCount))
+}
+
 // hookTime leaves out the day that a Lambda hook has by default, which nobody means it to take.
 func hookTime(hook types.DeploymentLifecycleHook, shifts int) (total time.Duration) {
 	var byDefault int32

@@ -63,7 +63,7 @@ func (h Handover) Check() (c rollout.Checked, err error) {
 	case h.Timeout < 0:
 		err = usage.Errorf("%s must not be negative", usage.Timeout)
 	}
-	c.Target = strings.Join(h.Queues, ",")
+	c.Target, c.Timeout = strings.Join(h.Queues, ","), h.Timeout
 	c.Planner = func(s *rollout.Session) rollout.Planner { return handoverPlanner{h, s} }
 	return c, err
 }

@@ -35,7 +35,7 @@ type Rollback struct {
 func (r Rollback) Check() (rollout.Checked, error) {
 	names, err := r.check()
 	return rollout.Checked{
-		Target: r.Service.String(), Names: names, Timeout: r.Timeout, Once: true,
+		Target: r.Service.String(), Names: names, Timeout: r.Timeout, Once: true, Rollback: &rollout.Rollback{Named: r.Before != ""},
 		Planner: func(s *rollout.Session) rollout.Planner { return &rollbackPlanner{newPlanner(s, r.Options), r} },
 	}, err
 }
@@ -71,6 +71,9 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 		return c, err
 	}
 	chosen, err := q.choose(ctx, rel)
+	if _, declined := errors.AsType[rollout.Decline](err); declined {
+		return c, err
+	}
 	if err != nil {
 		return c, fmt.Errorf("%w. %s still serves; to go back, ship a digest with %s", err, q.Blue.Name(), usage.DeployImage)
 	}
@@ -124,6 +127,9 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 		back.Undone.FreshHosts = false // it runs already
 		return choice{WayBack: back, from: from}, nil
 	}
+	if move, found := q.Record.LastMovedHosts(q.Serves); found {
+		return choice{}, q.refuseHosts(move)
+	}
 	// Without the provider, settings come by the user's own applies, which would put them back.
 	scope := record.OwnChanges
 	if q.Record.Last.Declared {
@@ -134,6 +140,17 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 		return choice{}, rollout.NoWayBack(q.name.String(), q.Record)
 	}
 	return choice{WayBack: back, from: q.Serves}, nil
+}
+
+// refuseHosts keeps a rollback from blaming the release before a change of hosts, which it could not take back.
+func (q *rollbackPlanner) refuseHosts(move record.Move) rollout.Decline {
+	why := fmt.Sprintf("the last change of %s was of its hosts alone, in rollout %s, and a rollback cannot take that back. "+
+		"To do so, have their group launch %s again, and then apply, or run %s",
+		q.name, move.Rollout, move.From, usage.ReplaceOutdated(q.name.Cluster, q.name.Service))
+	if move.After != "" {
+		why += fmt.Sprintf(". If the release before it is the bad one, add %s %s", usage.Before, move.After)
+	}
+	return rollout.Decline(why)
 }
 
 // before goes back to what a rollout found. If the settings have changed since it, only the images go back.

@@ -152,6 +152,9 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		if err != nil || len(running) == 0 {
 			return rollout.Await("none of the deployment's tasks is running"), err
 		}
+		if service.Enough() < int(service.DesiredCount) && (green.Running < int(service.DesiredCount) || len(service.Sets()) > 1) {
+			r.Record("ECS has completed the deployment by its early success criteria, and goes on replacing the other tasks")
+		}
 		return move, s.CheckDigests(ctx, r, &w.Shipment, running)
 	})
 	if err != nil {

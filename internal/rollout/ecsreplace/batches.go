@@ -103,6 +103,7 @@ func (b *batches) Steps() (all []rollout.Step) {
 	for i := range b.count() {
 		steps := b.planned(i).Steps()
 		for j := range steps {
+			steps[j].Reversible = false // the template does not know how far a batch has got
 			steps[j].Do = b.act(i, steps[j].Name, false)
 			if steps[j].Undo != nil {
 				steps[j].Undo = b.act(i, steps[j].Name, true)

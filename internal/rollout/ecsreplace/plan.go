@@ -28,7 +28,8 @@ func (s *survey) unsettled() string {
 		return "an instance refresh of " + s.group.Name + " is under way"
 	}
 	for _, m := range s.group.Members {
-		if m.Lifecycle != asg.InService && m.Lifecycle != "Standby" && m.Lifecycle != "Terminating:Retained" {
+		leaves := m.Lifecycle == "Terminating:Retained" || (s.back && m.Lifecycle.Terminating()) // a hook may hold it for hours
+		if m.Lifecycle != asg.InService && m.Lifecycle != "Standby" && !leaves {
 			return fmt.Sprintf("%s is scaling: %s is %s", s.group.Name, m.ID, m.Lifecycle)
 		}
 	}
@@ -141,7 +142,7 @@ func (s *survey) work(o Request) *work {
 	g := s.group
 	w := &work{
 		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
-		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet,
+		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet, Lowered: notYet,
 	}
 	if w.Spread, _ = s.aim(s.old); w.Spread != nil {
 		w.Subnet = w.Spread[0].Subnet

@@ -13,7 +13,7 @@ func (w *work) restoreAfterOld(ctx context.Context, r *rollout.Run) error {
 }
 
 // restore puts back what this rollout changed, once the hosts have gone. Lifted
-// sooner, the protection would let a scale-in pick a host that is to stay.
+// sooner, the protection would let a scale-in pick a host that is to stay. A rollback waits only until they no longer count.
 func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) error {
 	restored := false
 	return r.Wait(ctx, "gone", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
@@ -22,7 +22,8 @@ func (w *work) restore(ctx context.Context, r *rollout.Run, leaving []host) erro
 			return rollout.Move{}, err
 		}
 		for _, id := range instances(leaving) {
-			if m, member := g.Member(id); member && m.Lifecycle != "Terminated" && m.Lifecycle != "Standby" {
+			m, member := g.Member(id)
+			if member && m.Lifecycle != "Terminated" && m.Lifecycle != "Standby" && (!r.Hurried() || m.Lifecycle.Counted()) {
 				return rollout.Await("%s is %s", id, m.Lifecycle), nil
 			}
 		}

@@ -198,6 +198,7 @@ func (w *work) lower(r *rollout.Run, g asg.Group, leaving []string) rollout.Move
 		key, says = rollout.KeyOf("terminate", leaving...), "terminating "+text.Some(leaving, 3)
 	}
 	return rollout.Move{Key: key, Says: says, Confirm: rollout.StaleFor, Write: func(ctx context.Context) error {
+		w.Lowered = asked // which protect stores
 		if err := w.protect(ctx, r, unprotected(g, leaving)); err != nil {
 			return err
 		}

@@ -116,6 +116,8 @@ type work struct {
 	// Raised is finished once the sizes have been put back, and Drained once every old host has been seen DRAINING.
 	Raised  progress `json:"raised,omitempty"`
 	Drained progress `json:"drained,omitempty"`
+	// Lowered is notYet for as long as the old hosts have not been given up.
+	Lowered progress `json:"lowered,omitempty"`
 	// DrainedByOthers are the old hosts that were DRAINING before the rollout asked.
 	DrainedByOthers []string `json:"drained_by_others,omitempty"`
 
@@ -195,15 +197,16 @@ func (w *work) Steps() []rollout.Step {
 		await  = rollout.Step{Name: "await", Says: "wait for " + fresh + " to join the cluster", Do: w.await}
 		verify = rollout.Step{Name: "verify", Says: "check that every task is healthy and off the old hosts", Do: w.verify, Commit: !w.Rollback}
 		drain  = rollout.Step{
-			Name: "drain", Says: "drain " + old, Do: w.drainOld, Leaves: old + " may be DRAINING, and still in the group", Until: "retire",
+			Name: "drain", Says: "drain " + old, Do: w.drainOld, Undo: w.undrainOld, Reversible: true,
+			Leaves: old + " may be DRAINING, and still in the group", Until: "retire",
 		}
-		retire  = rollout.Step{Name: "retire", Says: "terminate " + old, Do: w.retireOld}
+		retire  = rollout.Step{Name: "retire", Says: "terminate " + old, Do: w.retireOld, Reversible: w.Lowered == notYet}
 		restore = rollout.Step{Name: "restore", Says: "put the settings of " + w.Group + " back", Do: w.restoreAfterOld}
 	)
 	if w.Green == nil {
 		// With no new revision, draining is the deployment: ECS moves each task,
 		// health first.
-		drain.Do, drain.Undo, drain.Exposes = w.move, w.undrainOld, true
+		drain.Do, drain.Exposes = w.move, true
 		return slices.Concat([]rollout.Step{surge, await}, w.fencedDrain(drain), []rollout.Step{verify, retire, restore})
 	}
 	var (

@@ -12,7 +12,7 @@ import (
 	"rollcall/internal/text"
 )
 
-// Health is the goal that the service runs the definition, with all its tasks healthy.
+// Health is the goal that the service runs the definition, with as many healthy tasks as complete a deployment.
 // It fails as soon as one of them fails that had not by its first look.
 func (s *Deployer) Health(sh *Shipment, definition string) rollout.Look {
 	var failedBefore []string
@@ -50,7 +50,7 @@ func (s *Deployer) Health(sh *Shipment, definition string) rollout.Look {
 				return move, err
 			}
 		}
-		if well < int(service.DesiredCount) {
+		if well < service.Enough() {
 			return rollout.Await("%d of %d tasks are healthy", well, service.DesiredCount), nil
 		}
 		return move, nil

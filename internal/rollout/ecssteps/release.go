@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"rollcall/internal/cloud/alarms"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
@@ -99,11 +100,31 @@ func (s *Deployer) Prepare(
 	if err != nil {
 		return rel, nil, err
 	}
+	waits.Add("bake under its own alarms", s.alarmBake(ctx, service))
 	waits.Add("longer deregistration", extra)
 	if rel.Limit = timeout + waits.Total(); len(waits) > 0 {
 		notes = append(notes, fmt.Sprintf("the service is set up to wait (%s), so a deployment may take up to %s", waits, rel.Limit))
 	}
 	return rel, notes, nil
+}
+
+// The bake that ECS works out from a service's alarms is not shown anywhere. Its guide gives both the
+// alarms' evaluation time and a default of under five minutes.
+const leastAlarmBake, unreadAlarmBake = 5 * time.Minute, time.Hour
+
+func (s *Deployer) alarmBake(ctx context.Context, service ecsservice.Service) time.Duration {
+	if service.Alarms() == nil {
+		return 0
+	}
+	client := alarms.New(s.AWS)
+	all, err := client.Read(ctx, service.Alarms())
+	if err == nil {
+		all, err = client.WithParts(ctx, all)
+	}
+	if err != nil { // it only sets a deadline, and must not keep a rollback out
+		return unreadAlarmBake
+	}
+	return max(alarms.Needs(all), leastAlarmBake)
 }
 
 // UnderWay says which deployment of someone else's has yet to end, or returns "".

@@ -13,11 +13,12 @@ const (
 	Opened    EventKind = iota // the rollout starts or resumes
 	StepBegan                  // Text is what the step does
 	StepEnded
-	Waiting   // Text is what for; each replaces the last
-	Shown     // Text is worth keeping on the screen
-	UndoBegan // Text is why
-	Stopped   // it is paused or interrupted, and Text is why
-	Ended     // it has finished, for good or ill, and Text is the reason if there is one
+	Waiting        // Text is what for; each replaces the last
+	Shown          // Text is worth keeping on the screen
+	UndoBegan      // Text is why
+	AwaitsApproval // it goes on running, and waits for that
+	Stopped        // it is paused or interrupted, and Text is why
+	Ended          // it has finished, for good or ill, and Text is the reason if there is one
 )
 
 // Event is progress, for a person watching.
@@ -30,6 +31,8 @@ type Event struct {
 	// Step indexes Journal.Steps, and is -1 outside any.
 	Step int
 	Text string
+	// Followed says that another process runs the rollout, and has told of this already.
+	Followed bool
 }
 
 // Baking words the time that is left of a bake. It rounds that up coarsely, so that a pipeline's log gets few lines.

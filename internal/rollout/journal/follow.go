@@ -12,7 +12,7 @@ import (
 // Follow tells of a rollout's progress as its journal shows it, until it ends or stops.
 // It only reads. The error is nil only if the rollout succeeded.
 func (h History) Follow(ctx context.Context, j *Journal, poll time.Duration, tell func(Event)) (*Journal, error) {
-	tell(Event{Kind: Opened, Target: j.Target, Journal: j, Step: -1})
+	tell(Event{Kind: Opened, Target: j.Target, Journal: j, Step: -1, Followed: true})
 	told, checked := &Journal{Steps: make([]StepRecord, len(j.Steps))}, time.Time{}
 	for {
 		for _, e := range news(told, j) {
@@ -40,7 +40,7 @@ func (h History) Follow(ctx context.Context, j *Journal, poll time.Duration, tel
 // news returns the events that lead from one version of a journal to a later one.
 func news(was, is *Journal) (events []Event) {
 	add := func(kind EventKind, step int, words string) {
-		events = append(events, Event{Kind: kind, Target: is.Target, Journal: is, Step: step, Text: words})
+		events = append(events, Event{Kind: kind, Target: is.Target, Journal: is, Step: step, Text: words, Followed: true})
 	}
 	for _, entry := range is.Log {
 		if !slices.Contains(was.Log, entry) {
@@ -49,6 +49,9 @@ func news(was, is *Journal) (events []Event) {
 	}
 	if is.Cause != "" && was.Cause == "" {
 		add(UndoBegan, -1, is.Cause)
+	}
+	if is.Status == Running && is.Phase == AwaitingApproval && was.Phase != AwaitingApproval {
+		add(AwaitsApproval, -1, "")
 	}
 	for i, s := range is.Steps[:min(len(is.Steps), len(was.Steps))] {
 		before := was.Steps[i]

@@ -97,6 +97,7 @@ func decodeJournal(record store.Record) (*Journal, error) {
 	if !IsID(j.ID) || Key(j.ID) != record.Key || j.Kind == "" || j.Status == "" || len(j.Resources) == 0 {
 		return nil, &store.UnreadableError{Key: record.Key, Cause: errors.New("a required field is missing or wrong")}
 	}
+	j.Orders = OrdersOf(record)
 	return j, nil
 }
 

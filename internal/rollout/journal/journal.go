@@ -32,6 +32,9 @@ type Journal struct {
 	Safeguards  Safeguards `json:"safeguards,omitzero"`
 	CheckPassed bool       `json:"checked,omitempty"`
 	Approved    bool       `json:"approved,omitempty"`
+	// StoppedBy is who had it undone or closed. RolledBack says that they did so by a rollback.
+	StoppedBy  string `json:"stopped_by,omitempty"`
+	RolledBack bool   `json:"rolled_back,omitempty"`
 	// Cause is why its steps are being undone. Stage names the first step of a stage that is undone by itself.
 	Cause string `json:"cause,omitempty"`
 	Stage string `json:"repeats,omitempty"`
@@ -47,12 +50,17 @@ type Journal struct {
 	Log       []Entry      `json:"log,omitempty"`
 
 	Progress `json:"-"`
+	// Orders are those that stood beside it when it was read, and Alarms is a reading that its reader has taken.
+	Orders Orders  `json:"-"`
+	Alarms Reading `json:"-"`
 }
 
 // Progress is the part of a journal that only the engine reads.
 type Progress struct {
 	// Change is what it was decided to do. It is nil if the build that last wrote the journal kept no release record.
 	Change *record.Change `json:"change,omitempty"`
+	// Heard are the orders that it has gone by.
+	Heard Orders `json:"heard,omitzero"`
 	// Answered says that it stopped with no write of unknown outcome still on its way.
 	Answered bool `json:"answered,omitempty"`
 	// Settled is when AWS's reads show all that a finished rollout wrote.

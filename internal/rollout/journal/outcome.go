@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
 )
 
 // NextMoves gives the commands that finish an unfinished rollout.
 func (j *Journal) NextMoves() string {
+	if j.Phase == AwaitingApproval {
+		return j.approvalMoves()
+	}
 	resume := usage.Resume(j.ID)
 	if j.NeedsCheck() {
 		resume = usage.Resume(j.ID + " " + usage.Check.String() + " COMMAND")
 	}
 	moves := "carry on with " + resume + ", or undo it with " + usage.Abort(j.ID)
-	if j.Phase == AwaitingApproval {
-		return "approve it with " + resume + ", or undo it with " + usage.Abort(j.ID)
-	}
 	if j.Phase != Forward {
 		moves = "finish it with " + usage.Resume(j.ID)
 	}
@@ -25,6 +26,30 @@ func (j *Journal) NextMoves() string {
 		moves += "; if that cannot work, " + usage.Leave(j.ID) + " closes it as it stands"
 	}
 	return moves
+}
+
+// AfterCommit is the advice for someone who wanted to undo a rollout that is past its commit point.
+func (j *Journal) AfterCommit() string {
+	next := j.NextMoves()
+	if j.Status == Running {
+		next = "let it end, or close it as it stands with " + usage.Leave(j.ID)
+	}
+	if j.Change != nil && j.Change.Direction != record.Rollback && j.Change.To.Code != nil {
+		next = "a rollback takes it back, and does not wait for it. Otherwise " + next
+	}
+	return next
+}
+
+// approvalMoves says to approve only where the alarms are known to be quiet.
+func (j *Journal) approvalMoves() string {
+	undo := "undo it with " + usage.Abort(j.ID)
+	switch {
+	case j.Alarms.Trouble != "":
+		return j.Alarms.Trouble + ", so " + undo
+	case len(j.Safeguards.Alarms) > 0 && !j.Alarms.Taken:
+		return "see what its alarms say with " + usage.Show(j.ID) + ", or " + undo
+	}
+	return "approve it with " + usage.ApproveRollout(j.ID) + ", or " + undo
 }
 
 // Error means that a rollout began and did not succeed. Its journal says how it stands.
@@ -54,14 +79,16 @@ func (e *Error) Unwrap() error { return e.cause }
 func (j *Journal) Failure(cause error, why string) *Error {
 	how, next := "is "+string(j.Status), j.NextMoves()
 	switch j.Status {
-	case Failed, Aborted:
+	case Failed:
 		how, next = "was undone", "fix the cause, and run it again"
-		if j.Blame != "" && j.Change.Rejectable() {
-			next = fmt.Sprintf("ship a fix. This version is now rejected; to try it again, pass %s %s", usage.Retry, j.ID)
-		}
+	case Aborted:
+		how, next = "was undone", "ask "+cmp.Or(j.StoppedBy, "whoever stopped it")+" before you run it again"
 	case Abandoned:
 		how, next = "ended with nothing undone", "if it is still wanted, run it again"
 	default:
+	}
+	if j.Status.Finished() && j.Blame != "" && j.Change.Rejectable() {
+		next = fmt.Sprintf("ship a fix. This version is now rejected; to try it again, pass %s %s", usage.Retry, j.ID)
 	}
 	return &Error{Journal: j, Summary: fmt.Sprintf("rollout %s %s: %s", j.ID, how, strings.TrimRight(why, ". ")), Next: next, cause: cause}
 }

@@ -18,6 +18,17 @@ func ScalingGroup(name string) Resource { return Resource("autoscaling-group:" +
 // Function names a Lambda function, with its versions and aliases.
 func Function(name string) Resource { return Resource("lambda-function:" + name) }
 
+// DeploymentGroup names one of CodeDeploy's, for EC2.
+func DeploymentGroup(application, name string) Resource {
+	return Resource("deployment-group:" + application + "/" + name)
+}
+
+// fleetPrefix keeps a deployment group's history apart from that of an ECS service with the same two names.
+const fleetPrefix = "fleet/"
+
+// FleetTarget is the target of a deployment group's rollouts.
+func FleetTarget(application, name string) string { return fleetPrefix + application + "/" + name }
+
 // Parameter names an SSM parameter. SSM takes "name" and "/name" for the same.
 func Parameter(name string) Resource {
 	return Resource("ssm-parameter:" + strings.TrimPrefix(name, "/"))

@@ -16,11 +16,13 @@ const maxBake = 24 * time.Hour
 type Safeguards struct {
 	// Bake is how long it must be watched, and healthy.
 	Bake time.Duration `json:"bake_ns,omitempty"`
+	// BakeGiven says that a Bake of zero is meant.
+	BakeGiven bool `json:"-"`
 	// Alarms, by name or ARN, must not ring.
 	Alarms []string `json:"alarms,omitempty"`
 	// Check says that a command must pass. The command itself is never stored.
 	Check bool `json:"check,omitempty"`
-	// Approve says that a person must resume it.
+	// Approve says that a person must approve it.
 	Approve bool `json:"approve,omitempty"`
 }
 
@@ -43,6 +45,15 @@ func (g Safeguards) Normalized() (_ Safeguards, names []cloud.Name, _ error) {
 	return g, names, nil
 }
 
+// BakesForAlarms reports whether the bake is left to be what the alarms need.
+func (g Safeguards) BakesForAlarms() bool { return len(g.Alarms) > 0 && g.Bake == 0 && !g.BakeGiven }
+
+// Answer reports whether a rollout's safeguards are those that are asked for.
+func (g Safeguards) Answer(asked Safeguards) bool {
+	sameBake := g.Bake == asked.Bake || asked.BakesForAlarms()
+	return sameBake && slices.Equal(g.Alarms, asked.Alarms) && g.Check == asked.Check && g.Approve == asked.Approve
+}
+
 // Arguments makes them part of a request, so that a command which asks for more cannot resume a rollout that has less.
 func (g Safeguards) Arguments() (words []string) {
 	if g.Bake > 0 {
@@ -58,4 +69,11 @@ func (g Safeguards) Arguments() (words []string) {
 		words = append(words, usage.Approve.String())
 	}
 	return words
+}
+
+// Reading is what a rollout's alarms say now.
+type Reading struct {
+	Taken bool
+	// Trouble is "" if they have been quiet.
+	Trouble string
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,8 +31,9 @@ type Filter struct {
 }
 
 func (f Filter) hasTarget(j *Journal) bool {
-	cluster, _, _ := strings.Cut(j.Target, "/")
-	return slices.Contains([]string{"", j.Target, cluster, j.Target[strings.LastIndexAny(j.Target, "/:")+1:]}, f.Target)
+	name := strings.TrimPrefix(j.Target, fleetPrefix)
+	cluster, _, _ := strings.Cut(name, "/")
+	return slices.Contains([]string{"", j.Target, name, cluster, j.Target[strings.LastIndexAny(j.Target, "/:")+1:]}, f.Target)
 }
 
 func (f Filter) hasStatus(s Status) bool {
@@ -132,13 +134,13 @@ func (h History) trails(ctx context.Context, f Filter) ([]*trail, error) {
 }
 
 // Last returns the newest rollout of any target.
-func (h History) Last(ctx context.Context) (*Journal, error) {
-	trails, err := h.trails(ctx, Filter{})
+func (h History) Last(ctx context.Context, target string) (*Journal, error) {
+	trails, err := h.trails(ctx, Filter{Target: target})
 	if err != nil {
 		return nil, err
 	}
 	if len(trails) == 0 {
-		return nil, fmt.Errorf("%w: this table has none yet, as %s shows", ErrUnknown, usage.ListRollouts)
+		return nil, fmt.Errorf("%w: %s has none yet, as %s shows", ErrUnknown, cmp.Or(target, "this table"), usage.ListRollouts)
 	}
 	return decodeJournal(slices.MaxFunc(trails, byNextID).unread[0])
 }

@@ -27,7 +27,7 @@ type Phase string
 // The phases. A finished rollout keeps its last.
 const (
 	Forward          Phase = "forward"           // it runs its steps, and can be undone
-	AwaitingApproval Phase = "awaiting_approval" // only a person's resume takes it on
+	AwaitingApproval Phase = "awaiting_approval" // only a person's approval takes it on
 	Failing          Phase = "failing"           // it is being undone after a failure
 	Aborting         Phase = "aborting"          // it is being undone on request
 	Committed        Phase = "committed"         // it can only go forward

@@ -28,7 +28,7 @@ type Rollback struct {
 // Check implements rollout.Request.
 func (r Rollback) Check() (rollout.Checked, error) {
 	c, err := r.check(func(shared planner) rollout.Planner { return &rollbackPlanner{shared, r} })
-	c.Once = true
+	c.Once, c.Rollback = true, &rollout.Rollback{Named: r.To != "", Alias: r.Alias}
 	return c, err
 }
 

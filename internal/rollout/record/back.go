@@ -103,6 +103,28 @@ func (r *Record) TakenBackByHand(serves Version) (back WayBack, from Version, fo
 	return WayBack{To: r.Releases[at], Undone: r.Releases[at+1]}, r.Releases[len(r.Releases)-1].Version, true
 }
 
+// Move is a release that changed the hosts alone.
+type Move struct {
+	Rollout string
+	// From is what the hosts were, and After the rollout that released the code and the settings, if one did.
+	From  Values
+	After string
+}
+
+// LastMovedHosts reports whether the last change of what serves was of the hosts alone.
+func (r *Record) LastMovedHosts(serves Version) (_ Move, found bool) {
+	releases := r.releasesWith(serves)
+	last := len(releases) - 1
+	first := last
+	for serves.Hosts = nil; first > 0 && releases[first-1].Is(serves); {
+		first--
+	}
+	if first == last {
+		return Move{}, false
+	}
+	return Move{Rollout: releases[last].Rollout, From: releases[last-1].Hosts, After: releases[first].Rollout}, true
+}
+
 // maxPassed keeps a rollback's journal small. The oldest are kept, since those in the record are rejected in any case.
 const maxPassed = 200
 

@@ -53,6 +53,8 @@ type Result struct {
 	Faulty   []string
 	// Undone says that it left the target as it had found it.
 	Undone bool
+	// StoppedBy is who rolled it back while it was under way, or "".
+	StoppedBy string
 	// Undecided says that the build which ran it kept no record. What that shipped again counted as good.
 	Undecided bool
 
@@ -75,7 +77,8 @@ func (r *Record) Add(result Result) {
 	}
 	if result.Served {
 		r.addRelease(result)
-	} else if result.Evidence != "" {
+	}
+	if result.Evidence != "" { // a rollback may have stopped it between two batches
 		r.addFailure(result)
 	}
 	r.Releases = r.Releases[max(len(r.Releases)-Depth-1, 0):]
@@ -109,6 +112,10 @@ func (r *Record) note(result Result) {
 		maps.Copy(pointers, r.Pointers)
 		maps.Copy(pointers, result.Pointers)
 		r.Pointers = pointers
+	}
+	r.Stopped = Stop{}
+	if result.StoppedBy != "" {
+		r.Stopped = Stop{result.StoppedBy, result.Ended}
 	}
 	if result.Served {
 		r.Last = Served{

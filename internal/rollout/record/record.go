@@ -23,6 +23,8 @@ type Record struct {
 	Rejections []Rejection `json:"rejections,omitempty"`
 	// Last is the newest rollout that came to serve.
 	Last Served `json:"last,omitzero"`
+	// Stopped is set if a rollback stopped the newest rollout.
+	Stopped Stop `json:"stopped,omitzero"`
 	// Pointers are the SSM parameters that its rollouts keep, by the name of the artifact.
 	Pointers Values `json:"pointers,omitempty"`
 	// Copies are the task definitions that rollcall has registered.
@@ -56,6 +58,12 @@ type Served struct {
 	// Alias and Encryption are the options of a function's release that a rollback takes over.
 	Alias      string                `json:"alias,omitempty"`
 	Encryption s3artifact.Encryption `json:"encryption,omitzero"`
+}
+
+// Stop is a rollback of a rollout that was under way.
+type Stop struct {
+	Operator string    `json:"operator"`
+	Ended    time.Time `json:"ended"`
 }
 
 // Rejection keeps a change from being shipped again.

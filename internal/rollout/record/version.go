@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"rollcall/internal/text"
 )
 
 // Version is what a target runs, or is asked to. A part is nil if it is not known, or if the rollout leaves it alone.
@@ -166,6 +169,14 @@ func (v Values) changedSince(before Values) Values {
 		}
 	}
 	return change
+}
+
+func (v Values) String() string {
+	var each []string
+	for _, name := range v.Names() {
+		each = append(each, strings.TrimSpace(name+" "+v[name]))
+	}
+	return text.Some(each, 5)
 }
 
 // Names are in order.
