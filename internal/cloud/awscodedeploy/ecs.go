@@ -126,6 +126,12 @@ func (c *Client) Waits(ctx context.Context, g ServiceGroup) (waits cloud.Waits, 
 	return append(waits, g.waits...), nil
 }
 
+// After returns the group as it will be once a deployment has succeeded.
+func (g ServiceGroup) After(d *Deployment) ServiceGroup {
+	g.revision = d.Revision.location
+	return g
+}
+
 // AppSpecInS3 returns where the group's current revision is, or nil if CodeDeploy itself has it.
 func (g ServiceGroup) AppSpecInS3() *types.S3Location {
 	if g.revision == nil {

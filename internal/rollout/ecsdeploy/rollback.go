@@ -123,9 +123,8 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 	if theirs, found := rel.Displaced(q.Service); found {
 		return q.beforeTheirs(ctx, theirs)
 	}
-	if back, from, found := q.Record.TakenBackByHand(q.Serves); found {
-		back.Undone.FreshHosts = false // it runs already
-		return choice{WayBack: back, from: from}, nil
+	if stay, found := q.stayOn(q.Serves); found {
+		return stay, nil
 	}
 	if move, found := q.Record.LastMovedHosts(q.Serves); found {
 		return choice{}, q.refuseHosts(move)
@@ -140,6 +139,13 @@ func (q *rollbackPlanner) choose(ctx context.Context, rel ecssteps.Release) (cho
 		return choice{}, rollout.NoWayBack(q.name.String(), q.Record)
 	}
 	return choice{WayBack: back, from: q.Serves}, nil
+}
+
+// stayOn is for a version that someone has deployed by hand. If that is an earlier release, they have chosen the way back.
+func (q *rollbackPlanner) stayOn(theirs record.Version) (_ choice, found bool) {
+	back, from, found := q.Record.TakenBackByHand(theirs)
+	back.Undone.FreshHosts = false // it runs on the present ones
+	return choice{WayBack: back, from: from}, found
 }
 
 // refuseHosts keeps a rollback from blaming the release before a change of hosts, which it could not take back.
@@ -169,7 +175,8 @@ func (q *rollbackPlanner) before(ctx context.Context, id string) (choice, error)
 	}}, err
 }
 
-// beforeTheirs goes back from someone's deployment that has not taken over, to what still serves beside it.
+// beforeTheirs goes back from someone's deployment that has not taken over, to what still serves beside it,
+// unless that deployment is itself a way back.
 func (q *rollbackPlanner) beforeTheirs(ctx context.Context, theirs ecsservice.Set) (to choice, _ error) {
 	to.To.Version = q.Serves
 	tasks, err := q.deployer.Cluster.OfService(ctx, q.name.Service, true)
@@ -183,6 +190,9 @@ func (q *rollbackPlanner) beforeTheirs(ctx context.Context, theirs ecsservice.Se
 	to.from, err = q.Version(definition, nil)
 	for i, a := range to.from.Code {
 		to.from.Code[i].Digest = cmp.Or(theirs.Tried(tasks).Named(a.Name).Digest(), a.Digest)
+	}
+	if stay, found := q.stayOn(to.from); found && !theirs.Failed {
+		return stay, err
 	}
 	return to, err
 }

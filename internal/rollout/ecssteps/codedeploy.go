@@ -41,23 +41,39 @@ func (s *Deployer) prepareCodeDeploy(ctx context.Context, service ecsservice.Ser
 	}
 	if d := history.Running(); d != nil {
 		rel.Displaces = d.ID
+		theirs, _ := s.lastAppSpec(ctx, client, group.After(d)) // it only tells a rollback more, and must not keep one out
+		for _, resource := range theirs.Resources {
+			rel.theirDefinition = resource.TargetService.Properties.TaskDefinition
+		}
 	}
-	hooks, err := s.lastHooks(ctx, client, group)
+	last, err := s.lastAppSpec(ctx, client, group)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the group's last AppSpec, whose hooks must run in this deployment too: %w", err)
 	}
 	waits, err := client.Waits(ctx, group)
 	group.Longest = waits.Total()
-	rel.CodeDeploy = &viaCodeDeploy{group, hooks}
+	rel.CodeDeploy = &viaCodeDeploy{group, last.Hooks}
 	return waits, err
 }
 
 // maxAppSpec is far above any real one.
 const maxAppSpec = 1 << 20
 
-func (s *Deployer) lastHooks(
+// teamAppSpec is what rollcall reads of an AppSpec that anyone may have written.
+type teamAppSpec struct {
+	Resources []struct {
+		TargetService struct {
+			Properties struct {
+				TaskDefinition string `yaml:"TaskDefinition"`
+			} `yaml:"Properties"`
+		} `yaml:"TargetService"`
+	} `yaml:"Resources"`
+	Hooks []map[string]string `yaml:"Hooks"`
+}
+
+func (s *Deployer) lastAppSpec(
 	ctx context.Context, client *awscodedeploy.Client, group awscodedeploy.ServiceGroup,
-) (_ []map[string]string, err error) {
+) (spec teamAppSpec, err error) {
 	var last string
 	if at := group.AppSpecInS3(); at != nil {
 		var text strings.Builder
@@ -67,9 +83,6 @@ func (s *Deployer) lastHooks(
 	} else {
 		last, err = client.LastAppSpec(ctx, group)
 	}
-	var spec struct {
-		Hooks []map[string]string `yaml:"Hooks"`
-	}
 	// JSON may be indented with tabs, which YAML does not allow.
 	if last = strings.TrimPrefix(last, "\ufeff"); err == nil && json.Unmarshal([]byte(last), &spec) != nil {
 		err = yaml.Unmarshal([]byte(last), &spec)
@@ -77,7 +90,7 @@ func (s *Deployer) lastHooks(
 	if err != nil && !cloud.Transient(err) {
 		err = fmt.Errorf("%w; mend that, or make one deployment with the AppSpec as text", err)
 	}
-	return spec.Hooks, err
+	return spec, err
 }
 
 // codeDeploy is the CODE_DEPLOY controller.

@@ -36,6 +36,9 @@ type Release struct {
 	Displaces string `json:"displaces,omitempty"`
 	// Failed says that the deployment failed, or that its tasks did.
 	Failed bool `json:"failed,omitempty"`
+
+	// theirDefinition is what the displaced deployment's AppSpec names. CodeDeploy makes its task set only after its first hooks.
+	theirDefinition string
 }
 
 // deployment is one deployment.
@@ -138,6 +141,7 @@ func (rel *Release) UnderWay(service ecsservice.Service) string {
 // Displaced returns the set of the deployment that it displaces, unless that is what serves.
 func (rel *Release) Displaced(service ecsservice.Service) (_ ecsservice.Set, found bool) {
 	theirs := (&deployment{ID: rel.Displaces}).set(service)
+	theirs.Definition = cmp.Or(theirs.Definition, rel.theirDefinition)
 	return theirs, rel.Displaces != "" && theirs.ID != rel.BlueSet
 }
 
