@@ -25,6 +25,8 @@ const (
 	// afresh would take a survey, which could use up the rate limit every time.
 	throttledPause = 1500 * time.Millisecond
 	throttledTries = 5
+	// askAgainAfter is the wait after finding the group reserved by a rollout.
+	askAgainAfter = 5 * time.Second
 	// maxNamed bounds Round.For, which is rewritten with every lease renewal.
 	maxNamed = 20
 )
@@ -146,6 +148,9 @@ func (t *term) record(o observation) {
 	if o.finished == nil {
 		t.ledger.Stall = o.stall.Stall
 	}
+	if o.stall.Stall != nil {
+		t.ledger.LastStalled = o.stall.Deployment
+	}
 	// The ledger marks how far the count has got, so that no leader counts one again.
 	for _, d := range redundant(o.history, t.ledger.CountedThrough) {
 		t.log.Warn("a request landed late and made a redundant deployment", "deployment", text.Line(d.ID))
@@ -193,6 +198,14 @@ func (t *term) close(ctx context.Context, outcome roundOutcome, cause string) {
 
 // send makes an attempt, and further ones for as long as they are throttled and the plan holds.
 func (t *term) send(ctx context.Context, p plan, nodes []string) error {
+	switch rollout, err := t.opts.Roster.ReservedBy(ctx); {
+	case err != nil:
+		return err
+	case rollout != "":
+		t.refusal = "rollout " + text.Head(rollout, 40) + " is deploying to the group"
+		t.refusedUntil = time.Now().Add(askAgainAfter)
+		return nil
+	}
 	p = p.asOf(time.Now())
 	for try := 1; ; try++ {
 		outcome, err := t.sendOnce(ctx, p, nodes)

@@ -1,6 +1,7 @@
 package scaleout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -62,6 +63,7 @@ func (a *assessment) addDeployments(o observation) {
 	if setback := o.ledger.Setback; a.retry && tooSoon(setback.RetryAt, o.now) {
 		a.holdOff = setback
 	}
+	a.holdOff = cmp.Or(stoppedByHand(o.history, o.ledger, o.now), a.holdOff)
 	if a.round == nil {
 		return
 	}

@@ -33,7 +33,7 @@ type facts struct {
 	// finished is the round's deployment, once it has ended, and setback why that was too soon.
 	finished *awscodedeploy.Results
 	setback  string
-	// holdOff is the last round's setback, while it is too soon for another round.
+	// holdOff is why it is too soon for another catch-up.
 	holdOff *roster.Setback
 	// retry says that the last round had a setback, however long ago.
 	retry bool
@@ -140,6 +140,8 @@ func beforeDeployment(f facts, wanted bool) decision {
 		return waitf("round %d: %s", n, f.stall)
 	case f.running != "":
 		return waitf("round %d: waiting for deployment %s, which may cover the nodes", n, f.running)
+	case f.holdOff != nil:
+		return waitf("round %d: %s; trying again after %s", n, f.holdOff.Cause, clock(f.holdOff.RetryAt))
 	case f.followOnDue:
 		return waitf("round %d: a release has just ended; waiting for CodeDeploy's own follow-on deployment", n)
 	case missing != "" && !f.waitOver:

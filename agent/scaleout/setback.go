@@ -2,6 +2,7 @@ package scaleout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/cloud/awscodedeploy"
@@ -40,4 +41,23 @@ func nextSetback(last *roster.Setback, cause string, installed bool, now time.Ti
 	}
 	wait := setbackWaits[min(before, len(setbackWaits)-1)]
 	return &roster.Setback{Cause: cause, Count: before + 1, RetryAt: now.Add(wait).Truncate(time.Second)}
+}
+
+// restAfterStop gives a person who has stopped a catch-up the time to mend its cause.
+const restAfterStop = 5 * time.Minute
+
+// stoppedByHand returns the wait that follows a person's stop of a catch-up, or nil. Any later deployment to the group ends it.
+// It goes by history, which has the oldest first, so that it outlasts the leader and its nodes.
+func stoppedByHand(history []*awscodedeploy.Deployment, ledger roster.Ledger, now time.Time) *roster.Setback {
+	for _, d := range slices.Backward(history) {
+		if d.Kind != awscodedeploy.CatchUp && d.Kind != awscodedeploy.Release {
+			continue
+		}
+		until := d.Completed.Add(restAfterStop)
+		if d.Kind == awscodedeploy.Release || !d.StoppedOnRequest() || d.ID == ledger.LastStalled || !now.Before(until) {
+			return nil
+		}
+		return &roster.Setback{Cause: "someone has stopped deployment " + d.ID, RetryAt: until}
+	}
+	return nil
 }

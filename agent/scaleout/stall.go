@@ -1,6 +1,7 @@
 package scaleout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -113,7 +114,7 @@ func (t *term) lookForStall(ctx context.Context, running *awscodedeploy.Deployme
 
 // stop ends a stalled catch-up. If that fails, the round waits until CodeDeploy gives up.
 func (t *term) stop(ctx context.Context, stall roster.Stall) error {
-	if err := t.held.Check(); err != nil {
+	if err := cmp.Or(t.save(), t.held.Check()); err != nil { // so that no successor takes the stop for a person's
 		return err
 	}
 	err := t.deployments.Stop(ctx, stall.Deployment)

@@ -24,7 +24,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 			"With --strict it grants\nonly what is named. KIND is one of these, and host by default:\n"
 	)
 	for _, kind := range policies {
-		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-15s %s", kind.Name, kind.For)
+		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-18s %s", kind.Name, kind.For)
 	}
 	var then []string
 	cmd := &cobra.Command{

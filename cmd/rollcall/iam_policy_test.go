@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/autoscaling"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/codedeploy"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/gateway"
@@ -129,6 +130,9 @@ func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 		defer daemons.Start(a.Sandbox, daemons.Options{
 			Config: config.Default(), Wanted: func(i *ec2.Instance) bool { return i.ID == unconfigured },
 		}).Close()
+		// The advice on a rollout that waits for approval goes by its alarm's state and history.
+		s.expect(exitNo, "ecs deploy --cluster prod --service api --force --approve --bake 0s --alarm errors")
+		a.Do(func() { a.CloudWatch.SetState(sample.Alarm, cloudwatch.NoData) })
 		time.Sleep(5 * time.Second)
 		a.ForgetCalls()
 		s.expect(exitDone, "init --table other")
@@ -138,6 +142,7 @@ func TestOperatorPolicyMatchesItsCalls(t *testing.T) {
 		s.expect(exitNo, "wait --asg bare --timeout 5s --codedeploy-application shop --codedeploy-group bare")
 		s.expect(exitNo, "doctor --cluster prod")
 		s.expect(exitDone, "rollouts list")
+		s.expect(exitDone, "rollouts show last")
 		matchesPolicy(t, a.Sandbox, policy.Operator)
 	})
 }

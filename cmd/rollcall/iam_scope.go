@@ -30,7 +30,7 @@ func scopeNames(s *policy.Scope) []scopeName {
 		{usage.Parameter, cloud.Parameter, &s.Parameter, "the SSM pointer; may end in *"},
 		{usage.AMIParameter, cloud.Parameter, &s.AMIParameter, "the SSM parameter that a launch template takes its AMI from"},
 		{usage.Function, cloud.Function, &s.Function, "the Lambda function"},
-		{usage.Bucket, cloud.Bucket, &s.Bucket, "the bucket for its zips, or of an AppSpec"},
+		{usage.Bucket, cloud.Bucket, &s.Bucket, "the bucket for its zips, or of revisions or an AppSpec"},
 		{usage.SSEKey, cloud.Key, &s.Key, "the KMS key that zips are encrypted with, by its id"},
 		{usage.Environment, cloud.ComputeEnvironment, &s.Environment, "the Batch compute environment"},
 		{usage.Canary, cloud.JobDefinition, &s.Canary, "the job definition of its canary"},

@@ -178,7 +178,7 @@ func TestSecondOperatorExits4(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Second)
-		s.expect(exitHeld, "rollouts abort "+id, "which pipeline-7 is running")
+		s.expect(exitHeld, "rollouts resume "+id, "which pipeline-7 is running")
 		_, err := s.nap(0)
 		if exit, _ := errors.AsType[exitError](err); exit.status != exitHeld {
 			s.Errorf("got %v", err)

@@ -32,6 +32,7 @@ Results go to stdout and progress to stderr. Exit status: 0 done, 1 failed,
 	a.addFlags(root)
 	root.AddCommand(
 		a.batchCommand(),
+		a.codeDeployCommand(),
 		a.demoCommand(),
 		a.ecsCommand(),
 		a.doctorCommand(),

@@ -14,6 +14,8 @@ import (
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/status"
 	"rollcall/internal/pace"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
@@ -31,18 +33,45 @@ type statusReader struct {
 	query    status.Query
 	fleets   *status.Reader
 	rollouts journal.Unfinished
+	engine   *rollout.Engine
+	// previous has each fleet's way back, by its latest deployment and how that stands.
+	previous map[status.Deployment]string
 }
+
+// wayBack asks a rollback's own planner, so that the two cannot disagree. It is "" if that finds none, or cannot tell.
+func (r *statusReader) wayBack(ctx context.Context, f status.Fleet) string {
+	if f.Latest == nil {
+		return ""
+	}
+	if known, asked := r.previous[*f.Latest]; asked {
+		return known
+	}
+	ctx, cancel := context.WithTimeout(ctx, askWayBackWithin)
+	defer cancel()
+	a, err := r.engine.Assess(ctx, codedeployrelease.Rollback{Options: codedeployrelease.Options{Fleet: f.Fleet}, ByName: true})
+	if !cloud.Transient(err) {
+		r.previous[*f.Latest] = codedeployrelease.RevisionOf(a.Wanted)
+	}
+	return r.previous[*f.Latest]
+}
+
+// askWayBackWithin keeps a long history from holding the report up.
+const askWayBackWithin = 5 * time.Second
 
 func (r *statusReader) read(ctx context.Context) (result statusResult, err error) {
 	if result.Report, err = r.fleets.Read(ctx, r.query); err != nil {
 		return result, err
+	}
+	shown := map[string]bool{}
+	for i, f := range result.Fleets {
+		result.Fleets[i].Previous, shown[journal.FleetTarget(f.Application, f.Group)] = r.wayBack(ctx, f), true
 	}
 	unfinished, err := r.rollouts.Read(ctx)
 	if err != nil {
 		result.Problem = cmp.Or(result.Problem, "cannot tell whether a rollout is unfinished: "+cloud.Explain(err))
 	}
 	for _, j := range unfinished {
-		if q := r.query; !q.Narrows() || j.Concerns(q.ScalingGroup, q.Cluster, "") {
+		if q := r.query; !q.Narrows() || shown[j.Target] || j.Concerns(q.ScalingGroup, q.Cluster, "") {
 			result.Rollouts = append(result.Rollouts, *j)
 		}
 	}
@@ -71,6 +100,7 @@ Then show each fleet and cluster, by Auto Scaling group. To act on readiness, us
 			reader := &statusReader{
 				query: query, fleets: status.NewReader(cfg, table, advice.New(cfg, table, a.profile)),
 				rollouts: journal.Unfinished{History: journal.History{Table: table}},
+				engine:   a.newEngine(rollout.Options{AWS: cfg, Table: a.table}), previous: map[status.Deployment]string{},
 			}
 			if watch {
 				return a.watchStatus(cmd.Context(), reader)

@@ -244,6 +244,9 @@ func (s section) fleetRows(q status.Query) (rows []row) {
 	if s.Revision != "" {
 		add("revision", "revision: %s", s.Revision)
 	}
+	if s.Previous != "" {
+		add("previous", "a rollback goes to: %s", s.Previous)
+	}
 	if d := s.Latest; d != nil && d.Revision != s.Revision {
 		add("latest", "latest deployment: %s, %s, started %s, of %s", d.ID, d.Status, stamp(d.Created), d.Revision)
 	} else if d != nil {

@@ -9,7 +9,7 @@ import (
 
 // plan is what the provider's resources read to refresh and to plan. The gate reads nothing.
 func plan(s Scope) []Statement {
-	function, bucket := s.arn("lambda", "function:"+orAll(s.Function)), s.bucket()
+	function := s.arn("lambda", "function:"+orAll(s.Function))
 	return slices.Concat([]Statement{
 		s.partitions("ReadRecords", "GetItem Query", store.JournalPartition),
 		s.readAlarms(),
@@ -21,10 +21,8 @@ func plan(s Scope) []Statement {
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobQueues", "*").by(usage.Environment, s.Environment),
 		allow("ReadBatchTasks", "ecs", "DescribeTasks ListTasks", "*").by(usage.Environment, s.Environment),
 		allow("ReadFunction", "lambda", "GetAlias GetFunction", function, function+":*").by(usage.Function, s.Function),
-		allow("ReadZips", "s3", "GetObject", bucket+"/*").by(usage.Bucket, s.Bucket),
-		allow("ReadZipVersions", "s3", "GetObjectVersion", bucket+"/*").implicit().by(usage.Bucket, s.Bucket),
-		allow("TellMissingFromDenied", "s3", "ListBucket", bucket).implicit().by(usage.Bucket, s.Bucket),
+	}, s.readBundles(), []Statement{
 		allow("DecryptZips", "kms", "Decrypt", s.arn("kms", "key/"+s.Key)).implicit().by(usage.SSEKey, s.Key).ifNamed(),
 		allow("ReadPointer", "ssm", "GetParameter", s.parameter(s.Parameter)).by(usage.Parameter, s.Parameter),
-	}, s.resolveAMIs())
+	}, s.resolveAMIs(), s.readFleet())
 }

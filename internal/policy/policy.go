@@ -100,6 +100,8 @@ var (
 	BatchReplace  = Policy{"batch-replace", "batch replace", batchReplace}
 	BatchHandover = Policy{"batch-handover", "batch handover", batchHandover}
 	LambdaRelease = Policy{"lambda-release", "lambda release, publish and rollback", lambdaRelease}
+
+	CodeDeployRelease = Policy{"codedeploy-release", "codedeploy release and rollback", codeDeployRelease}
 )
 
 // Document returns the policy, narrowed to a scope.

@@ -70,7 +70,9 @@ func (c core) interrupt(r *terraformtest.Resource, operation string, after time.
 	c.expect(r.Interrupt(c.Sandbox, operation, after), "ERROR", "is interrupted", "Next: apply again")
 }
 
-func (c core) lastRollout() *journal.Journal { return must(c.cli.Engine().History().Last(c.Context())) }
+func (c core) lastRollout() *journal.Journal {
+	return must(c.cli.Engine().History().Last(c.Context(), ""))
+}
 
 func (c core) setAlarm(state cloudwatch.State) {
 	c.Do(func() { c.CloudWatch.SetState(sample.Alarm, state) })

@@ -23,6 +23,7 @@ var attributes = usage.Naming{
 	usage.Region: "region", usage.Table: "table", usage.Timeout: "timeout", usage.Bake: "bake", usage.Alarm: "alarms",
 	usage.Retry: "retry", usage.Check: "check", usage.Approve: "approve",
 	usage.AllowEmpty: "allow_empty", usage.AllowNoRevision: "allow_no_revision",
+	usage.App: "application", usage.Group: "group", usage.Revision: "revision",
 	usage.Cluster: "cluster", usage.Service: "service", usage.TaskDefinition: "task_definition",
 	usage.RaiseMax: "fresh_hosts.raise_max", usage.MoveOthers: "fresh_hosts.move_others", usage.BatchSize: "fresh_hosts.batch_size",
 	usage.Environment: "environment", usage.Replaces: "replaces", usage.Queue: "queues",
@@ -74,7 +75,10 @@ func afterRejection(r *rollout.RejectedError) string {
 	if slices.ContainsFunc(all, func(j record.Rejection) bool { return j.Why == record.Forgotten }) {
 		return fmt.Sprintf("%s. If it is lost for good, nothing ships until you set retry = %q", findTheTable, r.Retry())
 	}
-	if slices.ContainsFunc(all, func(j record.Rejection) bool { return j.Change.Code != nil && j.Change.Code[0].Name != "" }) {
+	ofAnImage := func(j record.Rejection) bool {
+		return j.Change.Code != nil && strings.HasPrefix(j.Change.Code[0].Digest, "sha256:")
+	}
+	if slices.ContainsFunc(all, ofAnImage) {
 		next += ", which includes putting back a tag that has moved"
 	}
 	return fmt.Sprintf("%s. To try this version again, set retry = %q", cmp.Or(r.TakeBack(), next), r.Retry())

@@ -152,5 +152,7 @@ func (p rollcall) signIn(ctx context.Context, s settings) (aws.Config, error) {
 func (rollcall) DataSources(context.Context) []func() datasource.DataSource { return nil }
 
 func (rollcall) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newFleetGate, newECSDeployment, newBatchHandover, newLambdaArtifact, newLambdaRelease}
+	return []func() resource.Resource{
+		newFleetGate, newCodeDeployRelease, newECSDeployment, newBatchHandover, newLambdaArtifact, newLambdaRelease,
+	}
 }

@@ -6,11 +6,15 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflogtest"
 
 	"rollcall/internal/policy"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/rollouttest"
@@ -26,6 +30,8 @@ var sound = map[string]block{
 	"batch_handover":  {"environment": "crunch", "queues": []string{"jobs"}},
 	"lambda_artifact": {"bucket": "artifacts", "function": "thumbs", "source": "."},
 	"lambda_release":  {"function": "thumbs", "alias": "live", "bucket": "artifacts", "key": "thumbs.zip"},
+
+	"codedeploy_release": {"application": "shop", "group": "web", "revision": "s3://releases/v1.zip"},
 }
 
 func TestWrongValuesFailOnTheirAttribute(t *testing.T) {
@@ -55,6 +61,9 @@ func TestWrongValuesFailOnTheirAttribute(t *testing.T) {
 			{"lambda_release", "smoke_payload", "{", "must be JSON"},
 			{"lambda_release", "alias", "12", "not an alias's name"},
 			{"lambda_release", "function", "thumbs:live", "unqualified"},
+			{"codedeploy_release", "revision", "releases/v1.zip", "must be s3://BUCKET/KEY"},
+			{"codedeploy_release", "revision", "s3://releases/v1.jar", "no known bundle type"},
+			{"codedeploy_release", "group", "two words", "must be a name"},
 		} {
 			config := maps.Clone(sound[wrong.kind])
 			config[wrong.attribute] = wrong.value
@@ -87,7 +96,7 @@ func TestTheFirstPlanFailsWithNoTableOrAMistypedAlarm(t *testing.T) {
 		a.expect(fresh.Apply())
 
 		a.Do(func() { a.DynamoDB.DropTable(rollouttest.Table) })
-		for _, kind := range []string{"ecs_deployment", "batch_handover", "lambda_artifact", "lambda_release"} {
+		for _, kind := range []string{"ecs_deployment", "batch_handover", "lambda_artifact", "lambda_release", "codedeploy_release"} {
 			a.expect(a.tf.Resource(kind, sound[kind]).Plan(), "ERROR", "rollcall init")
 		}
 		a.expect(a.Destroy())
@@ -128,6 +137,15 @@ func TestThePlanPolicyIsWhatPlansNeed(t *testing.T) {
 			r := a.ECR.Repository(sample.APIImage)
 			r.PushIndex("1.0", "attestation", r.Push("", "third"))
 		})
+		web := addFleet(a.core).web
+		careful := a.cli
+		careful.Safeguards = journal.Safeguards{Approve: true, Alarms: []string{sample.Alarm}, BakeGiven: true}
+		careful.Run(func() rollout.Request {
+			return codedeployrelease.Release{Options: shopWeb, Revision: "s3://releases/v1.zip"}
+		}, journal.Paused)
+		a.Do(func() { must(web.Release("bad.zip")) }) // so that a plan must find which instances it has reached
+		time.Sleep(time.Minute)
+		a.setAlarm(cloudwatch.NoData) // so that the advice on that rollout reads the alarm's history
 		a.Config["alarms"] = []string{sample.Alarm}
 		a.ForgetCalls()
 		a.expect(a.Plan())

@@ -17,6 +17,7 @@ import (
 	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/record"
 )
 
@@ -137,7 +138,7 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 	}
 	m.Refresh = &refresh{Process: r.account.process, Target: c.target}
 	switch {
-	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown):
+	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown), errors.Is(err, codedeployrelease.ErrUnknown):
 		resp.State.RemoveResource(ctx)
 		return
 	case err != nil && m.Imported && m.Serves == nil:

@@ -161,7 +161,11 @@ func (s Step) do(ctx context.Context, r *Run) error {
 			return err
 		}
 	}
-	return s.Do(ctx, r)
+	err := s.Do(ctx, r)
+	if err == nil && s.Commit {
+		err = r.confirmQuiet(ctx)
+	}
+	return err
 }
 
 // confirm makes sure that the result is still in place. The steps may have been done hours ago.

@@ -46,19 +46,14 @@ func prove(ctx context.Context, r *Run) error {
 	if j.Safeguards.Approve && !j.Approved {
 		return r.awaitApproval(ctx)
 	}
-	// The approval may have taken hours, so read the alarms and the health again.
-	return r.lookAfresh(ctx, health)
-}
-
-func (r *Run) lookAfresh(ctx context.Context, look Look) error {
-	r.alarmsDue = time.Time{}
-	return r.Wait(ctx, "last look", unhealthyFor, look)
+	// The approval may have taken hours, so read the health again.
+	return r.Wait(ctx, "last look", unhealthyFor, health)
 }
 
 // awaitApproval pauses a command, and keeps an apply waiting. The approval is an order, and so starts the step again.
 func (r *Run) awaitApproval(ctx context.Context) error {
 	j := r.journal
-	if err := r.lookAfresh(ctx, func(context.Context) (Move, error) { return Move{}, nil }); err != nil {
+	if err := r.confirmQuiet(ctx); err != nil {
 		return err
 	}
 	j.Phase, j.Alarms = journal.AwaitingApproval, journal.Reading{Taken: true}

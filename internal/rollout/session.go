@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
 	"rollcall/internal/usage"
@@ -66,6 +67,9 @@ func (e *Engine) newSession() *Session {
 // AWS is the configuration that kinds must use. It bounds each call, checks the leases
 // before every write, and refuses writes from a plan or a look.
 func (s *Session) AWS() aws.Config { return s.aws }
+
+// Table is for a kind that tells the daemons of its work.
+func (s *Session) Table() *store.Table { return s.engine.table }
 
 // Poll is how often to look at AWS.
 func (s *Session) Poll() time.Duration { return s.engine.opts.Poll }

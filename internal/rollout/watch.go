@@ -58,6 +58,12 @@ func (r *Run) watchAlarms(ctx context.Context) error {
 	return err
 }
 
+// confirmQuiet reads the alarms now, whether or not they are due.
+func (r *Run) confirmQuiet(ctx context.Context) error {
+	r.alarmsDue = time.Time{}
+	return r.Wait(ctx, "quiet", 0, func(context.Context) (Move, error) { return Move{}, nil })
+}
+
 // nap sleeps between two looks, and reads the alarms when they are due. If they are not quiet, it ends early for the next look to act.
 func (r *Run) nap(ctx context.Context, d time.Duration) error {
 	end := time.Now().Add(d)

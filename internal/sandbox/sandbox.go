@@ -84,9 +84,10 @@ func New(o Options) *Sandbox {
 	s := &Sandbox{World: w, DynamoDB: dynamodb.New(w), EC2: ec2.New(w)}
 	s.AutoScaling = autoscaling.New(w, s.EC2)
 	s.CloudWatch = cloudwatch.New(w)
-	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling, s.CloudWatch)
-	s.Batch = batch.New(w)
 	s.S3 = s3.New(w)
+	s.S3.Endless = codedeploy.Bucket
+	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling, s.CloudWatch, s.S3)
+	s.Batch = batch.New(w)
 	s.Lambda = lambda.New(w, s.S3)
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
 	s.EC2.Parameter, s.Batch.TemplateAMI = s.SSM.Get, s.EC2.TemplateAMI

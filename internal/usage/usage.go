@@ -72,6 +72,10 @@ const (
 	SSE          Flag = "sse"
 	SSEKey       Flag = "sse-kms-key-id"
 
+	App      Flag = "application"
+	Group    Flag = "group"
+	Revision Flag = "revision"
+
 	ScalingGroup    Flag = "asg"
 	Application     Flag = "codedeploy-application"
 	DeploymentGroup Flag = "codedeploy-group"
@@ -86,12 +90,13 @@ const NotifyVariable = "ROLLCALL_NOTIFY"
 
 // Commands, quoted as advice gives them.
 const (
-	Status       = "`rollcall status`"
-	Init         = "`rollcall init`"
-	ListRollouts = "`rollcall rollouts list`"
-	Rightsize    = "`rollcall ecs rightsize`"
-	DeployImage  = "`rollcall ecs deploy --image`"
-	Publish      = "`rollcall lambda publish`"
+	Status          = "`rollcall status`"
+	Init            = "`rollcall init`"
+	ListRollouts    = "`rollcall rollouts list`"
+	Rightsize       = "`rollcall ecs rightsize`"
+	DeployImage     = "`rollcall ecs deploy --image`"
+	ReleaseRevision = "`rollcall codedeploy release`"
+	Publish         = "`rollcall lambda publish`"
 )
 
 // ListRolloutsOf is the command that lists one target's history.

@@ -35,15 +35,17 @@ type Deployment struct {
 	Completed   time.Time
 	ErrorCode   types.ErrorCode
 	Error       string
+	Options     InstallOptions
+	// RollbackOf is the deployment that CodeDeploy made this one to take back, or "".
+	RollbackOf string
 
-	counts  counts
-	options installOptions
+	counts counts
 }
 
-// installOptions are the settings of a release that its revision may depend on.
-type installOptions struct {
-	fileExists         types.FileExistsBehavior
-	ignoreStopFailures bool
+// InstallOptions are the settings of a release that its revision may depend on.
+type InstallOptions struct {
+	FileExists         types.FileExistsBehavior `json:"file_exists,omitempty"`
+	IgnoreStopFailures bool                     `json:"ignore_stop_failures,omitempty"`
 }
 
 // counts is a deployment's overview. It only says which lists are worth reading.
@@ -72,6 +74,14 @@ func (d *Deployment) InstalledAnywhere() bool { return d.counts.succeeded > 0 }
 // Stopped reports whether a person, an alarm or rollcall ended it.
 func (d *Deployment) Stopped() bool { return d.Status == types.DeploymentStatusStopped }
 
+// StoppedOnRequest reports whether a person or rollcall ended it.
+func (d *Deployment) StoppedOnRequest() bool {
+	return d.Stopped() && d.ErrorCode != types.ErrorCodeAlarmActive
+}
+
+// Done counts the targets that have succeeded or failed so far.
+func (d *Deployment) Done() int { return int(d.counts.succeeded + d.counts.failed) }
+
 // FoundNoInstances reports whether it failed only because it had nothing to deploy to.
 func (d *Deployment) FoundNoInstances() bool { return d.ErrorCode == types.ErrorCodeNoInstances }
 
@@ -96,7 +106,7 @@ func newDeployment(info types.DeploymentInfo) Deployment {
 	d := Deployment{
 		ID: aws.ToString(info.DeploymentId), Status: info.Status, Description: aws.ToString(info.Description),
 		Revision: Revision{info.Revision}, Created: aws.ToTime(info.CreateTime), Completed: aws.ToTime(info.CompleteTime),
-		options: installOptions{info.FileExistsBehavior, info.IgnoreApplicationStopFailures},
+		Options: InstallOptions{info.FileExistsBehavior, info.IgnoreApplicationStopFailures},
 	}
 	// AWS's own pages spell these in more than one way.
 	by := func(creator types.DeploymentCreator) bool {
@@ -109,6 +119,9 @@ func newDeployment(info types.DeploymentInfo) Deployment {
 		d.Kind = Other
 	case info.UpdateOutdatedInstancesOnly, by(types.DeploymentCreatorCodeDeployAutoUpdate):
 		d.Kind = CatchUp
+	}
+	if info.RollbackInfo != nil {
+		d.RollbackOf = aws.ToString(info.RollbackInfo.RollbackTriggeringDeploymentId)
 	}
 	if o := info.DeploymentOverview; o != nil {
 		d.counts = counts{known: true, succeeded: o.Succeeded, failed: o.Failed}

@@ -5,6 +5,8 @@ package awscodedeploy
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -56,6 +58,8 @@ type Group struct {
 	FollowsOn bool
 	// HasAlarms says that an alarm can stop its deployments.
 	HasAlarms bool
+	// RollsBack says that CodeDeploy itself may take back a release that fails.
+	RollsBack bool
 	// LastTook is how long the last successful deployment ran.
 	LastTook time.Duration
 	// Latest is the id of its newest deployment, however that went.
@@ -84,6 +88,7 @@ func (c *Client) Group(ctx context.Context) (Group, error) {
 		Config:    aws.ToString(info.DeploymentConfigName),
 		FollowsOn: info.OutdatedInstancesStrategy != types.OutdatedInstancesStrategyIgnore,
 		HasAlarms: info.AlarmConfiguration != nil && info.AlarmConfiguration.Enabled,
+		RollsBack: info.AutoRollbackConfiguration != nil && info.AutoRollbackConfiguration.Enabled,
 		platform:  info.ComputePlatform,
 		blueGreen: info.DeploymentStyle != nil && info.DeploymentStyle.DeploymentType == types.DeploymentTypeBlueGreen,
 	}
@@ -126,6 +131,17 @@ func (g Group) Unfit() string {
 		return "the deployment group is blue/green, where a catch-up could copy the whole fleet; the roll call needs an in-place group"
 	}
 	return ""
+}
+
+// InPlaceOnEC2 is nil for the one sort of group whose instances rollcall can follow.
+func (g Group) InPlaceOnEC2() error {
+	switch {
+	case g.platform != "" && g.platform != types.ComputePlatformServer:
+		return fmt.Errorf("it deploys to %s, and not to EC2 instances", g.platform)
+	case g.blueGreen:
+		return errors.New("it is blue/green, where a deployment copies the fleet behind Terraform's back: use an in-place group")
+	}
+	return nil
 }
 
 // Attaches reports whether the Auto Scaling group is attached.

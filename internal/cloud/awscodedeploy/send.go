@@ -18,7 +18,7 @@ type CatchUpRequest struct {
 	// AllAtOnce sets the group's own deployment configuration aside, and IgnoreAlarms its alarms.
 	// Either is safe only just after it has been established that no outdated instance is serving.
 	AllAtOnce, IgnoreAlarms bool
-	options                 installOptions
+	options                 InstallOptions
 }
 
 // PrepareCatchUp copies what a catch-up must share with the last release. With
@@ -41,7 +41,7 @@ func (h *History) PrepareCatchUp(ctx context.Context, g Group) (CatchUpRequest, 
 			return CatchUpRequest{}, nil
 		}
 	}
-	return CatchUpRequest{options: model.options}, nil
+	return CatchUpRequest{options: model.Options}, nil
 }
 
 // SendCatchUp sends the request once, with the token as its description.
@@ -59,8 +59,8 @@ func (c *Client) SendCatchUp(ctx context.Context, r CatchUpRequest, token string
 		UpdateOutdatedInstancesOnly:   true,
 		Revision:                      r.Revision.location,
 		DeploymentConfigName:          config,
-		FileExistsBehavior:            r.options.fileExists,
-		IgnoreApplicationStopFailures: r.options.ignoreStopFailures,
+		FileExistsBehavior:            r.options.FileExists,
+		IgnoreApplicationStopFailures: r.options.IgnoreStopFailures,
 		// A newcomer's failure is no reason to redeploy the fleet.
 		AutoRollbackConfiguration: &types.AutoRollbackConfiguration{Enabled: false},
 	})

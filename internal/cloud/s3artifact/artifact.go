@@ -120,18 +120,11 @@ var ErrMissing = errors.New("it does not exist")
 // Inspect returns the artifact with its hash and version as S3 has them. An object
 // that others uploaded may have no checksum, and is then read whole.
 func (c *Client) Inspect(ctx context.Context, a Artifact) (Artifact, error) {
-	head, err := c.api.HeadObject(ctx, &s3.HeadObjectInput{
-		Bucket: &a.Bucket, Key: &a.Key, VersionId: a.version(), ChecksumMode: types.ChecksumModeEnabled,
-	})
-	if cloud.Is(err, "NotFound") {
-		err = ErrMissing
-	}
+	head, err := c.head(ctx, a, types.ChecksumModeEnabled)
 	if err != nil {
-		return a, fmt.Errorf("%s: %w", a, err)
+		return a, err
 	}
-	if a.Version = aws.ToString(head.VersionId); a.Version == "null" {
-		a.Version = ""
-	}
+	a.Version = versionOf(head)
 	// A multipart checksum is a hash of hashes.
 	if a.SHA256 = aws.ToString(head.ChecksumSHA256); a.SHA256 != "" && !strings.Contains(a.SHA256, "-") {
 		return a, nil
@@ -140,6 +133,40 @@ func (c *Client) Inspect(ctx context.Context, a Artifact) (Artifact, error) {
 	err = c.Read(ctx, a, sum, maxZip)
 	a.SHA256 = Hash(sum.Sum(nil))
 	return a, err
+}
+
+// Object is what S3 says of one, unread.
+type Object struct {
+	// Version is "" in a bucket that keeps none.
+	Version, ETag string
+	Modified      time.Time
+}
+
+// Head reads no content.
+func (c *Client) Head(ctx context.Context, a Artifact) (Object, error) {
+	head, err := c.head(ctx, a, "")
+	if err != nil {
+		return Object{}, err
+	}
+	return Object{versionOf(head), strings.Trim(aws.ToString(head.ETag), `"`), aws.ToTime(head.LastModified)}, nil
+}
+
+func (c *Client) head(ctx context.Context, a Artifact, mode types.ChecksumMode) (*s3.HeadObjectOutput, error) {
+	head, err := c.api.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &a.Bucket, Key: &a.Key, VersionId: a.version(), ChecksumMode: mode})
+	if cloud.Is(err, "NotFound") {
+		err = ErrMissing
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", a, err)
+	}
+	return head, nil
+}
+
+func versionOf(head *s3.HeadObjectOutput) string {
+	if version := aws.ToString(head.VersionId); version != "null" {
+		return version
+	}
+	return ""
 }
 
 // maxZip is above any zip that Lambda takes.

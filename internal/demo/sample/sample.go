@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"rollcall/agent/config"
@@ -103,7 +104,16 @@ func (a *Account) addWeb() {
 		Application: Application, Name: DeploymentGroup,
 		AutoScalingGroups: []string{ScalingGroup},
 		TagFilters:        []codedeploy.TagFilter{{Key: "Name", Value: "spare"}},
+		Fails:             FailsIfBad,
 	}).SeedRelease(Revision, 0, web.InstanceIDs()...)
+}
+
+// FailsIfBad is a deployment group's Fails, by which no revision starts whose key has "bad" in it.
+func FailsIfBad(_, revision string) *codedeploy.Failure {
+	if key, _, _ := strings.Cut(revision, "@"); !strings.Contains(key, "bad") {
+		return nil
+	}
+	return &codedeploy.Failure{Script: "start.sh", Message: "Script failed with exit code 1", LogTail: "start.sh: line 4: java: not found\n"}
 }
 
 // Handler serves the AWS API, and the spare instance's metadata.

@@ -28,6 +28,8 @@ type Ledger struct {
 	// until one ends otherwise.
 	Setback *Setback `json:"setback,omitempty"`
 	Stall   *Stall   `json:"stall,omitempty"`
+	// LastStalled is the last deployment that had a Stall. Whoever stopped that one wants another to follow.
+	LastStalled string `json:"last_stalled,omitempty"`
 	// Counted is what target lists have shown of CodeDeploy.
 	Counted Counted `json:"counted,omitzero"`
 	// Holds spares each host of a scale-out from asking Auto Scaling whether a launch hook holds it.

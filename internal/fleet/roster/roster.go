@@ -133,14 +133,14 @@ func decodeNode(record store.Record) Node {
 }
 
 // decode returns nil for an empty document.
-func decode[T Presence | Verdict | Ledger | Fleet | PastRound](key store.Key, document string) (*T, error) {
+func decode[T Presence | Verdict | Ledger | Fleet | PastRound | Reservation](key store.Key, document string) (*T, error) {
 	if document == "" {
 		return nil, nil
 	}
 	return store.Decode[T](key, document)
 }
 
-func encode[T Presence | Verdict | Ledger | Fleet | PastRound](v T) string {
+func encode[T Presence | Verdict | Ledger | Fleet | PastRound | Reservation](v T) string {
 	document, err := json.Marshal(v)
 	if err != nil {
 		// Only a year past 9999 gets here. Readers will report the record.

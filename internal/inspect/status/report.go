@@ -27,7 +27,9 @@ type Fleet struct {
 	// Abandoned lists the hosts that gave up their launch hook, terminated or not, newest first.
 	Abandoned []Abandoned `json:"abandoned,omitempty"`
 	// Revision is what new instances get. It is "" before the first release, or if CodeDeploy cannot be read.
-	Revision string      `json:"revision,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// Previous is the revision that a rollback would go to, if there is one. The caller fills it in.
+	Previous string      `json:"previous_revision,omitempty"`
 	Latest   *Deployment `json:"latest_deployment,omitempty"`
 	// FailedRelease is the newest release, if it failed and is not the latest deployment.
 	FailedRelease *Deployment `json:"failed_release,omitempty"`

@@ -1,14 +1,17 @@
 package ecsdeploy_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/cloudwatch"
+	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/tests/rollouttest"
 )
 
@@ -18,7 +21,8 @@ func watched(o sample.Options) rollouttest.Case {
 			s := newScene(t, sb, o, true)
 			next := s.push("next", 0)
 			return rollouttest.Scene{
-				Request: s.deploying, Finished: func(t *testing.T) { s.runs(t, next) }, Original: func(t *testing.T) { s.runs(t, s.first) },
+				Request: s.deploying, TakeBack: s.rollingBack,
+				Finished: func(t *testing.T) { s.runs(t, next) }, Original: func(t *testing.T) { s.runs(t, s.first) },
 			}
 		}}
 }
@@ -86,5 +90,40 @@ func TestAnUndoThatSomeoneDisplacesStillEnds(t *testing.T) {
 			}
 		}
 		s.Abort(j, journal.Aborted, "left the service alone")
+	})
+}
+
+func TestADeadlineAllowsForECSsOwnAlarmBake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t, rollouttest.SandboxAt(t, 1), sample.Options{}, true)
+		s.Poll, s.ask.Timeout = 10*time.Second, 5*time.Minute
+		s.Do(func() {
+			s.CloudWatch.Spec(sample.Alarm).Periods = 30
+			s.Service.Alarm, s.Service.AlarmBake = sample.Alarm, 30*time.Minute
+		})
+		next := s.push("next", 0)
+		if j := s.Run(s.deploying, journal.Succeeded, "bake under its own alarms 31m"); j.Ended.Sub(j.Started) < 30*time.Minute {
+			t.Errorf("it did not wait for ECS's bake: %s", j.Ended.Sub(j.Started))
+		}
+		s.runs(t, next)
+	})
+}
+
+func TestEarlySuccessNeedsOnlyItsShareOfTasks(t *testing.T) {
+	play(t, sample.Options{Tasks: 2, Hosts: 2, MaxHosts: 2, MemoryMiB: 3072}, true, func(s *scene) {
+		s.Do(func() {
+			s.Service.EarlySuccess = 50
+			s.Service.ScaleTo(4) // two of which have no host
+		})
+		s.Do(func() { s.Service.Limits.MinimumHealthy = 0 })
+		s.Safeguards.Bake = time.Minute
+		next := s.push("next", 0)
+		s.Run(s.deploying, journal.Succeeded, "early success criteria")
+		s.Do(func() {
+			running := slices.DeleteFunc(s.Service.Tasks(), func(task *ecs.Task) bool { return task.Digests[sample.Worker] != next })
+			if len(running) != 2 {
+				s.t.Errorf("%d tasks run the image, want 2", len(running))
+			}
+		})
 	})
 }

@@ -19,7 +19,7 @@ func watched(o sample.Options, definition string, batchSize int) rollouttest.Cas
 		SetUp: func(t *testing.T, sb *sandbox.Sandbox) rollouttest.Scene {
 			s := newScene(t, sb, o)
 			s.ask.Definition, s.ask.BatchSize = definition, batchSize
-			return rollouttest.Scene{Request: s.request, Finished: s.finished, Original: s.original}
+			return rollouttest.Scene{Request: s.request, TakeBack: s.takingBack, Finished: s.finished, Original: s.original}
 		}}
 }
 

@@ -133,7 +133,7 @@ func (h History) trails(ctx context.Context, f Filter) ([]*trail, error) {
 	return slices.Concat(byRange...), err
 }
 
-// Last returns the newest rollout of any target.
+// Last returns the newest rollout of a target, as a Filter names one, or of any if that is "".
 func (h History) Last(ctx context.Context, target string) (*Journal, error) {
 	trails, err := h.trails(ctx, Filter{Target: target})
 	if err != nil {

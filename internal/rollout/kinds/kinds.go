@@ -8,6 +8,7 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/batchreplace"
+	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
@@ -32,6 +33,7 @@ var all = []kind{
 		[]string{lambdarelease.ReleaseKind, lambdarelease.PublishKind, lambdarelease.RollbackKind, lambdarelease.KeepKind},
 		lambdarelease.Restore, policy.LambdaRelease,
 	},
+	{[]string{codedeployrelease.ReleaseKind, codedeployrelease.RollbackKind}, codedeployrelease.Restore, policy.CodeDeployRelease},
 }
 
 // NewEngine returns an engine that can resume every kind.

@@ -26,6 +26,7 @@ var canary = rollouttest.Case{Name: "canary", Safeguards: rollouttest.Watched, P
 		s.ask.Shift = []int{10, 50}
 		return rollouttest.Scene{
 			Request:  s.releasing,
+			TakeBack: s.rollingBack,
 			Finished: func(t *testing.T) { s.live(t, third); s.splits(t, nil) },
 			Original: func(t *testing.T) { s.live(t, second); s.splits(t, theirs) },
 		}

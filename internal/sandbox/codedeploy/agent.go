@@ -3,6 +3,7 @@ package codedeploy
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"rollcall/internal/sandbox/ec2"
@@ -193,6 +194,11 @@ func (t *Target) failure() *Failure {
 	if event == "Install" && g.FilesInImage && t.d.FileExists == disallow && g.Installed(t.InstanceID) == "" {
 		return &Failure{
 			Event: event, Code: "UnknownError", Message: "The deployment failed because a specified file already exists at this location",
+		}
+	}
+	if key, etag, pinned := strings.Cut(t.d.Revision, pinMark); event == "DownloadBundle" && pinned {
+		if o := g.s.objects.Get(Bucket, key); o == nil || o.ETag() != etag {
+			return &Failure{Event: event, Code: "UnknownError", Message: "The bundle does not have the ETag " + etag}
 		}
 	}
 	if g.Fails == nil || t.d.IgnoreStopFailures && slices.Contains(ignorable, event) {

@@ -3,6 +3,7 @@ package codedeploy
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"rollcall/internal/sandbox/wire"
@@ -101,7 +102,12 @@ func (g *Group) describe(config, revision, revisionMember string, rollback bool)
 		info["deploymentStyle"] = object{"deploymentType": "BLUE_GREEN", "deploymentOption": "WITH_TRAFFIC_CONTROL"}
 	}
 	if revision != "" {
-		info[revisionMember] = object{"revisionType": "S3", "s3Location": object{"bucket": Bucket, "key": revision, "bundleType": "zip"}}
+		key, etag, pinned := strings.Cut(revision, pinMark)
+		at := object{"bucket": Bucket, "key": key, "bundleType": "zip"}
+		if pinned {
+			at["eTag"] = etag
+		}
+		info[revisionMember] = object{"revisionType": "S3", "s3Location": at}
 	}
 	if g.ECS != nil {
 		g.describeECS(info, revision, revisionMember)
@@ -189,6 +195,8 @@ func (g *Group) revisionFor(in createInput) (string, error) {
 		return g.Revision, nil
 	case r.RevisionType != "S3" || r.S3Location.Bucket != Bucket || r.S3Location.Key == "":
 		return "", wire.NotModelled("revisions other than keys in the S3 bucket %q", Bucket)
+	case r.S3Location.ETag != "" && g.s.objects.Get(Bucket, r.S3Location.Key) != nil:
+		return r.S3Location.Key + pinMark + r.S3Location.ETag, nil
 	default:
 		return r.S3Location.Key, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 type revisionInput struct {
 	RevisionType   string
-	S3Location     struct{ Bucket, Key, BundleType string }
+	S3Location     struct{ Bucket, Key, BundleType, ETag string }
 	AppSpecContent struct{ Content, Sha256 string }
 }
 

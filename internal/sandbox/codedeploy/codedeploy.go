@@ -6,12 +6,16 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
 
-// Bucket holds every revision. A revision is named by its key there.
+// Bucket holds every revision. A revision is named by its key there. If an object has really been
+// put at the key, and the deployment names its ETag, that follows after pinMark.
 const Bucket = "releases"
+
+const pinMark = "@etag="
 
 // Service is CodeDeploy.
 type Service struct {
@@ -24,6 +28,7 @@ type Service struct {
 	ec2         *ec2.Service
 	scaling     *autoscaling.Service
 	alarms      *cloudwatch.Service
+	objects     *s3.Service
 	groups      []*Group
 	deployments []*Deployment
 	byID        map[string]*Deployment
@@ -44,9 +49,9 @@ const (
 )
 
 // New returns a CodeDeploy with no groups.
-func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, alarms *cloudwatch.Service) *Service {
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, alarms *cloudwatch.Service, objects *s3.Service) *Service {
 	s := &Service{
-		w: w, ec2: instances, scaling: scaling, alarms: alarms,
+		w: w, ec2: instances, scaling: scaling, alarms: alarms, objects: objects,
 		byID: map[string]*Deployment{}, agents: map[string]*agent{}, appSpecs: map[string]appSpec{},
 		configs: map[string]minHealthy{
 			OneAtATime:   func(fleet int) int { return fleet - 1 },

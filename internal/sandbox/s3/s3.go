@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/xml"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -28,10 +29,16 @@ type Object struct {
 	modified time.Time
 }
 
+// ETag follows from the content, as it does for an upload in one part.
+func (o *Object) ETag() string { return fmt.Sprintf("%.16x", sha256.Sum256(o.Content)) }
+
 // Service is S3.
 type Service struct {
 	// Demands has the headers, with their values, without which a bucket's policy denies an upload.
 	Demands map[string]string
+
+	// Endless is a bucket in which every key has an object, until another is put there.
+	Endless string
 
 	w       *world.World
 	buckets map[string]map[string]*Object
@@ -93,7 +100,7 @@ func (*Service) Operation(r *wire.Request) string {
 // Serve implements wire.Service.
 func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	bucket, key := address(r)
-	if s.buckets[bucket] == nil {
+	if s.buckets[bucket] == nil && bucket != s.Endless {
 		return wire.Response{}, wire.Refusal(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
 	}
 	switch operation := s.Operation(r); operation {
@@ -126,13 +133,17 @@ func (s *Service) putObject(r *wire.Request, bucket, key string) (wire.Response,
 		return wire.Response{}, wire.Refusal(http.StatusPreconditionFailed,
 			"PreconditionFailed", "At least one of the pre-conditions you specified did not hold")
 	}
-	s.Put(bucket, key, r.Body).checksum = checksum
+	o := s.Put(bucket, key, r.Body)
+	o.checksum = checksum
 	s.w.Notef("stored s3://%s/%s", bucket, key)
-	return wire.Response{Status: http.StatusOK, Header: http.Header{"Etag": {`"` + s.w.Hex(32) + `"`}}}, nil
+	return wire.Response{Status: http.StatusOK, Header: http.Header{"Etag": {`"` + o.ETag() + `"`}}}, nil
 }
 
 func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response, error) {
 	o, head := s.Get(bucket, key), r.HTTP.Method == http.MethodHead
+	if o == nil && bucket == s.Endless {
+		o = &Object{Content: []byte(key), modified: time.Unix(0, 0)}
+	}
 	if o == nil && head {
 		return wire.Response{Status: http.StatusNotFound}, nil // a HEAD's error has no body
 	}
@@ -141,6 +152,7 @@ func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response,
 	}
 	reply := wire.Response{Status: http.StatusOK, Header: http.Header{
 		"Content-Length": {strconv.Itoa(len(o.Content))}, "Last-Modified": {o.modified.UTC().Format(http.TimeFormat)},
+		"Etag": {`"` + o.ETag() + `"`},
 	}}
 	if o.checksum != "" && r.HTTP.Header.Get("X-Amz-Checksum-Mode") == "ENABLED" {
 		reply.Header.Set("X-Amz-Checksum-Sha256", o.checksum)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,6 +32,8 @@ type Operator struct {
 	Retry []string
 	// Tell, which may be nil, gets the events of the commands whose outcome is checked.
 	Tell func(journal.Event)
+	// Name is "operator" if it is empty.
+	Name string
 }
 
 // Refused is the status of a request that began nothing.
@@ -41,7 +44,7 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
 func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
-		AWS: o.AWS, Table: Table, Operator: "operator", Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
+		AWS: o.AWS, Table: Table, Operator: cmp.Or(o.Name, "operator"), Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
 		Safeguards: o.Safeguards, Check: o.Check, Retry: o.Retry,
 	})
 }
@@ -83,6 +86,42 @@ func (o Operator) DryRun(request func() rollout.Request, want journal.Status, sa
 func (o Operator) Resume(j *journal.Journal, want journal.Status, says ...string) *journal.Journal {
 	o.T.Helper()
 	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Resume(o.T.Context(), j.ID) })
+}
+
+// Approve is Resume for a rollout that waits for approval.
+func (o Operator) Approve(j *journal.Journal, want journal.Status, says ...string) *journal.Journal {
+	o.T.Helper()
+	return o.check(want, says, func(e *rollout.Engine) (*journal.Journal, error) { return e.Approve(o.T.Context(), j.ID) })
+}
+
+// Colleague is someone at another machine, who gives no flags.
+func (o Operator) Colleague(name string) Operator {
+	return Operator{T: o.T, AWS: o.AWS, Poll: o.Poll, Name: name}
+}
+
+// During is Run, while someone else acts from a while after a step has begun. It returns when both have ended.
+func (o Operator) During(
+	request func() rollout.Request, step string, after time.Duration, act func(*journal.Journal), want journal.Status, says ...string,
+) *journal.Journal {
+	o.T.Helper()
+	var acting sync.WaitGroup
+	acted := false
+	o.Tell = func(e journal.Event) {
+		if e.Kind == journal.StepBegan && e.Journal.Steps[e.Step].Name == step && !acted {
+			acted = true
+			running := &journal.Journal{ID: e.Journal.ID}
+			acting.Go(func() {
+				time.Sleep(after)
+				act(running)
+			})
+		}
+	}
+	defer acting.Wait()
+	j := o.Run(request, want, says...)
+	if !acted {
+		o.T.Fatalf("the step %s never began", step)
+	}
+	return j
 }
 
 // Abort is Resume for an undo.
@@ -144,7 +183,9 @@ func (o Operator) check(want journal.Status, says []string, act func(*rollout.En
 		said = append(said, cloud.Explain(err))
 	}
 	all := strings.Join(said, "\n")
-	if j.Status != want || err != nil && (want == journal.Succeeded || want == journal.Unneeded || want == journal.Aborted) {
+	overruled := j.StoppedBy != "" && j.Operator == cmp.Or(o.Name, "operator") && j.StoppedBy != j.Operator
+	if mustPass := want == journal.Succeeded || want == journal.Unneeded || (want == journal.Aborted && !overruled); j.Status != want ||
+		(err != nil && mustPass) || (err == nil && overruled) {
 		o.T.Fatalf("it is %q, want %q:\n%s", j.Status, want, all)
 	}
 	for _, words := range says {

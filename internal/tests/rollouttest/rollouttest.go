@@ -58,6 +58,8 @@ type Case struct {
 // Scene is a sandbox that is ready for its rollout.
 type Scene struct {
 	Request func() rollout.Request
+	// TakeBack is the rollback, for Guarded. It is nil if the kind has none.
+	TakeBack func() rollout.Request
 	// Finished checks that the change was made once, with nothing left over, and
 	// Original that no trace of it remains.
 	Finished, Original func(*testing.T)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,17 +25,24 @@ const longBake = time.Minute
 // Guarded holds a kind to what the safeguards promise. The fact is a variable that its check must get.
 func Guarded(t *testing.T, fact string, c Case) {
 	for name, story := range map[string]func(guarded){
-		"an alarm during the bake":         guarded.alarmUndoes,
-		"a start that is refused":          guarded.refusedStart,
-		"an alarm that cannot be read":     guarded.unreadableAlarm,
-		"time that nobody watched":         guarded.unwatchedTime,
-		"approval":                         guarded.approval,
-		"an alarm while approval is asked": guarded.lateAlarm,
-		"a check that fails":               guarded.failedCheck,
-		"a check and a resume":             func(g guarded) { g.resumedCheck(fact) },
+		"an alarm during the bake":             guarded.alarmUndoes,
+		"a start that is refused":              guarded.refusedStart,
+		"an alarm that cannot be read":         guarded.unreadableAlarm,
+		"time that nobody watched":             guarded.unwatchedTime,
+		"approval":                             guarded.approval,
+		"an alarm while approval is asked":     guarded.lateAlarm,
+		"an alarm that cleared during a pause": guarded.clearedAlarm,
+		"an alarm between two reads":           guarded.briefAlarm,
+		"an alarm that cannot evaluate":        guarded.blindAlarm,
+		"alarms with no bake":                  guarded.defaultBake,
+		"two aborts from elsewhere":            guarded.abortedElsewhere,
+		"a rollback from elsewhere":            guarded.rolledBackElsewhere,
+		"a close from elsewhere":               guarded.closedElsewhere,
+		"a check that fails":                   guarded.failedCheck,
+		"a check and a resume":                 func(g guarded) { g.resumedCheck(fact) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			testmode.SampleByName(t, 4)
+			testmode.SampleByName(t, 8)
 			t.Parallel()
 			c.inSandbox(t, func(tr trial) {
 				o := Operator{T: tr.t, AWS: tr.aws, Poll: c.Poll, Safeguards: Watched}
@@ -123,7 +131,9 @@ func (g guarded) approval() {
 	j := g.Run(g.Request, journal.Paused, "approve it with") // a pipeline that only runs again approves nothing
 	g.Safeguards = journal.Safeguards{}
 	g.Run(g.Request, Refused, "is held by", "approve it with")
-	g.Resume(j, journal.Succeeded)
+	g.set(cloudwatch.NoData) // a change that is no ring
+	g.Approve(j, journal.Succeeded)
+	g.Approve(j, journal.Succeeded)
 	g.Finished(g.T)
 }
 
@@ -131,7 +141,92 @@ func (g guarded) lateAlarm() {
 	g.Safeguards.Approve = true
 	j := g.Run(g.Request, journal.Paused)
 	g.set(cloudwatch.Alarm)
+	if _, err := g.Colleague("alice").Engine().Start(g.T.Context(), g.Request()); err == nil || strings.Contains(err.Error(), "approve") {
+		g.T.Errorf("while the alarm rings, the advice is: %v", err)
+	}
 	g.undone(g.Resume(j, journal.Failed), "ALARM")
+}
+
+func (g guarded) clearedAlarm() {
+	g.Safeguards.Approve = true
+	j := g.Run(g.Request, journal.Paused)
+	for _, state := range []cloudwatch.State{cloudwatch.Alarm, cloudwatch.OK} {
+		time.Sleep(time.Hour)
+		g.set(state)
+	}
+	g.Colleague("alice").Run(g.Request, Refused, "has cleared since, so undo it with")
+	g.undone(g.Approve(j, journal.Failed), "has cleared since")
+}
+
+func (g guarded) briefAlarm() {
+	g.tr.sandbox.Do(func() { g.tr.sandbox.CloudWatch.HistoryLag = longBake })
+	j := g.halfWay(func(func()) {
+		g.set(cloudwatch.Alarm)
+		g.set(cloudwatch.OK)
+	}, journal.Failed, "does not show its last change yet")
+	g.undone(j, "has cleared since")
+}
+
+func (g guarded) blindAlarm() {
+	evaluates := func(state string) {
+		g.tr.sandbox.Do(func() {
+			spec := g.tr.sandbox.CloudWatch.Spec(sample.Alarm)
+			spec.Kind, spec.Evaluation = cloudwatch.Log, state
+		})
+	}
+	evaluates("IN_WARM_UP")
+	g.Run(g.Request, Refused, "cannot evaluate", "IN_WARM_UP")
+	evaluates("")
+	j := g.halfWay(func(func()) { evaluates("EVALUATION_ERROR") }, journal.Paused, "cannot evaluate")
+	evaluates("")
+	g.Resume(j, journal.Succeeded)
+	g.Finished(g.T)
+}
+
+func (g guarded) defaultBake() {
+	g.tr.sandbox.Do(func() {
+		alarms := g.tr.sandbox.CloudWatch
+		*alarms.Spec(sample.Alarm) = cloudwatch.Spec{Kind: cloudwatch.Composite, Rule: `ALARM(quick) OR NOT OK("slow one")`}
+		alarms.Spec("quick")
+		alarms.Spec("slow one").Periods = 7
+	})
+	g.Safeguards.Bake = 0 // so it is 8 minutes, which the settle scale makes longBake
+	j := g.halfWay(func(func()) { g.set(cloudwatch.Alarm) }, journal.Failed, "bake for 1m0s")
+	g.undone(j, "ALARM")
+}
+
+func (g guarded) abortedElsewhere() {
+	j := g.During(g.Request, "prove", longBake/2, func(j *journal.Journal) {
+		var second sync.WaitGroup
+		second.Go(func() {
+			time.Sleep(time.Millisecond)
+			g.Colleague("bob").Abort(j, journal.Aborted)
+		})
+		g.Colleague("alice").Abort(j, journal.Aborted)
+		second.Wait()
+	}, journal.Aborted, "aborted by alice", "ask alice", "Serving now")
+	if g.undone(j, ""); j.Blame != "" {
+		g.T.Errorf("an abort blames: %s", j.Blame)
+	}
+	g.DryRun(g.Request, journal.Planned)
+}
+
+func (g guarded) rolledBackElsewhere() {
+	if g.TakeBack == nil {
+		g.T.Skip("the kind has no rollback")
+	}
+	j := g.During(g.Request, "prove", longBake/2, func(*journal.Journal) {
+		g.Colleague("alice").DryRun(g.TakeBack, journal.Planned, "would stop")
+		g.Colleague("alice").Run(g.TakeBack, journal.Aborted)
+	}, journal.Aborted, "rolled back by alice")
+	g.undone(j, "alice rolled it back")
+	if j.Change.Rejectable() {
+		g.Rejected(g.Request, "alice rolled it back")
+	}
+}
+
+func (g guarded) closedElsewhere() {
+	g.During(g.Request, "prove", longBake/2, func(j *journal.Journal) { g.Colleague("alice").Leave(j) }, journal.Abandoned, "abandoned by alice")
 }
 
 func (g guarded) failedCheck() {
