@@ -198,14 +198,20 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 	}
 
 	// moto cannot launch from a template's later version if that has user-data, so only the sandbox's groups have hosts.
-	e.set("size=0", "revision_bucket=artifacts", "ami_id="+e.image(0))
+	e.set("size=0", "revision_bucket="+codedeploy.Bucket, "revision=1.zip", "ami_id="+e.image(0))
 	inOrder(t, e.converges(), "aws_iam_role_policy.host: Creation complete", "aws_autoscaling_group.this: Creating",
-		"aws_codedeploy_deployment_group.this: Creation complete", "rollcall_fleet_gate.this: Creating")
-	e.sb.Do(func() { web.SeedRelease("v1", time.Hour, groups[0].InstanceIDs()...) })
+		"aws_codedeploy_deployment_group.this: Creation complete", "rollcall_fleet_gate.this: Creation complete",
+		"rollcall_codedeploy_release.this[0]: Creating")
+	only(0)
 
-	e.set("ami_id=" + e.image(1))
+	e.set("ami_id="+e.image(1), "revision=2.zip")
 	e.converges()
 	only(1)
+	e.sb.Do(func() {
+		if got := web.Installed(groups[1].InstanceIDs()[0]); got != "shop/2.zip" {
+			t.Errorf("the new group has %q", got)
+		}
+	})
 	e.guardsItsHook("main.tf")
 
 	e.set("ami_id=" + bad)
@@ -229,6 +235,7 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 		}
 	})
 	e.reimports("rollcall_fleet_gate.this", groups[3].Name)
+	e.reimports("rollcall_codedeploy_release.this[0]", "shop/web")
 
 	e.sb.Do(func() { ending = true })
 	inOrder(t, e.Must("destroy", "-auto-approve"), "aws_autoscaling_group.this: Destruction complete", "aws_iam_role_policy.host: Destroying")

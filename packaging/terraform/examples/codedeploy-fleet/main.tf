@@ -1,5 +1,6 @@
 # A CodeDeploy fleet that is replaced whole when its launch template changes. The
-# order is: new group, deployment group, gate, and only then the old group's end.
+# order is: new group, deployment group, gate, any new revision, and only then
+# the old group's end.
 
 provider "aws" {
   region = var.region
@@ -128,4 +129,15 @@ resource "rollcall_fleet_gate" "this" {
   scaling_group = aws_autoscaling_group.this.name
   timeout       = "${local.gate_minutes}m"
   depends_on    = [aws_codedeploy_deployment_group.this]
+}
+
+resource "rollcall_codedeploy_release" "this" {
+  count = var.revision == null ? 0 : 1
+
+  application = aws_codedeploy_app.this.name
+  group       = aws_codedeploy_deployment_group.this.deployment_group_name
+  revision    = "s3://${var.revision_bucket}/${local.application}/${var.revision}"
+
+  # On the first apply, the gate waits until each host's CodeDeploy agent runs.
+  depends_on = [rollcall_fleet_gate.this]
 }

@@ -53,6 +53,12 @@ variable "revision_bucket" {
   type        = string
 }
 
+variable "revision" {
+  description = "The bundle to serve, by its key under shop/, such as 1.zip. Leave it out if a pipeline makes the releases."
+  type        = string
+  default     = null
+}
+
 variable "health_check_type" {
   description = "Set ELB after the first release. Before it no host is healthy, and Auto Scaling would replace them for ever."
   type        = string
