@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	sdk "github.com/aws/aws-sdk-go-v2/service/codedeploy"
+	"github.com/aws/aws-sdk-go-v2/service/codedeploy/types"
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	awslambda "github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/spf13/pflag"
 
 	"rollcall/internal/demo/daemons"
@@ -32,6 +36,12 @@ func (s shell) follow(out outcome) {
 	name, id := flags.String("auto-scaling-group-name", "", ""), flags.String("deployment-id", "", "")
 	low, high, desired := flags.Int32("min-size", -1, ""), flags.Int32("max-size", -1, ""), flags.Int32("desired-capacity", -1, "")
 	flags.String("region", "", "")
+	given := map[string]*string{}
+	for _, name := range strings.Fields("cluster service task-definition function-name name function-version routing-config " +
+		"application-name deployment-group-name s3-location") {
+		given[name] = flags.String(name, "", "")
+	}
+	ignoreStop := flags.Bool("ignore-application-stop-failures", false, "")
 	flags.Bool("no-auto-rollback-enabled", false, "")
 	err := flags.Parse(strings.Fields(found[0][2]))
 	must(s, err)
@@ -46,6 +56,21 @@ func (s shell) follow(out outcome) {
 		})
 	case "deploy stop-deployment":
 		_, err = sdk.NewFromConfig(s.aws).StopDeployment(s.Context(), &sdk.StopDeploymentInput{DeploymentId: id})
+	case "deploy create-deployment":
+		at := regexp.MustCompile(`^bucket=(.+),key=(.+),bundleType=zip$`).FindStringSubmatch(*given["s3-location"])
+		_, err = sdk.NewFromConfig(s.aws).CreateDeployment(s.Context(), &sdk.CreateDeploymentInput{
+			ApplicationName: given["application-name"], DeploymentGroupName: given["deployment-group-name"],
+			IgnoreApplicationStopFailures: *ignoreStop,
+			Revision:                      &types.RevisionLocation{RevisionType: "S3", S3Location: &types.S3Location{Bucket: &at[1], Key: &at[2], BundleType: "zip"}},
+		})
+	case "ecs update-service":
+		_, err = awsecs.NewFromConfig(s.aws).UpdateService(s.Context(), &awsecs.UpdateServiceInput{
+			Cluster: given["cluster"], Service: given["service"], TaskDefinition: given["task-definition"],
+		})
+	case "lambda update-alias":
+		update := &awslambda.UpdateAliasInput{FunctionName: given["function-name"], Name: given["name"], FunctionVersion: given["function-version"]}
+		must(s, json.Unmarshal([]byte(strings.Trim(*given["routing-config"], "'")), &update.RoutingConfig))
+		_, err = awslambda.NewFromConfig(s.aws).UpdateAlias(s.Context(), update)
 	default:
 		s.Fatalf("unknown command %q", found[0][0])
 	}

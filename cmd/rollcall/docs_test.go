@@ -11,69 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rollcall/internal/demo/daemons"
 	"rollcall/internal/demo/sample"
-	"rollcall/internal/sandbox/autoscaling"
-	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/ec2"
-	"rollcall/internal/sandbox/ecs"
 )
-
-// scenes are what has happened in the sample account before a console block. A page names one in a comment.
-var scenes = map[string]func(shell, *sample.Account){
-	"sample": func(shell, *sample.Account) {},
-	"broken image": func(s shell, a *sample.Account) {
-		a.Do(func() {
-			web := a.CodeDeploy.Groups()[0]
-			web.Fails = func(id, _ string) *codedeploy.Failure {
-				if a.EC2.Instance(id).AMI != badImage {
-					return nil
-				}
-				return &codedeploy.Failure{Script: "start.sh", LogTail: "start.sh: line 4: java: command not found\n"}
-			}
-			a.EC2.Terminate(a.Spare)
-			a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: "web-v2", Desired: 2, Max: 2, Template: ec2.Spec{AMI: badImage}}).FinishBoots()
-			web.Attach("web-v2")
-		})
-		s.Cleanup(daemons.Start(a.Sandbox, daemons.Options{
-			Config: sample.Settings("rollcall"), Wanted: func(i *ec2.Instance) bool { return i.AMI == badImage },
-		}).Close)
-		s.expect(exitNo, "wait --asg web-v2")
-		time.Sleep(10 * time.Minute)
-	},
-	"bad release":       func(s shell, a *sample.Account) { s.release(a, "bad"); time.Sleep(time.Minute) },
-	"cancelled replace": func(s shell, _ *sample.Account) { s.cancelReplace() },
-	"moved tag":         func(_ shell, a *sample.Account) { pushWorker(a) },
-	"deployed tag": func(s shell, a *sample.Account) {
-		pushWorker(a)
-		s.expect(exitDone, "ecs deploy --cluster prod --service worker")
-		time.Sleep(time.Hour)
-	},
-	"failed deploy": func(s shell, a *sample.Account) {
-		digest := pushWorker(a)
-		a.Do(func() { a.ECS.Flaws[digest] = ecs.CrashLoops })
-		s.expect(exitFailed, "ecs deploy --cluster prod --service worker")
-		time.Sleep(time.Hour)
-	},
-	"released function": func(s shell, _ *sample.Account) {
-		s.expect(exitDone, releaseFlags+"--source build --alias live")
-		time.Sleep(time.Hour)
-	},
-	"stuck drain": func(s shell, a *sample.Account) {
-		a.Do(func() {
-			a.Worker.Group.Min = 0
-			_, err := a.Worker.Service.Tasks()[0].Host.RunTask(a.Worker.Service.Definition)
-			must(s, err)
-			must(s, a.Worker.Group.Members()[0].Terminate(true))
-		})
-		time.Sleep(2 * time.Minute)
-	},
-}
-
-func pushWorker(a *sample.Account) (digest string) {
-	a.Do(func() { digest = a.ECR.Repository(sample.WorkerImage).Push("latest", "worker 2").Digest })
-	return digest
-}
 
 var (
 	consoleBlock = regexp.MustCompile("(?s)(?:<!-- scene: ([a-z ]+) -->\n)?```console\n(.*?)```")
@@ -136,7 +75,8 @@ func (s shell) replay(a *sample.Account, block string) (replayed string) {
 	for _, entry := range strings.Split("\n"+strings.TrimSuffix(block, "\n"), "\n$ ")[1:] {
 		command, shown, _ := strings.Cut(entry+"\n", "\n")
 		var said string
-		switch args := strings.Fields(s.withRealIDs(a, command)); {
+		typed := s.withRealIDs(a, command)
+		switch args := strings.Fields(typed); {
 		case command == "echo $?":
 			said, status = fmt.Sprintln(status), exitDone
 		case status != exitDone:
@@ -150,12 +90,9 @@ func (s shell) replay(a *sample.Account, block string) (replayed string) {
 		}
 		switch said = elideLike(shown, said); {
 		case *update:
-			shown = said
+			command, shown = typed, said
 		case varying.ReplaceAllString(said, "#") != varying.ReplaceAllString(shown, "#"):
 			s.Errorf("$ %s\nprints something else; if that is right, run with -update:\n%s", command, said)
-		}
-		if *update {
-			command = s.withRealIDs(a, command)
 		}
 		replayed += "$ " + command + "\n" + shown
 	}
