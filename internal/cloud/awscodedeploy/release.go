@@ -66,6 +66,20 @@ func (h *History) Passed(id, instance string) bool {
 	return h.byID[id] != nil && h.byID[id].targets.succeeded[instance]
 }
 
+// OverwrittenAtLaunch reports whether an instance's launch deployment, of another revision than the group's, came after its proof.
+// A deployment that has begun selects a new instance by tag, while the launch hook still gives it the revision before.
+func (h *History) OverwrittenAtLaunch(ctx context.Context, g Group, proof, instance string) (bool, error) {
+	for _, e := range h.newest {
+		if e.Kind != Launch || e.Revision.Is(g.Revision) || e.Created.Before(h.byID[proof].Created) {
+			continue
+		}
+		if hit, err := h.tried(ctx, e, instance, false); hit || err != nil {
+			return hit, err
+		}
+	}
+	return false, nil
+}
+
 // Touched lists the instances on which a known deployment that has ended began an install.
 func (h *History) Touched(ctx context.Context, id string) (touched []string, _ error) {
 	results, err := h.Results(ctx, id)

@@ -12,7 +12,6 @@ import (
 	"rollcall/internal/cloud/ec2instance"
 	"rollcall/internal/pace"
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
 // maxDeployments allows for instances that launch or leave during one, and still ends a rollout that can never reach them all.
@@ -62,31 +61,6 @@ func (w *work) install(ctx context.Context, r *rollout.Run, l *leg) error {
 			}
 		}
 	}
-}
-
-// follow waits for the leg's last deployment, and judges it. The deadline starts again whenever an instance finishes.
-func (w *work) follow(ctx context.Context, r *rollout.Run, l *leg) error {
-	last, done := l.last(), -1
-	for !last.Judged {
-		err := r.Wait(ctx, "deployment", w.Timeout, func(ctx context.Context) (rollout.Move, error) {
-			d, err := w.history.Reread(ctx, last.ID)
-			switch {
-			case err != nil || d == nil:
-				return rollout.Await("CodeDeploy does not show %s yet", last.ID), err
-			case d.Ended():
-				return rollout.Move{}, w.judge(ctx, l, last)
-			case done >= 0 && d.Done() > done:
-				done = d.Done()
-				return rollout.Move{}, nil
-			}
-			done = d.Done()
-			return rollout.Await("deployment %s is %s, with %s done", d.ID, d.Status, text.Count(done, "instance")), nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // turn is what to send next.
@@ -147,11 +121,8 @@ func (w *work) othersRelease(rolloutID string, l *leg) *awscodedeploy.Deployment
 
 // cover is for a group that has the revision. It says what its instances still need.
 func (w *work) cover(ctx context.Context, group awscodedeploy.Group, l *leg) (need, rollout.Move, error) {
-	outdatedLaunch := w.history.Newest(func(d *awscodedeploy.Deployment) bool {
-		return d.Kind == awscodedeploy.Launch && !d.Ended() && !l.has(d)
-	})
-	if outdatedLaunch != nil {
-		return nothing, rollout.Await("deployment %s is giving a new instance %s", outdatedLaunch.ID, outdatedLaunch.Revision), nil
+	if d, err := w.outdatedLaunch(ctx, l); d != nil || err != nil {
+		return nothing, rollout.Await("a new instance is getting another revision from its launch hook"), err
 	}
 	reach, err := w.codeDeploy.Reach(ctx, group)
 	if err != nil {
@@ -169,6 +140,22 @@ func (w *work) cover(ctx context.Context, group awscodedeploy.Group, l *leg) (ne
 	return nothing, rollout.Move{}, err
 }
 
+// outdatedLaunch returns a deployment that is giving a new instance another revision than the leg's, or nil.
+func (w *work) outdatedLaunch(ctx context.Context, l *leg) (*awscodedeploy.Deployment, error) {
+	for stalled := map[string]bool{}; ; {
+		d := w.history.Newest(func(d *awscodedeploy.Deployment) bool {
+			return d.Kind == awscodedeploy.Launch && !d.Ended() && !l.has(d) && !stalled[d.ID]
+		})
+		if d == nil {
+			return nil, nil
+		}
+		if gone, err := w.awaitsOnlyGone(ctx, d.ID); gone == nil {
+			return d, err
+		}
+		stalled[d.ID] = true
+	}
+}
+
 // excuses reports whether a leg may end without an instance.
 func (w *work) excuses(l *leg, instance string) bool {
 	return l == w.Undo && slices.Contains(w.Lacked, instance) && !slices.ContainsFunc(w.Out.Sent, func(s *sent) bool {
@@ -181,11 +168,15 @@ func (w *work) excuses(l *leg, instance string) bool {
 func (c clients) withoutRevision(ctx context.Context, g awscodedeploy.Group, reach awscodedeploy.Reach) (lacking, launching []string, _ error) {
 	for _, m := range slices.Concat(reach.InService, reach.Launching) {
 		found, err := c.history.Examine(ctx, g, awscodedeploy.SubjectOf(m.ID, m))
+		overwritten := false
+		if err == nil && found.Current {
+			overwritten, err = c.history.OverwrittenAtLaunch(ctx, g, found.Deployment, m.ID)
+		}
 		inService := slices.ContainsFunc(reach.InService, func(other ec2instance.Machine) bool { return other.ID == m.ID })
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case found.Current:
+		case found.Current && !overwritten:
 			c.history.Claim(found.Deployment, m.ID)
 		case inService && (found.Deployment != "" || !c.history.Exhausted()):
 			lacking = append(lacking, m.ID)

@@ -39,6 +39,7 @@ func (w *work) judge(ctx context.Context, l *leg, s *sent) error {
 	}
 	s.Judged, s.Empty = true, results.Empty()
 	switch {
+	case results.StoppedOnRequest() && s.Stalled:
 	case results.StoppedOnRequest():
 		return rollout.WithTrouble(journal.Meddled, fmt.Errorf("someone has stopped deployment %s", s.ID))
 	case results.Stopped():

@@ -1,6 +1,7 @@
 package codedeployrelease_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -98,16 +99,19 @@ func TestAnUndoLeavesTheWorkToAnAutomaticRollback(t *testing.T) {
 }
 
 func TestAnInstanceThatLeavesInMidInstallFailsNothing(t *testing.T) {
-	play(t, spec{}, func(s *scene) {
-		s.ask.Timeout, s.Poll = 2*time.Hour, 30*time.Second
-		s.During(s.releasing("v2.zip"), "deploy", time.Second, func(*journal.Journal) {
+	play(t, spec{AutoRollback: true}, func(s *scene) {
+		s.Do(func() { s.CodeDeploy.Switches.StopWaitsForEvent = false }) // or nothing can end CodeDeploy's hour of waiting
+		loseOne := func(*journal.Journal) {
 			s.Do(func() {
 				if err := s.hosts.Members()[0].Terminate(true); err != nil {
 					s.t.Error(err)
 				}
 			})
-		}, journal.Succeeded)
+		}
+		s.During(s.releasing("v2.zip"), "deploy", 2*time.Second, loseOne, journal.Succeeded, "waits only for the terminated")
 		s.serves(s.t, "v2.zip")
+		s.During(s.rollingBack, "deploy", 2*time.Second, loseOne, journal.Succeeded, "waits only for the terminated")
+		s.serves(s.t, "v1.zip")
 	})
 }
 
@@ -227,5 +231,35 @@ func TestABundleThatOnlyTheHostsMayReadIsReleased(t *testing.T) {
 		s.Run(s.rollingBack, journal.Succeeded)
 		s.serves(s.t, "v1.zip")
 		s.Rejected(s.releasing("v2.zip"))
+	})
+}
+
+func TestAnUndoIsNotMisledByAReadThatTrailsItsStop(t *testing.T) {
+	for stale := range 3 {
+		t.Run(fmt.Sprint("read ", stale), func(t *testing.T) {
+			play(t, spec{}, func(s *scene) {
+				s.RememberReads()
+				s.Do(func() { s.CodeDeploy.Switches.StopWaitsForEvent = false })
+				stopped, reads := false, 0
+				s.Inject(gateway.Fault{Stale: 2400 * time.Millisecond, When: func(c gateway.Call) bool {
+					if stopped = stopped || c.Operation == "StopDeployment"; !stopped || c.Operation != "BatchGetDeployments" {
+						return false
+					}
+					reads++
+					return reads-1 == stale
+				}})
+				abort := func(j *journal.Journal) { s.Colleague("alice").Abort(j, journal.Aborted) }
+				s.During(s.releasing("v2.zip"), "deploy", 5500*time.Millisecond, abort, journal.Aborted)
+				s.serves(s.t, "v1.zip")
+			})
+		})
+	}
+}
+
+func TestAReleaseMendsAnInstanceThatItsLaunchHookTookBack(t *testing.T) {
+	play(t, spec{IgnoreOutdated: true}, func(s *scene) {
+		rollouttest.After(s.Sandbox, "GetDeploymentGroup", func() { s.hosts.ScaleTo(4) })
+		s.ship("v2.zip")
+		s.serves(s.t, "v2.zip")
 	})
 }

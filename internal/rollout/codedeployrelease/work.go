@@ -53,6 +53,8 @@ type sent struct {
 	// Judged says that it has ended, and that its result has been acted on. Empty says that it found no instance.
 	Judged bool `json:"judged,omitempty"`
 	Empty  bool `json:"empty,omitempty"`
+	// Stalled says that the rollout has stopped it, because it waited only for instances that had been terminated.
+	Stalled bool `json:"stalled,omitempty"`
 }
 
 // last is the newest deployment that is known to exist, or a zero one.
@@ -123,8 +125,11 @@ func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 	}
 	var touched []string
 	err := r.Wait(ctx, "stop", w.Timeout, func(ctx context.Context) (move rollout.Move, err error) {
-		if move, err = w.stopped(ctx, w.Out.last().ID); move.Reached() && err == nil {
-			touched, err = w.touched(ctx)
+		if move, err = w.stopped(ctx, w.Out.last().ID); !move.Reached() || err != nil {
+			return move, err
+		}
+		if touched, err = w.touched(ctx); len(touched) == 0 { // reads may trail the stop, and a history keeps what it has read
+			move.Confirm, w.history = rollout.StaleFor, w.codeDeploy.History()
 		}
 		return move, err
 	})
