@@ -77,7 +77,12 @@ func (r *Run) end(status journal.Status, reason string) error {
 	if work, holdsSome := r.work.(Confidential); holdsSome {
 		work.Forget()
 	}
-	if err := r.Save(); err != nil {
+	err := r.Save()
+	if err == nil && j.Phase.Undoes() && r.Hurried() && !j.RolledBack { // that write has brought a rollback to light
+		r.noteStop()
+		err = r.Save()
+	}
+	if err != nil {
 		j.Status, j.Ended = journal.Interrupted, time.Time{}
 		r.tell(journal.Stopped, cloud.Explain(err))
 		return j.Failure(err, "it has done its work, but could not "+cloud.Explain(err))

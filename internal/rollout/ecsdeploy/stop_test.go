@@ -1,6 +1,7 @@
 package ecsdeploy_test
 
 import (
+	"bytes"
 	"sync"
 	"testing"
 	"time"
@@ -126,4 +127,21 @@ func TestARollbackJoinsSomeoneWhoIsGoingBackByHand(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARollbackInTheLastInstantOfAnAbortStillRejects(t *testing.T) {
+	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+		var rolling sync.WaitGroup
+		s.Inject(gateway.Fault{Operation: "UpdateItem", Times: 1, Delay: 500 * time.Millisecond, When: func(c gateway.Call) bool {
+			last := bytes.Contains(c.Body, []byte(`\"status\":\"aborted\"`))
+			if last {
+				rolling.Go(func() { s.Colleague("bob").Run(s.rollingBack, journal.Aborted) })
+			}
+			return last
+		}})
+		s.During(s.deploying, "prove", time.Minute, func(j *journal.Journal) { s.Colleague("alice").Abort(j, journal.Aborted) }, journal.Aborted)
+		rolling.Wait()
+		s.runs(s.t, second)
+		s.Rejected(s.deploying, "bob rolled it back")
+	})
 }
