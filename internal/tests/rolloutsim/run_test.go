@@ -48,11 +48,12 @@ type run struct {
 	judge
 }
 
-func newRun(s *scene) *run {
+// plainTargets need no daemon.
+var plainTargets = []func(*run) target{newDeployed, newReplaced, newReplaced, newBatched, newFunction, newEnvironment}
+
+func newRun(s *scene, among ...func(*run) target) *run {
 	r := &run{scene: s, judge: judge{flawed: map[version]bool{}, rolledBack: map[version]bool{}, alarmed: map[version]bool{}}}
-	r.Do(func() {
-		r.target = pick(r, newDeployed, newReplaced, newReplaced, newBatched, newFunction, newEnvironment)(r)
-	})
+	r.Do(func() { r.target = pick(r, among...)(r) })
 	return r
 }
 
@@ -143,19 +144,25 @@ func (r *run) chooseVerb() verb {
 	return release
 }
 
+// request is the release, unless the verb is rollback.
+func (r *run) request(v verb) (request rollout.Request) {
+	r.Do(func() {
+		if request = r.release(); v == rollback {
+			request = r.rollback()
+		}
+	})
+	return request
+}
+
 func (r *run) command(v verb, troubled bool) {
 	c := &command{process: r.newProcess(string(v)), verb: v}
-	var request rollout.Request
 	r.Do(func() {
 		if r.open != nil && r.open.stored.Status == journal.Paused && !r.awaitsApproval() {
 			r.mend()
 		}
 		c.wanted = r.wanted
-		request = r.release()
-		if v == rollback {
-			request = r.rollback()
-		}
 	})
+	request := r.request(v)
 	calm := r.disturb(c.process, troubled, r.watchCall, act{"meddling", r.meddleOnce}, act{"push", r.pushOne})
 	options := c.options()
 	options.Tell = func(event journal.Event) { r.witness(c, event) }

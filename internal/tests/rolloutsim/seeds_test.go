@@ -9,20 +9,29 @@ import (
 func TestSeeds(t *testing.T) {
 	seeded.Run(t, 120, func(t *testing.T, seed uint64) ([]string, func() string) {
 		s := newScene(t, seed)
-		if s.chance(50) {
-			newRun(s).play()
-		} else {
+		switch {
+		case seed%12 == 11:
+			onFleet(s, (*run).play)
+		case seed%18 == 0:
+			onFleet(s, playEmergency)
+		case seed%6 == 0:
+			playEmergency(newRun(s, plainTargets...))
+		case s.chance(50):
+			newRun(s, plainTargets...).play()
+		default:
 			newStory(s).play()
 		}
 		return s.violations, s.timeline
 	})
 }
 
+func playEmergency(r *run) { (&emergency{run: r}).play() }
+
 // mutants has a bug for each rule.
 var mutants = []seeded.Mutant{
 	{
 		Name: "no second plan after a resume", File: "internal/rollout/takeover.go",
-		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1", From: 62,
+		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1:", From: 62,
 	},
 	{
 		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
@@ -49,12 +58,24 @@ var mutants = []seeded.Mutant{
 		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply", From: 81,
 	},
 	{
-		Name: "alarms that are not read during the bake", File: "internal/rollout/safeguards.go",
+		Name: "alarms that are not read during the bake", File: "internal/rollout/watch.go",
 		Old: "return exposed && undoable", New: `return exposed && undoable && !j.Reached("prove")`, Violation: "rule 9", From: 38,
 	},
 	{
-		Name: "alarms that are not read again after an approval", File: "internal/rollout/safeguards.go",
+		Name: "alarms that are not read again after an approval", File: "internal/rollout/watch.go",
 		Old: "return exposed && undoable", New: "return exposed && undoable && !j.Approved", Violation: "rule 9", From: 38,
+	},
+	{
+		Name: "a rollback that goes on after it has stopped a release", File: "internal/rollout/recall.go",
+		Old: "(to == rollBack && undone) ||", New: "(to == rollBack && undone && false) ||", Violation: "rule 10", From: 1,
+	},
+	{
+		Name: "orders that are not read during a step", File: "internal/rollout/orders.go",
+		Old: "orders = heard.With(r.readOrders(ctx))", New: "", Violation: "rule 10", From: 1,
+	},
+	{
+		Name: "an undo that leaves a fleet on two revisions", File: "internal/rollout/codedeployrelease/work.go",
+		Old: "return w.install(ctx, r, w.Undo)", New: "return nil", Violation: "rule 4", From: 11,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",
