@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"rollcall/internal/cloud"
 	"rollcall/internal/text"
 )
 
@@ -29,8 +30,10 @@ var everyType = []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCom
 // Client calls CloudWatch.
 type Client struct{ api *cloudwatch.Client }
 
-// New makes no call.
-func New(cfg aws.Config) *Client { return &Client{cloudwatch.NewFromConfig(cfg)} }
+// New makes no call. Rollouts that start together are throttled at first, so it tries for longer than the SDK would.
+func New(cfg aws.Config) *Client {
+	return &Client{cloudwatch.NewFromConfig(cfg, func(o *cloudwatch.Options) { o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), 0 })}
+}
 
 // Name returns the name in an alarm's ARN, or a name as it is. Names may hold colons and slashes.
 func Name(written string) string {
