@@ -95,12 +95,14 @@ func TestMeasureTimeToUndo(t *testing.T) {
 			if way == "rollback" && strings.HasPrefix(name, "batch") {
 				continue
 			}
-			show := measurement(t, "TimeToUndoVirtual/"+way+"/"+name, runs)
-			var took []time.Duration
-			for range runs {
-				synctest.Test(t, func(t *testing.T) { took = append(took, virtualAccount(t, 0).timeToUndo(prepare, way)) })
-			}
-			show(float64(slices.Max(took))/float64(rollout.DefaultPoll), "longest-polls")
+			t.Run(way+"/"+name, func(t *testing.T) {
+				show := measurement(t, "TimeToUndoVirtual/"+way+"/"+name, runs)
+				var took []time.Duration
+				for range runs {
+					synctest.Test(t, func(t *testing.T) { took = append(took, virtualAccount(t, 0).timeToUndo(prepare, way)) })
+				}
+				show(float64(slices.Max(took))/float64(rollout.DefaultPoll), "longest-polls")
+			})
 		}
 	}
 }
@@ -117,9 +119,9 @@ func (a *account) timeToUndo(prepare func(*account) baking, way string) time.Dur
 		stopping sync.WaitGroup
 	)
 	j, err := kinds.NewEngine(rollout.Options{
-		AWS: a.Config(), Table: "rollcall", Safeguards: journal.Safeguards{Bake: 10 * time.Minute, Alarms: []string{sample.Alarm}},
+		AWS: a.Config(), Table: "rollcall", Safeguards: journal.Safeguards{Bake: 3 * time.Minute, Alarms: []string{sample.Alarm}},
 		Tell: func(e journal.Event) {
-			if e.Text == "baking: 8m0s left" {
+			if e.Text == "baking: 2m0s left" {
 				id := e.Journal.ID
 				asked = time.Now().Add(rand.N(time.Minute))
 				stopping.Go(func() {
