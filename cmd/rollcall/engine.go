@@ -86,10 +86,13 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 		}()
 	}
 	opts.Operator, opts.Job = journal.WhoRuns(a.getenv)
-	if _, _, err := a.progressScreen(); err == nil && a.keyboard != nil && !a.yes {
-		opts.Ask = func(ctx context.Context, doubt string) bool {
+	if !a.yes {
+		opts.Ask = func(ctx context.Context, q rollout.Question) bool {
+			if _, _, err := a.progressScreen(); err != nil || a.keyboard == nil {
+				return !q.Insists
+			}
 			tell(journal.Event{Kind: journal.Waiting, Step: -1}) // the board would draw over the question
-			return a.ask(ctx, doubt)
+			return a.ask(ctx, q.Text)
 		}
 	}
 	j, err := act(ctx, a.newEngine(opts))
@@ -138,9 +141,9 @@ func (a *app) addNotifyFlag(cmd *cobra.Command) {
 		"post to this `URL` when it starts, stops or ends; also "+usage.NotifyVariable)
 }
 
-// rollbackCommand is rolloutCommand for a rollback, which asks on a terminal before it follows hard on another.
+// rollbackCommand is rolloutCommand for a rollback, which asks before it follows hard on another, or on an undo.
 func (a *app) rollbackCommand(cmd *cobra.Command, request func() (rollout.Request, error)) *cobra.Command {
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before going further back soon after another rollback")
+	cmd.Flags().BoolVarP(&a.yes, usage.Yes.Name(), "y", false, "go further back without asking, soon after another rollback or an undo")
 	return a.rolloutCommand(cmd, request)
 }
 

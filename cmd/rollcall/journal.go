@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -43,8 +44,8 @@ func resultLines(j *journal.Journal) []line {
 	}
 	result := prose(statusTone(j.Status), "Rollout %s (%s %s): %s%s.", j.ID, j.Kind, j.Target, j.Status, after)
 	lines := []line{result}
-	if j.RolledBack && j.Change.Rejectable() && j.Status.Finished() {
-		lines = append(lines, prose(plain, "It was rolled back by %s, so its version is rejected. Serving now: %s", j.StoppedBy, j.Serves))
+	if j.StoppedBy != "" && j.Blame != "" && j.Change.Rejectable() && j.Status.Finished() {
+		lines = append(lines, prose(plain, "Its version is rejected: %s. Serving now: %s", j.Blame, cmp.Or(j.Serves, "not known")))
 	}
 	return append(lines, leftoverLines(j)...)
 }

@@ -174,3 +174,15 @@ func TestWatchShowsTheBakesTimeLeft(t *testing.T) {
 		<-ended
 	})
 }
+
+func TestARollbackJustAfterAnUndoMustBeConfirmed(t *testing.T) {
+	inSample(t, func(s shell, a *sample.Account) {
+		const rollBack = "codedeploy rollback --application shop --group web"
+		s.expect(exitDone, releaseShop+"good.zip")
+		s.expect(exitFailed, releaseShop+"bad.zip")
+		s.expect(exitNo, rollBack, "was undone", "add --yes", "Nothing was changed")
+		s.wantInstalled(a.Sandbox, "good.zip")
+		s.expect(exitDone, rollBack+" --yes")
+		s.wantInstalled(a.Sandbox, sample.Revision)
+	})
+}

@@ -26,9 +26,8 @@ func (e *Engine) DryRun(ctx context.Context, req Request) (*journal.Journal, err
 		if err != nil {
 			return nil, err
 		}
-		if to == rollBack {
-			other.Status, other.Reason = journal.Planned, "this would stop the unfinished rollout "+other.ID+", and take back what it ships"
-			return other, nil
+		if other != nil {
+			return l.previewRecall(ctx, other, to)
 		}
 	}
 	var claims []claim
@@ -86,8 +85,8 @@ func (l *loop) draft(ctx context.Context, plan Plan) (j *journal.Journal, err er
 	case plan.Work == nil:
 		j.Status, j.Reason = journal.Unneeded, a.InPlace
 		return j, nil
-	case plan.Question != "":
-		j.Warnings = append(j.Warnings, plan.Question)
+	case plan.Question.Text != "":
+		j.Warnings = append(j.Warnings, plan.Question.Text)
 	}
 	if err := l.addSteps(ctx, j, plan.Work.Steps()); err != nil {
 		return nil, err
@@ -143,9 +142,8 @@ func (l *loop) begin(ctx context.Context, ls *locks, j *journal.Journal, plan Pl
 	if plan.Partial && l.halfWay {
 		return nil, fmt.Errorf("%s still differs: %s", l.target, l.seen.Differs)
 	}
-	ask := l.engine.opts.Ask
-	if ask != nil && plan.Question != "" && !ask(ctx, fmt.Sprintf("%s, from %s to %s", plan.Question, j.From, j.To)) {
-		return nil, Decline("it was not confirmed")
+	if err := l.confirm(ctx, plan.Question, j); err != nil {
+		return nil, err
 	}
 	earlier := []string{l.records[l.target].stored.Through}
 	for _, c := range ls.claims() {

@@ -22,7 +22,11 @@ func (r *Run) steps() []Step {
 // run takes the rollout as far as it will go.
 func (r *Run) run(interrupt context.Context) error {
 	if !r.journal.Phase.PastCommit() && r.orders.Stop != journal.Leave {
+		rang := r.rangUnwatched()
 		_ = r.obey() // so that the first write has any new phase, which is all that the error would say
+		if rang != "" {
+			r.journal.Trouble, r.journal.Blame = journal.Alarmed, text.Head(rang, maxEntry)
+		}
 	}
 	if err := r.Save(); err != nil {
 		return err

@@ -42,7 +42,7 @@ type Options struct {
 	// Tell, which may be nil, gets progress. Rollouts that run at once call it at once.
 	Tell func(journal.Event)
 	// Ask puts a plan's Question to a person, and reports whether to go on. If it is nil, the rollout goes on.
-	Ask func(ctx context.Context, question string) bool
+	Ask func(ctx context.Context, q Question) bool
 }
 
 // DefaultPoll is how often waits look at AWS, unless the caller says.

@@ -111,8 +111,11 @@ func (e *HeldError) Error() string {
 	case j == nil:
 		return fmt.Sprintf("%s is held by a rollout that %s is starting", e.Resource, e.Operator)
 	case e.Operator != "" && j.Phase != journal.AwaitingApproval:
-		return fmt.Sprintf("%s is held by rollout %s (%s %s), which %s is running: wait for it, or stop it with %s",
-			e.Resource, j.ID, j.Kind, j.Target, e.Operator, usage.Abort(j.ID))
+		next := "wait for it, or stop it with " + usage.Abort(j.ID)
+		if j.Phase.PastCommit() {
+			next = "it is past its commit point, so " + j.AfterCommit()
+		}
+		return fmt.Sprintf("%s is held by rollout %s (%s %s), which %s is running: %s", e.Resource, j.ID, j.Kind, j.Target, e.Operator, next)
 	}
 	return fmt.Sprintf("%s is held by the unfinished rollout %s (%s %s, by %s): %s",
 		e.Resource, j.ID, j.Kind, j.Target, j.Operator, j.NextMoves())

@@ -48,6 +48,12 @@ type Rollback struct {
 	Alias string
 }
 
+// Naming is the Planner of a rollback that may name its release.
+type Naming interface {
+	// CheckName fails unless the name stands for a release, or will once a rollout has been stopped.
+	CheckName(ctx context.Context, stopped string) error
+}
+
 // DefaultTimeout is how long each wait may take, in a request that does not say.
 const DefaultTimeout = 20 * time.Minute
 
@@ -96,7 +102,7 @@ type Plan struct {
 	// Partial says that the request takes another rollout after this one.
 	Partial bool
 	// Question, if set, is why a person may not have meant this.
-	Question string
+	Question Question
 	// Growth is how many bytes the work's stored state may gain as it runs.
 	Growth int
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"rollcall/internal/fleet/store"
@@ -43,9 +44,9 @@ func (l *loop) toRecall(ctx context.Context) (*journal.Journal, direction, error
 	result, err := l.resultOf(ctx, j, false)
 	switch {
 	case err != nil, cmp.Or(l.request.Rollback.Alias, result.Alias) != result.Alias:
-	case result.Direction != record.Rollback:
+	case result.Direction == record.Forward:
 		return j, rollBack, nil
-	case j.Status == journal.Running, j.Status == journal.Succeeded:
+	case j.Status == journal.Running, j.Status == journal.Succeeded, result.Direction == record.Back && !j.Status.Finished():
 		return j, join, nil
 	}
 	return nil, "", nil // the leases decide
@@ -57,6 +58,10 @@ func (l *loop) recall(ctx context.Context) (*journal.Journal, error) {
 	if j == nil {
 		return nil, err
 	}
+	if err := l.checkName(ctx, j); err != nil {
+		return nil, err
+	}
+	l.tell(journal.Event{Kind: journal.Shown, Target: l.target, Step: -1, Text: recallWords(j, to)})
 	if j, err = l.takeUp(ctx, j.ID, to); j == nil || !j.Status.Finished() {
 		return j, err
 	}
@@ -67,6 +72,34 @@ func (l *loop) recall(ctx context.Context) (*journal.Journal, error) {
 	}
 	l.last = j
 	return nil, nil
+}
+
+func recallWords(j *journal.Journal, to direction) string {
+	if to == join {
+		return fmt.Sprintf("rollout %s goes back to %s already, so this follows it", j.ID, j.To)
+	}
+	return fmt.Sprintf("this stops rollout %s, and takes back what it ships: %s", j.ID, j.To)
+}
+
+// previewRecall turns another rollout's journal into the plan of a dry run.
+func (l *loop) previewRecall(ctx context.Context, j *journal.Journal, to direction) (*journal.Journal, error) {
+	if err := l.checkName(ctx, j); err != nil {
+		return nil, err
+	}
+	j.Status, j.Reason = journal.Planned, "this would follow the unfinished rollout "+j.ID+", which goes back already"
+	if to == rollBack {
+		j.Reason = "this would stop the unfinished rollout " + j.ID + ", and take back what it ships"
+		j.Summary, j.Steps = journal.Summary{From: j.To, To: j.From}, []journal.StepRecord{}
+	}
+	return j, nil
+}
+
+// checkName refuses a mistyped release before the rollback stops anything.
+func (l *loop) checkName(ctx context.Context, stopped *journal.Journal) error {
+	if planner, names := l.planner.(Naming); names && l.request.Rollback.Named {
+		return planner.CheckName(ctx, stopped.ID)
+	}
+	return nil
 }
 
 // checkNewest is for when the leases are held. Two people who roll back at once must not go two releases back.

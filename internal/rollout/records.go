@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout/journal"
@@ -90,9 +89,6 @@ func (s *Session) resultOf(ctx context.Context, j *journal.Journal, recent bool)
 		Change: *cmp.Or(j.Change, &record.Change{Direction: record.Forward}), Undecided: j.Change == nil, Served: j.Served(), Evidence: j.Blame,
 		Rollout: j.ID, Operator: j.Operator, Ended: j.Ended, Declared: j.Owner == journal.Terraform,
 		Undone: j.Status == journal.Failed || j.Status == journal.Aborted,
-	}
-	if j.RolledBack {
-		result.StoppedBy = j.StoppedBy
 	}
 	if j.Kind == retryKind {
 		return result, nil
@@ -239,30 +235,6 @@ func (s *Session) storeRecords(ctx context.Context, alias string) error {
 		}
 	}
 	return nil
-}
-
-// soonAfter is how long a rollback makes a second one more likely a slip than a choice.
-const soonAfter = 15 * time.Minute
-
-// JustRolledBack returns the Question for a rollback that follows hard on another, or "".
-func JustRolledBack(target string, r *record.Record, serves record.Version) string {
-	last := r.Stopped
-	if last.Operator == "" && r.Last.Direction == record.Rollback {
-		last = record.Stop{Operator: r.Last.Operator, Ended: r.Last.Ended}
-	}
-	if !r.LastIs(serves) {
-		return ""
-	}
-	return FurtherBack(target, last)
-}
-
-// FurtherBack is the Question if the last rollback was just now, and otherwise "".
-func FurtherBack(target string, last record.Stop) string {
-	if time.Since(last.Ended) > soonAfter {
-		return ""
-	}
-	return fmt.Sprintf("%s rolled %s back %s ago, so this goes one release further back",
-		last.Operator, target, max(time.Since(last.Ended), 0).Round(time.Second))
 }
 
 // NoWayBack says why a record has no earlier release.

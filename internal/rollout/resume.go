@@ -190,6 +190,9 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	r.work, err = s.restore(j)
 	switch {
 	case to == abandon:
+		if r.work != nil {
+			r.inspect()
+		}
 		j.Leftovers = left // which is all that is known of a kind that this build lacks
 		return j, r.end(journal.Abandoned, r.obey().Error())
 	case err != nil:

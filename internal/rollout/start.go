@@ -247,7 +247,19 @@ func (l *loop) awaitSettled(ctx context.Context) (err error) {
 			err = l.look(ctx)
 		}
 	}
+	if err == nil && l.request.Rollback == nil {
+		err = l.rolledBackSince(ctx, l.settleBy.Add(-limit))
+	}
 	return err
+}
+
+// rolledBackSince keeps a release that has waited its turn, where nobody could see or stop it, from landing on top of a rollback.
+func (l *loop) rolledBackSince(ctx context.Context, since time.Time) error {
+	j, err := l.newestRollout(ctx)
+	if j == nil || j.Change == nil || j.Change.Direction != record.Rollback || j.Started.Before(since) {
+		return err
+	}
+	return Decline(fmt.Sprintf("%s rolled %s back while this waited, in rollout %s: ask them before you run it again", j.Operator, l.target, j.ID))
 }
 
 // keepToVersion has an apply go by the version that it has seen, so that a later push waits for the next plan.

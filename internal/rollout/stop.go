@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -25,6 +26,11 @@ func (r *Run) inspect() {
 // stop records why the rollout goes no further, if it still may write.
 func (r *Run) stop(interrupt context.Context, cause error) error {
 	j := r.journal
+	if theirs := r.stoppedElsewhere(); theirs != nil {
+		*j = *theirs
+		r.session.tell(journal.Event{Kind: journal.Stopped, Target: j.Target, Journal: j, Step: -1, Followed: true})
+		return j.Failure(cause, cmp.Or(j.Reason, j.Cause))
+	}
 	r.inspect()
 	chosen, _ := errors.AsType[stopError](cause)
 	if chosen.status == journal.Abandoned {
@@ -50,6 +56,20 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 	}
 	r.tell(journal.Stopped, j.Reason)
 	return j.Failure(cause, why)
+}
+
+// stoppedElsewhere returns the stored journal if this process has lost the rollout to someone who stopped it, as when it was frozen.
+func (r *Run) stoppedElsewhere() *journal.Journal {
+	if !errors.Is(r.locks.check(), lease.ErrLost) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.locks.ctx), inspectWithin)
+	defer cancel()
+	stored, err := r.session.engine.History().Get(ctx, r.ID())
+	if err != nil || stored.StoppedBy == "" || stored.Writes <= r.journal.Writes {
+		return nil
+	}
+	return stored
 }
 
 func (r *Run) whyStopped(interrupt context.Context, cause error) (journal.Status, string) {

@@ -18,8 +18,8 @@ const (
 	exposedMark = "exposed"
 	// quietPrefix marks, for each alarm, the change of state up to which it is known not to have rung.
 	quietPrefix = "quiet/"
-	// alarmsEvery keeps 20 rollouts well under the 9 calls a second that an account shares, with ECS's own reads among them.
-	alarmsEvery = 3 * time.Second
+	// alarmsEvery keeps 20 rollouts under the 9 calls a second that an account shares.
+	alarmsEvery = 2400 * time.Millisecond
 )
 
 // watching reports whether alarms count now: from when traffic may move, for as long as the step can be undone.
@@ -62,6 +62,17 @@ func (r *Run) watchAlarms(ctx context.Context) error {
 func (r *Run) confirmQuiet(ctx context.Context) error {
 	r.alarmsDue = time.Time{}
 	return r.Wait(ctx, "quiet", 0, func(context.Context) (Move, error) { return Move{}, nil })
+}
+
+// rangUnwatched is for an abort of a rollout that nobody was running. An alarm that has rung meanwhile is evidence all the same.
+func (r *Run) rangUnwatched() string {
+	if r.orders.Stop != journal.Abort || !r.watching() {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(r.locks.ctx, inspectWithin)
+	defer cancel()
+	ringing, _ := r.ringing(ctx) // it must not hold the undo up
+	return ringing
 }
 
 // nap sleeps between two looks, and reads the alarms when they are due. If they are not quiet, it ends early for the next look to act.

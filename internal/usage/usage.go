@@ -23,6 +23,7 @@ const (
 	Region  Flag = "region"
 	Table   Flag = "table"
 	Timeout Flag = "timeout"
+	Yes     Flag = "yes"
 
 	Bake      Flag = "bake"
 	Alarm     Flag = "alarm"

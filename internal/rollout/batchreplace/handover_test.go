@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
+	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/rollouttest"
 )
@@ -95,6 +96,14 @@ func TestHandover(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		h.Resume(j, journal.Succeeded)
 		h.Run(h.request, journal.Unneeded)
+		h.finished(h.t)
+	})
+	hand(t, &calls, func(h *handing) {
+		h.Safeguards = rollouttest.Watched
+		h.Safeguards.Approve = true
+		j := h.Run(h.request, journal.Paused, "approve it with")
+		h.Do(func() { h.CloudWatch.SetState(sample.Alarm, cloudwatch.NoData) }) // so that its history is read
+		h.Approve(j, journal.Succeeded)
 		h.finished(h.t)
 	})
 	calls.Check(t, policy.BatchHandover)

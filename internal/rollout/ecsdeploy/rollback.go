@@ -53,6 +53,14 @@ func (q *rollbackPlanner) Identify(ctx context.Context) (journal.Intent, error) 
 	return q.identify(ctx, ecssteps.RollbackKind)
 }
 
+// CheckName implements rollout.Naming.
+func (q *rollbackPlanner) CheckName(ctx context.Context, stopped string) (err error) {
+	if q.opts.Before != stopped {
+		_, err = q.finished(ctx, q.opts.Before)
+	}
+	return err
+}
+
 // choice is where a rollback goes, and from what.
 type choice struct {
 	record.WayBack
@@ -100,7 +108,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 		}
 		p.Kind, p.Notes = ecssteps.RollbackKind, append(more, p.Notes...)
 		if q.opts.Before == "" && !q.Service.Deploying() {
-			p.Question = rollout.JustRolledBack(q.name.String(), q.Record, q.Serves)
+			p.Question = rollout.FurtherBack(q.name.String(), q.Record, q.Serves)
 		}
 		return p, err
 	}
@@ -150,21 +158,30 @@ func (q *rollbackPlanner) stayOn(theirs record.Version) (_ choice, found bool) {
 
 // refuseHosts keeps a rollback from blaming the release before a change of hosts, which it could not take back.
 func (q *rollbackPlanner) refuseHosts(move record.Move) rollout.Decline {
-	why := fmt.Sprintf("the last change of %s was of its hosts alone, in rollout %s, and a rollback cannot take that back. "+
-		"To do so, have their group launch %s again, and then apply, or run %s",
-		q.name, move.Rollout, move.From, usage.ReplaceOutdated(q.name.Cluster, q.name.Service))
+	why := fmt.Sprintf("the last change of %s was of its hosts alone, in rollout %s, and a rollback cannot take that back. ", q.name, move.Rollout)
+	if move.From == nil {
+		why += "The old hosts had the same launch template version and AMI"
+	} else {
+		why += fmt.Sprintf("To do so, have their group launch %s again, and then apply, or run %s",
+			move.From, usage.ReplaceOutdated(q.name.Cluster, q.name.Service))
+	}
 	if move.After != "" {
 		why += fmt.Sprintf(". If the release before it is the bad one, add %s %s", usage.Before, move.After)
 	}
 	return rollout.Decline(why)
 }
 
-// before goes back to what a rollout found. If the settings have changed since it, only the images go back.
-func (q *rollbackPlanner) before(ctx context.Context, id string) (choice, error) {
+func (q *rollbackPlanner) finished(ctx context.Context, id string) (record.Result, error) {
 	result, found, err := q.deployer.Session.Result(ctx, id)
 	if err == nil && !found {
 		err = fmt.Errorf("%s is no finished rollout of %s; see %s", id, q.name, usage.ListRolloutsOf(q.name.String()))
 	}
+	return result, err
+}
+
+// before goes back to what a rollout found. If the settings have changed since it, only the images go back.
+func (q *rollbackPlanner) before(ctx context.Context, id string) (choice, error) {
+	result, err := q.finished(ctx, id)
 	if err != nil {
 		return choice{}, err
 	}

@@ -145,3 +145,57 @@ func TestARollbackInTheLastInstantOfAnAbortStillRejects(t *testing.T) {
 		s.Rejected(s.deploying, "bob rolled it back")
 	})
 }
+
+func TestARollbackFollowsARevertThatIsUnderWay(t *testing.T) {
+	play(t, sample.Options{}, true, func(s *scene) {
+		good := s.push("good", 0)
+		s.Run(s.deploying, journal.Succeeded)
+		s.push("bad", 0)
+		s.Run(s.deploying, journal.Succeeded)
+		s.push("good", 0)
+		s.During(s.deploying, "deploy", 300*time.Millisecond, func(*journal.Journal) {
+			s.Colleague("alice").Run(s.rollingBack, journal.Succeeded, "so this follows it")
+		}, journal.Succeeded)
+		s.runs(s.t, good)
+		s.Run(s.deploying, journal.Unneeded)
+		s.DryRun(s.rollingBack, journal.Planned, "back to an earlier release", "one release further back")
+	})
+}
+
+func TestAMistypedRollbackStopsNothing(t *testing.T) {
+	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+		before := func(id string) func() rollout.Request {
+			r := s.rollingBack().(ecsdeploy.Rollback)
+			r.Before = id
+			return func() rollout.Request { return r }
+		}
+		s.During(s.deploying, "prove", time.Minute, func(j *journal.Journal) {
+			s.Colleague("alice").Run(before("20200101-000000-abcdef"), rollouttest.Refused, "no finished rollout", "Nothing was changed")
+			s.Colleague("bob").Abort(j, journal.Aborted)
+		}, journal.Aborted, "aborted by bob")
+		s.runs(s.t, second)
+	})
+}
+
+func TestAProcessThatWasCutOffSaysWhoStoppedItsRollout(t *testing.T) {
+	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+		alice := s.Colleague("alice")
+		s.AWS.Credentials = credentials.NewStaticCredentialsProvider("pipeline", "sandbox", "")
+		thawed, told := make(chan struct{}), false
+		s.Tell = func(e journal.Event) {
+			if e.Text != "baking: 59m0s left" || told {
+				return
+			}
+			told = true
+			thaw := s.Inject(gateway.Fault{Caller: "pipeline", Failure: gateway.Drop})
+			go func() {
+				defer close(thawed)
+				alice.Run(s.rollingBack, journal.Aborted)
+				thaw()
+			}()
+			<-thawed // as a frozen process would, it goes on where it was
+		}
+		s.Run(s.deploying, journal.Aborted, "rolled back by alice")
+		s.runs(s.t, second)
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/ecsdeploy"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/kinds"
 	"rollcall/internal/sandbox/autoscaling"
@@ -113,5 +114,15 @@ func TestARollbackStopsLaterBatches(t *testing.T) {
 		}
 		s.Do(func() { s.serves(s.t, sample.APIImage) })
 		s.Rejected(s.request, "alice rolled it back")
+	})
+}
+
+func TestARollbackAlsoRefusesAfterAMoveToHostsLikeTheOld(t *testing.T) {
+	play(t, sample.Options{Controller: sample.Rolling}, func(s *scene) {
+		release := s.replace(journal.Succeeded)
+		s.ask.Revision = ecssteps.Revision{}
+		s.Run(s.request, journal.Succeeded)
+		s.Run(s.takingBack, rollouttest.Refused, "of its hosts alone", "the same launch template version", "--before "+release.ID)
+		s.Do(func() { s.serves(s.t, sample.NextImage) })
 	})
 }

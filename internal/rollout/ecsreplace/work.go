@@ -246,7 +246,7 @@ func (w *work) Inspect(ctx context.Context) (rollout.Inspection, error) {
 // Report implements rollout.Work.
 func (w *work) Report(result *record.Result) {
 	if w.Green == nil {
-		result.To.Revision = result.From.Revision
+		result.To.Revision, result.OnlyHosts = result.From.Revision, true
 		return
 	}
 	result.FreshHosts = true

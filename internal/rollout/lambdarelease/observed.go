@@ -57,7 +57,11 @@ func (s observed) String() string {
 	if s.served.SHA256 == "" {
 		return ""
 	}
-	return fmt.Sprintf("code %s, version %s", s3artifact.Short(s.served.SHA256), s.served.Version)
+	words := fmt.Sprintf("code %s, version %s", s3artifact.Short(s.served.SHA256), s.served.Version)
+	for version, share := range s.route.Weights {
+		words += fmt.Sprintf(", but version %s for %.4g%% of calls", version, 100*share)
+	}
+	return words
 }
 
 // pointsAt reports whether the pointer already names the artifact.

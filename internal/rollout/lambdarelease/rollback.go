@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -70,6 +72,28 @@ func (q *rollbackPlanner) named(ctx context.Context) (to record.Release, alias s
 	}
 	to.Code, to.Revision, to.Rollout = []record.Artifact{label.Code}, label.Revision, label.Rollout
 	return to, label.Alias, nil
+}
+
+// CheckName implements rollout.Naming.
+func (q *rollbackPlanner) CheckName(ctx context.Context, _ string) error {
+	_, _, err := q.named(ctx)
+	return err
+}
+
+// canary returns a newer version to which the alias sends a share of its calls, beside the last release. That is then the last change.
+func (q *rollbackPlanner) canary(ctx context.Context, serves record.Version) (v record.Version, found bool, _ error) {
+	for version := range q.route.Weights {
+		shared, _ := strconv.Atoi(version) // Lambda shares calls only between numbered versions
+		main, _ := strconv.Atoi(q.route.Version)
+		if shared < main || !q.record.LastIs(serves) {
+			continue
+		}
+		f, err := q.lambda.Get(ctx, version)
+		v, _ = q.versionOf(s3artifact.Artifact{SHA256: f.SHA256}, f) // unread variables must not keep a rollback out
+		v.Revision = version
+		return v, err == nil, err
+	}
+	return v, false, nil
 }
 
 // passed returns the releases since a named one. A label may be much older than the last release of its zip.
@@ -136,6 +160,10 @@ func (q *rollbackPlanner) choose(ctx context.Context) (c choice, err error) {
 	}
 	c.from = q.leaves()
 	back, last, byHand := q.record.TakenBackByHand(c.from)
+	canary, splits, err := q.canary(ctx, c.from)
+	if err != nil {
+		return c, err
+	}
 	if byHand {
 		c.from = last
 	}
@@ -144,6 +172,8 @@ func (q *rollbackPlanner) choose(ctx context.Context) (c choice, err error) {
 		c.passed, err = q.passed(ctx, c.To, c.alias)
 	case byHand:
 		c.WayBack = back
+	case splits:
+		c.To.Version, c.from = c.from, canary
 	default:
 		c.WayBack, err = q.previous(c.from)
 	}
@@ -186,11 +216,20 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		q.addMoves(w)
 		plan := q.plan(ctx, w, notes...)
 		if q.opts.To == "" {
-			plan.Question = rollout.JustRolledBack(q.Function, q.record, back.from)
+			plan.Question = q.question(back.from)
 		}
 		return plan, nil
 	}
 	return c, nil
+}
+
+// question also minds a release to any alias that has just been undone, if the request names none.
+func (q *rollbackPlanner) question(from record.Version) rollout.Question {
+	history := *q.record
+	if q.Alias == "" {
+		history.Undone = q.whole.Undone
+	}
+	return rollout.FurtherBack(q.Function, &history, from)
 }
 
 func (q *rollbackPlanner) addMoves(w *work) {

@@ -2,6 +2,7 @@ package lambdarelease_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,5 +101,22 @@ func TestGoingToAnOldLabelRejectsAllThatCameSince(t *testing.T) {
 			s.Rejected(s.releasing)
 		}
 		s.live(s.t, good)
+	})
+}
+
+func TestARollbackTakesBackACanaryThatWasLeft(t *testing.T) {
+	play(t, func(s *scene) {
+		good := s.ship("good")
+		s.write("bad")
+		s.ask.Shift, s.Safeguards.Bake = []int{50}, time.Hour
+		j := s.CancelAfter(s.releasing, s.Sandbox, "UpdateAlias", time.Minute)
+		if !strings.Contains(j.Serves, "version 3 for 50% of calls") {
+			s.t.Errorf("it says that this serves: %s", j.Serves)
+		}
+		s.Leave(j)
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, good)
+		s.splits(s.t, nil)
+		s.Rejected(s.releasing)
 	})
 }

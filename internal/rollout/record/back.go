@@ -106,7 +106,7 @@ func (r *Record) TakenBackByHand(serves Version) (back WayBack, from Version, fo
 // Move is a release that changed the hosts alone.
 type Move struct {
 	Rollout string
-	// From is what the hosts were, and After the rollout that released the code and the settings, if one did.
+	// From is what the hosts were, if they differed, and After the rollout that released the code and the settings, if one did.
 	From  Values
 	After string
 }
@@ -118,6 +118,9 @@ func (r *Record) LastMovedHosts(serves Version) (_ Move, found bool) {
 	first := last
 	for serves.Hosts = nil; first > 0 && releases[first-1].Is(serves); {
 		first--
+	}
+	if first == last && r.Last.OnlyHosts && r.LastIs(serves) {
+		return Move{Rollout: r.Last.Rollout, After: releases[last].Rollout}, true
 	}
 	if first == last {
 		return Move{}, false

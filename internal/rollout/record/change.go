@@ -53,11 +53,11 @@ type Result struct {
 	Faulty   []string
 	// Undone says that it left the target as it had found it.
 	Undone bool
-	// StoppedBy is who rolled it back while it was under way, or "".
-	StoppedBy string
 	// Undecided says that the build which ran it kept no record. What that shipped again counted as good.
 	Undecided bool
 
+	// OnlyHosts says that it moved what served to new hosts, and FreshHosts that it shipped something onto new hosts.
+	OnlyHosts  bool
 	FreshHosts bool
 	Pointers   Values
 	Copies     []string
@@ -113,15 +113,16 @@ func (r *Record) note(result Result) {
 		maps.Copy(pointers, result.Pointers)
 		r.Pointers = pointers
 	}
-	r.Stopped = Stop{}
-	if result.StoppedBy != "" {
-		r.Stopped = Stop{result.StoppedBy, result.Ended}
+	r.Undone = Undo{}
+	if result.Undone && result.Direction == Forward {
+		r.Undone = Undo{result.Rollout, result.Ended}
 	}
 	if result.Served {
 		r.Last = Served{
 			Rollout: result.Rollout, Operator: result.Operator, Ended: result.Ended, Direction: result.Direction,
-			Left:  Version{Revision: result.From.Revision, Origin: result.From.Origin},
-			Alias: result.Alias, Encryption: cmp.Or(result.Encryption, r.Last.Encryption),
+			OnlyHosts: result.OnlyHosts,
+			Left:      Version{Revision: result.From.Revision, Origin: result.From.Origin},
+			Alias:     result.Alias, Encryption: cmp.Or(result.Encryption, r.Last.Encryption),
 			Declared: r.Last.Declared || result.Declared, Trigger: cmp.Or(result.Trigger, r.Last.Trigger),
 		}
 	}

@@ -23,8 +23,8 @@ type Record struct {
 	Rejections []Rejection `json:"rejections,omitempty"`
 	// Last is the newest rollout that came to serve.
 	Last Served `json:"last,omitzero"`
-	// Stopped is set if a rollback stopped the newest rollout.
-	Stopped Stop `json:"stopped,omitzero"`
+	// Undone is set if the newest rollout was a release, and was undone.
+	Undone Undo `json:"undone,omitzero"`
 	// Pointers are the SSM parameters that its rollouts keep, by the name of the artifact.
 	Pointers Values `json:"pointers,omitempty"`
 	// Copies are the task definitions that rollcall has registered.
@@ -50,6 +50,8 @@ type Served struct {
 	Operator  string    `json:"operator,omitempty"`
 	Ended     time.Time `json:"ended,omitzero"`
 	Direction Direction `json:"direction,omitempty"`
+	// OnlyHosts says that it moved what served to new hosts.
+	OnlyHosts bool `json:"only_hosts,omitempty"`
 	// Left is the revision that served before it.
 	Left Version `json:"left,omitzero"`
 	// Declared says that Terraform has applied to the target, and Trigger is the last that it was given.
@@ -60,10 +62,10 @@ type Served struct {
 	Encryption s3artifact.Encryption `json:"encryption,omitzero"`
 }
 
-// Stop is a rollback of a rollout that was under way.
-type Stop struct {
-	Operator string    `json:"operator"`
-	Ended    time.Time `json:"ended"`
+// Undo is the end of a release that failed or was stopped.
+type Undo struct {
+	Rollout string    `json:"rollout"`
+	Ended   time.Time `json:"ended"`
 }
 
 // Rejection keeps a change from being shipped again.

@@ -32,6 +32,7 @@ func Guarded(t *testing.T, fact string, c Case) {
 		"approval":                             guarded.approval,
 		"an alarm while approval is asked":     guarded.lateAlarm,
 		"an alarm that cleared during a pause": guarded.clearedAlarm,
+		"an abort after an alarm":              guarded.abortAfterAlarm,
 		"an alarm between two reads":           guarded.briefAlarm,
 		"an alarm that cannot evaluate":        guarded.blindAlarm,
 		"alarms with no bake":                  guarded.defaultBake,
@@ -156,6 +157,13 @@ func (g guarded) clearedAlarm() {
 	}
 	g.Colleague("alice").Run(g.Request, Refused, "has cleared since, so undo it with")
 	g.undone(g.Approve(j, journal.Failed), "has cleared since")
+}
+
+func (g guarded) abortAfterAlarm() {
+	g.Safeguards.Approve = true
+	j := g.Run(g.Request, journal.Paused)
+	g.set(cloudwatch.Alarm)
+	g.undone(g.Colleague("alice").Abort(j, journal.Aborted), "ALARM")
 }
 
 func (g guarded) briefAlarm() {
