@@ -67,6 +67,8 @@ func (w *work) install(ctx context.Context, r *rollout.Run, l *leg) error {
 type turn struct {
 	need
 	hasAlarms bool
+	// present is the group's revision. A catch-up names it to the letter, or CodeDeploy may find every instance outdated.
+	present awscodedeploy.Bundle
 }
 
 // turn is the goal that the group is free, and then says what it needs.
@@ -75,14 +77,14 @@ func (w *work) turn(ctx context.Context, r *rollout.Run, l *leg) (next turn, mov
 	if err := w.history.Refresh(ctx, r.Started()); err != nil {
 		return next, move, err
 	}
-	if theirs := w.othersRelease(r.ID(), l); theirs != nil {
-		return next, move, displaced(theirs)
+	if move, err := w.undisturbed(ctx, r.ID(), l); !move.Reached() || err != nil {
+		return next, move, err
 	}
 	group, err := w.codeDeploy.Group(ctx)
 	if err != nil {
 		return next, move, err
 	}
-	next.hasAlarms = group.HasAlarms
+	next.hasAlarms, next.present = group.HasAlarms, group.Revision.Bundle()
 	newest := w.history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Kind == awscodedeploy.Release })
 	released := !l.Whole || (newest != nil && newest.Succeeded() && l.has(newest) && (newest.ID != w.After || w.rollback))
 	switch running := w.history.Running(); {
@@ -92,14 +94,14 @@ func (w *work) turn(ctx context.Context, r *rollout.Run, l *leg) (next turn, mov
 		return next, rollout.Await("deployment %s is under way", running.ID), nil
 	case !released:
 		next.need = wholeGroup
-		if group.RollsBack && w.mayBeRolledBack(l, newest) {
-			move.Confirm = rollout.StaleFor
-		}
-		return next, move, nil
 	case !group.Revision.Is(l.Bundle.Revision()):
 		return next, rollout.Await("the group still has %s", group.Revision), nil
+	default:
+		next.need, move, err = w.cover(ctx, group, l)
 	}
-	next.need, move, err = w.cover(ctx, group, l)
+	if next.need != nothing && group.RollsBack && w.mayBeRolledBack(l, newest) {
+		move.Confirm = rollout.StaleFor
+	}
 	return next, move, err
 }
 
@@ -110,13 +112,21 @@ func (w *work) mayBeRolledBack(l *leg, d *awscodedeploy.Deployment) bool {
 	return d != nil && !d.Succeeded() && !d.StoppedOnRequest() && l == w.Undo && d.ID == w.Out.last().ID && !w.Out.Back
 }
 
-// othersRelease returns a release of something else that someone has begun since the plan, or nil.
-func (w *work) othersRelease(rolloutID string, l *leg) *awscodedeploy.Deployment {
+// undisturbed is the goal that nobody's release of something else, begun since the plan, has changed an instance or may yet.
+func (w *work) undisturbed(ctx context.Context, rolloutID string, l *leg) (rollout.Move, error) {
 	d := w.history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Kind == awscodedeploy.Release })
-	if d == nil || d.ID == w.After || d.RollbackOf != "" || strings.Contains(d.Description, rolloutID) || l.has(d) {
-		return nil
+	if d == nil || d.ID == w.After || d.RollbackOf != "" || strings.Contains(d.Description, rolloutID) || l.has(d) || w.Out.has(d) {
+		return rollout.Move{}, nil
 	}
-	return d
+	if !d.Ended() && d.Done() == 0 {
+		return rollout.Await("someone else has begun deployment %s, of %s", d.ID, d.Revision), nil
+	}
+	if d.Ended() {
+		if touched, err := w.history.Touched(ctx, d.ID); len(touched) == 0 {
+			return rollout.Move{}, err
+		}
+	}
+	return rollout.Move{}, rollout.Suspect(rollout.Abandon("someone else has released %s, in deployment %s", d.Revision, d.ID))
 }
 
 // cover is for a group that has the revision. It says what its instances still need.
@@ -156,9 +166,10 @@ func (w *work) outdatedLaunch(ctx context.Context, l *leg) (*awscodedeploy.Deplo
 	}
 }
 
-// excuses reports whether a leg may end without an instance.
+// excuses reports whether a leg may end without an instance: it is an undo, and has tried one that was broken before.
 func (w *work) excuses(l *leg, instance string) bool {
-	return l == w.Undo && slices.Contains(w.Lacked, instance) && !slices.ContainsFunc(w.Out.Sent, func(s *sent) bool {
+	tried := l.Whole || (l.Sent != nil && !l.last().Empty)
+	return l == w.Undo && tried && slices.Contains(w.Lacked, instance) && !slices.ContainsFunc(w.Out.Sent, func(s *sent) bool {
 		return w.history.Passed(s.ID, instance)
 	})
 }

@@ -55,7 +55,7 @@ func (w *work) judge(ctx context.Context, l *leg, s *sent) error {
 	return nil
 }
 
-// failuresThatCount leaves out the instances that have left. After a success, it also leaves out those that the leg can do without.
+// failuresThatCount leaves out the instances that have left. Unless a release has failed, it also leaves out those that the leg can do without.
 func (w *work) failuresThatCount(ctx context.Context, l *leg, results *awscodedeploy.Results) ([]string, error) {
 	if len(results.Failed) == 0 {
 		return nil, nil
@@ -67,7 +67,7 @@ func (w *work) failuresThatCount(ctx context.Context, l *leg, results *awscodede
 	reach, err := w.codeDeploy.Reach(ctx, group)
 	return slices.DeleteFunc(slices.Clone(results.Failed), func(id string) bool {
 		stopped := slices.ContainsFunc(reach.Stopped, func(m ec2instance.Machine) bool { return m.ID == id })
-		return !reach.Has(id) || (results.Succeeded() && (w.excuses(l, id) || (stopped && l.Back)))
+		return !reach.Has(id) || ((results.Succeeded() || !l.Whole) && (w.excuses(l, id) || (stopped && l.Back)))
 	}), err
 }
 

@@ -71,7 +71,7 @@ func (q *releasePlanner) survey(ctx context.Context) (err error) {
 	if q.reach, err = q.codeDeploy.Reach(ctx, q.group); err != nil {
 		return err
 	}
-	if q.mixed, err = q.unmended(ctx, q.reach.Has); err != nil || q.group.Revision.IsZero() {
+	if q.mixed, err = q.unmended(ctx, q.releases, q.reach.Has); err != nil || q.group.Revision.IsZero() {
 		return err
 	}
 	q.lacking, _, err = q.withoutRevision(ctx, q.group, q.reach)
@@ -100,6 +100,9 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	case c.Differs != "" && len(q.reach.InService) == 0 && len(q.reach.Launching)+q.reach.Shortfall > 0:
 		c.Unsettled = "none of its instances is in service yet"
 	}
+	if q.serves.gone != nil && !q.wanted.is(q.serves) {
+		c.Doubts = append(c.Doubts, "there is no way back, because "+cloud.Explain(q.serves.gone)+"; give each release a key of its own")
+	}
 	if q.wanted.unread != nil {
 		c.Doubts = append(c.Doubts, "the bundle was not checked: "+cloud.Explain(q.wanted.unread))
 	}
@@ -118,12 +121,9 @@ func (q *releasePlanner) plan(_ context.Context, d record.Decision) (plan rollou
 	w.Out.Whole, w.Out.Back = d.Force || q.mixed != nil || !q.wanted.is(q.serves), d.Direction == record.Back
 	plan = rollout.Plan{Work: w, Summary: journal.Summary{From: serving(q.group.Revision, q.mixed), To: q.wanted.String()}}
 	switch {
-	case !w.Out.Whole:
-		w.Out.Bundle = q.group.Revision.Bundle() // to the letter, or CodeDeploy may find every instance outdated
+	case !w.Out.Whole, q.serves.gone != nil:
 	case q.group.Revision.IsZero():
 		plan.Notes = []string{"this is the group's first release, so a failure leaves the instances as they then are"}
-	case q.serves.gone != nil:
-		plan.Warnings = []string{"there is no way back, because " + cloud.Explain(q.serves.gone) + "; give each release a key of its own"}
 	default:
 		w.Undo, w.Lacked = &leg{Bundle: q.serves.Bundle, Whole: true, Back: true}, q.lacking
 	}
@@ -145,12 +145,14 @@ func (q *releasePlanner) refuse() error {
 }
 
 // unmended returns the newest release since the last that succeeded, if it still runs, or if it began an install on an instance that counts.
-func (p *planner) unmended(ctx context.Context, counts func(instance string) bool) (*awscodedeploy.Deployment, error) {
-	for _, d := range slices.Backward(p.releases) {
+func (c clients) unmended(
+	ctx context.Context, releases []*awscodedeploy.Deployment, counts func(instance string) bool,
+) (*awscodedeploy.Deployment, error) {
+	for _, d := range slices.Backward(releases) {
 		if d.Succeeded() {
 			break
 		}
-		touched, err := p.history.Touched(ctx, d.ID)
+		touched, err := c.history.Touched(ctx, d.ID)
 		if !d.Ended() || slices.ContainsFunc(touched, counts) || err != nil {
 			return d, err
 		}

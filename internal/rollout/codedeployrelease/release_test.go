@@ -263,3 +263,47 @@ func TestAReleaseMendsAnInstanceThatItsLaunchHookTookBack(t *testing.T) {
 		s.serves(s.t, "v2.zip")
 	})
 }
+
+func TestAnUndoAlsoMendsAnInstanceThatHadNoRevision(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.launch() // CodeDeploy tries it first
+		s.Run(s.releasing("bad.zip"), journal.Failed)
+		s.serves(s.t, "v1.zip")
+	})
+}
+
+func TestADeploymentThatChangesNothingDoesNotEndABake(t *testing.T) {
+	for name, act := range map[string]func(*scene){
+		"of the same revision": func(s *scene) { s.byPipeline("v2.zip", 20*time.Second) },
+		"stopped at once": func(s *scene) {
+			s.Do(func() {
+				d, _ := s.web.Release("v3.zip") // if it were refused, the stop would fail the test
+				d.Stop()
+			})
+			time.Sleep(20 * time.Second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, spec{}, func(s *scene) {
+				s.Safeguards = journal.Safeguards{Bake: time.Minute, Alarms: []string{sample.Alarm}}
+				s.During(s.releasing("v2.zip"), "prove", time.Second, func(*journal.Journal) {
+					act(s)
+					s.Do(func() { s.CloudWatch.SetState(sample.Alarm, cloudwatch.Alarm) })
+				}, journal.Failed)
+				s.serves(s.t, "v1.zip")
+			})
+		})
+	}
+}
+
+func TestAnUndoSendsNoBundleThatHasBeenWrittenOver(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.Do(func() { s.S3.Put(codedeploy.Bucket, "app.zip", []byte("one")) })
+		s.ship("app.zip")
+		s.Safeguards.Approve = true
+		j := s.Run(s.releasing("v3.zip"), journal.Paused)
+		s.Do(func() { s.S3.Put(codedeploy.Bucket, "app.zip", []byte("two")) })
+		s.Abort(j, journal.Abandoned, "cannot go back", "under a new key", "Serving now: s3://releases/v3.zip")
+		s.serves(s.t, "v3.zip")
+	})
+}

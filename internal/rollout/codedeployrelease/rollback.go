@@ -69,21 +69,25 @@ func (q *rollbackPlanner) choose(ctx context.Context, unmended *awscodedeploy.De
 		}
 		return way, err
 	}
+	from, standing := present, past.standing
 	switch {
 	case unmended != nil && unmended.RollbackOf != "": // CodeDeploy is taking a release back, or has failed to
-		return between(cmp.Or(q.history.Get(unmended.RollbackOf), unmended), present)
+		from = cmp.Or(q.history.Get(unmended.RollbackOf), unmended)
 	case unmended != nil && past.isEarlier(unmended): // someone was going back
-		return between(present, unmended)
+		standing = standing[:past.index(unmended)+1]
 	case unmended != nil:
-		return between(unmended, present)
-	case past.leftByOthers != nil:
-		if way, err = between(past.leftByOthers, present); err != nil || !q.rejected(way.from) {
+		from = unmended
+	default:
+		standing = standing[:len(standing)-1]
+	}
+	if unmended == nil && past.leftByOthers != nil {
+		if way, err = between(past.leftByOthers, present); err != nil || !q.rejected(way.from) && !q.rejected(way.to) {
 			way.there = true
 			return way, err
 		}
 	}
-	for _, earlier := range slices.Backward(past.standing[:len(past.standing)-1]) {
-		if way, err = between(present, earlier); err != nil || !q.rejected(way.to) {
+	for _, earlier := range slices.Backward(standing) {
+		if way, err = between(from, earlier); err != nil || !q.rejected(way.to) {
 			return way, err
 		}
 	}
@@ -95,6 +99,10 @@ func (q *rollbackPlanner) noWayBack() error {
 		"to go back, name a revision with %s", q.Fleet, serving(q.group.Revision, nil), usage.ReleaseRevision)
 }
 
+func cannotGoBack(to revision) error {
+	return fmt.Errorf("cannot go back: %s. Store the good bundle under a new key, and ship it with %s", cloud.Explain(to.gone), usage.ReleaseRevision)
+}
+
 // Compare implements rollout.Planner.
 func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, err error) {
 	if err := q.observe(ctx, record.Depth+1); err != nil {
@@ -103,7 +111,11 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 	if q.record, err = q.session.Record(ctx, ""); err != nil {
 		return c, err
 	}
-	unmended, err := q.unmended(ctx, func(string) bool { return true })
+	// To deploy the group's own revision again is no change.
+	changes := slices.DeleteFunc(slices.Clone(q.releases), func(d *awscodedeploy.Deployment) bool {
+		return !d.Succeeded() && d.RollbackOf == "" && d.Revision.Is(q.group.Revision)
+	})
+	unmended, err := q.unmended(ctx, changes, func(string) bool { return true })
 	if err != nil {
 		return c, err
 	}
@@ -112,8 +124,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 		return c, err
 	}
 	if way.to.gone != nil && !way.there {
-		return c, fmt.Errorf("cannot go back: %s. Store the good bundle under a new key, and ship it with %s",
-			cloud.Explain(way.to.gone), usage.ReleaseRevision)
+		return c, cannotGoBack(way.to)
 	}
 	c.Comparison = record.Comparison{Serves: way.from.version(), Wanted: way.to.version(), Differs: "it is to go back", Rollback: true}
 	c.Serving = serving(q.group.Revision, unmended)
@@ -126,7 +137,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 			w.Out.Bundle = q.group.Revision.Bundle()
 			plan.Notes = []string{"the group has been taken back already, so this rejects what it left, and goes no further"}
 		case unmended == nil:
-			plan.Question = rollout.JustRolledBack(q.Fleet.String(), q.record, c.Serves)
+			plan.Question = rollout.FurtherBack(q.Fleet.String(), q.record, c.Serves)
 		}
 		return plan, nil
 	}

@@ -2,6 +2,7 @@ package codedeployrelease_test
 
 import (
 	"bytes"
+	"sync"
 	"testing"
 	"time"
 
@@ -102,6 +103,42 @@ func TestARollbackThatFailsNeverReturnsToTheBadRevision(t *testing.T) {
 			}
 		})
 		s.Run(s.rollingBack, journal.Succeeded)
+		s.serves(s.t, "v1.zip")
+	})
+}
+
+func TestARollbackOfAFailedReleasePassesARejectedOne(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.ship("v2.zip")
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.byPipeline("v2.zip", time.Minute)
+		s.byPipeline("bad.zip", time.Minute)
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.serves(s.t, "v1.zip")
+	})
+}
+
+func TestARollbackIsNotMisledByAPipelineThatRunsAgain(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.ship("v2.zip")
+		s.byPipeline("v2.zip", 6*time.Second)
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.serves(s.t, "v1.zip")
+	})
+}
+
+func TestAReleaseThatHasWaitedDoesNotLandOnARollback(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.byPipeline("v2.zip", 3*time.Second)
+		var rolling sync.WaitGroup
+		alice := s.Colleague("alice")
+		rolling.Go(func() {
+			time.Sleep(3500 * time.Millisecond)
+			alice.Run(s.rollingBack, journal.Succeeded)
+		})
+		s.Poll = 30 * time.Second // so that its next look comes after the rollback
+		s.Run(s.releasing("v3.zip"), rollouttest.Refused, "alice rolled fleet/shop/web back while this waited")
+		rolling.Wait()
 		s.serves(s.t, "v1.zip")
 	})
 }

@@ -3,6 +3,7 @@ package codedeployrelease
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awscodedeploy"
@@ -11,6 +12,9 @@ import (
 
 // send makes one deployment.
 func (w *work) send(ctx context.Context, r *rollout.Run, l *leg, next turn) error {
+	if err := w.checkBundle(ctx, l); err != nil {
+		return err
+	}
 	if len(l.Sent) == 0 || l.Sent[len(l.Sent)-1].ID != "" {
 		l.Sent = append(l.Sent, &sent{})
 	}
@@ -19,6 +23,9 @@ func (w *work) send(ctx context.Context, r *rollout.Run, l *leg, next turn) erro
 	request := awscodedeploy.ReleaseRequest{
 		Bundle: l.Bundle, Options: w.Options, OutdatedOnly: last.CatchUp,
 		NoRollback: l.Back || last.CatchUp, IgnoreAlarms: l.Back && next.hasAlarms,
+	}
+	if last.CatchUp {
+		request.Bundle = next.present
 	}
 	// The stop script that runs is the one of the revision that is being left.
 	request.Options.IgnoreStopFailures = request.Options.IgnoreStopFailures || w.leavesBad(l)
@@ -32,6 +39,18 @@ func (w *work) send(ctx context.Context, r *rollout.Run, l *leg, next turn) erro
 		r.Record("deployment %s installs %s", last.ID, l.Bundle)
 	}
 	return err
+}
+
+// checkBundle matters because CodeDeploy stops the application before it downloads anything. The plan may be hours old.
+func (w *work) checkBundle(ctx context.Context, l *leg) error {
+	now, err := w.identify(ctx, l.Bundle, time.Time{})
+	switch {
+	case err != nil || now.gone == nil:
+		return err
+	case l == w.Undo || w.rollback:
+		return rollout.Abandon("%w", cannotGoBack(now))
+	}
+	return now.gone
 }
 
 // leavesBad reports whether the instances may have a revision that is bad: one that is being taken back, or whose release failed.

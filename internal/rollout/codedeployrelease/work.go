@@ -124,11 +124,12 @@ func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 		return rollout.ErrCommitted
 	}
 	var touched []string
+	var whole bool
 	err := r.Wait(ctx, "stop", w.Timeout, func(ctx context.Context) (move rollout.Move, err error) {
 		if move, err = w.stopped(ctx, w.Out.last().ID); !move.Reached() || err != nil {
 			return move, err
 		}
-		if touched, err = w.touched(ctx); len(touched) == 0 { // reads may trail the stop, and a history keeps what it has read
+		if touched, whole, err = w.touched(ctx); !whole { // reads may trail the stop, and a history keeps what it has read
 			move.Confirm, w.history = rollout.StaleFor, w.codeDeploy.History()
 		}
 		return move, err
@@ -139,6 +140,7 @@ func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 	case w.Undo == nil:
 		return rollout.Abandon("there is no earlier revision to put back on %s", text.Some(touched, 3))
 	}
+	w.Undo.Whole = whole
 	return w.install(ctx, r, w.Undo)
 }
 
@@ -159,26 +161,25 @@ func (w *work) stopping(id string) rollout.Move {
 	}}
 }
 
-// touched lists the instances that the release has changed. One that had no revision, and failed, has lost nothing.
-func (w *work) touched(ctx context.Context) (all []string, _ error) {
+// touched lists the instances that the release has changed. Unless it has only failed on some that
+// lacked the earlier revision too, the whole group needs that again.
+func (w *work) touched(ctx context.Context) (all []string, whole bool, _ error) {
 	for _, s := range w.Out.Sent {
 		if s.ID == "" {
 			continue
 		}
 		d, err := w.history.Reread(ctx, s.ID)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		touched, err := w.history.Touched(ctx, s.ID)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		if d != nil && !d.InstalledAnywhere() {
-			touched = slices.DeleteFunc(touched, func(id string) bool { return slices.Contains(w.Lacked, id) })
-		}
-		all = append(all, touched...)
+		wasWell := func(id string) bool { return !slices.Contains(w.Lacked, id) }
+		all, whole = append(all, touched...), whole || (d != nil && d.InstalledAnywhere()) || slices.ContainsFunc(touched, wasWell)
 	}
-	return all, nil
+	return all, whole, nil
 }
 
 // Inspect implements rollout.Work.
@@ -187,7 +188,7 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
 	if err := p.observe(ctx, 0); err != nil {
 		return seen, err
 	}
-	mixed, err := p.unmended(ctx, func(id string) bool { return !slices.Contains(w.Lacked, id) })
+	mixed, err := p.unmended(ctx, p.releases, func(id string) bool { return !slices.Contains(w.Lacked, id) })
 	seen.Serves = serving(p.group.Revision, mixed)
 	if !p.group.Revision.Is(w.Out.Bundle.Revision()) || (mixed != nil && !mixed.Revision.Is(p.group.Revision)) {
 		seen.Missing = "the group now has " + seen.Serves
@@ -205,16 +206,11 @@ func (w *work) Report(result *record.Result) {
 // Health implements rollout.Provable. CodeDeploy knows nothing of an instance after its install, so it is only that nobody has released since.
 func (w *work) Health(r *rollout.Run) rollout.Look {
 	return func(ctx context.Context) (rollout.Move, error) {
-		err := w.history.Refresh(ctx, r.Started())
-		if theirs := w.othersRelease(r.ID(), &w.Out); theirs != nil && err == nil {
-			err = displaced(theirs)
+		if err := w.history.Refresh(ctx, r.Started()); err != nil {
+			return rollout.Move{}, err
 		}
-		return rollout.Move{}, err
+		return w.undisturbed(ctx, r.ID(), &w.Out)
 	}
-}
-
-func displaced(theirs *awscodedeploy.Deployment) error {
-	return rollout.Suspect(rollout.Abandon("someone else has released %s, in deployment %s", theirs.Revision, theirs.ID))
 }
 
 // Facts implements rollout.Provable.
