@@ -79,7 +79,8 @@ func (r *Run) turnBack(steps []Step, failure error) bool {
 	return true
 }
 
-// undo takes back the whole rollout, and ends it; or one stage, and pauses. The failure is nil if it came in an earlier run, or if there was none.
+// undo takes back the whole rollout, and ends it; or one stage, and pauses.
+// The failure is nil if it came in an earlier run, or if there was none.
 func (r *Run) undo(interrupt context.Context, failure error) error {
 	j, steps := r.journal, r.steps()
 	first := 0

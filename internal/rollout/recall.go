@@ -49,7 +49,7 @@ func (l *loop) toRecall(ctx context.Context) (*journal.Journal, direction, error
 	case j.Status == journal.Running, j.Status == journal.Succeeded, result.Direction == record.Back && !j.Status.Finished():
 		return j, join, nil
 	}
-	return nil, "", nil // the leases decide
+	return nil, "", err // the leases decide
 }
 
 // recall stops what is under way. It returns a journal if that was all that the rollback asked for, or if it went wrong.

@@ -259,7 +259,8 @@ func (l *loop) rolledBackSince(ctx context.Context, since time.Time) error {
 	if j == nil || j.Change == nil || j.Change.Direction != record.Rollback || j.Started.Before(since) {
 		return err
 	}
-	return Decline(fmt.Sprintf("%s rolled %s back while this waited, in rollout %s: ask them before you run it again", j.Operator, l.target, j.ID))
+	return Decline(fmt.Sprintf("%s rolled %s back while this waited, in rollout %s: ask them before you run it again",
+		j.Operator, l.target, j.ID))
 }
 
 // keepToVersion has an apply go by the version that it has seen, so that a later push waits for the next plan.

@@ -20,7 +20,7 @@ func TestWhatAnAlarmNeeds(t *testing.T) {
 	promQL := &types.EvaluationCriteriaMemberPromQLCriteria{Value: types.AlarmPromQLCriteria{PendingPeriod: aws.Int32(120)}}
 	for name, c := range map[string]struct {
 		page
-		minutes time.Duration
+		minutes int
 	}{
 		"a metric":        {metric(types.MetricAlarm{Period: aws.Int32(60), EvaluationPeriods: aws.Int32(3)}), 4},
 		"an expression":   {metric(types.MetricAlarm{Metrics: expression, EvaluationPeriods: aws.Int32(2)}), 11},
@@ -29,7 +29,7 @@ func TestWhatAnAlarmNeeds(t *testing.T) {
 		"an hourly rate":  {log("rate(1 hour)"), 121},
 		"a cron schedule": {log("cron(0 * * * ? *)"), 16},
 	} {
-		if got := Needs(alarmsOf(&c.page)); got != c.minutes*time.Minute {
+		if got := Needs(alarmsOf(&c.page)); got != time.Duration(c.minutes)*time.Minute {
 			t.Errorf("%s needs %s, want %d minutes", name, got, c.minutes)
 		}
 	}

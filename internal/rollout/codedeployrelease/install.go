@@ -88,7 +88,7 @@ func (w *work) turn(ctx context.Context, r *rollout.Run, l *leg) (next turn, mov
 	newest := w.history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Kind == awscodedeploy.Release })
 	released := !l.Whole || (newest != nil && newest.Succeeded() && l.has(newest) && (newest.ID != w.After || w.rollback))
 	switch running := w.history.Running(); {
-	case running != nil && l.Back && !released && !(running.Kind == awscodedeploy.Release && l.has(running)):
+	case running != nil && l.Back && !released && (running.Kind != awscodedeploy.Release || !l.has(running)):
 		return next, w.stopping(running.ID), nil
 	case running != nil:
 		return next, rollout.Await("deployment %s is under way", running.ID), nil
@@ -176,7 +176,9 @@ func (w *work) excuses(l *leg, instance string) bool {
 
 // withoutRevision lists the instances in service that lack the group's revision, and those that are launching with another.
 // One that is launching with none gets the group's, from the launch hook or the daemon.
-func (c clients) withoutRevision(ctx context.Context, g awscodedeploy.Group, reach awscodedeploy.Reach) (lacking, launching []string, _ error) {
+func (c clients) withoutRevision(
+	ctx context.Context, g awscodedeploy.Group, reach awscodedeploy.Reach,
+) (lacking, launching []string, _ error) {
 	for _, m := range slices.Concat(reach.InService, reach.Launching) {
 		found, err := c.history.Examine(ctx, g, awscodedeploy.SubjectOf(m.ID, m))
 		overwritten := false

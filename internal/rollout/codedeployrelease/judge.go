@@ -55,7 +55,8 @@ func (w *work) judge(ctx context.Context, l *leg, s *sent) error {
 	return nil
 }
 
-// failuresThatCount leaves out the instances that have left. Unless a release has failed, it also leaves out those that the leg can do without.
+// failuresThatCount leaves out the instances that have left.
+// Unless a release has failed, it also leaves out those that the leg can do without.
 func (w *work) failuresThatCount(ctx context.Context, l *leg, results *awscodedeploy.Results) ([]string, error) {
 	if len(results.Failed) == 0 {
 		return nil, nil

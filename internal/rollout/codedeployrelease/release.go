@@ -121,10 +121,10 @@ func (q *releasePlanner) plan(_ context.Context, d record.Decision) (plan rollou
 	w.Out.Whole, w.Out.Back = d.Force || q.mixed != nil || !q.wanted.is(q.serves), d.Direction == record.Back
 	plan = rollout.Plan{Work: w, Summary: journal.Summary{From: serving(q.group.Revision, q.mixed), To: q.wanted.String()}}
 	switch {
-	case !w.Out.Whole, q.serves.gone != nil:
+	case !w.Out.Whole:
 	case q.group.Revision.IsZero():
 		plan.Notes = []string{"this is the group's first release, so a failure leaves the instances as they then are"}
-	default:
+	case q.serves.gone == nil:
 		w.Undo, w.Lacked = &leg{Bundle: q.serves.Bundle, Whole: true, Back: true}, q.lacking
 	}
 	return plan, nil
@@ -144,7 +144,8 @@ func (q *releasePlanner) refuse() error {
 	return nil
 }
 
-// unmended returns the newest release since the last that succeeded, if it still runs, or if it began an install on an instance that counts.
+// unmended returns the newest release since the last that succeeded, if it still runs,
+// or if it began an install on an instance that counts.
 func (c clients) unmended(
 	ctx context.Context, releases []*awscodedeploy.Deployment, counts func(instance string) bool,
 ) (*awscodedeploy.Deployment, error) {

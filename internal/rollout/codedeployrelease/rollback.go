@@ -100,7 +100,8 @@ func (q *rollbackPlanner) noWayBack() error {
 }
 
 func cannotGoBack(to revision) error {
-	return fmt.Errorf("cannot go back: %s. Store the good bundle under a new key, and ship it with %s", cloud.Explain(to.gone), usage.ReleaseRevision)
+	return fmt.Errorf("cannot go back: %s. Store the good bundle under a new key, and ship it with %s",
+		cloud.Explain(to.gone), usage.ReleaseRevision)
 }
 
 // Compare implements rollout.Planner.

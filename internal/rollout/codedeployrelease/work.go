@@ -203,7 +203,8 @@ func (w *work) Report(result *record.Result) {
 	}
 }
 
-// Health implements rollout.Provable. CodeDeploy knows nothing of an instance after its install, so it is only that nobody has released since.
+// Health implements rollout.Provable. CodeDeploy knows nothing of an instance after its install,
+// so it is only that nobody has released since.
 func (w *work) Health(r *rollout.Run) rollout.Look {
 	return func(ctx context.Context) (rollout.Move, error) {
 		if err := w.history.Refresh(ctx, r.Started()); err != nil {

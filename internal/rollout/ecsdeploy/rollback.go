@@ -158,7 +158,8 @@ func (q *rollbackPlanner) stayOn(theirs record.Version) (_ choice, found bool) {
 
 // refuseHosts keeps a rollback from blaming the release before a change of hosts, which it could not take back.
 func (q *rollbackPlanner) refuseHosts(move record.Move) rollout.Decline {
-	why := fmt.Sprintf("the last change of %s was of its hosts alone, in rollout %s, and a rollback cannot take that back. ", q.name, move.Rollout)
+	why := fmt.Sprintf("the last change of %s was of its hosts alone, in rollout %s, and a rollback cannot take that back. ",
+		q.name, move.Rollout)
 	if move.From == nil {
 		why += "The old hosts had the same launch template version and AMI"
 	} else {

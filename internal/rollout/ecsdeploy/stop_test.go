@@ -19,8 +19,8 @@ import (
 )
 
 // withTwoReleases leaves the third ready to ship, under a long bake.
-func withTwoReleases(t *testing.T, o sample.Options, story func(s *scene, second string, secondID string)) {
-	play(t, o, true, func(s *scene) {
+func withTwoReleases(t *testing.T, story func(s *scene, second, secondID string)) {
+	play(t, sample.Options{}, true, func(s *scene) {
 		second := s.push("second", 0)
 		id := s.Run(s.deploying, journal.Succeeded).ID
 		s.push("third", 0)
@@ -37,7 +37,7 @@ func TestTwoRollbacksAtOnceGoNoFurtherThanOne(t *testing.T) {
 		}
 		all.Wait()
 	}
-	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+	withTwoReleases(t, func(s *scene, second, _ string) {
 		s.During(s.deploying, "prove", time.Minute, func(*journal.Journal) { both(s, journal.Aborted) }, journal.Aborted)
 		s.runs(s.t, second)
 		s.Colleague("carol").DryRun(s.rollingBack, journal.Planned, "one release further back")
@@ -47,7 +47,7 @@ func TestTwoRollbacksAtOnceGoNoFurtherThanOne(t *testing.T) {
 }
 
 func TestARollbackTakesOverFromAProcessThatHasStopped(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+	withTwoReleases(t, func(s *scene, second, _ string) {
 		s.Cancel(s.deploying, "prove")
 		s.Run(s.rollingBack, journal.Aborted)
 		s.runs(s.t, second)
@@ -56,7 +56,7 @@ func TestARollbackTakesOverFromAProcessThatHasStopped(t *testing.T) {
 }
 
 func TestARollbackToANamedReleaseStopsTheRolloutAndGoesOn(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, _, secondID string) {
+	withTwoReleases(t, func(s *scene, _, secondID string) {
 		before := func() rollout.Request {
 			r := s.rollingBack().(ecsdeploy.Rollback)
 			r.Before = secondID
@@ -96,7 +96,7 @@ func TestAnAbortOfARollbackThatHasMovedCallersLetsItEnd(t *testing.T) {
 }
 
 func TestAProcessThatReadsNoOrdersIsNamed(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, _, _ string) {
+	withTwoReleases(t, func(s *scene, _, _ string) {
 		s.Safeguards.Bake = 59 * time.Second // it stores nothing meanwhile, so it sees no order that way either
 		s.During(s.deploying, "prove", time.Second, func(j *journal.Journal) {
 			alice := s.Colleague("alice")
@@ -130,7 +130,7 @@ func TestARollbackJoinsSomeoneWhoIsGoingBackByHand(t *testing.T) {
 }
 
 func TestARollbackInTheLastInstantOfAnAbortStillRejects(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+	withTwoReleases(t, func(s *scene, second, _ string) {
 		var rolling sync.WaitGroup
 		s.Inject(gateway.Fault{Operation: "UpdateItem", Times: 1, Delay: 500 * time.Millisecond, When: func(c gateway.Call) bool {
 			last := bytes.Contains(c.Body, []byte(`\"status\":\"aborted\"`))
@@ -163,7 +163,7 @@ func TestARollbackFollowsARevertThatIsUnderWay(t *testing.T) {
 }
 
 func TestAMistypedRollbackStopsNothing(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+	withTwoReleases(t, func(s *scene, second, _ string) {
 		before := func(id string) func() rollout.Request {
 			r := s.rollingBack().(ecsdeploy.Rollback)
 			r.Before = id
@@ -178,7 +178,7 @@ func TestAMistypedRollbackStopsNothing(t *testing.T) {
 }
 
 func TestAProcessThatWasCutOffSaysWhoStoppedItsRollout(t *testing.T) {
-	withTwoReleases(t, sample.Options{}, func(s *scene, second, _ string) {
+	withTwoReleases(t, func(s *scene, second, _ string) {
 		alice := s.Colleague("alice")
 		s.AWS.Credentials = credentials.NewStaticCredentialsProvider("pipeline", "sandbox", "")
 		thawed, told := make(chan struct{}), false

@@ -155,11 +155,7 @@ func (l *Workload) advance() {
 		l.tellSteady()
 		return
 	}
-	if r := l.openRelease(); l.EarlySuccess > 0 && r != nil && r.to == first && 100*first.healthy >= l.EarlySuccess*l.Desired {
-		first.takeTraffic()
-		first.completed = true
-		l.endRelease("SUCCESSFUL")
-	}
+	l.succeedEarly(first)
 	if (first.completed && len(l.Deployments) == 1) || !first.steady() {
 		return
 	}
@@ -186,6 +182,14 @@ func (l *Workload) advance() {
 		retire()
 	case first.bake == nil:
 		first.bake = l.Cluster.s.w.Work(shiftTimes[l.Shift]+l.Pause+l.BakeTime, retire)
+	}
+}
+
+func (l *Workload) succeedEarly(d *Deployment) {
+	if r := l.openRelease(); l.EarlySuccess > 0 && r != nil && r.to == d && 100*d.healthy >= l.EarlySuccess*l.Desired {
+		d.takeTraffic()
+		d.completed = true
+		l.endRelease("SUCCESSFUL")
 	}
 }
 

@@ -234,7 +234,8 @@ func (g guarded) rolledBackElsewhere() {
 }
 
 func (g guarded) closedElsewhere() {
-	g.During(g.Request, "prove", longBake/2, func(j *journal.Journal) { g.Colleague("alice").Leave(j) }, journal.Abandoned, "abandoned by alice")
+	leave := func(j *journal.Journal) { g.Colleague("alice").Leave(j) }
+	g.During(g.Request, "prove", longBake/2, leave, journal.Abandoned, "abandoned by alice")
 }
 
 func (g guarded) failedCheck() {

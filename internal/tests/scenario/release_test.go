@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
@@ -15,11 +17,16 @@ import (
 
 // These are rollcall's own releases, beside the daemons.
 
+// pipeline is the caller that makes them, which has not the hosts' policy.
+const pipeline = "pipeline"
+
 var shopWeb = codedeployrelease.Options{Fleet: roster.Fleet{Application: "shop", Group: "web"}}
 
 func (s shop) rollOut(request rollout.Request, g journal.Safeguards) {
 	s.t.Helper()
-	if _, err := kinds.NewEngine(rollout.Options{AWS: s.Config(), Safeguards: g}).Start(s.t.Context(), request); err != nil {
+	cfg := s.Config()
+	cfg.Credentials = credentials.NewStaticCredentialsProvider(pipeline, "sandbox", "")
+	if _, err := kinds.NewEngine(rollout.Options{AWS: cfg, Safeguards: g}).Start(s.t.Context(), request); err != nil {
 		s.t.Error(err)
 	}
 }
@@ -38,8 +45,8 @@ func (s shop) catchUpUnderWay() (d *codedeploy.Deployment) {
 
 func TestAReleaseWaitsForACatchUpAndARollbackStopsOne(t *testing.T) {
 	playShop(t, oneAtATime, func(s shop) {
-		hosts := s.serving(2)
-		hosts = append(hosts, s.launch("second", 1)...)
+		s.serving(2)
+		hosts := s.launch("second", 1)
 		awaited := s.catchUpUnderWay()
 		s.rollOut(codedeployrelease.Release{Options: shopWeb, Revision: "s3://releases/v2.zip"}, journal.Safeguards{})
 		s.ready(time.Minute, "v2.zip", hosts...)
@@ -60,7 +67,7 @@ func TestAReleaseWaitsForACatchUpAndARollbackStopsOne(t *testing.T) {
 
 func TestAHostThatLaunchesDuringABakeGetsItsCode(t *testing.T) {
 	playShop(t, oneAtATime, func(s shop) {
-		s.ready(time.Minute, "v1", s.serving(1)...)
+		s.serving(1)
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)

@@ -15,6 +15,7 @@ import (
 	"rollcall/internal/policy"
 	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/testmode"
 )
@@ -47,7 +48,9 @@ func play(t *testing.T, settings config.Config, story func(*scene)) {
 		s := &scene{Sandbox: sandbox.New(sandbox.Options{}), t: t, log: &daemons.Log{}, began: time.Now(), bare: map[string]bool{}}
 		s.booting = map[string]bool{}
 		defer s.Close()
-		defer func() { hostCalls.Add(s.Calls()) }()
+		defer func() {
+			hostCalls.Add(slices.DeleteFunc(s.Calls(), func(c gateway.Call) bool { return c.Caller == pipeline }))
+		}()
 		s.Do(func() { s.DynamoDB.MakeTable(settings.Table) })
 		s.fleet = daemons.Start(s.Sandbox, daemons.Options{
 			Config: settings,
