@@ -83,6 +83,9 @@ func (r *Run) nap(ctx context.Context, d time.Duration) error {
 			return context.Cause(ctx)
 		}
 	}
+	if r.watching() && r.alarmsDue.After(end) && r.alarmsDue.Before(end.Add(d/2)) { // or a slow look would hold their reading up
+		end = r.alarmsDue
+	}
 	return pace.Sleep(ctx, time.Until(end))
 }
 

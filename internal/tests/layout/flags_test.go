@@ -12,7 +12,7 @@ import (
 
 // A rollout can be run by other callers than the CLI, so only package usage may know how flags are written.
 func TestOnlyUsageSpellsFlags(t *testing.T) {
-	flag := regexp.MustCompile(`[ "]--[a-z]|rollcall (ecs|lambda|batch|rollouts|init)\b`)
+	flag := regexp.MustCompile(`[ "]--[a-z]|rollcall (codedeploy|ecs|lambda|batch|rollouts|init)\b`)
 	files, _ := filepath.Glob("../../rollout/*.go") // the patterns are sound
 	inKinds, _ := filepath.Glob("../../rollout/*/*.go")
 	if len(files) == 0 || len(inKinds) == 0 {

@@ -67,11 +67,11 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a rollback that goes on after it has stopped a release", File: "internal/rollout/recall.go",
-		Old: "(to == rollBack && undone) ||", New: "(to == rollBack && undone && false) ||", Violation: "rule 10", From: 1,
+		Old: "(to == rollBack && undone) ||", New: "(to == rollBack && undone && false) ||", Violation: "rule 10", From: 6,
 	},
 	{
 		Name: "orders that are not read during a step", File: "internal/rollout/orders.go",
-		Old: "orders = heard.With(r.readOrders(ctx))", New: "", Violation: "rule 10", From: 1,
+		Old: "orders = heard.With(r.readOrders(ctx))", New: "", Violation: "rule 10", From: 372,
 	},
 	{
 		Name: "an undo that leaves a fleet on two revisions", File: "internal/rollout/codedeployrelease/work.go",
