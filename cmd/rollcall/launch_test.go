@@ -168,7 +168,12 @@ func TestWaitGivesUpOnAGroupThatKeepsAbandoningHosts(t *testing.T) {
 			out := s.expect(exitNo, "wait --asg web --poll "+poll, "keeps abandoning new hosts", "fix: correct the revision")
 			s.has(out.stdout, "abandoned: ", "| java: not found")
 			time.Sleep(30 * time.Second)
-			s.wantAbandoned(sb, s.gateOnWeb(sb, exitNo, "--timeout 3m", "java: not found"), gate.TimedOut, 1)
+			// A host lasts nearly three minutes, so a new wait sees one to three go.
+			again, outcome := s.gateOnWeb(sb, exitNo, "--timeout 3m", "java: not found"), gate.TimedOut
+			if len(again.Abandoned) == 3 {
+				outcome = gate.GaveUp
+			}
+			s.wantAbandoned(sb, again, outcome, 1)
 			for err := errors.New("not tried"); err != nil; time.Sleep(time.Second) {
 				sb.Do(func() { _, err = web.Release("good") }) // it is refused while a catch-up runs
 			}
