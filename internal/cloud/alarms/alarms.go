@@ -30,9 +30,14 @@ var everyType = []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCom
 // Client calls CloudWatch.
 type Client struct{ api *cloudwatch.Client }
 
-// New makes no call. Rollouts that start together are throttled at first, so it tries for longer than the SDK would.
+// attempts outlasts the throttling of twenty rollouts that start together.
+const attempts = 10
+
+// New makes no call.
 func New(cfg aws.Config) *Client {
-	return &Client{cloudwatch.NewFromConfig(cfg, func(o *cloudwatch.Options) { o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), 0 })}
+	return &Client{cloudwatch.NewFromConfig(cfg, func(o *cloudwatch.Options) {
+		o.Retryer, o.RetryMaxAttempts = cloud.PatientRetryer(), attempts
+	})}
 }
 
 // Name returns the name in an alarm's ARN, or a name as it is. Names may hold colons and slashes.
