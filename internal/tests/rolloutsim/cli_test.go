@@ -1,6 +1,7 @@
 package rolloutsim
 
 import (
+	"errors"
 	"slices"
 
 	"rollcall/internal/cloud"
@@ -55,8 +56,10 @@ func (s *story) rollBack(l *lane, troubled bool) {
 		_, err := kinds.NewEngine(o).Start(p.ctx, l.cli.rollback())
 		return err
 	})
+	_, declined := errors.AsType[rollout.Decline](err)
 	switch {
 	case s.violations != nil:
+	case declined && l.movedHosts: // that was the last change, and no rollback can take it back
 	case err == nil && began == nil:
 		s.violate("ship rule 1: a rollback has succeeded, and has done nothing")
 	case err != nil && possible && !p.faulted:

@@ -68,7 +68,7 @@ func declareService(s *story) []*lane {
 		o, d.byFamily, d.movesTag, d.freshHosts, d.batchSize, d.movesHosts, d.namesTemplate)
 	l := &lane{
 		subject: d, name: sample.API, resource: s.terraform.Resource("ecs_deployment", nil),
-		isService: true, hasTriggers: true, inBatches: d.batchSize > 0,
+		isService: true, hasTriggers: true, inBatches: d.batchSize > 0, onFreshHosts: d.freshHosts,
 	}
 	if !d.movesHosts {
 		l.cli = d

@@ -161,12 +161,13 @@ func (s *story) update(r *followed, p *process, j *journal.Journal) {
 	case j.Status != journal.Succeeded:
 		s.followFailure(r, j)
 	case r.rollsBack:
-		s.lastReleased = nil
+		s.lastReleased, r.lane.movedHosts = nil, false
 		s.followRollback(r, s.servedAt(j.Ended))
 	default:
 		if served := s.servedAt(j.Ended); served != r.version {
 			s.violate("ship rule %d: %s was for %s, and has shipped %s", r.shippingRule(), r.id, r.version, served)
 		}
+		r.lane.movedHosts = r.lane.onFreshHosts && r.version == r.lane.record.Present()
 		r.lane.record = r.lane.record.Shipped(r.version)
 		s.lastReleased = r.lane
 	}

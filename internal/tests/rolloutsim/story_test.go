@@ -43,9 +43,12 @@ type lane struct {
 	cli                    commandLines
 	hasTriggers, inBatches bool
 	// isService says that its plan shows digests, and that triggers deploy it again.
-	isService bool
+	isService    bool
+	onFreshHosts bool
 
 	record model.Record
+	// movedHosts says that its last rollout to succeed changed nothing but the hosts.
+	movedHosts bool
 	// asked has each version that the configuration has named.
 	asked []model.Version
 	// arguments are the configuration's, and state is what Terraform has stored.
