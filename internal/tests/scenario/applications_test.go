@@ -194,6 +194,7 @@ func (s stack) otherDaemons(ids []string, first string, more ...string) *daemons
 func TestHostsWithDifferentListsShareAGroup(t *testing.T) {
 	playStack(t, func(s stack) {
 		s.released(s.logs)
+		ids := s.launch("web", 2) // first, since the other host cannot wait for daemons that have not started
 		var plain string
 		s.Do(func() {
 			s.logs.TagFilters = []codedeploy.TagFilter{{Key: "app", Value: "*"}}
@@ -202,7 +203,6 @@ func TestHostsWithDifferentListsShareAGroup(t *testing.T) {
 		})
 		others := s.otherDaemons([]string{plain}, "logs")
 		defer others.Close()
-		ids := s.launch("web", 2)
 		s.reach(4*time.Minute, roster.Ready, ids...)
 		s.until(time.Minute, "the other host", func() bool { return others.Status(plain).Ready })
 		s.wantInOrder(ids, s.web, s.logs)
