@@ -98,7 +98,7 @@ func TestInteropAnImageThatFailedUnderTheReleasedCLIStaysRejected(t *testing.T) 
 
 		a.exits(refused, rollcall, deployWorker)
 		w.runs(second, 1024)
-		a.exits(0, rollcall, rollBackWorker)
+		a.exits(0, rollcall, rollBackWorker+" --yes") // since the failure was only just now
 		w.runs(first, 1024)
 	})
 }
