@@ -162,6 +162,7 @@ func (l *loop) begin(ctx context.Context, ls *locks, j *journal.Journal, plan Pl
 		err = r.run(ctx)
 	}
 	l.ran(j)
+	l.shippedOwn = l.shippedOwn || j.Status == journal.Succeeded
 	if err == nil && plan.Partial {
 		l.halfWay, err = true, errCompareAgain
 	}

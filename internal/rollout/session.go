@@ -27,8 +27,8 @@ type Session struct {
 	planner Planner
 	// declared is the engine's, as the rollouts so far have left it.
 	declared Declared
-	// shipped says that a rollout has succeeded.
-	shipped bool
+	// shipped says that a rollout has succeeded, and shippedOwn that this call also planned it.
+	shipped, shippedOwn bool
 	// records are by target.
 	records map[string]*records
 	// safeguards are the engine's, once they have been checked.
@@ -87,6 +87,9 @@ func (s *Session) Reached() *record.Version { return s.declared.Reached }
 
 // Shipped reports whether a rollout has succeeded for this request already, so that another is needed only if something still differs.
 func (s *Session) Shipped() bool { return s.shipped }
+
+// ShippedOwn is Shipped for a rollout that this call has planned. One that it only finished may be of what a tag named long ago.
+func (s *Session) ShippedOwn() bool { return s.shippedOwn }
 
 // Name gives a flag's name in the interface that is in use.
 func (s *Session) Name(flag usage.Flag) string { return s.engine.opts.Naming.Of(flag) }

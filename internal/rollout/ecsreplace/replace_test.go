@@ -317,3 +317,21 @@ func TestADeniedLookUpIsNotTakenForARejectedImage(t *testing.T) {
 		s.replace(journal.Succeeded)
 	})
 }
+
+func TestFinishingAnEarlierRolloutDoesNotExcuseATagThatCannotBeRead(t *testing.T) {
+	play(t, sample.Options{}, func(s *scene) {
+		s.ask.Revision = ecssteps.Revision{Images: []string{sample.NextImage}}
+		s.Cancel(s.request, "drain")
+		var pushed string
+		s.Do(func() { pushed = s.ECR.Repository(sample.NextImage).Push("2.0", "fixed").Digest })
+		s.Inject(gateway.Fault{Service: "ecr", Failure: gateway.Deny})
+		s.replace(journal.Succeeded)
+		s.Do(func() {
+			for _, task := range s.Service.Tasks() {
+				if runs := task.Digests[sample.API]; runs != pushed {
+					s.t.Errorf("task %s runs %s, though the tag names %s", task.ID, runs, pushed)
+				}
+			}
+		})
+	})
+}

@@ -145,7 +145,7 @@ func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 		return err
 	}
 	s.neverServed = s.NeverServed(d)
-	if d.Unread != nil && !session.Declared() && !session.Shipped() {
+	if d.Unread != nil && !session.Declared() && !session.ShippedOwn() {
 		d.Differs = cmp.Or(d.Differs, "an image could not be compared")
 	}
 	s.requested, s.changes, s.compared, s.same = d.Source, slices.Clone(d.Changes), d, d.Differs == ""

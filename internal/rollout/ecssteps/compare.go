@@ -106,7 +106,7 @@ func (o *Observed) follow(ctx context.Context, d *Difference, r Revision, image 
 func (o *Observed) ownDenial(ref images.Reference, err error) bool {
 	account, _ := ref.InECR()
 	revision, _ := arn.Parse(o.Blue.ARN) // ECS gave it
-	return cloud.Classify(err) == cloud.Denied && account == revision.AccountID && !o.Deployer.Session.Shipped()
+	return cloud.Classify(err) == cloud.Denied && account == revision.AccountID && !o.Deployer.Session.ShippedOwn()
 }
 
 // rejects reports whether an image is rejected or, if it is only a tag, has named one that is.
