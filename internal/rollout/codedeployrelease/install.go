@@ -114,19 +114,26 @@ func (w *work) mayBeRolledBack(l *leg, d *awscodedeploy.Deployment) bool {
 
 // undisturbed is the goal that nobody's release of something else, begun since the plan, has changed an instance or may yet.
 func (w *work) undisturbed(ctx context.Context, rolloutID string, l *leg) (rollout.Move, error) {
-	d := w.history.Newest(func(d *awscodedeploy.Deployment) bool { return d.Kind == awscodedeploy.Release })
-	if d == nil || d.ID == w.After || d.RollbackOf != "" || strings.Contains(d.Description, rolloutID) || l.has(d) || w.Out.has(d) {
-		return rollout.Move{}, nil
-	}
-	if !d.Ended() && d.Done() == 0 {
-		return rollout.Await("someone else has begun deployment %s, of %s", d.ID, d.Revision), nil
-	}
-	if d.Ended() {
-		if touched, err := w.history.Touched(ctx, d.ID); len(touched) == 0 {
-			return rollout.Move{}, err
+	for _, d := range slices.Backward(w.history.All()) {
+		switch {
+		case d.Kind != awscodedeploy.Release:
+			continue
+		case d.ID == w.After, d.RollbackOf != "", strings.Contains(d.Description, rolloutID), l.has(d), w.Out.has(d):
+			return rollout.Move{}, nil
+		case !d.Ended() && d.Done() == 0:
+			return rollout.Await("someone else has begun deployment %s, of %s", d.ID, d.Revision), nil
+		case d.Ended():
+			touched, err := w.history.Touched(ctx, d.ID)
+			if err != nil {
+				return rollout.Move{}, err
+			}
+			if len(touched) == 0 {
+				continue // it is harmless, but one before it may not be
+			}
 		}
+		return rollout.Move{}, rollout.Suspect(rollout.Abandon("someone else has released %s, in deployment %s", d.Revision, d.ID))
 	}
-	return rollout.Move{}, rollout.Suspect(rollout.Abandon("someone else has released %s, in deployment %s", d.Revision, d.ID))
+	return rollout.Move{}, nil
 }
 
 // cover is for a group that has the revision. It says what its instances still need.

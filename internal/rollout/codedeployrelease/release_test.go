@@ -166,6 +166,21 @@ func TestAReleaseBySomeoneElseDuringTheBakeIsKept(t *testing.T) {
 	})
 }
 
+func TestAHarmlessReleaseHidesNoEarlierOneBySomeoneElse(t *testing.T) {
+	play(t, spec{}, func(s *scene) {
+		s.Safeguards.Bake = time.Minute
+		left := s.Cancel(s.releasing("v2.zip"), "prove")
+		s.byPipeline("v3.zip", time.Minute)
+		s.Do(func() {
+			d, _ := s.web.Release("bad.zip") // if it were refused, the stop would fail the test
+			d.Stop()
+		})
+		time.Sleep(time.Minute)
+		s.Resume(left, journal.Abandoned, "someone else has released s3://releases/v3.zip")
+		s.serves(s.t, "v3.zip")
+	})
+}
+
 func TestAKeyThatIsWrittenAgainIsAnotherRevision(t *testing.T) {
 	play(t, spec{}, func(s *scene) {
 		put := func(content string) (name string) {

@@ -119,13 +119,13 @@ func (r *Record) LastMovedHosts(serves Version) (_ Move, found bool) {
 	for serves.Hosts = nil; first > 0 && releases[first-1].Is(serves); {
 		first--
 	}
-	if first == last && r.Last.OnlyHosts && r.LastIs(serves) {
+	switch {
+	case first < last:
+		return Move{Rollout: releases[last].Rollout, From: releases[last-1].Hosts, After: releases[first].Rollout}, true
+	case r.Last.OnlyHosts && r.LastIs(serves):
 		return Move{Rollout: r.Last.Rollout, After: releases[last].Rollout}, true
 	}
-	if first == last {
-		return Move{}, false
-	}
-	return Move{Rollout: releases[last].Rollout, From: releases[last-1].Hosts, After: releases[first].Rollout}, true
+	return Move{}, false
 }
 
 // maxPassed keeps a rollback's journal small. The oldest are kept, since those in the record are rejected in any case.
