@@ -42,8 +42,9 @@ type Environment struct {
 	// installed, so that the node is not ready before it has joined its cluster.
 	Local       aws.HTTPClient
 	HasECSAgent bool
-	// DrainHandler is needed only if the settings name one.
-	DrainHandler drain.Handler
+	// DrainHandler is needed only if the settings name one. CheckDrainHandler, which may be nil, says why it could not be started.
+	DrainHandler      drain.Handler
+	CheckDrainHandler func() error
 	// Shell is needed only if they have a ready check.
 	Shell func(ctx context.Context, command string) (output string, err error)
 	// UserDataRuns reports whether this boot's user-data has yet to end. It defaults to false.
@@ -72,6 +73,8 @@ type jobs struct {
 	rollCalls *scaleout.Sequence // nil without a deployment group
 	// clock is the table's, by which the times in records are compared.
 	clock *cloud.Clock
+	// roster is that of the first deployment group, or of the hosts that have none.
+	roster *roster.Roster
 }
 
 func (j *jobs) rewriteRecords() {
@@ -114,16 +117,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	j := a.newJobs(cfg, identity.ID, log)
 	launcher := a.newLauncher(j, cfg, identity.ID, log)
-	drainer := drain.New(drain.Options{
-		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent, Handler: a.env.DrainHandler,
-		Instance: identity.ID, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
-		Tell: func(r drain.Report) {
-			for _, self := range j.records {
-				self.SetHost(r.Cluster, r.Joining, r.Drain)
-			}
-		},
-		HostLoop: a.monitor.Loop("drain", slowLoopLimit, log), HookLoop: a.monitor.Loop("hook", slowLoopLimit, log),
-	})
+	drainer := a.newDrainer(j, cfg, identity.ID, log)
 	watcher := instance.NewWatcher(instance.WatchOptions{
 		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance,
 		Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
@@ -163,6 +157,25 @@ func (a *Agent) Run(ctx context.Context) {
 	log.Info("stopped")
 }
 
+func (a *Agent) newDrainer(j *jobs, cfg aws.Config, instance string, log hclog.Logger) *drain.Drainer {
+	loop := func(name string) *health.Loop { return a.monitor.Loop(name, slowLoopLimit, log) }
+	opts := drain.Options{
+		Settings: a.config.Drain, AWS: cfg, Local: a.env.Local, ExpectsAgent: a.env.HasECSAgent,
+		Handler: a.env.DrainHandler, CheckHandler: a.env.CheckDrainHandler, Roster: j.roster, Earlier: j.records[0].Earlier(),
+		Instance: instance, Boot: a.env.BootID, StateDir: a.config.StateDir, Now: a.now, Registry: a.env.Registry,
+		Tell: func(host roster.Host) {
+			for _, self := range j.records {
+				self.SetHost(host)
+			}
+		},
+		HostLoop: loop("drain"), HookLoop: loop("hook"), TurnLoop: loop("drain-turn"), CheckLoop: loop("drain-check"),
+	}
+	if opts.CheckHandler != nil {
+		opts.HandlerLoop = loop("drain-handler")
+	}
+	return drain.New(opts)
+}
+
 func (a *Agent) newJobs(cfg aws.Config, instance string, log hclog.Logger) *jobs {
 	table := store.Open(cfg, a.config.Table)
 	table.Clock.Local = a.env.Now
@@ -183,7 +196,7 @@ func (a *Agent) newJobs(cfg aws.Config, instance string, log hclog.Logger) *jobs
 		// Only the first record is written often enough to notice that the table was made anew.
 		var lost func()
 		if i == 0 {
-			lost = j.rewriteRecords
+			j.roster, lost = records, j.rewriteRecords
 		}
 		self := presence.New(presence.Options{
 			Roster: records, Instance: instance, Boot: a.env.BootID, StateDir: a.config.StateDir, Order: order, Lost: lost,

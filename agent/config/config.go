@@ -71,6 +71,7 @@ type Drain struct {
 	Timeout         time.Duration
 	Standalone      Standalone
 	MaintenanceLead time.Duration
+	OnMaintenance   bool
 	OnRebalance     bool
 }
 
@@ -134,7 +135,8 @@ func (c *Config) settings() []setting {
 		{"drain.standalone", "wait", choice(&c.Drain.Standalone, func(s string) Standalone { return Standalone(s) }, "wait", "stop"),
 			"`policy` for tasks that belong to no service: wait or stop"},
 		{"drain.maintenance_lead", "1h", duration(&c.Drain.MaintenanceLead, 0, 14*24*time.Hour),
-			"`duration` ahead of scheduled maintenance at which to drain"},
+			"`duration` ahead of scheduled maintenance at which to drain, if it is this host's turn"},
+		{"drain.on_maintenance", on, onOff(&c.Drain.OnMaintenance), "drain for scheduled maintenance"},
 		{"drain.on_rebalance", off, onOff(&c.Drain.OnRebalance), "drain on a Spot rebalance recommendation"},
 	}
 }

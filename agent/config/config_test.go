@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		LeaseTTL: 15 * time.Second, CodeDeploy: config.CodeDeploy{MaxWait: 3 * time.Minute, Parallel: true, StopStalled: true},
 		Launch: config.Launch{ReadyTimeout: 30 * time.Minute, Hook: "rollcall-launch"},
 		Drain: config.Drain{
-			ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour,
+			ECSAgentURL: "http://127.0.0.1:51678", Hook: "rollcall-drain", Timeout: 30 * time.Minute, Standalone: "wait", MaintenanceLead: time.Hour, OnMaintenance: true,
 		},
 	}
 	if got, err := load(t, "", nil); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(config.Default(), want) {

@@ -7,6 +7,8 @@ const (
 	claimPatience = 2 * time.Second
 	// clockCheck is how often a deadline is looked at again, since the wall clock may jump.
 	clockCheck = 5 * time.Second
+	// scrapeWithin is how long a host waits for the scrape that shows a failed handler, if scrapes come at all.
+	scrapeWithin = time.Minute
 )
 
 // hostAction is what is to be done in ECS.
@@ -34,21 +36,39 @@ const (
 )
 
 type hostOrder struct {
-	action hostAction
-	host   registration
-	turn   int
-	since  time.Time
+	action     hostAction
+	host       registration
+	generation int
+	since      time.Time
 }
 
 type hookOrder struct {
 	action    hookAction
 	departure notice
+	// probe says to find out when the hook opens.
+	probe bool
+}
+
+// turnOrder is zero unless the host needs a turn.
+type turnOrder struct {
+	request  int
+	underWay bool
+}
+
+// checkOrder is what the next drain will need. It is zero during a drain, which finds out for itself.
+type checkOrder struct {
+	hook bool
+	host registration
+	// follow says to look until the host is ACTIVE.
+	follow bool
 }
 
 // decision is what each worker should be doing now.
 type decision struct {
-	host hostOrder
-	hook hookOrder
+	host  hostOrder
+	hook  hookOrder
+	turn  turnOrder
+	check checkOrder
 	// call is the run of the handler that should be under way, or zero. Any other is ended.
 	call call
 	// end is set once for each drain.
@@ -59,24 +79,43 @@ type decision struct {
 
 // decide makes no call and changes nothing.
 func decide(s snapshot) decision {
-	d := decision{host: hostOrder{action: decideHost(s), host: s.Host, turn: s.turn}, end: decideEnd(s), again: idlePoll}
+	d := decision{host: hostOrder{action: decideHost(s), host: s.Host, generation: s.generation}, end: decideEnd(s)}
 	if departure, hooked := s.Notices.hook(); hooked && !s.hook.gone {
-		d.hook = hookOrder{decideHook(s), departure}
+		d.hook = hookOrder{decideHook(s), departure, s.awaitsHook()}
+	}
+	if s.needsTurn {
+		d.turn = turnOrder{s.request, len(s.Notices) > 0}
+	}
+	if len(s.Notices) > 0 {
+		d.host.since = s.Notices[0].Since
+	} else {
+		inGroup := s.readings.TargetState.Value != ""
+		d.check = checkOrder{hook: inGroup && s.hasWork(), host: s.Host, follow: s.leftDraining()}
 	}
 	d.call, _ = s.dueCall()
-	if len(s.Notices) > 0 {
-		d.host.since, d.again = s.Notices[0].Since, clockCheck
+	d.again = decideAgain(s, d.call)
+	return d
+}
+
+func decideAgain(s snapshot, running call) time.Duration {
+	again := idlePoll
+	if len(s.Notices) > 0 || len(s.waiting) > 0 || s.owesUndo() {
+		again = clockCheck
 	}
-	soonest := []time.Time{d.call.Deadline, s.claimedAt.Add(claimPatience)}
-	if len(s.Notices) > 0 {
-		soonest = append(soonest, s.Notices.earliest().Deadline)
+	soonest := []time.Time{running.Deadline, s.claimedAt.Add(claimPatience), s.failedAt.Add(scrapeWithin)}
+	for _, n := range s.Notices {
+		soonest = append(soonest, n.Deadline)
+	}
+	for _, n := range s.waiting {
+		forced, _ := n.forcedFrom()
+		soonest = append(soonest, forced)
 	}
 	for _, at := range soonest {
 		if at.After(s.now) {
-			d.again = min(d.again, at.Sub(s.now))
+			again = min(again, at.Sub(s.now))
 		}
 	}
-	return d
+	return again
 }
 
 func decideHost(s snapshot) hostAction {
@@ -98,13 +137,20 @@ func decideHost(s snapshot) hostAction {
 }
 
 func decideHook(s snapshot) hookAction {
-	switch mayRelease := s.finished() || s.overdue(); {
+	switch mayRelease := s.finished() && !s.awaitsScrape() || s.overdue(); {
 	case s.Released != "", mayRelease && s.hook.absent:
 		return hookWatch
 	case mayRelease:
 		return hookRelease
 	}
 	return hookHold
+}
+
+// awaitsScrape reports whether a failed call has yet to be scraped. If the instance went first, no alert could fire.
+func (s snapshot) awaitsScrape() bool {
+	monitored := s.failedAt.Sub(s.scraped) < 2*scrapeWithin
+	seen := s.scraped.After(s.failedAt.Add(time.Second)) // one that had begun may have read the count before
+	return monitored && !seen && s.now.Sub(s.failedAt).Abs() < scrapeWithin
 }
 
 func decideEnd(s snapshot) outcome {

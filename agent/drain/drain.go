@@ -1,13 +1,14 @@
 // Package drain empties this host before its instance goes.
 //
-// One loop owns the state (state.go) and decides (decide.go), and makes no call. Four workers
-// carry its orders out and report what they find: for ECS (host.go), the lifecycle hook (hook.go),
-// the operator's handler (handler.go) and the disk. So none of them can delay another, or
-// the deadline. None needs DynamoDB.
+// One loop owns the state (state.go, admit.go, calls.go) and decides (decide.go), and makes no call.
+// Workers carry its orders out and report what they find: for ECS (host.go), the lifecycle hook (hook.go),
+// the operator's handler (handler.go), the host's turn (turn.go), the checks at start (checks.go) and the disk.
+// So none of them can delay another, or the deadline. A drain that AWS forces needs no DynamoDB.
 package drain
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ import (
 	"rollcall/agent/instance"
 	"rollcall/agent/statefile"
 	"rollcall/internal/cloud"
+	"rollcall/internal/fleet/roster"
 	"rollcall/internal/pace"
 )
 
@@ -36,15 +38,21 @@ type Options struct {
 	Local aws.HTTPClient
 	// ExpectsAgent says that an ECS agent is installed, answering or not.
 	ExpectsAgent bool
-	// Handler is needed if the settings name one.
-	Handler        Handler
+	// Handler is needed if the settings name one. CheckHandler, which may be nil, says why it could not be started.
+	Handler      Handler
+	CheckHandler func() error
+	// Roster is where hosts take turns, and Earlier yields what the daemon's last run left there.
+	Roster         *roster.Roster
+	Earlier        <-chan roster.Presence
 	Instance, Boot string
 	StateDir       string
 	Now            func() time.Time
 	// Tell gets each change of the report. It must not block.
-	Tell               func(Report)
-	HostLoop, HookLoop *health.Loop
-	Registry           prometheus.Registerer
+	Tell                                    func(roster.Host)
+	HostLoop, HookLoop, TurnLoop, CheckLoop *health.Loop
+	// HandlerLoop is needed only with CheckHandler.
+	HandlerLoop *health.Loop
+	Registry    prometheus.Registerer
 }
 
 // latest passes values from one goroutine to others, which see only the newest. Neither side ever waits.
@@ -89,17 +97,24 @@ type Drainer struct {
 	state snapshot
 	wake  pace.Wakeup
 	// These go to that loop.
-	readings  *latest[instance.Readings]
-	hostFound *latest[hostFindings]
-	hookFound *latest[hookFindings]
-	called    *latest[call]
-	stored    *latest[stored]
+	readings       *latest[instance.Readings]
+	hostFound      *latest[hostFindings]
+	hookFound      *latest[hookFindings]
+	turnFound      *latest[turnFindings]
+	checked        *latest[checkFindings]
+	handlerProblem *latest[string]
+	called         *latest[call]
+	stored         *latest[stored]
+	recovered      *latest[*saved]
+	scraped        *latest[time.Time]
 	// These come from it.
-	hostOrder *latest[hostOrder]
-	hookOrder *latest[hookOrder]
-	callOrder *latest[call]
-	toSave    *latest[saved]
-	report    *latest[Report]
+	hostOrder  *latest[hostOrder]
+	hookOrder  *latest[hookOrder]
+	turnOrder  *latest[turnOrder]
+	checkOrder *latest[checkOrder]
+	callOrder  *latest[call]
+	toSave     *latest[saved]
+	report     *latest[roster.Host]
 }
 
 // New reads the state folder, and makes no call.
@@ -107,25 +122,46 @@ func New(opts Options) *Drainer {
 	wake := pace.NewWakeup()
 	d := &Drainer{
 		opts: opts, log: opts.HostLoop.Log(), state: snapshot{settings: opts.Settings, boot: opts.Boot}, wake: wake,
+
 		readings: newLatest[instance.Readings](wake), hostFound: newLatest[hostFindings](wake), hookFound: newLatest[hookFindings](wake),
-		called: newLatest[call](wake), stored: newLatest[stored](wake),
+		turnFound: newLatest[turnFindings](wake), checked: newLatest[checkFindings](wake), handlerProblem: newLatest[string](wake),
+		called: newLatest[call](wake), stored: newLatest[stored](wake), recovered: newLatest[*saved](wake), scraped: newLatest[time.Time](wake),
+
 		hostOrder: newLatest[hostOrder](pace.NewWakeup()), hookOrder: newLatest[hookOrder](pace.NewWakeup()),
-		callOrder: newLatest[call](pace.NewWakeup()), toSave: newLatest[saved](pace.NewWakeup()), report: newLatest[Report](nil),
+		turnOrder: newLatest[turnOrder](pace.NewWakeup()), checkOrder: newLatest[checkOrder](pace.NewWakeup()),
+		callOrder: newLatest[call](pace.NewWakeup()), toSave: newLatest[saved](pace.NewWakeup()), report: newLatest[roster.Host](nil),
 	}
-	var err error
-	if d.file, d.state.saved, err = statefile.Open[saved](opts.StateDir, "drain.json", opts.Instance); err != nil {
-		d.stateLost = true
+	file, left, err := statefile.Open[saved](opts.StateDir, "drain.json", opts.Instance)
+	if d.file, d.stateLost = file, err != nil; d.stateLost {
 		d.log.Warn("starting without saved state", "problem", cloud.Explain(err))
 	}
-	d.state = d.state.afterRestart(opts.Now())
-	if len(d.state.Notices) > 0 {
-		d.log.Info("carrying on with a drain", "deadline", d.state.Notices.earliest().Deadline)
-	}
+	d.resume(left)
 	d.hostFound.set(hostFindings{joining: opts.ExpectsAgent || d.state.inCluster()})
 	d.stored.set(stored{drained: d.state.Drained})
-	d.metrics = registerMetrics(opts.Registry, d.report.get)
+	d.metrics = registerMetrics(opts.Registry, func() roster.Host {
+		d.scraped.set(opts.Now())
+		return d.report.get()
+	})
 	d.pass()
 	return d
+}
+
+func (d *Drainer) resume(left saved) {
+	if d.state = d.state.resume(left, d.opts.Now()); len(d.state.Notices) > 0 {
+		d.log.Info("carrying on with a drain", "deadline", d.state.Notices.ruling().Deadline)
+	}
+}
+
+// recoverState takes up the state that the last run could not write to its disk, and so left in its record.
+func (d *Drainer) recoverState(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case earlier := <-d.opts.Earlier:
+		var left saved
+		if json.Unmarshal(earlier.DrainState, &left) == nil { // usually there is none
+			d.recovered.set(&left)
+		}
+	}
 }
 
 // Observe takes in what metadata says. Stopping the daemon is no notice, so
@@ -142,6 +178,9 @@ func (d *Drainer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	workers.Go(func() { newHostWorker(d).run(ctx) })
 	workers.Go(func() { newHookWorker(d).run(ctx) })
+	workers.Go(func() { d.takeTurns(ctx) })
+	workers.Go(func() { d.runChecks(ctx) })
+	workers.Go(func() { d.recoverState(ctx) })
 	workers.Go(func() {
 		for pace.SleepOrWake(ctx, idlePoll, d.toSave.changed) == nil {
 			d.save()
@@ -149,6 +188,9 @@ func (d *Drainer) Run(ctx context.Context) {
 	})
 	if d.opts.Handler != nil {
 		workers.Go(func() { d.runHandler(ctx) })
+	}
+	if d.opts.CheckHandler != nil {
+		workers.Go(func() { d.watchHandler(ctx) })
 	}
 	for wait := time.Duration(0); pace.SleepOrWake(ctx, wait, d.wake) == nil; {
 		wait = d.pass()
@@ -168,10 +210,16 @@ func (d *Drainer) save() {
 
 // pass decides once, hands the orders out, and says how long to wait.
 func (d *Drainer) pass() time.Duration {
-	before := d.state
+	if left := d.recovered.get(); left != nil {
+		d.recovered.set(nil)
+		d.resume(left.plus(d.state.saved))
+	}
+	before, stored := d.state, d.stored.get()
 	s := before.advance(inputs{
 		now: d.opts.Now().Truncate(time.Millisecond), readings: d.readings.get(),
-		host: d.hostFound.get(), hook: d.hookFound.get(), called: d.called.get(), claimStored: d.stored.get().drained,
+		host: d.hostFound.get(), hook: d.hookFound.get(), turn: d.turnFound.get(), checks: d.checked.get(),
+		handlerProblem: d.handlerProblem.get(), called: d.called.get(),
+		claimStored: stored.drained, unsaved: stored.err != nil, scraped: d.scraped.get(),
 	})
 	next := decide(s)
 	s.ended = len(s.Notices) > 0 && (s.ended || next.end != "")
@@ -182,6 +230,8 @@ func (d *Drainer) pass() time.Duration {
 	d.callOrder.set(next.call)
 	d.hostOrder.set(next.host)
 	d.hookOrder.set(next.hook)
+	d.turnOrder.set(next.turn)
+	d.checkOrder.set(next.check)
 	d.logChanges(before, s)
 	if told, report := d.report.get(), s.report(); d.report.set(report) {
 		d.logBlockers(told.Drain, report.Drain)

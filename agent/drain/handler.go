@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -11,6 +12,9 @@ import (
 
 // Handler runs the operator's program to its end. When ctx ends, it ends the program.
 type Handler func(ctx context.Context, args, variables []string, log hclog.Logger) error
+
+// ErrNotStarted marks a Handler's error if the program never ran.
+var ErrNotStarted = errors.New("it cannot be started")
 
 // eventNames are a handler's first argument. The first three are as lifecycled gives them:
 // Auto Scaling calls a return to the warm pool a termination too.
@@ -36,7 +40,7 @@ func (c call) commandLine(instance string) (args, variables []string) {
 	}
 	return args, []string{
 		"ROLLCALL_INSTANCE=" + instance, "ROLLCALL_NOTICE=" + string(n.Kind), "ROLLCALL_NOTICE_ID=" + text.Line(n.ID),
-		"ROLLCALL_DEADLINE=" + c.Deadline.UTC().Format(time.RFC3339),
+		"ROLLCALL_EVENT_CODE=" + text.Line(string(n.Code)), "ROLLCALL_DEADLINE=" + c.Deadline.UTC().Format(time.RFC3339),
 	}
 }
 
@@ -54,7 +58,8 @@ func (d *Drainer) runHandler(ctx context.Context) {
 	}
 }
 
-// makeCall ends the handler as soon as another call, or none, is ordered. One that is ended so has no result.
+// makeCall ends the handler as soon as another call, or none, is ordered. One that is ended so has
+// no result, whatever its exit status: a handler may well exit 0 on SIGTERM.
 func (d *Drainer) makeCall(ctx context.Context, c call) {
 	args, variables := c.commandLine(d.opts.Instance)
 	log := d.log.Named("handler")
@@ -70,10 +75,10 @@ func (d *Drainer) makeCall(ctx context.Context, c call) {
 				end()
 			}
 		case err := <-ended:
-			if c.Result = succeeded; err != nil {
-				c.Result, c.Detail = failed, text.Head(err.Error(), 300)
+			if c.Result, c.Detail = succeeded, ""; err != nil {
+				c.Result, c.Detail, c.NotStarted = failed, text.Head(err.Error(), 300), errors.Is(err, ErrNotStarted)
 			}
-			if err == nil || ctx.Err() == nil {
+			if ctx.Err() == nil {
 				d.called.set(c)
 			}
 			return

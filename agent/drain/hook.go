@@ -18,6 +18,11 @@ const (
 	// maxMisses is how often a completion may find no action in a Wait state
 	// before some other hook is taken to be the holder.
 	maxMisses = 3
+	// blindFor is how long the handler waits when Auto Scaling cannot say whether the hook is open.
+	// With no heartbeat either, a longer wait could lose the instance before the handler has run.
+	blindFor = 2 * time.Minute
+	// crowdedProbe is the pace of probes once Auto Scaling has throttled one.
+	crowdedProbe = 45 * time.Second
 )
 
 // hookFindings is what Auto Scaling has said about one departure.
@@ -27,7 +32,9 @@ type hookFindings struct {
 	absent bool
 	note   string
 	// limit is the latest deadline that the hook can keep, or zero.
-	limit     time.Time
+	limit time.Time
+	// open says that the instance has left its load balancers, and reached its hooks.
+	open      bool
 	completed bool
 	// heldBy names the other hooks that may still hold the instance, and gone says that it is past them all.
 	heldBy []string
@@ -40,19 +47,22 @@ type hookWorker struct {
 	scaling *asg.Client
 	found   hookFindings
 	hold    hold
-	// group is kept between tries of prepare, so that a throttled one repeats no call.
-	group string
 }
 
 // hold paces the calls for one departure.
 type hold struct {
+	// action has its group once that has been read, so that a throttled read of the hooks repeats no call.
 	action   asg.Action
+	prepared bool
 	timeout  time.Duration
 	others   []string
 	nextBeat time.Time
 	nextTry  time.Time
 	tries    pace.Backoff
 	misses   int
+	// These are for probing. answered is when Auto Scaling last did.
+	answered, nextProbe time.Time
+	probes              pace.Backoff
 }
 
 func newHookWorker(d *Drainer) *hookWorker {
@@ -68,70 +78,108 @@ func (l *hookWorker) run(ctx context.Context) {
 
 func (l *hookWorker) pass(ctx context.Context) (wait time.Duration, err error) {
 	order, h := l.hookOrder.get(), &l.hold
-	switch {
-	case order.action == hookIdle:
-		l.group = ""
+	if order.action == hookIdle {
 		return idlePoll, nil
-	case !l.found.departure.is(order.departure):
-		return 0, l.prepare(ctx, order.departure)
+	}
+	if !l.found.departure.is(order.departure) {
+		l.found, *h = hookFindings{departure: order.departure}, hold{
+			action: asg.Action{Hook: l.opts.Settings.Hook, Instance: l.opts.Instance}, answered: time.Now(),
+			tries: pace.Backoff{Min: time.Second, Max: 10 * time.Second}, probes: pace.Backoff{Min: time.Second, Max: 10 * time.Second},
+		}
+	}
+	probing := order.probe && !l.found.open
+	switch {
+	case !h.prepared:
+		err = l.prepare(ctx)
 	case l.found.gone, time.Now().Before(h.nextTry):
 	case order.action == hookWatch:
 		err = l.watchOthers(ctx)
 	case l.found.absent, l.found.completed: // the next order follows from that
 	case order.action == hookRelease:
 		err = l.complete(ctx)
+	case probing && !time.Now().Before(h.nextProbe):
+		err = l.probe(ctx)
 	case !time.Now().Before(h.nextBeat):
 		err = l.heartbeat(ctx)
 	}
-	if until := time.Until(h.nextTry); until > 0 {
-		return min(until, clockCheck), err
+	if probing && time.Since(h.answered) > blindFor {
+		l.log.Warn("cannot tell whether the hook has opened, so the handler waits no longer")
+		l.found.open = true
 	}
-	return clockCheck, err
+	wait = clockCheck
+	for _, next := range []time.Time{h.nextTry, h.nextProbe} {
+		if until := time.Until(next); until > 0 {
+			wait = min(wait, until)
+		}
+	}
+	return wait, err
 }
 
-// prepare reads the group and its hooks, which an idle daemon never does.
-func (l *hookWorker) prepare(ctx context.Context, departure notice) error {
-	if l.group == "" {
-		var err error
-		if l.group, _, err = l.scaling.Locate(ctx, l.opts.Instance); err != nil {
+// prepare reads the group and its hooks.
+func (l *hookWorker) prepare(ctx context.Context) error {
+	h := &l.hold
+	if h.action.Group == "" {
+		if err := l.probe(ctx); err != nil {
 			return err
 		}
 	}
-	group := l.group
-	if group == "" {
-		l.found = hookFindings{departure: departure, gone: true}
-		return nil
+	if h.action.Group == "" {
+		return nil // the instance is gone
 	}
-	ours := asg.Hook{Name: l.opts.Settings.Hook}
-	h := hold{
-		action: asg.Action{Group: group, Hook: ours.Name, Instance: l.opts.Instance},
-		tries:  pace.Backoff{Min: time.Second, Max: 10 * time.Second},
-	}
-	hooks, err := l.scaling.Hooks(ctx, group)
-	for _, hook := range hooks {
-		if hook.Terminating && hook.Name == ours.Name {
-			ours = hook
-		} else if hook.Terminating {
-			h.others = append(h.others, hook.Name)
-		}
-	}
-	note := ""
-	switch h.timeout = ours.Timeout; {
+	hooks, err := l.scaling.Hooks(ctx, h.action.Group)
+	ours, others := terminateHooks(hooks, h.action.Hook)
+	switch h.timeout, h.others = ours.Timeout, others; {
 	case cloud.Classify(err) == cloud.Denied:
-		h.timeout, note = asg.ShortestTimeout, cloud.Explain(err)
+		h.timeout, l.found.note = asg.ShortestTimeout, cloud.Explain(err)
 	case err != nil:
 		return err
 	case h.timeout == 0:
-		note = fmt.Sprintf("group %s has no terminate hook named %s, so nothing holds the instance for this drain", group, ours.Name)
+		l.found.absent, l.found.note = true, missingHook(h.action.Group, h.action.Hook).Error()
+	default:
+		l.found.limit = l.found.departure.Since.Add(ours.Limit() - limitMargin)
 	}
-	if note != "" {
-		l.log.Warn(text.Line(note))
+	if l.found.note != "" {
+		l.log.Warn(text.Line(l.found.note))
 	}
 	// After a restart this is already past, as the last heartbeat may be long ago.
-	h.nextBeat = time.Now().Add(min(departure.Since.Sub(l.opts.Now()), 0) + pace.Jitter(h.timeout/3))
-	l.hold, l.group, l.found = h, "", hookFindings{departure: departure, absent: h.timeout == 0, note: note}
-	if ours.Timeout > 0 {
-		l.found.limit = departure.Since.Add(ours.Limit() - limitMargin)
+	h.nextBeat = time.Now().Add(min(l.found.departure.Since.Sub(l.opts.Now()), 0) + pace.Jitter(h.timeout/3))
+	h.prepared = true
+	l.hookOrder.changed.Wake() // the order may be due at once
+	return nil
+}
+
+// terminateHooks returns the daemon's own, which is zero if the group lacks it, and the names of the others.
+func terminateHooks(hooks []asg.Hook, name string) (ours asg.Hook, others []string) {
+	for _, hook := range hooks {
+		if hook.Terminating && hook.Name == name {
+			ours = hook
+		} else if hook.Terminating {
+			others = append(others, hook.Name)
+		}
+	}
+	return ours, others
+}
+
+func missingHook(group, name string) error {
+	return fmt.Errorf("group %s has no terminate hook named %s, so nothing holds the instance for a drain", group, name)
+}
+
+// probe reads where the instance stands. In a large scale-in it gives way to the heartbeats.
+func (l *hookWorker) probe(ctx context.Context) error {
+	h := &l.hold
+	group, state, err := l.scaling.Locate(ctx, l.opts.Instance)
+	if cloud.Classify(err) == cloud.Throttled {
+		h.answered, h.probes.Min, h.probes.Max = time.Now(), crowdedProbe, crowdedProbe
+	}
+	if h.nextProbe = time.Now().Add(h.probes.Next()); err != nil {
+		return err
+	}
+	h.answered, l.found.open = time.Now(), l.found.open || !state.BeforeHooks()
+	if h.action.Group = group; group == "" {
+		h.prepared, l.found.gone = true, true
+	}
+	if h.prepared && state.BeforeHooks() {
+		h.nextBeat = time.Now().Add(pace.Jitter(h.timeout / 3)) // the hook's time-out has yet to begin
 	}
 	return nil
 }
@@ -139,9 +187,11 @@ func (l *hookWorker) prepare(ctx context.Context, departure notice) error {
 func (l *hookWorker) heartbeat(ctx context.Context) error {
 	h := &l.hold
 	// With no action open yet, the next heartbeat still comes in time for one that opens now.
-	if err := l.scaling.Heartbeat(ctx, h.action); err != nil && !errors.Is(err, asg.ErrNoAction) {
+	err := l.scaling.Heartbeat(ctx, h.action)
+	if err != nil && !errors.Is(err, asg.ErrNoAction) {
 		return err
 	}
+	h.answered, l.found.open = time.Now(), l.found.open || err == nil
 	h.nextBeat = time.Now().Add(pace.Jitter(h.timeout / 3))
 	return nil
 }

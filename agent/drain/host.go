@@ -25,7 +25,7 @@ const (
 	agentGrace = time.Minute
 )
 
-// hostFindings is what the ECS agent and ECS have said. Its numbers are the turns in which each thing was so.
+// hostFindings is what the ECS agent and ECS have said. Its numbers are the generations in which each thing was so.
 type hostFindings struct {
 	// joined is the agent's registration, and joining says that there is an agent with none.
 	joined  registration
@@ -55,8 +55,13 @@ func newHostWorker(d *Drainer) *hostWorker {
 	return &hostWorker{
 		Drainer: d, agent: ecsAgent{d.opts.Local, d.opts.Settings.ECSAgentURL}, found: d.hostFound.get(), startedAt: time.Now(),
 		// When many hosts drain at once, the SDK's quick retries would use up the whole account's rate limit.
-		api: ecs.NewFromConfig(d.opts.AWS, func(o *ecs.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }),
+		api: ecs.NewFromConfig(withoutRetries(d.opts.AWS)),
 	}
+}
+
+func withoutRetries(cfg aws.Config) aws.Config {
+	cfg.Retryer, cfg.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
+	return cfg
 }
 
 func (l *hostWorker) run(ctx context.Context) {
@@ -108,12 +113,12 @@ func (l *hostWorker) askAgent(ctx context.Context) {
 
 // idle undoes a drain if it is told to, and otherwise calls no API.
 func (l *hostWorker) idle(ctx context.Context, order hostOrder) (time.Duration, error) {
-	if order.action == hostRestore && l.found.restored != order.turn {
+	if order.action == hostRestore && l.found.restored != order.generation {
 		if err := ecscluster.In(l.api, order.host.Cluster).SetStatus(ctx, order.host.ARN, ecscluster.Active); err != nil {
 			return 0, err
 		}
 		l.log.Info("set the host ACTIVE again")
-		l.found.restored = order.turn
+		l.found.restored = order.generation
 	}
 	if answers := l.agentErr == nil; answers && !l.found.joining {
 		return idlePoll, nil
@@ -137,8 +142,8 @@ func (l *hostWorker) withoutHost(order hostOrder) (time.Duration, error) {
 // drain makes sure that the host is DRAINING, and counts its tasks when that is due.
 func (l *hostWorker) drain(ctx context.Context, order hostOrder) error {
 	w := l.watch
-	if w.turn != order.turn {
-		w.turn, w.nextReview = order.turn, time.Now()
+	if w.generation != order.generation {
+		w.generation, w.nextReview = order.generation, time.Now()
 	}
 	if time.Now().Before(w.notBefore) {
 		return nil
@@ -176,7 +181,7 @@ func (l *hostWorker) setDraining(ctx context.Context, order hostOrder) error {
 		if w.set = host.Status == ecscluster.Draining || host.Status == ecscluster.Inactive; w.set {
 			l.log.Info("someone else has drained the host")
 		} else {
-			l.found.foundOpen = order.turn
+			l.found.foundOpen = order.generation
 		}
 		return nil
 	}
@@ -189,7 +194,7 @@ func (l *hostWorker) setDraining(ctx context.Context, order hostOrder) error {
 }
 
 func (l *hostWorker) noteCount(order hostOrder, left []ecscluster.Task) {
-	l.found.counted, l.found.countedOn, l.found.blockers = order.turn, order.host, nil
+	l.found.counted, l.found.countedOn, l.found.blockers = order.generation, order.host, nil
 	for _, task := range left {
 		l.found.blockers = append(l.found.blockers, l.watch.clues.Explain(task))
 	}

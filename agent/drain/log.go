@@ -24,6 +24,9 @@ func (d *Drainer) logChanges(before, s snapshot) {
 	if len(s.Notices) == 0 && len(before.Notices) > 0 {
 		d.log.Info("no notice is in force any more")
 	}
+	if why := s.whyWaiting(); why != "" && why != before.whyWaiting() {
+		d.log.Info("not draining yet", "because", text.Line(why))
+	}
 	for _, c := range s.endedSince(before) {
 		d.metrics.calls.WithLabelValues(string(c.Result)).Inc()
 		if c.Result == succeeded {
@@ -63,7 +66,7 @@ func (d *Drainer) logEnd(s snapshot, how outcome) {
 		if len(left) == 0 {
 			left = append(left, "unknown: ECS never said")
 		}
-		d.log.Error("the deadline has passed", "notice", s.Notices.earliest().Kind, "left", text.Line(text.Some(left, 100)))
+		d.log.Error("the deadline has passed", "notice", s.Notices.ruling().Kind, "left", text.Line(text.Some(left, 100)))
 	case cancelled:
 	}
 }

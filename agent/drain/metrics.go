@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"rollcall/internal/fleet/roster"
 )
 
 // outcome is how a drain ended.
@@ -19,9 +21,15 @@ const (
 
 type metrics struct{ drains, calls *prometheus.CounterVec }
 
-func registerMetrics(registry prometheus.Registerer, report func() Report) metrics {
+func registerMetrics(registry prometheus.Registerer, report func() roster.Host) metrics {
 	registry.MustRegister(collector{
 		report: report,
+		problem: prometheus.NewDesc("rollcall_drain_problem",
+			"1 for each part of a drain that would not work now, and 0 for the others.", []string{"part"}, nil),
+		maintenance: prometheus.NewDesc("rollcall_maintenance_timestamp_seconds",
+			"When the instance's next scheduled event may begin; 0 if there is none.", nil, nil),
+		stuck: prometheus.NewDesc("rollcall_drain_undo_stuck",
+			"1 if no notice is left and the host cannot return to service, and 0 otherwise.", nil, nil),
 		active: prometheus.NewDesc("rollcall_drain_active",
 			"1 for the kind of notice whose deadline rules the drain under way, and 0 for the others.", []string{"notice"}, nil),
 		deadline: prometheus.NewDesc("rollcall_drain_deadline_timestamp_seconds",
@@ -47,14 +55,22 @@ func registerMetrics(registry prometheus.Registerer, report func() Report) metri
 
 // collector reads the report at scrape time, so that a task's series goes with it.
 type collector struct {
-	report                    func() Report
-	active, deadline, blocker *prometheus.Desc
+	report                      func() roster.Host
+	active, deadline, blocker   *prometheus.Desc
+	problem, maintenance, stuck *prometheus.Desc
 }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
-	out <- c.active
-	out <- c.deadline
-	out <- c.blocker
+	for _, desc := range []*prometheus.Desc{c.active, c.deadline, c.blocker, c.problem, c.maintenance, c.stuck} {
+		out <- desc
+	}
+}
+
+func oneIf(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -64,8 +80,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
+	host := c.report()
 	ruling, deadline := "", 0.0
-	if drain := c.report().Drain; drain != nil && drain.Notice != "" {
+	if drain := host.Drain; drain != nil && drain.Notice != "" {
 		ruling, deadline = drain.Notice, float64(drain.Deadline.Unix())
 		for _, b := range drain.Blockers {
 			gauge(c.blocker, 1, cmp.Or(b.Task, b.Hook, b.Handler), b.Service, b.Cause)
@@ -73,10 +90,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(c.deadline, deadline)
 	for _, k := range kinds {
-		if string(k) == ruling {
-			gauge(c.active, 1, string(k))
-		} else {
-			gauge(c.active, 0, string(k))
-		}
+		gauge(c.active, oneIf(string(k) == ruling), string(k))
 	}
+	gauge(c.stuck, oneIf(host.Drain != nil && host.Drain.Stuck))
+	gauge(c.maintenance, max(float64(host.Maintenance.NotBefore.Unix()), 0))
+	gauge(c.problem, oneIf(host.DrainProblems.Hook != ""), "hook")
+	gauge(c.problem, oneIf(host.DrainProblems.Cluster != ""), "cluster")
+	gauge(c.problem, oneIf(host.DrainProblems.Handler != ""), "handler")
 }

@@ -1,9 +1,11 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"rollcall/agent/config"
 	"rollcall/agent/instance"
 )
 
@@ -25,39 +27,46 @@ var kinds = []kind{termination, warmPool, spot, maintenance, rebalance}
 type notice struct {
 	Kind kind `json:"kind"`
 	// ID is a maintenance event's id, or a Spot notice's action.
-	ID       string    `json:"id,omitempty"`
-	Since    time.Time `json:"since"`
-	Deadline time.Time `json:"deadline"`
+	ID       string             `json:"id,omitempty"`
+	Code     instance.EventCode `json:"code,omitempty"`
+	Since    time.Time          `json:"since"`
+	Deadline time.Time          `json:"deadline"`
+	// Opened is when the handler could start for a departure, since its hook had opened or could not be waited for.
+	Opened time.Time `json:"opened,omitzero"`
 	// Boot is the boot in which a maintenance notice came into force.
 	Boot string `json:"boot,omitempty"`
 }
 
 // is reports whether both are one notice, whatever has happened to its deadline.
-func (n notice) is(other notice) bool {
-	return n.Kind == other.Kind && n.ID == other.ID && n.Since.Equal(other.Since)
-}
+func (n notice) is(other notice) bool { return n.isLike(other) && n.Since.Equal(other.Since) }
+
+// isLike also takes a notice that has gone and come again.
+func (n notice) isLike(other notice) bool { return n.Kind == other.Kind && n.ID == other.ID }
 
 // hooked reports whether Auto Scaling's terminate hook fires for the notice.
 func (n notice) hooked() bool { return n.Kind == termination || n.Kind == warmPool }
 
+// leaving reports whether the instance is about to go, for now or for good.
+func (n notice) leaving() bool { return n.hooked() || n.Kind == spot }
+
 // forGood reports whether the instance will never serve again.
 func (n notice) forGood() bool { return n.Kind == termination || n.Kind == spot && n.ID == "terminate" }
 
-// notices are those in force, oldest first.
+// notices are in order of age, the oldest first.
 type notices []notice
 
 // circumstances is what, besides metadata, decides which notices are in force.
 type circumstances struct {
-	now           time.Time
-	boot          string
-	timeout, lead time.Duration
+	config.Drain
+	now  time.Time
+	boot string
 	// served says that the instance has been in service, and is not merely warming up.
 	served bool
 	// done lists the maintenance events that the instance has rebooted through.
 	done []string
 }
 
-// update returns the notices in force. What metadata did not tell stays as it was.
+// update returns the notices that metadata gives. What metadata did not tell stays as it was.
 func (ns notices) update(o instance.Readings, c circumstances) notices {
 	next := slices.Clone(ns)
 	// replace swaps all notices of some kinds for others, which keep the start
@@ -65,11 +74,11 @@ func (ns notices) update(o instance.Readings, c circumstances) notices {
 	replace := func(of []kind, with ...notice) {
 		next = slices.DeleteFunc(next, func(n notice) bool { return slices.Contains(of, n.Kind) })
 		for _, n := range with {
-			was := notice{Since: c.now, Deadline: c.now.Add(c.timeout), Boot: n.Boot}
-			if i := slices.IndexFunc(ns, func(o notice) bool { return o.Kind == n.Kind && o.ID == n.ID }); i >= 0 {
+			was := notice{Since: c.now, Deadline: c.now.Add(c.Timeout), Boot: n.Boot}
+			if i := slices.IndexFunc(ns, n.isLike); i >= 0 {
 				was = ns[i]
 			}
-			n.Since, n.Boot = was.Since, was.Boot
+			n.Since, n.Opened, n.Boot = was.Since, was.Opened, was.Boot
 			if n.Deadline.IsZero() {
 				n.Deadline = was.Deadline
 			}
@@ -99,53 +108,42 @@ func (ns notices) update(o instance.Readings, c circumstances) notices {
 	if o.Maintenance.Known {
 		replace([]kind{maintenance}, dueMaintenance(o.Maintenance.Value, c)...)
 	}
-	slices.SortStableFunc(next, func(a, b notice) int {
-		if a.Since.Equal(b.Since) {
-			return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind)
-		}
-		return a.Since.Compare(b.Since)
+	return next.sorted()
+}
+
+func (ns notices) sorted() notices {
+	return slices.SortedStableFunc(slices.Values(ns), func(a, b notice) int {
+		return cmp.Or(a.Since.Compare(b.Since), slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind))
 	})
-	return next
+}
+
+// upcoming leaves out the events that are over.
+func (c circumstances) upcoming(events []instance.Maintenance) []instance.Maintenance {
+	return slices.DeleteFunc(slices.Clone(events), func(e instance.Maintenance) bool {
+		return slices.Contains(c.done, e.ID) || !e.NotAfter.IsZero() && c.now.After(e.NotAfter)
+	})
 }
 
 func dueMaintenance(events []instance.Maintenance, c circumstances) (due []notice) {
-	for _, e := range events {
-		over := slices.Contains(c.done, e.ID) || !e.NotAfter.IsZero() && c.now.After(e.NotAfter)
-		if !over && !c.now.Before(e.NotBefore.Add(-c.lead)) {
-			due = append(due, notice{Kind: maintenance, ID: e.ID, Deadline: e.NotBefore, Boot: c.boot})
+	for _, e := range c.upcoming(events) {
+		if c.OnMaintenance && !c.now.Before(e.NotBefore.Add(-c.MaintenanceLead)) {
+			due = append(due, notice{Kind: maintenance, ID: e.ID, Code: e.Code, Deadline: e.NotBefore, Boot: c.boot})
 		}
 	}
 	return due
 }
 
-// survived lists the maintenance events that began before this boot. Metadata
+// survivedBy reports whether it is a maintenance event that began before this boot. Metadata
 // can go on showing an event for a while after the reboot that it announced.
-func (ns notices) survived(boot string, now time.Time) (events []string) {
-	for _, n := range ns {
-		if n.Kind == maintenance && n.Boot != boot && now.After(n.Deadline) {
-			events = append(events, n.ID)
-		}
-	}
-	return events
+func (n notice) survivedBy(boot string, now time.Time) bool {
+	return n.Kind == maintenance && !n.Code.Stops() && n.Boot != boot && now.After(n.Deadline)
 }
 
-// earliest returns the notice whose deadline applies: the earliest live one. A
-// deadline that had passed before the newest notice came is not live, so
-// maintenance that is overdue never cuts a termination short. A Spot deadline
-// always is, since AWS enforces it.
-func (ns notices) earliest() notice {
-	anchor := ns[len(ns)-1]
-	if hooked, ok := ns.hook(); ok {
-		anchor = hooked
-	}
-	ruling := anchor
-	for _, n := range ns {
-		live := n.Kind == spot || n.Deadline.After(anchor.Since) && n.Deadline.After(n.Since)
-		if live && n.Deadline.Before(ruling.Deadline) {
-			ruling = n
-		}
-	}
-	return ruling
+// ruling returns the notice whose deadline is the drain's. Once the instance is leaving, the others do not count:
+// nothing happens at a rebalance's deadline, and maintenance may begin hours after its own.
+func (ns notices) ruling() notice {
+	rank := map[kind]int{maintenance: 1, rebalance: 2}
+	return slices.MinFunc(ns, func(a, b notice) int { return cmp.Or(rank[a.Kind]-rank[b.Kind], a.Deadline.Compare(b.Deadline)) })
 }
 
 // hook returns the notice that a lifecycle hook goes with, if there is one.
@@ -156,24 +154,23 @@ func (ns notices) hook() (notice, bool) {
 	return notice{}, false
 }
 
-// noLaterThan brings one notice's deadline forward to a limit, unless that is zero.
-func (ns notices) noLaterThan(n notice, limit time.Time) notices {
-	if !limit.IsZero() && limit.Before(n.Deadline) {
-		ns = slices.Clone(ns)
-		ns[slices.IndexFunc(ns, n.is)].Deadline = limit
-	}
+// with returns a copy in which one notice has been changed.
+func (ns notices) with(changed notice) notices {
+	ns = slices.Clone(ns)
+	ns[slices.IndexFunc(ns, changed.is)] = changed
 	return ns
+}
+
+func (ns notices) has(k kind) bool {
+	return slices.ContainsFunc(ns, func(n notice) bool { return n.Kind == k })
 }
 
 func (ns notices) forGood() bool { return slices.ContainsFunc(ns, notice.forGood) }
 
-// leaving reports whether the instance is about to go, for now or for good.
-func (ns notices) leaving() bool {
-	return slices.ContainsFunc(ns, func(n notice) bool { return n.hooked() || n.Kind == spot })
-}
+func (ns notices) leaving() bool { return slices.ContainsFunc(ns, notice.leaving) }
 
 func (ns notices) equal(other notices) bool {
 	return slices.EqualFunc(ns, other, func(a, b notice) bool {
-		return a.Kind == b.Kind && a.ID == b.ID && a.Deadline.Equal(b.Deadline)
+		return a.isLike(b) && a.Deadline.Equal(b.Deadline)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"rollcall/agent/config"
 	"rollcall/agent/instance"
 	"rollcall/agent/statefile"
 )
@@ -19,21 +20,21 @@ func TestRulingDeadline(t *testing.T) {
 		notices notices
 		want    kind
 	}{
-		"spot shortens a drain under way":      {notices{terminating, {Kind: spot, Since: at(5), Deadline: at(7)}}, spot},
-		"so does maintenance that is near":     {notices{{Kind: maintenance, Since: at(-50), Deadline: at(10)}, terminating}, maintenance},
-		"but not maintenance that had expired": {notices{{Kind: maintenance, Since: at(-70), Deadline: at(-10)}, terminating}, termination},
-		"nor that was expired at first sight":  {notices{terminating, {Kind: maintenance, Since: at(5), Deadline: at(2)}}, termination},
-		"nor that is further off":              {notices{terminating, {Kind: maintenance, Since: at(5), Deadline: at(65)}}, termination},
-		"an overdue notice alone still rules":  {notices{{Kind: maintenance, Since: at(0), Deadline: at(-10)}}, maintenance},
+		"spot shortens a drain under way":     {notices{terminating, {Kind: spot, Since: at(5), Deadline: at(7)}}, spot},
+		"maintenance that is near does not":   {notices{{Kind: maintenance, Since: at(-50), Deadline: at(10)}, terminating}, termination},
+		"nor maintenance that had expired":    {notices{{Kind: maintenance, Since: at(-70), Deadline: at(-10)}, terminating}, termination},
+		"nor an old rebalance":                {notices{{Kind: rebalance, Since: at(-29), Deadline: at(1)}, terminating}, termination},
+		"which gives way to maintenance too":  {notices{{Kind: rebalance, Deadline: at(1)}, {Kind: maintenance, Deadline: at(65)}}, maintenance},
+		"an overdue notice alone still rules": {notices{{Kind: maintenance, Since: at(0), Deadline: at(-10)}}, maintenance},
 	} {
-		if got := c.notices.earliest().Kind; got != c.want {
+		if got := c.notices.ruling().Kind; got != c.want {
 			t.Errorf("%s: %s rules, want %s", name, got, c.want)
 		}
 	}
 }
 
 func TestUnknownChangesNothing(t *testing.T) {
-	c := circumstances{now: at(9), timeout: time.Hour, served: true}
+	c := circumstances{Drain: config.Default().Drain, now: at(9), served: true}
 	var all notices
 	for _, k := range []kind{termination, spot, maintenance, rebalance} {
 		all = append(all, notice{Kind: k, Since: at(0), Deadline: at(30)})

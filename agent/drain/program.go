@@ -2,16 +2,21 @@ package drain
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"rollcall/internal/pace"
 	"rollcall/internal/shell"
 	"rollcall/internal/text"
 )
@@ -19,39 +24,93 @@ import (
 const (
 	// killAfter is the time between SIGTERM and SIGKILL.
 	killAfter = 2 * time.Second
+	// stopShowsWithin lets the daemon hear a signal that was sent to it and its handler together.
+	// The handler can end of that first, and would then pass for finished.
+	stopShowsWithin = 250 * time.Millisecond
 	// maxLines and maxLine bound what one run of a handler may put into the log.
 	maxLines, maxLine = 200, 1000
 )
 
-// Program returns a Handler that runs a file, with no shell. It fails if this user cannot execute that.
-func Program(path string) (Handler, error) {
-	path, err := filepath.Abs(path) // or a bare name would be looked for on PATH
-	if err == nil {
-		_, err = exec.LookPath(path)
-	}
+// Program is the path of a handler, which is run with no shell. It may come and go, as when a revision brings it.
+type Program string
+
+// path is absolute, or a bare name would be looked for on PATH.
+func (p Program) path() (string, error) { return filepath.Abs(string(p)) }
+
+// Run is a Handler.
+func (p Program) Run(ctx context.Context, args, variables []string, log hclog.Logger) error {
+	path, err := p.path()
 	if err != nil {
-		return nil, fmt.Errorf("the drain handler must be a file that this user can execute: %w", err)
+		return fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	return func(ctx context.Context, args, variables []string, log hclog.Logger) error {
-		cmd := exec.CommandContext(ctx, path, args...)
-		cmd.Env = append(shell.Environ(shell.NotifySocket), variables...)
-		output := &lineLog{log: log}
-		cmd.Stdout, cmd.Stderr = output, output
-		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, killAfter
-		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-		err := cmd.Run()
-		if ctx.Err() != nil && cmd.Process != nil {
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it fails if all have gone
-		}
-		output.endLine()
-		switch {
-		case err == nil, errors.Is(err, exec.ErrWaitDelay): // it has left something in the background
-			return nil
-		case output.last != "":
-			return fmt.Errorf("%w: %s", err, output.last)
-		}
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = append(shell.Environ(shell.NotifySocket), variables...)
+	output := &lineLog{log: log}
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, killAfter
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotStarted, cmp.Or(p.Check(), err))
+	}
+	err = cmd.Wait()
+	if pace.Sleep(ctx, stopShowsWithin) != nil {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it fails if all have gone
+	}
+	output.endLine()
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay): // it has left something in the background
+		return nil
+	case output.last != "":
+		return fmt.Errorf("%w: %s", err, output.last)
+	}
+	return err
+}
+
+// Check says why the program could not be started now, without starting it.
+func (p Program) Check() error {
+	path, err := p.path()
+	if err != nil {
 		return err
-	}, nil
+	}
+	head, err := executableHead(path)
+	if err != nil {
+		return err
+	}
+	first, _, _ := strings.Cut(head, "\n")
+	interpreter := strings.Fields(strings.TrimPrefix(first, "#!"))
+	switch {
+	case strings.HasPrefix(first, "\ufeff#!"):
+		return fmt.Errorf("%s begins with a byte order mark: save it without one", path)
+	case strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r"):
+		return fmt.Errorf("%s has CRLF line endings: save it with LF", path)
+	case strings.HasPrefix(head, "\x7fELF"):
+		return nil
+	case !strings.HasPrefix(first, "#!") || len(interpreter) == 0:
+		return fmt.Errorf("%s is not a program: give it a first line such as #!/bin/sh", path)
+	case len(interpreter) == 2 && filepath.Base(interpreter[0]) == "env" && !strings.HasPrefix(interpreter[1], "-"):
+		interpreter = interpreter[1:]
+	}
+	if _, err := exec.LookPath(interpreter[0]); err != nil {
+		return fmt.Errorf("%s lacks its interpreter: %w", path, err)
+	}
+	return nil
+}
+
+// executableHead returns as much of a file as the kernel reads to start it.
+func executableHead(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if _, err := exec.LookPath(path); err != nil || !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a file that the daemon's user may execute", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	head, err := io.ReadAll(io.LimitReader(file, 256))
+	return string(head), errors.Join(err, file.Close())
 }
 
 // lineLog logs a program's first lines, and reads the rest so that the program never blocks.

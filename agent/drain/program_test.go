@@ -2,6 +2,8 @@ package drain
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,17 +14,40 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-func script(t *testing.T, body string) Handler {
+func program(t *testing.T, content string, mode os.FileMode) Program {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "on notice")
-	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+body), 0o700); err != nil {
+	if err := os.WriteFile(path, []byte(content), mode); err != nil {
 		t.Fatal(err)
 	}
-	handler, err := Program(path)
-	if err != nil {
-		t.Fatal(err)
+	return Program(path)
+}
+
+func script(t *testing.T, body string) Handler { return program(t, "#!/bin/sh\n"+body, 0o700).Run }
+
+func TestCheckAgreesWithARun(t *testing.T) {
+	for want, p := range map[string]Program{
+		"no such file":                  Program(filepath.Join(t.TempDir(), "absent")),
+		"is not a file":                 Program(t.TempDir()),
+		"may execute":                   program(t, "#!/bin/sh\n", 0o600),
+		"CRLF":                          program(t, "#!/bin/sh\r\ntrue\r\n", 0o700),
+		"byte order mark":               program(t, "\ufeff#!/bin/sh\n", 0o700),
+		"give it a first line":          program(t, "true\n", 0o700),
+		`interpreter: exec: "/no/perl"`: program(t, "#!/no/perl -w\n", 0o700),
+	} {
+		ran := p.Run(t.Context(), nil, nil, hclog.NewNullLogger())
+		if !errors.Is(ran, ErrNotStarted) || !strings.Contains(ran.Error(), want) || !strings.Contains(fmt.Sprint(p.Check()), want) {
+			t.Errorf("want %q: the check gave %v, and a run %v", want, p.Check(), ran)
+		}
 	}
-	return handler
+	for _, p := range []Program{"/bin/true", program(t, "#! /usr/bin/env sh\n", 0o700)} {
+		if err := errors.Join(p.Check(), p.Run(t.Context(), nil, nil, hclog.NewNullLogger())); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := program(t, "#!/usr/bin/env no-such-python\n", 0o700).Check(); err == nil {
+		t.Error("an interpreter that env cannot find passed")
+	}
 }
 
 func TestAProgramsOutputIsBoundedAndItsInputStaysText(t *testing.T) {

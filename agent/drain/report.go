@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -9,41 +10,83 @@ import (
 	"rollcall/internal/text"
 )
 
-// Report is the host's state in its cluster.
-type Report struct {
-	// Cluster is the name of the one that it has joined, or "".
-	Cluster string
-	// Joining says that it has an ECS agent, which has not registered yet.
-	Joining bool
-	// Drain is nil unless one is under way.
-	Drain *roster.Drain
-}
-
 // The phases of a drain.
 const (
 	phaseWaiting   = "waiting"   // for tasks to stop, or for the handler
 	phaseEmpty     = "empty"     // and waiting for the hook to open, or for the event
 	phaseOverdue   = "overdue"   // past the deadline, with tasks left
 	phaseReleased  = "released"  // the hook is completed
-	phaseReturning = "returning" // the notices have gone, and it is to be ACTIVE again
+	phaseReturning = "returning" // the notices have gone, and it has yet to be back in service
 )
 
-func (s snapshot) report() Report {
-	r := Report{Cluster: cloud.LastPart(s.Host.Cluster), Joining: s.host.joining}
-	switch _, undoing := s.dueCall(); {
+const clockLayout = "15:04:05 UTC"
+
+func (s snapshot) report() roster.Host {
+	r := roster.Host{Cluster: cloud.LastPart(s.Host.Cluster), Joining: s.host.joining, Outlook: s.outlook()}
+	switch {
 	case s.draining():
 		r.Drain = s.account()
-	case len(s.Notices) > 0:
-	case undoing:
-		r.Drain = &roster.Drain{Phase: phaseReturning, Reason: "no notice is in force; the handler is undoing its work"}
-	case s.Drained:
-		r.Drain = &roster.Drain{Phase: phaseReturning, Reason: "no notice is in force; setting the host ACTIVE again"}
+	case len(s.Notices) == 0 && (s.owesUndo() || s.leftDraining()):
+		r.Drain = s.returning()
+	}
+	if s.unsaved {
+		r.DrainState, _ = json.Marshal(s.saved) // the attempt to save reports any error
 	}
 	return r
 }
 
+func (s snapshot) outlook() roster.Outlook {
+	o := roster.Outlook{
+		WaitsToDrain:  s.whyWaiting(),
+		DrainProblems: roster.DrainProblems{Hook: s.checks.hook, Cluster: s.checks.cluster, Handler: s.handlerProblem},
+	}
+	if len(s.events) > 0 {
+		next := s.events[0]
+		o.Maintenance = roster.Window{ID: next.ID, Code: string(next.Code), NotBefore: next.NotBefore, NotAfter: next.NotAfter}
+	}
+	return o
+}
+
+// whyWaiting is "" unless the host has asked for a turn in vain.
+func (s snapshot) whyWaiting() string {
+	why := string(s.turn.refusal)
+	if s.turn.problem != "" {
+		why = "it cannot ask for a turn: " + s.turn.problem
+	}
+	if why == "" || len(s.Notices) > 0 {
+		return ""
+	}
+	next := s.waiting.ruling()
+	why = string(next.Kind) + " notice: " + why
+	if from, ever := next.forcedFrom(); ever {
+		why += "; without a turn it drains at " + from.UTC().Format(clockLayout)
+	}
+	return why
+}
+
+// returning accounts for a host that no notice holds, and that does not serve yet.
+func (s snapshot) returning() *roster.Drain {
+	drain := &roster.Drain{Phase: phaseReturning}
+	failing := slices.IndexFunc(s.Calls, func(c call) bool { return c.Undo && c.Detail != "" })
+	switch {
+	case failing >= 0:
+		drain.Stuck, drain.Reason = true, "the handler's undo has failed, and is tried each minute: "+s.Calls[failing].Detail
+	case !s.owesUndo():
+		drain.Stuck, drain.Reason = true, fmt.Sprintf("this daemon has no record of setting the host DRAINING. To have it serve again, run "+
+			"aws ecs update-container-instances-state --cluster %s --container-instances %s --status ACTIVE", s.Host.Cluster, s.Host.ARN)
+	case s.readings.TargetState.Value.Away():
+		drain.Reason = "the drain is undone once the instance is in service"
+	case len(s.Calls) > 0:
+		drain.Reason = "the handler is undoing its work"
+	default:
+		drain.Reason = "setting the host ACTIVE again"
+	}
+	drain.Reason = "no notice is in force; " + drain.Reason
+	return drain
+}
+
 func (s snapshot) account() *roster.Drain {
-	first := s.Notices.earliest()
+	first := s.Notices.ruling()
 	drain := &roster.Drain{
 		Notice: string(first.Kind), Since: s.Notices[0].Since, Deadline: first.Deadline, Leaving: s.Notices.leaving(), Blockers: s.blockers(),
 	}
@@ -63,7 +106,7 @@ func (s snapshot) account() *roster.Drain {
 		drain.Phase, doing = phaseWaiting, "waiting for "+tasks
 	}
 	drain.Left = len(drain.Blockers)
-	drain.Reason = fmt.Sprintf("%s notice, deadline %s: %s", first.Kind, first.Deadline.UTC().Format("15:04:05 UTC"), doing)
+	drain.Reason = fmt.Sprintf("%s notice, deadline %s: %s", first.Kind, first.Deadline.UTC().Format(clockLayout), doing)
 	if drain.Left > 0 {
 		drain.Reason += "; " + text.Head(drain.Blockers[0].String(), 200)
 	}
@@ -79,7 +122,11 @@ func (s snapshot) blockers() (all []roster.Blocker) {
 		all = append(all, roster.Blocker{Handler: s.settings.Handler, Cause: roster.HandlerRuns,
 			Detail: "it runs for " + eventNames[c.Notice.Kind]})
 	}
-	if i := slices.IndexFunc(s.Calls, func(c call) bool { return c.Result == failed || c.Result == ranOut }); i >= 0 {
+	if s.awaitsHook() {
+		all = append(all, roster.Blocker{Handler: s.settings.Handler, Cause: roster.HandlerWaits,
+			Detail: "it starts when the hook opens, once any load balancer has let the instance go"})
+	}
+	if i := slices.IndexFunc(s.Calls, call.wentWrong); i >= 0 {
 		all = append(all, roster.Blocker{Handler: s.settings.Handler, Cause: roster.HandlerFailed, Detail: s.Calls[i].Detail})
 	}
 	for _, stuck := range []bool{true, false} {

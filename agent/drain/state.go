@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,7 +16,8 @@ const maxSurvived = 8
 type saved struct {
 	Host registration `json:"host,omitzero"`
 	// Served says that the instance has been in service.
-	Served  bool    `json:"served,omitempty"`
+	Served bool `json:"served,omitempty"`
+	// Notices are those in force. One that waits for the host's turn has taken nothing away, and is not kept.
 	Notices notices `json:"notices,omitempty"`
 	// Survived lists the maintenance events that are over, whatever metadata says.
 	Survived []string `json:"survived,omitempty"`
@@ -24,8 +26,25 @@ type saved struct {
 	Drained bool `json:"drained,omitempty"`
 	// Released is the kind of notice whose hook has been completed.
 	Released kind `json:"released,omitempty"`
-	// Calls has an entry for each notice that the handler has heard of, until it has heard that the notice has gone.
+	// Calls has an entry for each notice that the handler has heard of, until it has undone its work.
 	Calls []call `json:"calls,omitempty"`
+}
+
+// owesUndo reports whether something has been taken away that must be put back once the notices have gone.
+func (s saved) owesUndo() bool {
+	return s.Drained || slices.ContainsFunc(s.Calls, func(c call) bool { return !c.undone() })
+}
+
+// plus adds what this run has done before it came to read the state of the last.
+func (s saved) plus(since saved) saved {
+	s.Drained, s.Served = s.Drained || since.Drained, s.Served || since.Served
+	s.Notices = slices.Concat(s.Notices, slices.DeleteFunc(slices.Clone(since.Notices), func(n notice) bool {
+		return slices.ContainsFunc(s.Notices, n.isLike)
+	}))
+	s.Calls = slices.Concat(s.Calls, slices.DeleteFunc(slices.Clone(since.Calls), func(c call) bool {
+		return slices.ContainsFunc(s.Calls, func(earlier call) bool { return earlier.Notice.isLike(c.Notice) })
+	}))
+	return s
 }
 
 // inputs is the latest from the clock, from metadata and from each worker.
@@ -34,10 +53,16 @@ type inputs struct {
 	readings instance.Readings
 	host     hostFindings
 	hook     hookFindings
+	turn     turnFindings
+	checks   checkFindings
+	// handlerProblem is why the handler could not be started now.
+	handlerProblem string
 	// called is the last call of the handler that has ended.
 	called call
-	// claimStored says that the last attempt to save had Drained set.
-	claimStored bool
+	// claimStored says that the last attempt to save had Drained set, and unsaved that it failed.
+	claimStored, unsaved bool
+	// scraped is when the metrics were last read.
+	scraped time.Time
 }
 
 // snapshot is all that a decision rests on. It is a value, and its slices are never changed in place.
@@ -46,10 +71,18 @@ type snapshot struct {
 	boot     string
 	saved
 	inputs
-	// turn rises whenever the notices change, and voids the counts of tasks from before.
-	turn int
-	// claimedAt is when this run set Drained.
+	// events are the scheduled events that metadata last gave, and waiting the notices that are due but not in force.
+	events  []instance.Maintenance
+	waiting notices
+	// needsTurn says that nothing forces any notice yet. request rises each time that it becomes so, and voids earlier answers.
+	needsTurn bool
+	request   int
+	// generation rises whenever the notices change, and voids the counts of tasks from before.
+	generation int
+	// claimedAt is when this run set Drained, or took it over.
 	claimedAt time.Time
+	// failedAt is when a call last failed.
+	failedAt time.Time
 	// underWay says that a drain has begun and has no outcome yet, and ended that it has one.
 	underWay, ended bool
 }
@@ -61,26 +94,47 @@ func (s snapshot) advance(in inputs) snapshot {
 		s.Host, s.Drained = joined, false
 	}
 	s.Served = s.Served || in.readings.TargetState.Value == instance.InService
-	s = s.withNotices(s.Notices.update(in.readings, circumstances{
-		now: in.now, boot: s.boot, timeout: s.settings.Timeout, lead: s.settings.MaintenanceLead,
-		served: s.Served || s.inCluster(), done: s.Survived,
-	}))
+	c := circumstances{Drain: s.settings, now: in.now, boot: s.boot, served: s.Served || s.inCluster(), done: s.Survived}
+	if in.readings.Maintenance.Known {
+		s.events = c.upcoming(in.readings.Maintenance.Value)
+	}
+	s = s.admit(slices.Concat(s.Notices, s.waiting).update(in.readings, c))
 	switch {
-	case in.host.foundOpen == s.turn && !s.Drained:
+	case in.host.foundOpen == s.generation && !s.Drained:
 		s.Drained, s.claimedAt = true, in.now
-	case in.host.restored == s.turn:
+	case in.host.restored == s.generation:
 		s.Drained = false
 	}
-	if departure, hooked := s.Notices.hook(); hooked && in.hook.departure.is(departure) {
-		s.Notices = s.Notices.noLaterThan(departure, in.hook.limit)
-		if in.hook.completed {
-			s.Released = departure.Kind
-		}
-	} else {
+	return s.followHook().updateCalls()
+}
+
+// followHook takes in what Auto Scaling has said of the departure.
+func (s snapshot) followHook() snapshot {
+	departure, hooked := s.Notices.hook()
+	if !hooked || !s.hook.departure.is(departure) {
 		s.hook = hookFindings{} // they are about another departure
 	}
-	s.Calls = s.updateCalls()
+	if !hooked {
+		return s
+	}
+	if s.awaitsHook() && (s.hook.open || s.hook.absent || s.hook.gone || s.Notices.has(spot)) {
+		// The handler's time begins now, however long the load balancer took.
+		departure.Opened, departure.Deadline = s.now, s.now.Add(s.settings.Timeout)
+	}
+	if limit := s.hook.limit; !limit.IsZero() && limit.Before(departure.Deadline) {
+		departure.Deadline = limit
+	}
+	if s.Notices = s.Notices.with(departure); s.hook.completed {
+		s.Released = departure.Kind
+	}
 	return s
+}
+
+// awaitsHook reports whether the handler has yet to start for a departure, since a load balancer may still be draining connections.
+func (s snapshot) awaitsHook() bool {
+	departure, hooked := s.Notices.hook()
+	hasRun := slices.ContainsFunc(s.Calls, func(c call) bool { return c.Notice.is(departure) && c.Result != "" })
+	return hooked && s.settings.Handler != "" && departure.Opened.IsZero() && !hasRun
 }
 
 func (s snapshot) withNotices(next notices) snapshot {
@@ -92,18 +146,39 @@ func (s snapshot) withNotices(next notices) snapshot {
 		s.Released, s.ended = "", s.ended && s.finished() && len(next) > 0
 	}
 	s.Notices = next
-	s.turn++
+	s.generation++
 	return s
 }
 
-// afterRestart notes the maintenance that the instance has rebooted through.
-func (s snapshot) afterRestart(now time.Time) snapshot {
-	s.Survived = slices.Concat(s.Survived, s.Notices.survived(s.boot, now))
-	s.Survived, s.turn = s.Survived[max(len(s.Survived)-maxSurvived, 0):], 1
+// resume takes up what an earlier run has left, and notes the maintenance that the instance has rebooted through.
+func (s snapshot) resume(left saved, now time.Time) snapshot {
+	s.saved, s.waiting, s.needsTurn = left, nil, false
+	s.Notices, s.Calls = nil, slices.Clone(left.Calls)
+	for _, n := range left.Notices {
+		switch {
+		case n.survivedBy(s.boot, now):
+			s.Survived = append(slices.Clone(s.Survived), n.ID)
+		case n.Kind == maintenance:
+			n.Boot = s.boot // a reboot before the event was not the event
+			fallthrough
+		default:
+			s.Notices = append(s.Notices, n)
+		}
+	}
+	s.Survived = s.Survived[max(len(s.Survived)-maxSurvived, 0):]
+	for i := range s.Calls {
+		s.Calls[i].Boot = cmp.Or(s.Calls[i].Boot, s.boot) // an older daemon wrote none
+	}
+	if s.generation++; s.Drained {
+		s.claimedAt = now
+	}
 	return s
 }
 
 func (s snapshot) inCluster() bool { return s.Host != registration{} }
+
+// hasWork reports whether a drain would take anything away.
+func (s snapshot) hasWork() bool { return s.inCluster() || s.settings.Handler != "" }
 
 // draining reports whether the notices take the host out of service now. With no
 // tasks and no handler, it can serve right up to its maintenance.
@@ -111,26 +186,28 @@ func (s snapshot) draining() bool {
 	if _, hooked := s.Notices.hook(); len(s.Notices) == 0 || hooked && s.hook.gone && !s.Notices.forGood() {
 		return false
 	}
-	return s.inCluster() || s.Notices.leaving() || s.settings.Handler != ""
+	return s.hasWork() || s.Notices.leaving()
 }
 
 // noTasks reports whether a count since the last notice found none, or there has never been an ECS agent.
 func (s snapshot) noTasks() bool {
-	return s.host.counted == s.turn && s.host.countedOn == s.Host && len(s.host.blockers) == 0
+	return s.host.counted == s.generation && s.host.countedOn == s.Host && len(s.host.blockers) == 0
 }
 
 // finished reports whether there is nothing left to wait for.
-func (s snapshot) finished() bool {
-	_, due := s.dueCall()
-	return s.noTasks() && !due
-}
+func (s snapshot) finished() bool { return s.noTasks() && s.handlerDone() }
 
 func (s snapshot) overdue() bool {
-	return len(s.Notices) > 0 && !s.now.Before(s.Notices.earliest().Deadline)
+	return len(s.Notices) > 0 && !s.awaitsHook() && !s.now.Before(s.Notices.ruling().Deadline)
 }
 
 // mayReturn reports whether the host is known to stay. One that may be terminating is never put back.
 func (s snapshot) mayReturn() bool {
 	target := s.readings.TargetState
 	return len(s.Notices) == 0 && target.Known && !target.Value.Away() && s.readings.Spot.Known
+}
+
+// leftDraining reports whether the host was DRAINING when this run began, and still is, though not by this daemon's doing.
+func (s snapshot) leftDraining() bool {
+	return s.inCluster() && s.checks.draining == s.Host && s.claimedAt.IsZero()
 }

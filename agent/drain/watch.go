@@ -24,11 +24,11 @@ const (
 // watch counts one host's tasks during one drain. The whole account shares 20 such reads a second,
 // so it asks ECS seldom while the agent shows a task running, and often only afterwards.
 type watch struct {
-	began   time.Time
-	turn    int
-	host    registration
-	cluster *ecscluster.Cluster
-	tasks   *ecscluster.HostTasks
+	began      time.Time
+	generation int
+	host       registration
+	cluster    *ecscluster.Cluster
+	tasks      *ecscluster.HostTasks
 	// set says that the host has been told to drain, and seen is the host as it was last read.
 	set  bool
 	seen ecscluster.Host

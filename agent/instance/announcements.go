@@ -38,11 +38,24 @@ func parseRebalance(body string) (time.Time, error) {
 
 // Maintenance is a scheduled event that is neither completed nor cancelled.
 type Maintenance struct {
-	ID, Code  string
+	ID        string
+	Code      EventCode
 	NotBefore time.Time
 	// NotAfter is zero if AWS gives none.
 	NotAfter time.Time
 }
+
+// EventCode says what a scheduled event does to the instance. One that this build does not know is taken for a reboot.
+type EventCode string
+
+// Stops reports whether the instance is stopped or terminated, which no reboot settles.
+func (c EventCode) Stops() bool { return c == "instance-stop" || c == "instance-retirement" }
+
+// Brief reports whether the instance only loses its network or its power, for a moment somewhere in the window.
+func (c EventCode) Brief() bool { return c == "system-maintenance" }
+
+// maxEvents is how many scheduled events are kept, the soonest first.
+const maxEvents = 8
 
 // maintenanceLayout is unlike every other time in metadata.
 const maintenanceLayout = "2 Jan 2006 15:04:05 GMT"
@@ -63,10 +76,11 @@ func parseMaintenance(body string) ([]Maintenance, error) {
 		}
 		end, _ := time.Parse(maintenanceLayout, e.NotAfter) // it is optional
 		events = append(events, Maintenance{
-			ID: text.Head(cmp.Or(e.EventID, e.Code), 64), Code: text.Head(e.Code, 64), NotBefore: start, NotAfter: end,
+			ID: text.Head(cmp.Or(e.EventID, e.Code), 64), Code: EventCode(text.Head(e.Code, 64)), NotBefore: start, NotAfter: end,
 		})
 	}
-	return events, nil
+	slices.SortStableFunc(events, func(a, b Maintenance) int { return a.NotBefore.Compare(b.NotBefore) })
+	return events[:min(len(events), maxEvents)], nil
 }
 
 // plausible also refuses an offset of a whole day, which Go reads but cannot write.

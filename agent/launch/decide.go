@@ -41,7 +41,7 @@ func decide(f facts) decision {
 		return decision{asg.Abandon, f.Reason}
 	case f.NeedsInService:
 		return decision{asg.Continue, "it can get no code while it is held"}
-	case f.State == roster.NoAgent, f.State == roster.Joining:
+	case f.State == roster.NoAgent, f.State == roster.Joining, f.Drain != nil && f.Drain.Stuck:
 		return abandonIf(f.overdue, "its time to get ready is over: "+f.Reason)
 	case f.agentDied:
 		return abandonIf(f.overdue, "its time to get ready is over, and its CodeDeploy agent has stopped running")

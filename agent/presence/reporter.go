@@ -55,6 +55,9 @@ type Reporter struct {
 	further bool
 	// These are for Run alone, and are zero before the first write.
 	fleetListed, memberListed time.Time
+	// earlier gets the presence that the daemon's last run left, and is closed once the table has been heard.
+	earlier      chan roster.Presence
+	heardEarlier bool
 	// rewrite has the next pass write everything, whatever was written before.
 	rewrite atomic.Bool
 
@@ -65,9 +68,7 @@ type Reporter struct {
 	turn        roster.Turn
 	tagProblem  string
 	launch      roster.Launch
-	cluster     string
-	joining     bool
-	drain       *roster.Drain
+	host        roster.Host
 	stored      roster.Node
 	registered  bool
 }
@@ -113,7 +114,7 @@ func New(opts Options) *Reporter {
 	}
 	return &Reporter{
 		opts: opts, further: further, file: file, saved: m, stored: roster.Node{ID: opts.Instance},
-		saving: make(chan struct{}, 1), write: pace.NewWakeup(), changed: pace.NewWakeup(),
+		earlier: make(chan roster.Presence, 1), saving: make(chan struct{}, 1), write: pace.NewWakeup(), changed: pace.NewWakeup(),
 		heartbeat: promauto.With(opts.Registry).NewGauge(prometheus.GaugeOpts{
 			Name: "rollcall_last_heartbeat_timestamp_seconds",
 			Help: "When this node last wrote its record to the table; 0 if it never has.",
@@ -123,6 +124,9 @@ func New(opts Options) *Reporter {
 
 // Changed receives when the node's presence or record changes. It has one listener.
 func (r *Reporter) Changed() <-chan struct{} { return r.changed }
+
+// Earlier yields the presence that the daemon's last run left in the table, if it left one, and is then closed.
+func (r *Reporter) Earlier() <-chan roster.Presence { return r.earlier }
 
 // View is the node as its own daemon knows it.
 type View struct {
@@ -164,7 +168,7 @@ func (r *Reporter) presence() roster.Presence {
 		Answered: r.saved.Answered && r.turn == roster.Turn{}, Installed: r.installed, Away: string(r.saved.Away),
 		AgentDetail: r.agentDetail, Parallel: r.opts.Parallel, Handler: r.opts.Handler,
 		Joined: r.saved.Joined, Served: r.saved.Served, Tagged: r.saved.Tagged, TagProblem: r.tagProblem, Launch: r.launch,
-		Cluster: r.cluster, Joining: r.joining, Drain: r.drain,
+		Host: r.host,
 	}
 }
 
@@ -248,10 +252,10 @@ func (r *Reporter) SetInstalled(deployment string) {
 	})
 }
 
-// SetHost records the node's state in its ECS cluster.
-func (r *Reporter) SetHost(cluster string, joining bool, drain *roster.Drain) {
+// SetHost records the node's state in its ECS cluster, and its drains.
+func (r *Reporter) SetHost(host roster.Host) {
 	r.update(func() bool {
-		r.cluster, r.joining, r.drain = cluster, joining, drain
+		r.host = host
 		return true
 	})
 }

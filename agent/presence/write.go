@@ -104,10 +104,13 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 		return nil
 	}
 	node, err := r.opts.Roster.WritePresence(ctx, last, presence)
+	if !r.heardEarlier && (err == nil || node.Replaced != nil) {
+		r.passOn(node.Replaced)
+	}
 	if err != nil && node.Unreadable == nil {
 		return err
 	}
-	if ranHere := node.Replaced && node.Verdict != nil && node.Verdict.State == roster.Ready; joining && ranHere {
+	if ranHere := node.Replaced != nil && node.Verdict != nil && node.Verdict.State == roster.Ready; joining && ranHere {
 		r.SetServed() // an earlier daemon got this far, and its state folder is lost
 	}
 	r.Observe(node)
@@ -119,6 +122,14 @@ func (r *Reporter) writeRecord(ctx context.Context, stopped bool) error {
 		r.heartbeat.Set(float64(presence.Heartbeat.Unix()))
 	}
 	return err
+}
+
+func (r *Reporter) passOn(earlier *roster.Presence) {
+	if earlier != nil {
+		r.earlier <- *earlier
+	}
+	close(r.earlier)
+	r.heardEarlier = true
 }
 
 // saysTheSame reports whether a stored presence differs only by a heartbeat that is recent enough for a Quiet one.

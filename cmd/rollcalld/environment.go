@@ -28,13 +28,6 @@ import (
 // environment gathers what the daemon needs of this host. It makes no call, so
 // the daemon starts even while metadata is down.
 func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agent.Environment, error) {
-	var handler drain.Handler
-	if path := cfg.Drain.Handler; path != "" {
-		var err error
-		if handler, err = drain.Program(path); err != nil {
-			return agent.Environment{}, fmt.Errorf("--drain-handler: %w", err)
-		}
-	}
 	account, metadata, err := loadAWS(ctx, log.Named("aws"))
 	if err != nil {
 		return agent.Environment{}, fmt.Errorf("read the AWS settings: %w", err)
@@ -45,11 +38,15 @@ func environment(ctx context.Context, cfg config.Config, log hclog.Logger) (agen
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return agent.Environment{
+	env := agent.Environment{
 		AWS: account, Metadata: metadata, BootID: boot, Registry: registry, Log: log,
-		Local: direct(), HasECSAgent: exists(ecsAgentConfig), DrainHandler: handler, Shell: runCheck, UserDataRuns: userDataRuns,
+		Local: direct(), HasECSAgent: exists(ecsAgentConfig), Shell: runCheck, UserDataRuns: userDataRuns,
 		CodeDeployAgent: scaleout.LocalAgent{Home: scaleout.AgentHome, Proc: "/proc", Check: cfg.CodeDeploy.AgentCheck},
-	}, nil
+	}
+	if handler := drain.Program(cfg.Drain.Handler); handler != "" {
+		env.DrainHandler, env.CheckDrainHandler = handler.Run, handler.Check
+	}
+	return env, nil
 }
 
 // loadAWS follows the SDK's usual chain, but with one metadata client that uses

@@ -14,21 +14,26 @@ func host(s Scope) []Statement {
 		fleets = []string{roster.Fleet{Application: "*", Group: "*"}.Partition()}
 	}
 	register := s.partitions("Register", "UpdateItem", append([]string{roster.Directory}, fleets...)...)
+	// Hosts with no roll call read their roster and their group too, to take turns at a drain.
+	readRoster := s.partitions("ReadRoster", "GetItem Query", fleets...)
 	if everything {
 		register = register.by(usage.DeploymentGroup, "")
 	}
+	rollCall := everything || s.Fleet.HasRollCall()
+	if rollCall {
+		readRoster = s.forDeploymentGroup(readRoster)
+	}
 	all := []Statement{
 		register,
+		readRoster,
+		allow("FindMembers", "autoscaling", "DescribeAutoScalingGroups", "*"),
 		// Whatever else it does, the daemon completes its hooks.
 		allow("FindHooks", "autoscaling", "DescribeAutoScalingInstances DescribeLifecycleHooks", "*"),
 		s.onScalingGroup("HoldAndRelease", "CompleteLifecycleAction RecordLifecycleActionHeartbeat"),
 	}
-	rollCall := everything || s.Fleet.HasRollCall()
 	if rollCall {
 		all = append(all,
-			s.forDeploymentGroup(s.partitions("ReadRoster", "GetItem Query", fleets...)),
 			s.forDeploymentGroup(s.partitions("ForgetTerminated", "DeleteItem", fleets...)),
-			allow("FindMembers", "autoscaling", "DescribeAutoScalingGroups", "*"),
 			allow("ReadTags", "ec2", "DescribeInstances", "*"),
 			s.onDeploymentGroup("CatchUp", "BatchGetDeployments CreateDeployment GetDeploymentGroup ListDeployments"),
 			// These have no resource type.

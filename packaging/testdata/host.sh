@@ -82,6 +82,26 @@ eventually systemctl -q is-active shop
 eventually ready
 systemctl disable --now rollcall-drain@shop.path
 rm /etc/systemd/system/rollcall-drain@.*
+
+: A restart in mid-handler runs it again, though it exits 0 on SIGTERM
+cat >'/usr/local/bin/on notice' <<'END'
+#!/bin/sh
+[ "$1" != rollcall:NOTICE_CANCELLED ] || exit 0
+trap 'exit 0' TERM
+echo started >>/var/lib/rollcall/runs
+sleep 100 &
+wait
+END
+runs() { [[ $(wc -l </var/lib/rollcall/runs) == "$1" ]]; }
+date -u -d '+5 min' '+{"action": "stop", "time": "%FT%TZ"}' >spot.new
+mv spot.new spot
+for run in {1..20}; do
+  eventually runs "$run"
+  systemctl restart rollcalld
+done
+eventually runs 21
+rm spot
+eventually ready
 pid=$(property MainPID)
 
 : Upgrade

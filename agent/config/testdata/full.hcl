@@ -18,6 +18,7 @@ drain {
   timeout          = "1h"
   standalone       = "stop"
   maintenance_lead = "2h"
+  on_maintenance   = false
   on_rebalance     = true
 }
 

@@ -62,6 +62,19 @@ func (c *HostTasks) Left(ctx context.Context, noNewcomers bool) ([]Task, error) 
 	return slices.Clone(c.left), nil
 }
 
+// TryReads makes each read of a count once, as far as the host has tasks for that, to learn whether it is allowed.
+func (c *Cluster) TryReads(ctx context.Context, host string) error {
+	arns, err := c.list(ctx, ecs.ListTasksInput{ContainerInstance: &host}, types.DesiredStatusRunning)
+	if err != nil {
+		return err
+	}
+	tasks, err := c.Tasks(ctx, arns[:min(len(arns), 1)])
+	if len(tasks) > 0 && tasks[0].Service != "" {
+		_, err = c.Services(ctx, []string{tasks[0].Service})
+	}
+	return err
+}
+
 // Knows reports whether a count has seen the task.
 func (c *HostTasks) Knows(arn string) bool {
 	_, seen := c.done[arn]

@@ -12,6 +12,8 @@ type Drain struct {
 	Leaving bool   `json:"final,omitempty"`
 	Phase   string `json:"phase"`
 	Reason  string `json:"reason"`
+	// Stuck says that no notice is left, and yet the host cannot return to service.
+	Stuck bool `json:"stuck,omitempty"`
 	// Left counts the blockers, of which the table holds only the first few.
 	Left     int       `json:"left"`
 	Blockers []Blocker `json:"blockers,omitempty"`
@@ -30,13 +32,14 @@ type Blocker struct {
 // The causes of the blockers that are not tasks.
 const (
 	OtherHook     = "other_hook"
+	HandlerWaits  = "load_balancer"
 	HandlerRuns   = "handler"
 	HandlerFailed = "handler_failed"
 )
 
 // Stuck reports whether it is more than a drain's ordinary progress.
 func (b Blocker) Stuck() bool {
-	return b.Cause != "replacing" && b.Cause != "stopping" && b.Cause != HandlerRuns
+	return b.Cause != "replacing" && b.Cause != "stopping" && b.Cause != HandlerWaits && b.Cause != HandlerRuns
 }
 
 func (b Blocker) String() string {
@@ -50,4 +53,28 @@ func (b Blocker) String() string {
 		subject += " of " + b.Service
 	}
 	return subject + " (" + b.Cause + "): " + b.Detail
+}
+
+// Outlook is what a host knows of its next drain.
+type Outlook struct {
+	// Maintenance is its next scheduled event.
+	Maintenance Window `json:"maintenance,omitzero"`
+	// WaitsToDrain says why it still serves, although a drain is due.
+	WaitsToDrain  string        `json:"waits_to_drain,omitempty"`
+	DrainProblems DrainProblems `json:"drain_problems,omitzero"`
+}
+
+// Window is a scheduled event.
+type Window struct {
+	ID        string    `json:"id"`
+	Code      string    `json:"code"`
+	NotBefore time.Time `json:"not_before"`
+	NotAfter  time.Time `json:"not_after,omitzero"`
+}
+
+// DrainProblems says what would go wrong in a drain. Each is "" if nothing would.
+type DrainProblems struct {
+	Hook    string `json:"hook,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+	Handler string `json:"handler,omitempty"`
 }

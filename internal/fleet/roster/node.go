@@ -1,6 +1,9 @@
 package roster
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Node is what the table knows of one instance.
 type Node struct {
@@ -11,8 +14,8 @@ type Node struct {
 	Verdict *Verdict
 	// Unreadable is set for a damaged or newer record, which is left as it is.
 	Unreadable error
-	// Replaced says that the write which returned this record found another presence there than its daemon's last.
-	Replaced bool
+	// Replaced is the presence that the write which returned this record found there, if that was not its daemon's last.
+	Replaced *Presence
 
 	body, note string // as read, for compare-and-swap
 	expires    time.Time
@@ -60,11 +63,20 @@ type Presence struct {
 	// Away is where Auto Scaling is taking the instance, unless that is into service.
 	Away    string `json:"away,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
+	Host
+}
+
+// Host is a daemon's account of its place in a cluster, and of its drains.
+type Host struct {
 	// Cluster is the ECS cluster that it has joined. The first release wrote none.
 	Cluster string `json:"cluster,omitempty"`
 	// Joining says that it has an ECS agent that has not joined its cluster.
-	Joining bool   `json:"joining,omitempty"`
-	Drain   *Drain `json:"drain,omitempty"`
+	Joining bool `json:"joining,omitempty"`
+	// Drain is nil unless one is under way.
+	Drain *Drain `json:"drain,omitempty"`
+	Outlook
+	// DrainState is what the daemon must remember of a drain, and cannot write to its disk. Only its next run reads it.
+	DrainState json.RawMessage `json:"drain_state,omitempty"`
 }
 
 // Leaving reports whether the instance is out of service, or about to be.

@@ -82,14 +82,17 @@ func (r *Roster) WritePresence(ctx context.Context, last Node, p Presence) (Node
 		change.Old = last.body
 	}
 	record, err := r.Table.Swap(ctx, change)
-	replaced := errors.Is(err, store.ErrConflict) && decodeNode(record).Unreadable == nil
-	if replaced {
+	found := decodeNode(record)
+	conflict := errors.Is(err, store.ErrConflict) && found.Unreadable == nil
+	if conflict {
 		// It holds an earlier run's presence, or a write whose reply was lost.
 		change.Old = record.Body
 		record, err = r.Table.Swap(ctx, change)
 	}
 	node := decodeNode(record)
-	node.Replaced = replaced
+	if conflict {
+		node.Replaced = found.Presence
+	}
 	if node.Unreadable != nil {
 		return node, node.Unreadable
 	}
@@ -132,15 +135,20 @@ func decodeNode(record store.Record) Node {
 	return n
 }
 
+// stored is what a record's JSON may hold.
+type stored interface {
+	Presence | Verdict | Ledger | Fleet | PastRound | Reservation | DrainTurns
+}
+
 // decode returns nil for an empty document.
-func decode[T Presence | Verdict | Ledger | Fleet | PastRound | Reservation](key store.Key, document string) (*T, error) {
+func decode[T stored](key store.Key, document string) (*T, error) {
 	if document == "" {
 		return nil, nil
 	}
 	return store.Decode[T](key, document)
 }
 
-func encode[T Presence | Verdict | Ledger | Fleet | PastRound | Reservation](v T) string {
+func encode[T stored](v T) string {
 	document, err := json.Marshal(v)
 	if err != nil {
 		// Only a year past 9999 gets here. Readers will report the record.

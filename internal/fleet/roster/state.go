@@ -73,6 +73,7 @@ type NodeStatus struct {
 	// OutOfOrder says that it got one of its applications before an earlier one.
 	OutOfOrder bool   `json:"out_of_order,omitempty"`
 	Drain      *Drain `json:"drain,omitempty"`
+	Outlook
 }
 
 // StatusOf says where a node of this fleet stands at now, which must come from the table's clock.
@@ -82,6 +83,9 @@ func (f Fleet) StatusOf(n Node, ledger Ledger, now time.Time) NodeStatus {
 		s = NodeStatus{Deployment: v.Deployment, Attempts: v.Attempts, BlockedBy: v.BlockedBy, Failure: v.Failure}
 	}
 	s.Held, s.OutOfOrder = n.Held(), n.Proven() && n.Verdict.OutOfOrder
+	if n.Presence != nil {
+		s.Outlook = n.Presence.Outlook
+	}
 	switch p := n.Presence; {
 	case n.Unreadable != nil:
 		s.State, s.Reason = Unreadable, n.Unreadable.Error()

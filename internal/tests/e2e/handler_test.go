@@ -17,12 +17,18 @@ import (
 	"rollcall/internal/fleet/roster"
 )
 
-// handlerHost starts a daemon whose handler writes what it is told to a file.
-func (a *account) handlerHost() *host {
-	h := a.hosts(1)[0]
-	h.write("rollcalld.hcl", `listen = "127.0.0.1:0"`+"\n"+`state_dir = "state"`+"\n"+`drain { handler = "on notice" }`)
+const handlerSettings = `listen = "127.0.0.1:0"` + "\n" + `state_dir = "state"` + "\n" + `drain { handler = "on notice" }`
+
+// installHandler gives the host a handler that writes what it is told to a file.
+func (h *host) installHandler() {
 	h.write("on notice", "#!/bin/sh\necho \"$* $ROLLCALL_NOTICE $ROLLCALL_DEADLINE\" >told.new\nmv told.new told\n")
 	h.must(os.Chmod(filepath.Join(h.dir, "on notice"), 0o700))
+}
+
+func (a *account) handlerHost() *host {
+	h := a.hosts(1)[0]
+	h.write("rollcalld.hcl", handlerSettings)
+	h.installHandler()
 	h.start()
 	h.awaitState(roster.Ready)
 	return h
@@ -69,13 +75,21 @@ func TestAHandlerRunsAndTheDaemonAnswersWhileTheDiskHangs(t *testing.T) {
 	h.awaitState(roster.Ready) // metadata is still being read
 }
 
-func TestAHandlerThatCannotRunStopsTheDaemon(t *testing.T) {
+func TestAHandlerMayComeWithTheRevision(t *testing.T) {
 	t.Parallel()
-	h := newAccount(t).hosts(1)[0]
-	for path, why := range map[string]string{"absent": "no such file", "rollcalld.hcl": "permission denied", ".": "is a directory"} {
-		h.spawn("--drain-handler", path)
-		h.wantExit(2)
-		h.wantWords("the log", h.log(), "--drain-handler", why)
+	a := newAccount(t)
+	a.createTable()
+	h := a.hosts(1)[0]
+	h.write("rollcalld.hcl", handlerSettings)
+	h.start()
+	h.awaitState(roster.Ready)
+	h.await("the problem to show", func() bool { return strings.Contains(h.status().DrainProblems.Handler, "no such file") })
+	_, scrape := h.get("/metrics")
+	h.wantWords("the scrape", scrape, `rollcall_drain_problem{part="handler"} 1`)
+	h.installHandler()
+	h.interrupt()
+	if got, _ := h.told(); !strings.HasPrefix(got, "ec2:SPOT_INSTANCE_TERMINATION") {
+		t.Errorf("the handler was told %q", got)
 	}
 }
 

@@ -73,7 +73,7 @@ func playCluster(t *testing.T, l layout, story func(*cluster)) {
 			s.bare[c.spare] = true
 			return nil
 		})
-		s.fleet.Stop(c.spare) // it has no part to play, and costs time
+		s.fleet.Stop(c.spare) // in most stories it has no part to play, and costs time
 		time.Sleep(10 * time.Second)
 		s.reach(0, roster.Ready, c.id)
 		story(c)
@@ -98,7 +98,15 @@ func (c *cluster) announce(change func(*imds.Notices)) {
 	c.Do(func() { change(c.Metadata.Notices(c.id)) })
 }
 
+// runSpare starts the other host's daemon, without whose word this one gets no turn.
+func (c *cluster) runSpare() {
+	c.t.Helper()
+	c.fleet.Run(c.spare)
+	c.reach(10*time.Second, roster.Ready, c.spare)
+}
+
 func (c *cluster) scheduleMaintenance(in time.Duration) {
+	c.runSpare()
 	c.announce(func(n *imds.Notices) {
 		n.Maintenance = []imds.Maintenance{{ID: "e-1", Code: "system-reboot", State: "active", NotBefore: time.Now().Add(in)}}
 	})

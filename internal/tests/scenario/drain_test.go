@@ -39,12 +39,10 @@ func clusterBothWays(t *testing.T, l layout, story func(*cluster)) {
 func TestScaleIn(t *testing.T) {
 	clusterBothWays(t, layout{}, func(c *cluster) {
 		time.Sleep(time.Minute)
-		// At its start, each host asks once whether a launch hook holds it.
-		asked := map[string]bool{}
+		c.ForgetCalls() // those of its start
+		time.Sleep(20 * time.Minute)
 		for _, call := range c.Calls() {
-			if call.Operation == "DescribeAutoScalingInstances" && !asked[call.Caller] {
-				asked[call.Caller] = true
-			} else if call.Service != "dynamodb" {
+			if call.Action() != "dynamodb:UpdateItem" {
 				c.t.Errorf("an idle host called %s", call.Action())
 			}
 		}
@@ -110,6 +108,7 @@ func TestRebalanceIsOptIn(t *testing.T) {
 	for on, want := range map[bool]ecs.HostStatus{false: ecs.Active, true: ecs.Draining} {
 		t.Run(fmt.Sprint(on), func(t *testing.T) {
 			playCluster(t, layout{settings: func(d *config.Drain) { d.OnRebalance = on }}, func(c *cluster) {
+				c.runSpare()
 				c.announce(func(n *imds.Notices) { n.Rebalance = time.Now() })
 				time.Sleep(30 * time.Second)
 				c.hostTurns(0, want)
@@ -329,6 +328,45 @@ func TestBadStateDoesNotStopADrain(t *testing.T) {
 				if !strings.Contains(s.log.String(), c.says) {
 					s.t.Errorf("the log lacks %q", c.says)
 				}
+			})
+		})
+	}
+}
+
+func TestWhatADrainNeedsIsTriedAtTheStart(t *testing.T) {
+	denial := func(operation string) func(*cluster) func() {
+		return func(c *cluster) func() { return c.Inject(gateway.Fault{Operation: operation, Failure: gateway.Deny}) }
+	}
+	for says, c := range map[string]struct {
+		part  string
+		spoil func(*cluster) (mend func())
+	}{
+		"DescribeAutoScalingInstances": {"hook", denial("DescribeAutoScalingInstances")},
+		"DescribeLifecycleHooks":       {"hook", denial("DescribeLifecycleHooks")},
+		"DescribeContainerInstances":   {"cluster", denial("DescribeContainerInstances")},
+		"ListTasks":                    {"cluster", denial("ListTasks")},
+		"DescribeTasks":                {"cluster", denial("DescribeTasks")},
+		"DescribeServices":             {"cluster", denial("DescribeServices")},
+		"no terminate hook": {"hook", func(c *cluster) func() {
+			c.Do(func() { c.group.DeleteHook(drainHook) })
+			return func() {
+				c.Do(func() { c.group.PutHook(autoscaling.Hook{Name: drainHook, Transition: autoscaling.Ending}) })
+			}
+		}},
+	} {
+		t.Run(says, func(t *testing.T) {
+			playCluster(t, layout{}, func(s *cluster) {
+				s.fleet.Stop(s.id)
+				mend := c.spoil(s)
+				s.fleet.Run(s.id)
+				time.Sleep(10 * time.Second)
+				s.wantMetric(1, "rollcall_drain_problem", c.part)
+				if status := s.fleet.Status(s.id); !status.Ready || !strings.Contains(fmt.Sprint(status.DrainProblems), says) {
+					t.Errorf("the status is %+v", status)
+				}
+				mend()
+				time.Sleep(2 * time.Minute)
+				s.wantMetric(0, "rollcall_drain_problem")
 			})
 		})
 	}

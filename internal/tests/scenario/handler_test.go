@@ -16,6 +16,7 @@ import (
 	"rollcall/internal/pace"
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ecs"
+	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
 )
 
@@ -33,17 +34,23 @@ func (h *handler) run(ctx context.Context, args, _ []string, _ hclog.Logger) err
 	h.runs = append(h.runs, strings.Join(args, " "))
 	takes, fails := h.takes, h.fails
 	h.mu.Unlock()
-	err := pace.Sleep(ctx, takes)
+	_ = pace.Sleep(ctx, takes) // like many a script, it exits 0 on SIGTERM
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.ended = time.Now()
-	return errors.Join(err, fails)
+	return fails
 }
 
 func (h *handler) will(take time.Duration, fail error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.takes, h.fails = take, fail
+}
+
+func (h *handler) history() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.runs)
 }
 
 func (c *cluster) wantRuns(want ...string) (ended time.Time) {
@@ -100,7 +107,7 @@ func TestAHungHandlerIsEndedAtTheDeadline(t *testing.T) {
 		c.terminate()
 		deadline := c.blockedBy(roster.HandlerRuns).Deadline
 		c.releasedAt(deadline)
-		if ended := c.wantRuns(terminating); !ended.Equal(deadline) {
+		if ended := c.wantRuns(terminating); !ended.Truncate(time.Millisecond).Equal(deadline) {
 			t.Errorf("it was ended at %s, and the deadline was %s", ended, deadline)
 		}
 		c.wantMetric(1, "rollcall_drain_handler_runs_total", "deadline")
@@ -113,6 +120,7 @@ func TestOnlyAHandlerThatWasCutOffRunsAgain(t *testing.T) {
 		terminating := "autoscaling:EC2_INSTANCE_TERMINATING " + c.id
 		c.handler.will(30*time.Second, nil)
 		c.terminate()
+		c.blockedBy(roster.HandlerRuns)
 		for _, stop := range []func(string){c.fleet.Kill, c.fleet.Stop} {
 			time.Sleep(10 * time.Second)
 			stop(c.id)
@@ -148,5 +156,63 @@ func TestAHandlerHearsOfCancelledMaintenanceEvenAfterARestart(t *testing.T) {
 		c.hostTurns(time.Minute, ecs.Active)
 		c.reach(time.Minute, roster.Ready, c.id)
 		c.wantRuns("ec2:SCHEDULED_MAINTENANCE "+c.id+" "+at, "rollcall:NOTICE_CANCELLED "+c.id+" ec2:SCHEDULED_MAINTENANCE")
+	})
+}
+
+// behindBalancer terminates the host, which takes that long to leave its load balancer.
+func (c *cluster) behindBalancer(delay time.Duration) {
+	c.Do(func() { c.group.DeregistrationDelay = delay })
+	c.terminate()
+}
+
+func TestTheHandlerWaitsForTheLoadBalancer(t *testing.T) {
+	playPlainHost(t, func(c *cluster, terminating string) {
+		c.handler.will(29*time.Minute, nil) // with the delay, that is over the drain's time-out
+		c.behindBalancer(5 * time.Minute)
+		c.blockedBy(roster.HandlerWaits)
+		time.Sleep(3 * time.Minute)
+		c.fleet.Kill(c.id)
+		c.fleet.Run(c.id)
+		c.holds(3*time.Minute, "the hook to open", func() bool { return c.AutoScaling.Member(c.id).State == autoscaling.TerminatingWait })
+		c.wantRuns()
+		time.Sleep(12 * time.Second)
+		c.wantRuns(terminating)
+		c.completion(30 * time.Minute)
+		c.wantMetric(1, "rollcall_drain_handler_runs_total", "succeeded")
+	})
+}
+
+func TestTheHandlerDoesNotWaitInVain(t *testing.T) {
+	for name, c := range map[string]struct {
+		cause  func(*cluster)
+		within time.Duration
+	}{
+		"the group has no hook": {func(c *cluster) { c.Do(func() { c.group.DeleteHook(drainHook) }) }, 2 * time.Second},
+		"Auto Scaling is down":  {func(c *cluster) { c.Inject(gateway.Fault{Service: "autoscaling", Failure: gateway.Drop}) }, 3 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playPlainHost(t, func(s *cluster, terminating string) {
+				c.cause(s)
+				s.behindBalancer(5 * time.Minute)
+				time.Sleep(c.within)
+				s.wantRuns(terminating)
+			})
+		})
+	}
+}
+
+func TestASpotNoticeInterruptsARunningHandler(t *testing.T) {
+	playPlainHost(t, func(c *cluster, terminating string) {
+		c.handler.will(10*time.Minute, nil)
+		c.terminate()
+		c.blockedBy(roster.HandlerRuns)
+		c.handler.will(20*time.Second, nil)
+		due := time.Now().Add(2 * time.Minute)
+		c.announce(func(n *imds.Notices) { n.SpotAction, n.SpotTime = "terminate", due })
+		time.Sleep(2 * time.Second)
+		interrupted := "ec2:SPOT_INSTANCE_TERMINATION " + c.id + " " + due.UTC().Format(time.RFC3339)
+		c.wantRuns(terminating, interrupted)
+		c.completion(time.Minute)
+		c.wantRuns(terminating, interrupted, terminating)
 	})
 }

@@ -59,8 +59,8 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a release that does not wait for the handler", File: "agent/drain/state.go",
-		Old: "return s.noTasks() && !due",
-		New: "return s.noTasks() || due && false", Violation: "before its handler", From: 5,
+		Old: "return s.noTasks() && s.handlerDone()",
+		New: "return s.noTasks()", Violation: "before its handler", From: 5,
 	},
 	{
 		Name: "a host tags itself before its turn", File: "agent/scaleout/turntag.go",

@@ -10,6 +10,7 @@ locals {
     handler          = var.drain.handler
     timeout          = var.drain.timeout_minutes == null ? null : "${var.drain.timeout_minutes}m"
     standalone       = var.drain.stop_standalone ? "stop" : null
+    on_maintenance   = var.drain.on_maintenance == null ? null : tostring(var.drain.on_maintenance)
     on_rebalance     = var.drain.on_rebalance == null ? null : tostring(var.drain.on_rebalance)
     maintenance_lead = var.drain.maintenance_lead
   } : key => value if value != null }

@@ -23,6 +23,17 @@ locals {
       Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = concat(["fleets"], local.partitions) } }
     },
     {
+      Sid       = "ReadRoster"
+      Action    = ["dynamodb:GetItem", "dynamodb:Query"]
+      Resource  = [local.table_arn]
+      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = local.partitions } }
+    },
+    {
+      Sid      = "FindMembers"
+      Action   = ["autoscaling:DescribeAutoScalingGroups"]
+      Resource = ["*"]
+    },
+    {
       Sid      = "FindHooks"
       Action   = ["autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeLifecycleHooks"]
       Resource = ["*"]
@@ -35,21 +46,10 @@ locals {
   ]
   roll_call = [
     {
-      Sid       = "ReadRoster"
-      Action    = ["dynamodb:GetItem", "dynamodb:Query"]
-      Resource  = [local.table_arn]
-      Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = local.partitions } }
-    },
-    {
       Sid       = "ForgetTerminated"
       Action    = ["dynamodb:DeleteItem"]
       Resource  = [local.table_arn]
       Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = local.partitions } }
-    },
-    {
-      Sid      = "FindMembers"
-      Action   = ["autoscaling:DescribeAutoScalingGroups"]
-      Resource = ["*"]
     },
     {
       Sid      = "ReadTags"

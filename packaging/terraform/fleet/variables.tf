@@ -125,6 +125,7 @@ variable "drain" {
     handler          = optional(string)
     timeout_minutes  = optional(number)
     stop_standalone  = optional(bool, false)
+    on_maintenance   = optional(bool)
     on_rebalance     = optional(bool)
     maintenance_lead = optional(string)
   })
