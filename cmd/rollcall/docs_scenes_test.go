@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
+	"rollcall/internal/sandbox/imds"
 )
 
 // scenes are what has happened in the sample account before a console block. A page names one in a comment.
@@ -70,6 +71,17 @@ var scenes = map[string]func(shell, *sample.Account){
 		s.endsOnFirstZip(a)
 		s.expect(exitDone, releaseFlags+"--source build --alias live")
 		time.Sleep(time.Hour)
+	},
+	"maintenance": func(_ shell, a *sample.Account) {
+		a.Do(func() {
+			begins := a.Now().Add(48 * time.Hour).Truncate(time.Hour)
+			for _, m := range slices.Concat(a.Worker.Group.Members(), a.API.Group.Members()) {
+				a.Metadata.Notices(m.Instance.ID).Maintenance = []imds.Maintenance{
+					{ID: "instance-event-1", Code: "system-reboot", State: "active", NotBefore: begins, NotAfter: begins.Add(2 * time.Hour)},
+				}
+			}
+		})
+		time.Sleep(time.Minute)
 	},
 	"stuck drain": func(s shell, a *sample.Account) {
 		a.Do(func() {

@@ -38,7 +38,7 @@ type node struct {
 // needsPerson reports whether a node will stay as it is until someone acts.
 func (n node) needsPerson() bool {
 	if d := n.Drain; d != nil {
-		return slices.ContainsFunc(d.Blockers, roster.Blocker.Stuck)
+		return d.Stuck || slices.ContainsFunc(d.Blockers, roster.Blocker.Stuck)
 	}
 	return n.State.OutOfAttempts() || slices.Contains([]roster.State{
 		roster.Refused, roster.NoRevision, roster.Stale, roster.Stopped, roster.Unreadable,

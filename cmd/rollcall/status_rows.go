@@ -159,7 +159,7 @@ func (s section) problemRows() (rows []row) {
 			rows = append(rows, nodesRow("problems/"+s.name+g.name, alike))
 		}
 	}
-	rows = slices.Concat(rows, s.settingsRows(), s.holdProblemRows(), s.recentlyAbandonedRows(), adviceRows(s.name, s.Advice))
+	rows = slices.Concat(rows, s.settingsRows(), s.holdProblemRows(), s.recentlyAbandonedRows(), s.outlookRows(), adviceRows(s.name, s.Advice))
 	if d := s.Latest; d != nil && d.Failed {
 		rows = append(rows, rowOf(s.name+"/failed",
 			prose(bad, "%s: its latest deployment, %s, ended as %s: %s", s.name, d.ID, d.Status, text.Head(d.Error, 160))))
