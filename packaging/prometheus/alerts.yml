@@ -71,8 +71,43 @@ groups:
       - alert: RollcallDrainDeadlineNear
         expr: >-
           (rollcall_drain_deadline_timestamp_seconds > 0) - time() < 300
-          and on (fleet, instance) rollcall_drain_blocker{service!=""}
+          and on (fleet, instance) rollcall_drain_blocker{cause!~"other_hook|load_balancer|handler_failed"}
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} is about to go with tasks still on it."
+          summary: "{{ $labels.instance }} is about to go with tasks or its handler still running."
+
+      - alert: RollcallDrainCutOff
+        # The instance is often gone before the next scrape, so this goes by the last one before the deadline.
+        expr: >-
+          max by (fleet, instance, service, cause) (max_over_time((
+          rollcall_drain_blocker{cause!~"other_hook|load_balancer|handler_failed"}
+          and on (fleet, instance) (rollcall_drain_deadline_timestamp_seconds > 0) - time() < 10
+          and on (fleet, instance) rollcall_drain_active{notice!="rebalance"} == 1
+          )[15m:5s]))
+        labels: {severity: critical}
+        annotations:
+          summary: "The deadline of {{ $labels.instance }} came with work still running: {{ $labels.cause }}."
+
+      - alert: RollcallHandlerFailed
+        expr: >-
+          increase(rollcall_drain_handler_runs_total{outcome=~"failed|deadline"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The drain handler on {{ $labels.instance }} did not finish its work: {{ $labels.outcome }}."
+
+      - alert: RollcallUndoStuck
+        expr: >-
+          rollcall_drain_undo_stuck == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no notice left, and cannot return to service."
+
+      - alert: RollcallCannotDrain
+        expr: >-
+          rollcall_drain_problem == 1
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "A drain of {{ $labels.instance }} would fail at the {{ $labels.part }}."

@@ -153,7 +153,7 @@ tests:
         values: 1800x40
       - series: rollcall_drain_deadline_timestamp_seconds{fleet="web",instance="i-good"}
         values: 0x40
-      - series: rollcall_drain_blocker{service="api",fleet="web",instance="i-bad"}
+      - series: rollcall_drain_blocker{cause="standalone",fleet="web",instance="i-bad"}
         values: 1x40
       - series: rollcall_drain_blocker{service="api",fleet="web",instance="i-good"}
         values: 1x40
@@ -164,4 +164,94 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, fleet: web, instance: i-bad}
             exp_annotations:
-              summary: "i-bad is about to go with tasks still on it."
+              summary: "i-bad is about to go with tasks or its handler still running."
+
+  # Each host is last scraped at 1m45s, and is gone at its deadline.
+  - name: RollcallDrainCutOff
+    interval: 15s
+    input_series:
+      - series: rollcall_drain_deadline_timestamp_seconds{fleet="web",instance="i-task"}
+        values: 120x7 stale
+      - series: rollcall_drain_active{notice="spot",fleet="web",instance="i-task"}
+        values: 1x7 stale
+      - series: rollcall_drain_blocker{name="t1",cause="standalone",fleet="web",instance="i-task"}
+        values: 1x7 stale
+      - series: rollcall_drain_deadline_timestamp_seconds{fleet="web",instance="i-handler"}
+        values: 120x7 stale
+      - series: rollcall_drain_active{notice="termination",fleet="web",instance="i-handler"}
+        values: 1x7 stale
+      - series: rollcall_drain_blocker{name="/opt/stop",cause="handler",fleet="web",instance="i-handler"}
+        values: 1x7 stale
+      - series: rollcall_drain_deadline_timestamp_seconds{fleet="web",instance="i-good"}
+        values: 120x7 stale
+      - series: rollcall_drain_active{notice="spot",fleet="web",instance="i-good"}
+        values: 1x7 stale
+      - series: rollcall_drain_blocker{name="t2",cause="standalone",fleet="web",instance="i-good"}
+        values: 1x6 stale
+      - series: rollcall_drain_deadline_timestamp_seconds{fleet="web",instance="i-stays"}
+        values: 120x40
+      - series: rollcall_drain_active{notice="rebalance",fleet="web",instance="i-stays"}
+        values: 1x40
+      - series: rollcall_drain_blocker{name="t3",cause="standalone",fleet="web",instance="i-stays"}
+        values: 1x40
+    alert_rule_test:
+      - {alertname: RollcallDrainCutOff, eval_time: 1m, exp_alerts: []}
+      - alertname: RollcallDrainCutOff
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: web, instance: i-task, cause: standalone}
+            exp_annotations:
+              summary: "The deadline of i-task came with work still running: standalone."
+          - exp_labels: {severity: critical, fleet: web, instance: i-handler, cause: handler}
+            exp_annotations:
+              summary: "The deadline of i-handler came with work still running: handler."
+      - {alertname: RollcallDrainCutOff, eval_time: 20m, exp_alerts: []}
+
+  # One scrape shows the failure, and then the host is gone.
+  - name: RollcallHandlerFailed
+    interval: 15s
+    input_series:
+      - series: rollcall_drain_handler_runs_total{outcome="failed",fleet="web",instance="i-bad"}
+        values: 0x7 1 stale
+      - series: rollcall_drain_handler_runs_total{outcome="succeeded",fleet="web",instance="i-good"}
+        values: 0x7 1 stale
+    alert_rule_test:
+      - {alertname: RollcallHandlerFailed, eval_time: 1m, exp_alerts: []}
+      - alertname: RollcallHandlerFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: web, instance: i-bad, outcome: failed}
+            exp_annotations:
+              summary: "The drain handler on i-bad did not finish its work: failed."
+
+  - name: RollcallUndoStuck
+    interval: 1m
+    input_series:
+      - series: rollcall_drain_undo_stuck{fleet="web",instance="i-bad"}
+        values: 1x40
+      - series: rollcall_drain_undo_stuck{fleet="web",instance="i-good"}
+        values: 1 1 0x38
+    alert_rule_test:
+      - alertname: RollcallUndoStuck
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: web, instance: i-bad}
+            exp_annotations:
+              summary: "i-bad has no notice left, and cannot return to service."
+
+  # The good host gets its handler with its revision.
+  - name: RollcallCannotDrain
+    interval: 1m
+    input_series:
+      - series: rollcall_drain_problem{part="hook",fleet="web",instance="i-bad"}
+        values: 1x40
+      - series: rollcall_drain_problem{part="handler",fleet="web",instance="i-good"}
+        values: 1x10 0x30
+    alert_rule_test:
+      - {alertname: RollcallCannotDrain, eval_time: 9m, exp_alerts: []}
+      - alertname: RollcallCannotDrain
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: web, instance: i-bad, part: hook}
+            exp_annotations:
+              summary: "A drain of i-bad would fail at the hook."

@@ -9,6 +9,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecscluster"
+	"rollcall/internal/fleet/roster"
 )
 
 var (
@@ -75,7 +76,9 @@ func TestAlertsAndDashboardUseRealMetrics(t *testing.T) {
 	for _, outcome := range []cloud.Outcome{cloud.Throttled, cloud.Denied, cloud.Unknown} {
 		scrape += fmt.Sprintf("rollcall_aws_calls_total{outcome=%q}\n", outcome)
 	}
-	for _, cause := range []ecscluster.Cause{ecscluster.NoRoom, ecscluster.Limits, ecscluster.Unhealthy, ecscluster.DeadAgent} {
+	for _, cause := range []ecscluster.Cause{
+		ecscluster.NoRoom, ecscluster.Limits, ecscluster.Unhealthy, ecscluster.DeadAgent, roster.OtherHook, roster.HandlerWaits, roster.HandlerFailed,
+	} {
 		scrape += fmt.Sprintf("rollcall_drain_blocker{service=\"api\",cause=%q}\n", cause)
 	}
 	known := vocabulary(scrape)
