@@ -10,7 +10,7 @@ PLUGINS ?= $(HOME)/.terraform.d/plugins
 SEEDS ?= 200
 FIRST ?= 1
 FUZZTIME ?= 1m
-SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/rolloutsim
+SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/drainsim ./internal/tests/rolloutsim
 # With -short, and under the race detector, these run only a sample of their cases.
 SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider ./cmd/rollcall
 
@@ -44,7 +44,7 @@ race: ## Run the same under the race detector, which needs a C compiler
 sweeps: ## Run the long sweeps whole: every incident, a crash at every write, and the seeds
 	GOGC=400 go test -timeout 30m $(SWEEPS)
 
-simulate: ## Run the simulations of the daemon and of rollouts (SEEDS=200 FIRST=1)
+simulate: ## Run the simulations of the roll call, of drains and of rollouts (SEEDS=200 FIRST=1)
 	GOGC=400 go test -count=1 -timeout 0 $(SIMULATIONS) -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
 
 mutants: ## Plant bugs, and require the simulations to catch each

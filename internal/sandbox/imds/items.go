@@ -3,6 +3,7 @@ package imds
 import (
 	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	"rollcall/internal/sandbox/ec2"
@@ -26,6 +27,8 @@ type Notices struct {
 	// Rebalance is when a rebalance was recommended.
 	Rebalance   time.Time
 	Maintenance []Maintenance
+	// Garbled cuts the reply short for each of these, and for the target state, as a broken proxy would.
+	Garbled bool
 }
 
 // Maintenance is a scheduled event. NotAfter is optional.
@@ -45,6 +48,10 @@ func (s *Service) Notices(instanceID string) *Notices {
 type object map[string]string
 
 func (s *Service) item(i *ec2.Instance, path string) (string, error) {
+	announces := strings.HasPrefix(path, "autoscaling/") || strings.HasPrefix(path, "spot/") || strings.HasPrefix(path, "events/")
+	if announces && s.Notices(i.ID).Garbled {
+		return `{"act`, nil
+	}
 	switch path {
 	case "instance-id":
 		return i.ID, nil
