@@ -74,7 +74,8 @@ type jobs struct {
 	// clock is the table's, by which the times in records are compared.
 	clock *cloud.Clock
 	// roster is that of the first deployment group, or of the hosts that have none.
-	roster *roster.Roster
+	roster  *roster.Roster
+	drainer *drain.Drainer
 }
 
 func (j *jobs) rewriteRecords() {
@@ -117,12 +118,12 @@ func (a *Agent) Run(ctx context.Context) {
 
 	j := a.newJobs(cfg, identity.ID, log)
 	launcher := a.newLauncher(j, cfg, identity.ID, log)
-	drainer := a.newDrainer(j, cfg, identity.ID, log)
+	j.drainer = a.newDrainer(j, cfg, identity.ID, log)
 	watcher := instance.NewWatcher(instance.WatchOptions{
 		Metadata: metadata, Rebalance: a.config.Drain.OnRebalance,
 		Loop: a.monitor.Loop("metadata", quickLoopLimit, log), Registry: a.env.Registry,
 		Tell: func(o instance.Readings) {
-			drainer.Observe(o)
+			j.drainer.Observe(o)
 			launcher.SetTargetState(o.TargetState.Value)
 			for _, self := range j.records {
 				self.SetTargetState(o.TargetState.Value)
@@ -136,7 +137,7 @@ func (a *Agent) Run(ctx context.Context) {
 	// Nothing may wait in a deferred call, here or in a job: a panic would wait
 	// there too, and the process would neither log it nor exit.
 	var running sync.WaitGroup
-	running.Go(func() { drainer.Run(ctx) })
+	running.Go(func() { j.drainer.Run(ctx) })
 	running.Go(func() { launcher.RunHook(ctx) })
 	if a.config.Launch.ReadyCheck != "" {
 		running.Go(func() { launcher.RunCheck(ctx) })

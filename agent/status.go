@@ -29,6 +29,7 @@ func (a *Agent) Status() Status {
 		s.NodeStatus = starting("reading its identity from instance metadata", s.Problems)
 		return s
 	}
+	unsure := j.drainer.Unsure() // this comes first, or the record could be read just before it said so
 	self := j.records[0].View()
 	s.Instance = self.ID
 	if j.rollCalls == nil {
@@ -36,6 +37,9 @@ func (a *Agent) Status() Status {
 		s.NodeStatus = a.fleet.StatusOf(self.Node, roster.Ledger{}, self.Presence.Heartbeat)
 	} else {
 		s.addStages(j.rollCalls.Stages())
+	}
+	if s.State == roster.Ready && unsure {
+		s.NodeStatus = starting("finding out whether an earlier drain must be undone", s.Problems)
 	}
 	s.Ready = s.State == roster.Ready
 	return s

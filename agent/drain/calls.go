@@ -144,6 +144,8 @@ func (s snapshot) withResult(c call) call {
 	case c.is(s.called):
 		c.Result, c.Detail = s.called.Result, s.called.Detail
 		c.NotStarted = s.called.NotStarted && c.Since.IsZero()
+	case !c.Deadline.After(c.Notice.Since):
+		c.Result, c.Detail, c.NotStarted = ranOut, "it was not run, since the deadline had passed when the notice came", true
 	case !s.now.Before(c.Deadline):
 		c.Result, c.Detail = ranOut, "it had not ended by the deadline"
 	default:

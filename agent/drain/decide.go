@@ -1,6 +1,11 @@
 package drain
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"rollcall/internal/cloud"
+)
 
 const (
 	// claimPatience is how long a slow disk may keep the host from being set DRAINING.
@@ -53,6 +58,9 @@ type hookOrder struct {
 type turnOrder struct {
 	request  int
 	underWay bool
+	// due is when its event begins, or zero.
+	due     time.Time
+	cluster string
 }
 
 // checkOrder is what the next drain will need. It is zero during a drain, which finds out for itself.
@@ -84,7 +92,10 @@ func decide(s snapshot) decision {
 		d.hook = hookOrder{decideHook(s), departure, s.awaitsHook()}
 	}
 	if s.needsTurn {
-		d.turn = turnOrder{s.request, len(s.Notices) > 0}
+		d.turn = turnOrder{request: s.request, underWay: len(s.Notices) > 0, cluster: cloud.LastPart(s.Host.Cluster)}
+		if next := slices.Concat(s.Notices, s.waiting).ruling(); next.Kind == maintenance {
+			d.turn.due = next.Deadline
+		}
 	}
 	if len(s.Notices) > 0 {
 		d.host.since = s.Notices[0].Since

@@ -92,6 +92,8 @@ type Drainer struct {
 	metrics   metrics
 	file      *statefile.File[saved]
 	stateLost bool // the state file was there, but of no use
+	// remembers is set once the disk has proved writable, or the table has been heard.
+	remembers atomic.Bool
 
 	// state is for the deciding loop alone, which wake rouses.
 	state snapshot
@@ -158,11 +160,16 @@ func (d *Drainer) recoverState(ctx context.Context) {
 	case <-ctx.Done():
 	case earlier := <-d.opts.Earlier:
 		var left saved
-		if json.Unmarshal(earlier.DrainState, &left) == nil { // usually there is none
+		if json.Unmarshal(earlier.DrainState, &left) == nil {
 			d.recovered.set(&left)
+		} else {
+			d.remembers.Store(true) // usually there is none
 		}
 	}
 }
+
+// Unsure reports whether an earlier run's handler may have left something to undo, of which this run has yet to hear.
+func (d *Drainer) Unsure() bool { return d.opts.Settings.Handler != "" && !d.remembers.Load() }
 
 // Observe takes in what metadata says. Stopping the daemon is no notice, so
 // nothing but this can start a drain.
@@ -182,7 +189,7 @@ func (d *Drainer) Run(ctx context.Context) {
 	workers.Go(func() { d.runChecks(ctx) })
 	workers.Go(func() { d.recoverState(ctx) })
 	workers.Go(func() {
-		for pace.SleepOrWake(ctx, idlePoll, d.toSave.changed) == nil {
+		for wait := time.Duration(0); pace.SleepOrWake(ctx, wait, d.toSave.changed) == nil; wait = idlePoll {
 			d.save()
 		}
 	})
@@ -203,7 +210,11 @@ func (d *Drainer) Run(ctx context.Context) {
 // save reports a state that cannot be saved, and the drain goes on.
 func (d *Drainer) save() {
 	state := d.toSave.get()
-	if d.stored.set(stored{state.Drained, d.file.Save(state)}) {
+	err := d.file.Save(state)
+	if err == nil {
+		d.remembers.Store(true)
+	}
+	if d.stored.set(stored{state.Drained, err}) {
 		d.hostOrder.changed.Wake() // that worker's loop reports it
 	}
 }
@@ -213,6 +224,7 @@ func (d *Drainer) pass() time.Duration {
 	if left := d.recovered.get(); left != nil {
 		d.recovered.set(nil)
 		d.resume(left.plus(d.state.saved))
+		defer d.remembers.Store(true) // once the report says what is owed
 	}
 	before, stored := d.state, d.stored.get()
 	s := before.advance(inputs{

@@ -161,10 +161,6 @@ func (ns notices) with(changed notice) notices {
 	return ns
 }
 
-func (ns notices) has(k kind) bool {
-	return slices.ContainsFunc(ns, func(n notice) bool { return n.Kind == k })
-}
-
 func (ns notices) forGood() bool { return slices.ContainsFunc(ns, notice.forGood) }
 
 func (ns notices) leaving() bool { return slices.ContainsFunc(ns, notice.leaving) }

@@ -6,11 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -64,53 +61,6 @@ func (p Program) Run(ctx context.Context, args, variables []string, log hclog.Lo
 		return fmt.Errorf("%w: %s", err, output.last)
 	}
 	return err
-}
-
-// Check says why the program could not be started now, without starting it.
-func (p Program) Check() error {
-	path, err := p.path()
-	if err != nil {
-		return err
-	}
-	head, err := executableHead(path)
-	if err != nil {
-		return err
-	}
-	first, _, _ := strings.Cut(head, "\n")
-	interpreter := strings.Fields(strings.TrimPrefix(first, "#!"))
-	switch {
-	case strings.HasPrefix(first, "\ufeff#!"):
-		return fmt.Errorf("%s begins with a byte order mark: save it without one", path)
-	case strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r"):
-		return fmt.Errorf("%s has CRLF line endings: save it with LF", path)
-	case strings.HasPrefix(head, "\x7fELF"):
-		return nil
-	case !strings.HasPrefix(first, "#!") || len(interpreter) == 0:
-		return fmt.Errorf("%s is not a program: give it a first line such as #!/bin/sh", path)
-	case len(interpreter) == 2 && filepath.Base(interpreter[0]) == "env" && !strings.HasPrefix(interpreter[1], "-"):
-		interpreter = interpreter[1:]
-	}
-	if _, err := exec.LookPath(interpreter[0]); err != nil {
-		return fmt.Errorf("%s lacks its interpreter: %w", path, err)
-	}
-	return nil
-}
-
-// executableHead returns as much of a file as the kernel reads to start it.
-func executableHead(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if _, err := exec.LookPath(path); err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a file that the daemon's user may execute", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	head, err := io.ReadAll(io.LimitReader(file, 256))
-	return string(head), errors.Join(err, file.Close())
 }
 
 // lineLog logs a program's first lines, and reads the rest so that the program never blocks.

@@ -2,11 +2,13 @@ package drain
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,7 +28,15 @@ func program(t *testing.T, content string, mode os.FileMode) Program {
 func script(t *testing.T, body string) Handler { return program(t, "#!/bin/sh\n"+body, 0o700).Run }
 
 func TestCheckAgreesWithARun(t *testing.T) {
+	binary, err := os.ReadFile("/bin/true")
+	if err != nil {
+		t.Fatal(err)
+	}
+	foreign := slices.Clone(binary)
+	foreign[18] = byte(elf.EM_RISCV)
 	for want, p := range map[string]Program{
+		"is cut short":                  program(t, string(binary[:100]), 0o700),
+		"is built for EM_RISCV":         program(t, string(foreign), 0o700),
 		"no such file":                  Program(filepath.Join(t.TempDir(), "absent")),
 		"is not a file":                 Program(t.TempDir()),
 		"may execute":                   program(t, "#!/bin/sh\n", 0o600),

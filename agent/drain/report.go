@@ -8,6 +8,7 @@ import (
 	"rollcall/internal/cloud"
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // The phases of a drain.
@@ -22,7 +23,7 @@ const (
 const clockLayout = "15:04:05 UTC"
 
 func (s snapshot) report() roster.Host {
-	r := roster.Host{Cluster: cloud.LastPart(s.Host.Cluster), Joining: s.host.joining, Outlook: s.outlook()}
+	r := roster.Host{Cluster: cloud.LastPart(s.Host.Cluster), ContainerInstance: s.Host.ARN, Joining: s.host.joining, Outlook: s.outlook()}
 	switch {
 	case s.draining():
 		r.Drain = s.account()
@@ -59,7 +60,7 @@ func (s snapshot) whyWaiting() string {
 	next := s.waiting.ruling()
 	why = string(next.Kind) + " notice: " + why
 	if from, ever := next.forcedFrom(); ever {
-		why += "; without a turn it drains at " + from.UTC().Format(clockLayout)
+		why += "; without a turn it drains at " + from.UTC().Format("2006-01-02 "+clockLayout)
 	}
 	return why
 }
@@ -68,14 +69,16 @@ func (s snapshot) whyWaiting() string {
 func (s snapshot) returning() *roster.Drain {
 	drain := &roster.Drain{Phase: phaseReturning}
 	failing := slices.IndexFunc(s.Calls, func(c call) bool { return c.Undo && c.Detail != "" })
-	switch {
+	switch _, undoing := s.dueCall(); {
 	case failing >= 0:
 		drain.Stuck, drain.Reason = true, "the handler's undo has failed, and is tried each minute: "+s.Calls[failing].Detail
 	case !s.owesUndo():
-		drain.Stuck, drain.Reason = true, fmt.Sprintf("this daemon has no record of setting the host DRAINING. To have it serve again, run "+
-			"aws ecs update-container-instances-state --cluster %s --container-instances %s --status ACTIVE", s.Host.Cluster, s.Host.ARN)
+		drain.Stuck, drain.Reason = true, "this daemon has no record of setting the host DRAINING. To have it serve again, run "+
+			usage.ActivateHost(s.Host.Cluster, s.Host.ARN)
 	case s.readings.TargetState.Value.Away():
 		drain.Reason = "the drain is undone once the instance is in service"
+	case !s.mayReturn() && !undoing:
+		drain.Stuck, drain.Reason = true, "the undo waits for instance metadata, without which the instance may be terminating"
 	case len(s.Calls) > 0:
 		drain.Reason = "the handler is undoing its work"
 	default:

@@ -117,7 +117,7 @@ func (s snapshot) followHook() snapshot {
 	if !hooked {
 		return s
 	}
-	if s.awaitsHook() && (s.hook.open || s.hook.absent || s.hook.gone || s.Notices.has(spot)) {
+	if s.awaitsHook() && (s.hook.open || s.hook.absent || s.hook.gone || s.cannotWait()) {
 		// The handler's time begins now, however long the load balancer took.
 		departure.Opened, departure.Deadline = s.now, s.now.Add(s.settings.Timeout)
 	}
@@ -128,6 +128,11 @@ func (s snapshot) followHook() snapshot {
 		s.Released = departure.Kind
 	}
 	return s
+}
+
+// cannotWait reports whether AWS may take the instance down before its hook has opened.
+func (s snapshot) cannotWait() bool {
+	return slices.ContainsFunc(slices.Concat(s.Notices, s.waiting), func(n notice) bool { return !n.hooked() && n.forcedAt(s.now) })
 }
 
 // awaitsHook reports whether the handler has yet to start for a departure, since a load balancer may still be draining connections.

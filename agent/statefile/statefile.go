@@ -71,7 +71,6 @@ func Open[T any](dir, name, instance string) (*File[T], T, error) {
 	if err != nil {
 		return f, none, f.setAside(err)
 	}
-	f.saved = content
 	return f, state, nil
 }
 
@@ -92,8 +91,8 @@ func read(path string) ([]byte, error) {
 	return content, errors.Join(err, file.Close())
 }
 
-// Save replaces the file atomically. It does nothing if the state is unchanged,
-// so a loop can call it on every pass and thereby retry a failed write.
+// Save replaces the file atomically. The first call always writes, and so finds out a folder that cannot be written.
+// After that it does nothing if the state is unchanged, so a loop can call it on every pass.
 func (f *File[T]) Save(state T) error {
 	if f.untouchable != nil {
 		return f.untouchable

@@ -8,27 +8,36 @@ import (
 	"rollcall/internal/fleet/roster"
 )
 
-// lapsesAfter is how long a host keeps its turn with no heartbeat. It is longer than the time between
-// two heartbeats, and leaves the next host time to notice within two minutes.
-const lapsesAfter = 100 * time.Second
+const (
+	// lapsesAfter is how long a host keeps its turn with no heartbeat. It is longer than the time between
+	// two heartbeats, and leaves the next host time to notice within two minutes.
+	lapsesAfter = 100 * time.Second
+	// sameWindow is how far apart two events may begin, and neither host go before the other.
+	sameWindow = 2 * time.Minute
+)
 
 // group is all that a turn depends on. Its times are by the table's clock.
 type group struct {
-	self    string
-	fleet   roster.Fleet
+	self  string
+	fleet roster.Fleet
+	// due is when this host's own event begins.
+	due     time.Time
 	members []asg.Member
 	nodes   map[string]roster.Node
-	taken   []roster.DrainTurn
-	now     time.Time
+	// closed has the hosts that ECS gives no tasks, which their own daemons may not know.
+	closed map[string]bool
+	taken  []roster.DrainTurn
+	now    time.Time
 }
 
 // count is how the other hosts of a group stand.
 type count struct {
 	// room is how many hosts may drain at once, and draining how many do, for whatever reason.
 	room, draining int
-	// lapsed counts those that drained and have fallen silent. nextLapse is when the next will, unless it is heard again.
-	lapsed    int
+	// nextLapse is when the next of those loses its turn, unless it is heard again.
 	nextLapse time.Time
+	// sooner counts those that still serve, and whose event comes first.
+	sooner int
 	// serving is a host that is known to serve, or "". mayServe says that one probably does.
 	serving  string
 	mayServe bool
@@ -41,18 +50,21 @@ func (g group) count() count {
 			continue
 		}
 		inService++
-		node := g.nodes[m.ID]
+		p := g.nodes[m.ID].Presence
 		switch heard := g.lastHeardDraining(m.ID); {
 		case m.ID == g.self:
 		case recent(heard, g.now):
 			c.draining++
 			c.nextLapse = slices.MinFunc([]time.Time{c.nextLapse, heard.Add(lapsesAfter)}, time.Time.Compare)
-		case node.Presence != nil && node.Presence.Drain != nil:
-			c.lapsed++
-		case serves(g.fleet, node, g.now):
+		case p == nil, p.Drain != nil: // it has no daemon, or has died in its turn
+		case g.closed[m.ID]:
+			c.draining++
+		case g.goesSooner(p):
+			c.sooner++
+		case g.serves(m.ID):
 			c.serving, c.mayServe = m.ID, true
 		default:
-			c.mayServe = c.mayServe || mayServe(g.fleet, node, g.now)
+			c.mayServe = c.mayServe || g.mayServe(m.ID)
 		}
 	}
 	c.room = max(inService/4, 1)
@@ -75,18 +87,27 @@ func (g group) lastHeardDraining(id string) (heard time.Time) {
 // recent is false for a time far ahead too, so that a wrong clock holds nobody up.
 func recent(at, now time.Time) bool { return now.Sub(at).Abs() < lapsesAfter }
 
+// goesSooner reports whether a host will be down before this one has to be, and so cannot cover for it.
+func (g group) goesSooner(p *roster.Presence) bool {
+	begins := p.Maintenance.NotBefore
+	return !begins.IsZero() && begins.Before(g.due.Add(-sameWindow)) && recent(p.Heartbeat, g.now)
+}
+
+func (g group) state(id string) roster.State {
+	return g.fleet.StatusOf(g.nodes[id], roster.Ledger{}, g.now).State
+}
+
 // serves needs the word of a live daemon. Auto Scaling calls a host InService before it has its code.
-func serves(fleet roster.Fleet, n roster.Node, now time.Time) bool {
-	p := n.Presence
-	if p == nil || !recent(p.Heartbeat, now) {
+func (g group) serves(id string) bool {
+	p := g.nodes[id].Presence
+	if p == nil || !recent(p.Heartbeat, g.now) || g.closed[id] || g.goesSooner(p) {
 		return false
 	}
 	hasEveryApplication := len(p.Order) == 0 || p.Served
-	return hasEveryApplication && fleet.StatusOf(n, roster.Ledger{}, now).State == roster.Ready
+	return hasEveryApplication && g.state(id) == roster.Ready
 }
 
 // mayServe also takes a host whose daemon is down or just starting, which is no reason to undo a drain.
-func mayServe(fleet roster.Fleet, n roster.Node, now time.Time) bool {
-	state := fleet.StatusOf(n, roster.Ledger{}, now).State
-	return slices.Contains([]roster.State{roster.Ready, roster.Stopped, roster.Stale, roster.Joining}, state)
+func (g group) mayServe(id string) bool {
+	return slices.Contains([]roster.State{roster.Ready, roster.Stopped, roster.Stale, roster.Joining}, g.state(id))
 }

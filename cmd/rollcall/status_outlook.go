@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"rollcall/internal/fleet/roster"
 	"rollcall/internal/inspect/status"
@@ -12,9 +13,9 @@ import (
 // outlookRows shows the drains that are to come, and what would go wrong in them.
 func (s section) outlookRows() []row {
 	return slices.Concat(
-		s.drainProblemRows("hook", func(n status.Node) string { return n.DrainProblems.Hook }),
-		s.drainProblemRows("cluster", func(n status.Node) string { return n.DrainProblems.Cluster }),
-		s.drainProblemRows("handler", func(n status.Node) string {
+		s.drainProblemRows("hook", func(n node) string { return n.DrainProblems.Hook }),
+		s.drainProblemRows("cluster", func(n node) string { return n.DrainProblems.Cluster }),
+		s.drainProblemRows("handler", func(n node) string {
 			if n.State.InRollCall() {
 				return "" // its revision may bring it
 			}
@@ -24,15 +25,15 @@ func (s section) outlookRows() []row {
 	)
 }
 
-// drainProblemRows gives one host's words for all, since AWS's denials name the caller.
-func (s section) drainProblemRows(part string, problem func(status.Node) string) []row {
-	has := func(n status.Node) bool { return !n.Terminated && problem(n) != "" }
-	first := slices.IndexFunc(s.Nodes, has)
-	if first < 0 {
-		return nil
+// drainProblemRows has a row for each cause. AWS's denials name the caller, which makes no other cause.
+func (s section) drainProblemRows(part string, problem func(node) string) (rows []row) {
+	troubled := s.live(func(n status.Node) bool { return problem(node{n.ID, n.NodeStatus}) != "" })
+	cause := func(n node) string { return strings.ReplaceAll(problem(n), n.id, "") }
+	for _, same := range text.Fold(troubled, cause) {
+		rows = append(rows, rowOf(s.name+"/drain/"+part+"/"+cause(same[0]),
+			prose(bad, "%s: a drain of %s would fail at the %s: %s", s.name, idsOf(same), part, problem(same[0]))))
 	}
-	return []row{rowOf(s.name+"/drain/"+part,
-		prose(bad, "%s: a drain of %s would fail at the %s: %s", s.name, idsOf(s.live(has)), part, problem(s.Nodes[first])))}
+	return rows
 }
 
 func (s section) maintenanceRows() (rows []row) {

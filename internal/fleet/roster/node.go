@@ -70,6 +70,8 @@ type Presence struct {
 type Host struct {
 	// Cluster is the ECS cluster that it has joined. The first release wrote none.
 	Cluster string `json:"cluster,omitempty"`
+	// ContainerInstance is its ARN there, by which other hosts can ask ECS whether it takes tasks.
+	ContainerInstance string `json:"container_instance,omitempty"`
 	// Joining says that it has an ECS agent that has not joined its cluster.
 	Joining bool `json:"joining,omitempty"`
 	// Drain is nil unless one is under way.

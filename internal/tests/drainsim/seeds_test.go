@@ -37,7 +37,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "the last host that serves gets a turn", File: "agent/turns/turns.go",
-		Old: `case c.serving == "" && (!underWay || !c.mayServe):`,
+		Old: `case c.serving == "" && (!r.UnderWay || !c.mayServe):`,
 		New: "case false:", Violation: "the last that served", From: 14,
 	},
 	{

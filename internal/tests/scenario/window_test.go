@@ -149,16 +149,76 @@ func TestAHostThatCannotReachTheTableWaits(t *testing.T) {
 	})
 }
 
-func TestAnOutageOfTheTableFreesNoTurn(t *testing.T) {
+func TestAHostThatLosesTheTableGivesUpItsTurn(t *testing.T) {
 	playWeb(t, 3, nil, func(w web) {
 		w.schedule("system-reboot", lead, w.ids...)
-		first := w.stoppedIn(time.Minute, 1)
-		lift := w.Inject(gateway.Fault{Service: "dynamodb", Failure: gateway.ErrorBefore})
-		time.Sleep(4 * time.Minute)
-		lift()
-		if now := w.stoppedIn(3*time.Minute, 1); !slices.Equal(now, first) {
-			t.Errorf("the turn went from %v to %v", first, now)
+		first := w.stoppedIn(time.Minute, 1)[0]
+		lift := w.Inject(gateway.Fault{Caller: first, Service: "dynamodb", Failure: gateway.ErrorBefore})
+		if now := w.stoppedIn(3*time.Minute, 1); now[0] == first {
+			t.Errorf("%s has kept its turn", first)
 		}
+		lift()
+		w.stoppedIn(3*time.Minute, 1)
+	})
+}
+
+func TestTheSoonerEventGetsTheTurn(t *testing.T) {
+	for _, hosts := range []int{2, 3} {
+		t.Run(fmt.Sprint(hosts), func(t *testing.T) {
+			playWeb(t, hosts, nil, func(w web) {
+				w.schedule("system-reboot", lead, w.ids[0])
+				if hosts == 2 {
+					w.stoppedIn(time.Minute, 1) // with no third to cover for both, it gives the turn back
+				} else {
+					w.cancel(w.ids[0])
+					w.schedule("system-reboot", lead+time.Minute, w.ids[0])
+				}
+				event := w.schedule("system-reboot", 8*time.Minute, w.ids[1])
+				if stopped := w.stoppedAt(event.Add(-4*time.Minute), 1); stopped[0] != w.ids[1] {
+					t.Errorf("%v has the turn", stopped)
+				}
+				w.stoppedAt(event, 1)
+			})
+		})
+	}
+}
+
+func TestAHostThatWasDrainedByHandCoversForNobody(t *testing.T) {
+	playCluster(t, layout{}, func(c *cluster) {
+		c.runSpare()
+		time.Sleep(time.Minute)
+		c.Do(func() { c.ECS.Host(c.spare).SetStatus(ecs.Draining) })
+		c.scheduleMaintenance(30 * time.Minute)
+		time.Sleep(3 * time.Minute)
+		c.hostTurns(0, ecs.Active)
+		c.Do(func() { c.ECS.Host(c.spare).SetStatus(ecs.Active) })
+		c.hostTurns(2*time.Minute, ecs.Draining)
+		c.Do(func() { c.ECS.Host(c.spare).SetStatus(ecs.Draining) })
+		c.hostTurns(time.Minute, ecs.Active)
+	})
+}
+
+func TestAHostThatCannotTellWhatItOwesIsNotReady(t *testing.T) {
+	playWeb(t, 2, nil, func(w web) {
+		id := w.ids[0]
+		if err := os.Mkdir(filepath.Join(w.fleet.StateDir(id), "drain.json.new"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		w.stoppedAt(w.schedule("system-reboot", 3*time.Minute, id).Add(time.Second), 1)
+		lift := w.Inject(gateway.Fault{Service: "dynamodb", Failure: gateway.ErrorBefore})
+		w.Do(func() {
+			w.EC2.Reboot(id)
+			w.Metadata.Notices(id).Maintenance, w.Metadata.Notices(id).Garbled = nil, true
+		})
+		w.stoppedIn(3*time.Minute, 1)
+		w.reach(0, roster.Starting, id)
+		lift()
+		w.reach(time.Minute, roster.Draining, id)
+		w.wantReason(id, "the undo waits for instance metadata")
+		w.wantMetric(1, "rollcall_drain_undo_stuck")
+		w.Do(func() { w.Metadata.Notices(id).Garbled = false })
+		w.reach(time.Minute, roster.Ready, id)
+		w.stoppedIn(0, 0)
 	})
 }
 
@@ -258,7 +318,7 @@ func TestAHostThatWasLeftDrainingIsNotReady(t *testing.T) {
 			c.Do(func() { c.DynamoDB.DropTable("rollcall") })
 		})
 		c.drain(3*time.Minute, "the advice", func(d *roster.Drain) bool { return d.Stuck })
-		c.wantReason(c.id, "update-container-instances-state --cluster prod --container-instances "+c.host.ARN+" --status ACTIVE")
+		c.wantReason(c.id, "update-container-instances-state --status ACTIVE --cluster prod --container-instances "+c.host.ARN)
 		c.Do(func() { c.host.SetStatus(ecs.Active) })
 		c.reach(time.Minute, roster.Ready, c.id)
 	})
