@@ -37,19 +37,23 @@ func (r *run) down(id string) bool { return r.host(id).stopped || r.draining(id)
 
 func (r *run) inService() []string { return r.group.InstanceIDs(autoscaling.InService) }
 
-// forced reports whether a host must drain, whoever else does.
-func (r *run) forced(id string) bool {
+// pressed reports whether AWS is about to take a host down.
+func (r *run) pressed(id string) bool {
 	n := r.Metadata.Notices(id)
 	near := func(e imds.Maintenance) bool {
 		return e.Code != "system-maintenance" && e.NotBefore.Sub(r.Now()) <= lastCall+time.Second
 	}
-	return !slices.Contains(r.inService(), id) || n.SpotAction != "" || slices.ContainsFunc(n.Maintenance, near)
+	// A host reads its events twice a minute, so it may act on one that has just been withdrawn.
+	return n.SpotAction != "" || slices.ContainsFunc(n.Maintenance, near) || r.Now().Sub(r.host(id).withdrawn) < 35*time.Second
 }
+
+// forced reports whether a host must drain, whoever else does.
+func (r *run) forced(id string) bool { return !slices.Contains(r.inService(), id) || r.pressed(id) }
 
 // judgeStart is for a handler that is about to stop the service.
 func (r *run) judgeStart(name, id string) {
 	behindBalancer := r.AutoScaling.Member(id).State == autoscaling.Terminating
-	if name == terminating && behindBalancer && r.hooked && r.Metadata.Notices(id).SpotAction == "" {
+	if name == terminating && behindBalancer && r.hooked && !r.pressed(id) {
 		r.violate("the handler stopped %s while it was behind its load balancer", id)
 	}
 	r.judgeTurn(id)
@@ -61,9 +65,8 @@ func (r *run) judgeTurn(id string) {
 	if h.out {
 		return
 	}
-	// A host reads its events twice a minute, so it may act on one that has just been withdrawn.
-	withdrawn := len(r.Metadata.Notices(id).Maintenance) == 0 && r.Metadata.Notices(id).Rebalance.IsZero()
-	if h.out, h.early = true, !r.forced(id) && !withdrawn; !h.early {
+	outdated := !h.withdrawn.IsZero() && r.troubledWithin(id, time.Minute) // it has been unable to read them
+	if h.out, h.early = true, !r.forced(id) && !outdated; !h.early {
 		return
 	}
 	others := slices.DeleteFunc(r.inService(), func(other string) bool { return other == id })
@@ -115,6 +118,9 @@ func (r *run) judgeDeparture(m *autoscaling.Member) {
 		return
 	}
 	deadline := h.hookOpened.Add(drainTimeout)
+	if began := h.started[terminating]; !began.IsZero() && began.Before(h.hookOpened) {
+		deadline = began.Add(drainTimeout - time.Minute) // an event did not let it wait, and a restart may have come since
+	}
 	if n := r.Metadata.Notices(id); n.SpotAction != "" {
 		deadline = n.SpotTime
 	}

@@ -62,6 +62,8 @@ type host struct {
 	troubled   time.Time
 	diskFails  bool
 	hookOpened time.Time
+	// withdrawn is when its event left metadata.
+	withdrawn time.Time
 }
 
 func (r *run) host(id string) *host {

@@ -83,7 +83,7 @@ func (r *run) drawWindow() {
 			r.aws(ends, code, id, func(*imds.Notices) { r.maintain(id, code) })
 			ends += r.upTo(90 * time.Second) // metadata is behind
 		}
-		r.aws(ends, "the event is withdrawn", id, func(n *imds.Notices) { n.Maintenance = nil })
+		r.aws(ends, "the event is withdrawn", id, func(n *imds.Notices) { n.Maintenance, r.host(id).withdrawn = nil, r.Now() })
 	}
 }
 
