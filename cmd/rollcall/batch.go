@@ -33,7 +33,8 @@ func (a *app) batchReplaceCommand() *cobra.Command {
 
 A changed copy joins every queue, and the old environment is deleted once its jobs
 have ended. A second swap then restores the name, so that Terraform still owns it.
-No job is stopped. --tag alone changes the environment in place.`,
+No job is stopped. --tag alone changes the environment in place. With no change
+named, it swaps if a $Latest or $Default launch template has a new version.`,
 		Example: `  rollcall batch replace --environment crunch --ami ami-0fedcba9876543210 --canary work --parameter /rollcall/crunch/ami
   rollcall batch replace --environment crunch --instance-tag team=data --dry-run`,
 	}
@@ -43,6 +44,7 @@ No job is stopped. --tag alone changes the environment in place.`,
 	flags.StringArrayVar(&instanceTags, usage.InstanceTag.Name(), nil, "`KEY=VALUE` to set on its instances; may be repeated")
 	flags.StringArrayVar(&tags, usage.Tag.Name(), nil, "`KEY=VALUE` to set on the environment itself; may be repeated")
 	flags.BoolVar(&req.KeepNewName, "keep-new-name", false, "end on the copy's name, and save the second swap")
+	flags.BoolVar(&req.Force, usage.Force.Name(), false, "swap even if nothing has changed, as for Batch's newest default AMI")
 	flags.StringVar(&req.Parameter, usage.Parameter.Name(), "", "`name` of the SSM parameter from which Terraform reads the AMI")
 	addSwapFlags(cmd, &req.Canary, &req.AllowFullQueue, &req.Timeout)
 	return a.releaseCommand(cmd, func() (_ rollout.Request, err error) {

@@ -43,8 +43,9 @@ func newBatchHandover() resource.Resource {
 				},
 				"canary_job_definition": optional("A job definition that must succeed on a new environment before any queue uses it."),
 				"allow_full_queue":      flag("Lets a queue that has three environments run on the other two during a drain."),
-				"replaces":              optional("The environment that serves before this resource exists, by name or ARN."),
-				"previous_environment":  computed("The environment that it last drained."),
+				"replaces": optional("The environment that serves before this resource exists, by name or ARN. " +
+					"With `none`, the new one joins those that the queues have."),
+				"previous_environment": computed("The environment that it last drained."),
 			}),
 		}},
 	}
@@ -68,7 +69,7 @@ func (m *batchHandover) Request(prior *batchHandover) rollout.Request {
 	case prior != nil && cloud.LastPart(name(prior.Environment)) != cloud.LastPart(h.Environment):
 		h.Replaces = name(prior.Environment)
 	case prior == nil || !prior.Replaces.Equal(m.Replaces):
-		h.Replaces = name(m.Replaces)
+		h.Replaces, h.Adopts = name(m.Replaces), true
 	}
 	if m.Queues.IsUnknown() {
 		h.Queues = []string{name(types.StringUnknown())}

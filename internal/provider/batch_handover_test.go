@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/cloudwatch"
+	"rollcall/internal/tests/rollouttest"
 	"rollcall/internal/tests/terraformtest"
 	"rollcall/internal/tests/testmode"
 )
@@ -43,7 +45,11 @@ func withCrunch(t *testing.T, story func(h handover, servedBy func(string))) {
 
 func TestAdoptingAnEnvironment(t *testing.T) {
 	withCrunch(t, func(h handover, servedBy func(string)) {
-		h.expect(h.Plan(), "WARNING", "the queues list crunch, which nothing will drain", "name it in replaces")
+		h.expect(h.Plan(), "ERROR", "replaces must name the one that is to be deleted", "The queues list crunch")
+		h.Config["environment"], h.Config["replaces"] = terraformtest.Later("second"), "crunsh"
+		h.expect(h.Apply(), "ERROR", "There is no compute environment crunsh")
+		servedBy("crunch")
+		h.Config["environment"] = "second"
 		h.Config["replaces"] = "crunch"
 		h.Converges()
 		servedBy("second")
@@ -105,4 +111,77 @@ func TestAnEnvironmentIsKnownByItsSettings(t *testing.T) {
 		h.refused(h.Resource, "computeResources.ec2Configuration")
 		servedBy("like-second")
 	})
+}
+
+// lists requires the queue to have these environments, in order and enabled.
+func (h handover) lists(want ...string) {
+	h.Helper()
+	h.Do(func() {
+		var got []string
+		for _, p := range h.Batch.Queue(sample.Queue).Places {
+			if e := h.Batch.Environment(p.Environment); e.State == batch.Enabled {
+				got = append(got, e.Name)
+			}
+		}
+		if !slices.Equal(got, want) {
+			h.Errorf("the queue is served by %v, want %v", got, want)
+		}
+	})
+}
+
+func TestTwoEnvironmentsInOneQueue(t *testing.T) {
+	testmode.Long(t)
+	withCrunch(t, func(onDemand handover, _ func(string)) {
+		onDemand.Config["environment"] = "crunch"
+		onDemand.Converges()
+		spot := handover{onDemand.core, onDemand.tf.Resource("batch_handover", block{"queues": onDemand.Config["queues"]})}
+		spot.use("spot", sample.OldAMI)
+		spot.expect(spot.Plan(), "ERROR", `set it to "none"`)
+		spot.Config["replaces"] = "none"
+		spot.Converges()
+		spot.Do(func() { // as the queue's own resource does
+			places := []batch.Place{{Order: 1, Environment: "spot"}, {Order: 2, Environment: "crunch"}}
+			must(0, spot.Batch.Arrange(spot.Batch.Queue(sample.Queue), places...))
+		})
+
+		spot.use("spot-2", sample.NewAMI)
+		spot.Converges()
+		onDemand.Converges()
+		onDemand.lists("spot-2", "crunch")
+
+		onDemand.Config["environment"] = "second"
+		onDemand.interrupt(onDemand.Resource, "UpdateComputeEnvironment", time.Second)
+		spot.Converges() // the other's rollout is not its to end
+		onDemand.Converges()
+		spot.Converges()
+		onDemand.lists("spot-2", "second")
+		if spot.Attribute("previous_environment") != "spot" || onDemand.Attribute("previous_environment") != "crunch" {
+			spot.Errorf("they last drained %s and %s", spot.Attribute("previous_environment"), onDemand.Attribute("previous_environment"))
+		}
+	})
+}
+
+func TestAFirstHandoverThatWasCutShort(t *testing.T) {
+	for _, lost := range []string{"replaces", "its journal", "both"} {
+		t.Run(lost, func(t *testing.T) {
+			testmode.SampleByName(t, 3)
+			withCrunch(t, func(h handover, servedBy func(string)) {
+				h.Config["replaces"] = "crunch"
+				h.interrupt(h.Resource, "UpdateComputeEnvironment", time.Second)
+				time.Sleep(time.Minute)
+				if lost != "its journal" {
+					delete(h.Config, "replaces")
+				}
+				if lost != "replaces" {
+					h.Do(func() { h.DynamoDB.DropTable(rollouttest.Table); h.DynamoDB.MakeTable(rollouttest.Table) })
+				}
+				if lost == "both" {
+					h.expect(h.Plan(), "ERROR", "The queues list crunch")
+					h.Config["replaces"] = "crunch"
+				}
+				h.Converges()
+				servedBy("second")
+			})
+		})
+	}
 }

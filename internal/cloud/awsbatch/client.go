@@ -37,7 +37,7 @@ type Status string
 const (
 	Valid    Status = "VALID"
 	Invalid  Status = "INVALID"
-	updating Status = "UPDATING"
+	Updating Status = "UPDATING"
 	deleted  Status = "DELETED"
 )
 

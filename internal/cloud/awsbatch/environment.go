@@ -61,7 +61,7 @@ func (e Environment) Settings() (map[string]string, error) {
 
 // Working reports whether it takes jobs.
 func (e Environment) Working() bool {
-	return e.State == Enabled && (e.Status == Valid || e.Status == updating)
+	return e.State == Enabled && (e.Status == Valid || e.Status == Updating)
 }
 
 // Environments returns all that have not been deleted, by name.

@@ -38,7 +38,7 @@ func (s swap) drain(ctx context.Context, r *rollout.Run) error {
 		}
 		return rollout.Move{Confirm: quietFor}, err
 	}
-	disabled := inOrder(s.covered, s.attached, s.disabled(r))
+	disabled := inOrder(s.unshared, s.covered, s.attached, s.disabled(r))
 	if err := s.reach(ctx, r, "disable", s.ifThere(disabled)); err != nil {
 		return err
 	}

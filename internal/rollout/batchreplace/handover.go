@@ -19,7 +19,13 @@ const HandoverKind = "batch-handover"
 // handover is the stored state of one. Its Environment is the old one, and Green the new.
 type handover struct {
 	work
+	// Queues are those that listed the old environment, and Named all that may be touched.
 	Queues []string `json:"queues"`
+	Named  []string `json:"named,omitempty"`
+	// Had has the environments of each named queue that listed the new one already.
+	Had map[string]awsbatch.Order `json:"had,omitempty"`
+	// Place names its release record.
+	Place string `json:"place,omitempty"`
 	// Attached says that an undo has had to take the queues back from the new environment.
 	Attached bool `json:"attached,omitempty"`
 }
@@ -30,14 +36,15 @@ func RestoreHandover(s *rollout.Session, j *journal.Journal) (rollout.Work, erro
 	if err != nil {
 		return nil, err
 	}
-	h.connect(s)
+	if h.connect(s); h.Named == nil {
+		h.Named = h.Queues // an older build stored only those
+	}
 	return h, nil
 }
 
 // Steps implements rollout.Work.
 func (h *handover) Steps() []rollout.Step {
-	out := swap{work: &h.work, from: h.Environment, uuid: h.BlueUUID, to: h.Green}
-	undo := swap{work: &h.work, from: h.Green, to: h.Environment, undo: true}
+	out := swap{work: &h.work, from: h.Environment, uuid: h.BlueUUID, to: h.Green, only: append([]string{}, h.Named...)}
 	await := rollout.Step{
 		Name: "await", Says: "wait until " + h.Green + " can take jobs",
 		Do: func(ctx context.Context, r *rollout.Run) error { return r.Wait(ctx, "valid", changeLimit, h.Health(r)) },
@@ -50,27 +57,23 @@ func (h *handover) Steps() []rollout.Step {
 		},
 	}
 	swapping := out.handOverSteps("")
-	swapping[0].Exposes, swapping[1].Until = true, "settle"
-	swapping[0].Undo = func(ctx context.Context, r *rollout.Run) error {
-		h.Attached = true
-		return undo.takeBack(ctx, r)
-	}
+	swapping[0].Exposes, swapping[0].Undo, swapping[1].Until = true, h.giveBack, "settle"
 	settle := rollout.Step{
 		Name: "settle", Says: "wait until " + h.Environment + " can be deleted", Commit: true,
 		Do: func(ctx context.Context, r *rollout.Run) error {
-			return out.onceDrained(ctx, r, "settle", inOrder(out.detached, out.deletable))
+			return out.onceDrained(ctx, r, "settle", inOrder(out.unshared, out.detached, out.deletable))
 		},
 	}
 	return slices.Concat([]rollout.Step{await}, h.canarySteps(), swapping, []rollout.Step{settle})
 }
 
-// deletable takes two looks, since whoever deletes the old environment takes none.
+// deletable takes two looks, since whoever deletes the old environment takes none. Batch refuses that for a while after a detach.
 func (s swap) deletable(_ context.Context, v view) (rollout.Move, error) {
 	if old := v.environments[s.from]; !old.Status.Settled() {
 		return rollout.Await("%s is %s", s.from, old.Status), nil
 	}
 	move, err := v.working(s.to)
-	move.Confirm = rollout.StaleFor
+	move.Confirm = quietFor
 	return move, err
 }
 

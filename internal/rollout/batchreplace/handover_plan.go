@@ -24,6 +24,8 @@ type Handover struct {
 	// Environment is the new one, and Replaces the old. Without Replaces, the queues must list only one. All take names or ARNs.
 	Environment, Replaces string
 	Queues                []string
+	// Adopts says that Terraform has Replaces, or the lack of it, from a person and not from its state.
+	Adopts bool
 	// Canary, AllowFullQueue and Timeout are as in Request.
 	Canary         string
 	AllowFullQueue bool
@@ -100,26 +102,28 @@ func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	if err != nil {
 		return c, err
 	}
-	name, err := q.old(ctx, v)
+	name, p, err := q.old(ctx, v)
+	if err == nil {
+		c.Doubts, err = q.checkAdoption(v, name, p)
+	}
 	if err != nil {
 		return c, err
 	}
+	c.Alias, h.Place = p.name, p.name
 	if c.Wanted, err = v.versionOf(q.Environment); err != nil {
 		return c, err
 	}
 	c.Serves, c.Serving = c.Wanted, v.serving(q.Queues)
 	c.InPlace = "nothing is left to hand over to " + q.Environment
-	if listed := v.listedBy(q.Queues); name == "" && len(listed) > 0 && !slices.Contains(listed, q.Environment) {
-		c.Doubts = []string{fmt.Sprintf("the queues list %s, which nothing will drain: if it is to be deleted, name it in %s",
-			strings.Join(listed, " and "), q.session.Name(usage.Replaces))}
-	}
-	retired, err := h.retired(ctx, v, v.environments[name])
-	_, exists := v.environments[q.Environment]
-	switch {
+	old, oldExists := v.environments[name]
+	green, exists := v.environments[q.Environment]
+	switch retired, err := h.retired(ctx, v, old); {
 	case err != nil:
 		return c, err
 	case !exists && !q.session.Declared():
 		return c, fmt.Errorf("there is no compute environment %s", q.Environment)
+	case retired && oldExists && exists && green.Status.Settled() && !green.Working():
+		return c, fmt.Errorf("%w: mend or enable it before %s is deleted", v.whyNotWorking(green.Name), name)
 	case retired:
 		return c, q.checkQueues(v, q.Environment)
 	}
@@ -143,6 +147,12 @@ func (q handoverPlanner) plan(ctx context.Context, h *handover, v view, name str
 	for _, jobs := range v.queuesOf(name) {
 		h.Queues = append(h.Queues, jobs.Name)
 	}
+	h.Named, h.Had = q.Queues, map[string]awsbatch.Order{}
+	for _, jobs := range v.named(q.Queues) {
+		if jobs.Order.Has(green.Name) {
+			h.Had[jobs.Name] = jobs.Order
+		}
+	}
 	plan = rollout.Plan{Work: h, Summary: journal.Summary{From: name, To: green.Name}, Resources: []journal.Resource{environment(name)}}
 	if q.Canary == "" {
 		plan.Warnings = []string{fmt.Sprintf("without %s, nothing proves that %s can run a job", q.session.Name(usage.Canary), green.Name)}
@@ -150,43 +160,9 @@ func (q handoverPlanner) plan(ctx context.Context, h *handover, v view, name str
 	return plan, nil
 }
 
-// old returns the environment that is to go, or "". Once a queue has the new one, any other there may be meant to stay.
-func (q handoverPlanner) old(ctx context.Context, v view) (string, error) {
-	listed := v.listedBy(q.Queues)
-	switch {
-	case q.session.Declared():
-		return q.oldForTerraform(ctx, listed)
-	case q.Replaces == q.Environment:
-		return "", usage.Errorf("%s names the new environment itself", usage.Replaces)
-	case q.Replaces != "" || len(listed) == 0 || slices.Contains(listed, q.Environment):
-		return q.Replaces, nil
-	case len(listed) > 1:
-		return "", usage.Advise("the queues list %s: say which one goes, with %s", strings.Join(listed, " and "), usage.Replaces)
-	}
-	return listed[0], nil
-}
-
-// oldForTerraform never guesses. But a handover that the command line has finished is news to Terraform.
-func (q handoverPlanner) oldForTerraform(ctx context.Context, listed []string) (string, error) {
-	r, err := q.session.Record(ctx, "")
-	if err != nil {
-		return "", err
-	}
-	old := q.Replaces
-	last, _ := r.Serving()
-	released := last.Origin
-	if !slices.Contains(listed, old) && slices.Contains(listed, released) && released != q.Environment {
-		old = released
-	}
-	if old == q.Environment {
-		return "", nil
-	}
-	return old, nil
-}
-
 // retired reports whether an environment is gone, or could be deleted at no cost.
 func (w *work) retired(ctx context.Context, v view, e awsbatch.Environment) (bool, error) {
-	if e.State == awsbatch.Enabled || len(v.queuesOf(e.Name)) > 0 {
+	if e.State == awsbatch.Enabled || len(v.queuesOf(e.Name)) > 0 || e.Status == awsbatch.Updating {
 		return false, nil
 	}
 	live, _, err := w.liveTasks(ctx, e)
@@ -209,18 +185,23 @@ func (q handoverPlanner) checkQueues(v view, environments ...string) error {
 }
 
 func (q handoverPlanner) refuse(v view, h *handover, old, green awsbatch.Environment) error {
-	onFargate := func(e awsbatch.Environment) bool { return strings.HasPrefix(e.Resources.Type, "FARGATE") }
+	for _, e := range []awsbatch.Environment{old, green} {
+		if !slices.Contains([]awsbatch.Platform{awsbatch.EC2, awsbatch.Fargate, awsbatch.Unmanaged}, e.Platform()) {
+			return fmt.Errorf("%s is an %s environment, whose jobs rollcall cannot watch", e.Name, e.Platform())
+		}
+	}
+	from, to := old.Resources.Architecture(), green.Resources.Architecture()
 	switch {
-	case old.Orchestration == "EKS" || green.Orchestration == "EKS":
-		return fmt.Errorf("%s or %s is an EKS environment, whose jobs rollcall cannot watch", old.Name, green.Name)
-	case onFargate(old) != onFargate(green):
-		return fmt.Errorf("only one of %s and %s is on Fargate, and a queue cannot list both: give the new one a new queue", old.Name, green.Name)
+	case (old.Platform() == awsbatch.Fargate) != (green.Platform() == awsbatch.Fargate):
+		return fmt.Errorf("only one of %s and %s is on Fargate: %s", old.Name, green.Name, useNewQueue)
+	case from != "" && to != "" && from != to:
+		return fmt.Errorf("%s runs on %s, and %s on %s: %s", old.Name, from, green.Name, to, useNewQueue)
 	case green.Status.Settled() && !green.Working():
 		return fmt.Errorf("%w: mend or enable it first", v.whyNotWorking(green.Name))
 	}
 	for _, jobs := range v.queuesOf(old.Name) {
 		if !slices.Contains(q.Queues, jobs.Name) {
-			return usage.Advise("the queue %s also lists %s, and would be left without it: add it to %s", jobs.Name, old.Name, usage.Queue)
+			return alsoListed(jobs.Name, old.Name)
 		}
 		if jobs.Order.Full() && !jobs.Order.Has(green.Name) {
 			if err := h.canSpare(v, jobs, old.Name); err != nil {

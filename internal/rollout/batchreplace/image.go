@@ -28,12 +28,12 @@ func (q planner) checkAMI(ctx context.Context, blue awsbatch.Environment) error 
 	}
 	needed, err := architectures(ctx, ec2, blue.Resources)
 	if err == nil && len(needed) > 0 && !slices.Contains(needed, image.Architecture) {
-		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "))
+		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s: %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "), useNewQueue)
 	}
 	return err
 }
 
-// architectures is empty if neither the instance types nor the present AMI tell.
+// architectures asks EC2 where it can, and otherwise goes by the names of the families.
 func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Resources) ([]string, error) {
 	for _, name := range r.InstanceTypes {
 		if architecture, ok := strings.CutPrefix(name, "default_"); ok {
@@ -48,8 +48,11 @@ func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Reso
 		image, err := ec2.Image(ctx, ami)
 		return strings.Fields(image.Architecture), err
 	}
-	return nil, nil
+	return strings.Fields(r.Architecture()), nil
 }
+
+// useNewQueue is the way to another architecture or platform.
+const useNewQueue = "a queue cannot list both, so make a new environment with a queue of its own, and send new jobs there"
 
 // checkOverrides refuses an AMI that some of the instances would not get.
 func (q planner) checkOverrides(ctx context.Context, blue awsbatch.Environment) error {

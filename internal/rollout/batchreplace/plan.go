@@ -14,7 +14,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/cloud/ssmparam"
@@ -78,11 +77,16 @@ func (q planner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
 	ami, tags := blue.Resources.AMIs()[0], blue.Resources.Tags
 	c.Serves.Hosts, c.Wanted.Hosts = hosts(ami, tags), hosts(cmp.Or(q.AMI, ami), awsbatch.Merged(tags, q.InstanceTags))
 	c.Serving, c.InPlace = fmt.Sprintf("%s (%s)", blue.Name, cmp.Or(ami, noAMI)), blue.Name+" already has what was asked for"
-	if !blue.Launches(q.Change) || len(w.Steps()) > 0 {
+	moved, err := q.compareTemplates(ctx, blue, &c)
+	if err != nil {
+		return c, err
+	}
+	swaps := !blue.Launches(q.Change) || moved != nil || q.Force
+	if c.Force = q.Force; swaps || len(w.Steps()) > 0 {
 		c.Differs = blue.Name + " does not have the change"
 	}
 	c.Plan = func(ctx context.Context, _ record.Decision) (plan rollout.Plan, err error) {
-		if !blue.Launches(q.Change) {
+		if swaps {
 			if plan.Resources, err = q.planSwap(ctx, w, v, blue); err != nil {
 				return plan, err
 			}
@@ -90,7 +94,7 @@ func (q planner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
 		if w.Pointer != nil {
 			plan.Resources = append(plan.Resources, journal.Parameter(w.Pointer.Name))
 		}
-		plan.Work, plan.Summary = w, w.summary(v, blue)
+		plan.Work, plan.Summary = w, w.summary(v, blue, moved)
 		return plan, nil
 	}
 	return c, nil
@@ -109,18 +113,19 @@ func hosts(ami string, tags map[string]string) record.Values {
 
 // suits refuses an environment that the change has no meaning for.
 func (q planner) suits(e awsbatch.Environment) error {
-	instances := q.AMI != "" || len(q.InstanceTags) > 0
-	switch kind := e.Resources.Type; {
-	case !instances:
+	switch platform := e.Platform(); {
+	case !q.namesChange() && e.Resources.FloatingTemplates() == nil:
+		return usage.Errorf("say what to change, with %s, %s, %s or %s", usage.AMI, usage.InstanceTag, usage.Tag, usage.Force)
+	case !q.aboutInstances():
 		return nil
-	case e.Type != "MANAGED":
+	case platform == awsbatch.Unmanaged:
 		return fmt.Errorf("%s is an unmanaged environment: Batch does not launch its instances", e.Name)
-	case e.Orchestration == "EKS":
+	case platform == awsbatch.EKS:
 		return fmt.Errorf("%s is an EKS environment, whose jobs rollcall cannot watch", e.Name)
-	case strings.HasPrefix(kind, "FARGATE"):
+	case platform == awsbatch.Fargate:
 		return fmt.Errorf("%s is a Fargate environment, which has no AMI and no instance tags", e.Name)
-	case kind != "EC2" && kind != "SPOT":
-		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, kind)
+	case platform != awsbatch.EC2:
+		return fmt.Errorf("%s is of the type %s; only EC2 and SPOT can be replaced", e.Name, platform)
 	case q.AMI != "" && len(e.Resources.AMIs()) > 1:
 		return fmt.Errorf("%s has two images, and %s cannot say which to replace: give each its own environment", e.Name, usage.AMI)
 	}

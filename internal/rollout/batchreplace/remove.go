@@ -8,7 +8,7 @@ import (
 )
 
 func (s swap) detach(ctx context.Context, r *rollout.Run) error {
-	return s.onceDrained(ctx, r, "detach", inOrder(s.covered, s.detached))
+	return s.onceDrained(ctx, r, "detach", inOrder(s.unshared, s.covered, s.detached))
 }
 
 // remove deletes the old environment, after whatever is left of draining and detaching it.
@@ -41,6 +41,7 @@ func (s swap) onceDrained(ctx context.Context, r *rollout.Run, name string, g go
 func (s swap) detached(_ context.Context, v view) (rollout.Move, error) {
 	for _, q := range v.queues {
 		switch mine := q.Order.Has(s.from); {
+		case !s.mayTouch(q):
 		case (mine || q.Order.Has(s.to)) && !q.Status.Settled():
 			return rollout.Await("the queue %s is %s", q.Name, q.Status), nil
 		case mine && q.Order.Has(s.to):

@@ -25,6 +25,8 @@ type Request struct {
 	// Canary is a job definition to prove green with.
 	Canary      string `json:"canary,omitempty"`
 	KeepNewName bool   `json:"keep_new_name,omitempty"`
+	// Force swaps even if nothing has changed, as for Batch's newest default AMI.
+	Force bool `json:"force,omitempty"`
 	// AllowFullQueue lets a queue with no room for green live on its other two environments.
 	AllowFullQueue bool `json:"allow_full_queue,omitempty"`
 	// Parameter is the SSM parameter that holds the AMI.
@@ -49,8 +51,6 @@ func (r Request) Check() (c rollout.Checked, err error) {
 		}
 	}
 	switch {
-	case r.AMI == "" && len(r.InstanceTags)+len(r.Tags) == 0:
-		return c, usage.Errorf("say what to change, with %s, %s or %s", usage.AMI, usage.InstanceTag, usage.Tag)
 	case r.AMI != "" && !isAMI(r.AMI):
 		return c, usage.Errorf("%s %q is not an AMI's id", usage.AMI, r.AMI)
 	case r.Timeout < 0:
@@ -59,6 +59,16 @@ func (r Request) Check() (c rollout.Checked, err error) {
 	c.Target, c.Once = r.Environment, true // a copy may have taken another name
 	c.Planner = func(s *rollout.Session) rollout.Planner { return planner{r, s} }
 	return c, cmp.Or(checkTags(usage.InstanceTag, r.InstanceTags), checkTags(usage.Tag, r.Tags))
+}
+
+// namesChange reports whether the request says what is to differ. Without that, it follows the launch template.
+func (r Request) namesChange() bool {
+	return r.AMI != "" || len(r.InstanceTags)+len(r.Tags) > 0 || r.Force
+}
+
+// aboutInstances is false if only the environment's own tags are to change.
+func (r Request) aboutInstances() bool {
+	return r.AMI != "" || len(r.InstanceTags) > 0 || r.Force || len(r.Tags) == 0
 }
 
 var isAMI = regexp.MustCompile(`^ami-[0-9a-z]{1,32}$`).MatchString

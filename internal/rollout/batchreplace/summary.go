@@ -12,7 +12,7 @@ import (
 	"rollcall/internal/usage"
 )
 
-func (w *work) summary(v view, blue awsbatch.Environment) (s journal.Summary) {
+func (w *work) summary(v view, blue awsbatch.Environment, movedTemplates []string) (s journal.Summary) {
 	note := func(format string, args ...any) { s.Notes = append(s.Notes, fmt.Sprintf(format, args...)) }
 	old := blue.Resources.AMIs()[0]
 	if w.AMI != "" {
@@ -29,16 +29,14 @@ func (w *work) summary(v view, blue awsbatch.Environment) (s journal.Summary) {
 			note("the queue %s has no room for a fourth environment, so its other two carry its jobs during each drain", q.Name)
 		}
 	}
-	if w.Canary == "" && w.AMI != "" {
+	if newImage := w.AMI != "" || w.Force || movedTemplates != nil; newImage && w.Canary == "" {
 		s.Warnings = []string{fmt.Sprintf("without %s, nothing proves that instances of %s can run a job. "+
-			"If they cannot, jobs will stay RUNNABLE, and the old environment will be gone", usage.Canary, w.AMI)}
+			"If they cannot, jobs will stay RUNNABLE, and the old environment will be gone", usage.Canary, cmp.Or(w.AMI, "the copy"))}
 	}
 	if cmp.Or(w.AMI, old) == "" {
 		note("%s names no AMI, so its copy gets the launch template's or Batch's present default", blue.Name)
 	}
-	if t := blue.Resources.LaunchTemplate; t != nil && (t.Version == "" || t.Version[0] == '$') {
-		note("the launch template's version is not fixed, so the copy also gets any later edits to it")
-	}
+	s.Notes = append(s.Notes, movedTemplates...)
 	return s
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rollcall/internal/cloud/awsbatch"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 // swap moves every queue from one environment to another. The undo of a swap is
@@ -18,6 +20,31 @@ type swap struct {
 	uuid string
 	// undo says that from is the rollout's own environment, whose loss would cost nothing.
 	undo bool
+	// only, unless it is nil, names all the queues that may be touched.
+	only []string
+}
+
+func (s swap) mayTouch(q awsbatch.Queue) bool {
+	return s.only == nil || slices.Contains(s.only, q.Name)
+}
+
+// queues are those that are to lose the old environment.
+func (s swap) queues(v view) []awsbatch.Queue {
+	return slices.DeleteFunc(v.queuesOf(s.from), func(q awsbatch.Queue) bool { return !s.mayTouch(q) })
+}
+
+// unshared is the goal that no other queue has come to rely on the old environment.
+func (s swap) unshared(_ context.Context, v view) (rollout.Move, error) {
+	for _, q := range v.queuesOf(s.from) {
+		if !s.mayTouch(q) && !s.undo {
+			return reached, rollout.Suspect(alsoListed(q.Name, s.from))
+		}
+	}
+	return reached, nil
+}
+
+func alsoListed(queue, environment string) error {
+	return usage.Advise("the queue %s also lists %s, and would be left without it: add it to %s", queue, environment, usage.Queue)
 }
 
 // leaving returns the environment to be retired, if it is still there.
@@ -88,14 +115,14 @@ func (s swap) reclaim(ctx context.Context, r *rollout.Run) error {
 }
 
 func (s swap) attach(ctx context.Context, r *rollout.Run) error {
-	return s.reach(ctx, r, "attach", inOrder(s.covered, s.attached))
+	return s.reach(ctx, r, "attach", inOrder(s.unshared, s.covered, s.attached))
 }
 
 // covered is the goal that the queues can rely on the new environment. If they
 // cannot, the old one gets its work back before the failure is reported.
 func (s swap) covered(ctx context.Context, v view) (rollout.Move, error) {
 	switch e, found := v.environments[s.to]; {
-	case len(v.queuesOf(s.from)) == 0:
+	case len(s.queues(v)) == 0:
 		return reached, nil
 	case found && !e.Status.Settled():
 		return rollout.Await("%s is %s", s.to, e.Status), nil
@@ -128,7 +155,7 @@ func (v view) whyNotWorking(name string) error {
 
 // attached finds the queues afresh, so it also covers one that is new or was put back.
 func (s swap) attached(_ context.Context, v view) (rollout.Move, error) {
-	for _, q := range v.queuesOf(s.from) {
+	for _, q := range s.queues(v) {
 		switch {
 		case q.Status != awsbatch.Valid:
 			return rollout.Await("the queue %s is %s", q.Name, q.Status), nil
@@ -146,12 +173,21 @@ func (s swap) attached(_ context.Context, v view) (rollout.Move, error) {
 
 // takeBack returns the queues to an environment that may have been disabled.
 func (s swap) takeBack(ctx context.Context, r *rollout.Run) error {
+	return inTurn(ctx, r, s.revive, s.drain, s.detach)
+}
+
+// revive enables the environment that the queues go back to.
+func (s swap) revive(ctx context.Context, r *rollout.Run) error {
 	enable := func(ctx context.Context, r *rollout.Run) error {
 		return s.reach(ctx, r, "enable", s.inState(s.to, awsbatch.Enabled))
 	}
 	// A write that disables or detaches it may still be on its way, and the queues need the other until that is known.
 	settle := func(ctx context.Context, r *rollout.Run) error { return r.AwaitSettled(ctx) }
-	for _, act := range []func(context.Context, *rollout.Run) error{enable, settle, enable, s.drain, s.detach} {
+	return inTurn(ctx, r, enable, settle, enable)
+}
+
+func inTurn(ctx context.Context, r *rollout.Run, acts ...func(context.Context, *rollout.Run) error) error {
+	for _, act := range acts {
 		if err := act(ctx, r); err != nil {
 			return err
 		}

@@ -46,15 +46,17 @@ func write(key rollout.Key, says string, call func(context.Context) error) rollo
 	}}
 }
 
-// inOrder pursues goals, each only while all before it hold.
+// inOrder pursues goals, each only while all before it hold. A second look that any of them asks for is at them all.
 func inOrder(goals ...goal) goal {
-	return func(ctx context.Context, v view) (rollout.Move, error) {
+	return func(ctx context.Context, v view) (all rollout.Move, _ error) {
 		for _, g := range goals {
-			if move, err := g(ctx, v); !move.Reached() || err != nil {
+			move, err := g(ctx, v)
+			if !move.Reached() || err != nil {
 				return move, err
 			}
+			all.Confirm = max(all.Confirm, move.Confirm)
 		}
-		return reached, nil
+		return all, nil
 	}
 }
 

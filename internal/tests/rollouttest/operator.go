@@ -21,8 +21,10 @@ import (
 
 // Operator runs requests in a test.
 type Operator struct {
-	T   *testing.T
-	AWS aws.Config
+	// SettleScale is for a sandbox that runs at another speed.
+	SettleScale float64
+	T           *testing.T
+	AWS         aws.Config
 	// Poll is 250 ms if zero.
 	Poll time.Duration
 	// Safeguards and Check are those of each command.
@@ -44,8 +46,9 @@ func (o Operator) Engine() *rollout.Engine { return o.engine(nil) }
 
 func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
-		AWS: o.AWS, Table: Table, Operator: cmp.Or(o.Name, "operator"), Poll: cmp.Or(o.Poll, defaultPoll), SettleScale: settleScale, Tell: tell,
-		Safeguards: o.Safeguards, Check: o.Check, Retry: o.Retry,
+		AWS: o.AWS, Table: Table, Operator: cmp.Or(o.Name, "operator"), Poll: cmp.Or(o.Poll, defaultPoll), Tell: tell,
+		SettleScale: cmp.Or(o.SettleScale, settleScale),
+		Safeguards:  o.Safeguards, Check: o.Check, Retry: o.Retry,
 	})
 }
 
