@@ -12,7 +12,7 @@ import (
 func (a *app) lambdaCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lambda",
-		Short: "Release Lambda zips, with a way back",
+		Short: "Release Lambda zips and images, with a way back",
 		Example: `  rollcall lambda release --function thumbs --source ./build --bucket artifacts --parameter /thumbs/artifact --alias live
   rollcall lambda rollback --function thumbs`,
 	}
@@ -42,4 +42,9 @@ func addSmokeFlags(cmd *cobra.Command) func() string {
 
 func addShiftFlag(cmd *cobra.Command, into *[]int) {
 	cmd.Flags().IntSliceVar(into, usage.Shift.Name(), nil, "`PERCENT,...` of the calls that the new version gets in turn, baking at each")
+}
+
+func addKeepVersionsFlag(cmd *cobra.Command, into *int) {
+	cmd.Flags().IntVar(into, usage.KeepVersions.Name(), 0,
+		"delete the versions that rollcall has published and no alias uses, but the newest `N` (default: keep all)")
 }

@@ -18,6 +18,7 @@ alias's callers see nothing until this runs. It refuses if the code is not the p
 	}
 	addFunctionFlags(cmd, &req.Options)
 	addShiftFlag(cmd, &req.Shift)
+	addKeepVersionsFlag(cmd, &req.KeepVersions)
 	payload := addSmokeFlags(cmd)
 	return a.releaseCommand(cmd, func() (rollout.Request, error) {
 		req.Smoke = payload()

@@ -11,18 +11,23 @@ import (
 func (a *app) lambdaReleaseCommand() *cobra.Command {
 	var req lambdarelease.Release
 	cmd := &cobra.Command{
-		Use:   "release --function NAME --source PATH --bucket NAME --parameter NAME",
-		Short: "Zip a source, keep it under its hash, and make it live",
+		Use:   "release --function NAME (--source PATH --bucket NAME --parameter NAME | --image REFERENCE)",
+		Short: "Make a zip or an image live, and keep a way back",
 		Long: `Zip a folder or a file, or take a zip as it is, and keep it in S3 under its hash.
 Then update the function, publish a version, move the alias and write the pointer.
-Releasing the same source again changes nothing.`,
+Releasing the same source again changes nothing.
+
+With --image, ship the digest that the reference names now.`,
 		Example: `  rollcall lambda release --function thumbs --source ./build --bucket artifacts \
-    --parameter /rollcall/thumbs/artifact --alias live --smoke --label v2.0.0`,
+    --parameter /rollcall/thumbs/artifact --alias live --smoke --label v2.0.0
+  rollcall lambda release --function resize --image 123456789012.dkr.ecr.us-east-1.amazonaws.com/resize:latest --alias live`,
 	}
 	addFunctionFlags(cmd, &req.Options)
 	addShiftFlag(cmd, &req.Shift)
+	addKeepVersionsFlag(cmd, &req.KeepVersions)
 	payload := addSmokeFlags(cmd)
 	flags := cmd.Flags()
+	flags.StringVar(&req.Image, usage.Image.Name(), "", "`reference` of an image in ECR, for a container-image function")
 	flags.StringVar(&req.Source, usage.Source.Name(), "", "`path` of a folder, a file, or a .zip or .jar; or s3://BUCKET/KEY of a zip")
 	flags.StringArrayVar(&req.Exclude, usage.Exclude.Name(), nil,
 		"`pattern` to leave out of a folder, as in .rollcallignore; may be repeated")

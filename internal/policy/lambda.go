@@ -11,6 +11,11 @@ func lambdaRelease(s Scope) []Statement {
 	return slices.Concat(s.journal(), []Statement{
 		allow("Release", "lambda", "GetAlias GetFunction InvokeFunction PublishVersion UpdateAlias UpdateFunctionCode", function, function+":*").
 			by(usage.Function, s.Function),
+		allow("FollowCalls", "lambda", "GetDurableExecution GetProvisionedConcurrencyConfig", function, function+":*").by(usage.Function, s.Function),
+		allow("FindOldVersions", "lambda", "ListAliases ListVersionsByFunction", function).by(usage.Function, s.Function),
+		// With no qualifier in the resource, it could delete the function itself.
+		allow("DeleteOldVersions", "lambda", "DeleteFunction", function+":*").by(usage.Function, s.Function),
+		readImages(),
 		allow("StoreZips", "s3", "PutObject", bucket+"/"+orAll(s.Function)+"/*").by(usage.Bucket, s.Bucket).by(usage.Function, s.Function),
 	}, s.readBundles(), []Statement{
 		allow("EncryptZips", "kms", "Decrypt GenerateDataKey", s.arn("kms", "key/"+s.Key)).implicit().by(usage.SSEKey, s.Key).ifNamed(),

@@ -15,7 +15,7 @@ func plan(s Scope) []Statement {
 		s.readAlarms(),
 		s.inCluster("ReadService", "DescribeContainerInstances DescribeServices DescribeTasks ListTasks"),
 		allow("ReadRevisions", "ecs", "DescribeTaskDefinition", "*").by(usage.Cluster, s.Cluster),
-		readImages().by(usage.Cluster, s.Cluster),
+		readImages().by(usage.Cluster, s.Cluster+s.Function),
 		allow("ReadGroup", "autoscaling", "DescribeAutoScalingGroups DescribeInstanceRefreshes", "*").by(usage.ScalingGroup, s.ScalingGroup),
 		allow("ReadMachines", "ec2", "DescribeInstances DescribeLaunchTemplateVersions", "*").by(usage.ScalingGroup, s.ScalingGroup),
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobQueues", "*").by(usage.Environment, s.Environment),

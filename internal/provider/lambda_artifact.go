@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -14,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/lambdarelease"
 )
@@ -24,6 +26,8 @@ type lambdaArtifact struct {
 	Source   types.String `tfsdk:"source"`
 	Label    types.String `tfsdk:"label"`
 	Exclude  types.List   `tfsdk:"exclude"`
+	SSE      types.String `tfsdk:"sse"`
+	SSEKey   types.String `tfsdk:"sse_kms_key_id"`
 	Key      types.String `tfsdk:"key"`
 	SHA256   types.String `tfsdk:"sha256"`
 }
@@ -52,21 +56,25 @@ func newLambdaArtifact() resource.Resource {
 					Optional: true, ElementType: types.StringType, Validators: []validator.List{listvalidator.NoNullValues()},
 					Description: "Patterns of what to leave out of a folder.",
 				},
-				"key":    computed("The zip's key in the bucket."),
-				"sha256": computed("The zip's hash, in hex."),
+				"sse":            optional("`AES256` or `aws:kms`, for a bucket whose policy demands it. A zip that is stored already stays as it is."),
+				"sse_kms_key_id": optional("The KMS key to encrypt the zip with. It implies `aws:kms`."),
+				"key":            computed("The zip's key in the bucket."),
+				"sha256":         computed("The zip's hash, in hex."),
 			},
 		},
 	}}
 }
 
 func (m *lambdaArtifact) request() lambdarelease.Keep {
-	return lambdarelease.Keep{
+	keep := lambdarelease.Keep{
 		Function: name(m.Function), Bucket: name(m.Bucket), Source: name(m.Source), Label: name(m.Label), Exclude: names(m.Exclude.Elements()),
 	}
+	keep.Encryption = s3artifact.Encryption{Method: s3types.ServerSideEncryption(m.SSE.ValueString()), Key: name(m.SSEKey)}
+	return keep
 }
 
 func (m *lambdaArtifact) setKey(a rollout.Assessment) {
-	key := lambdarelease.ZipOf(a.Wanted).Key
+	key := lambdarelease.CodeOf(a.Wanted).Key
 	m.Key, m.SHA256 = types.StringValue(key), types.StringValue(strings.TrimSuffix(cloud.LastPart(key), ".zip"))
 }
 

@@ -30,6 +30,7 @@ var attributes = usage.Naming{
 	usage.Canary: "canary_job_definition", usage.AllowFullQueue: "allow_full_queue",
 	usage.Function: "function", usage.Alias: "alias", usage.Bucket: "bucket", usage.Source: "source", usage.Label: "label",
 	usage.Exclude: "exclude", usage.SmokePayload: "smoke_payload", usage.Shift: "shift",
+	usage.Image: "image", usage.KeepVersions: "keep_versions", usage.SSE: "sse", usage.SSEKey: "sse_kms_key_id",
 }
 
 // explain words an error for someone who writes HCL.

@@ -74,8 +74,8 @@ func required(description string) schema.StringAttribute {
 	return schema.StringAttribute{Required: true, Description: description, Validators: []validator.String{notEmpty}}
 }
 
-func optional(description string) schema.StringAttribute {
-	return schema.StringAttribute{Optional: true, Description: description, Validators: []validator.String{notEmpty}}
+func optional(description string, further ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, Description: description, Validators: append(further, notEmpty)}
 }
 
 func computed(description string) schema.StringAttribute {

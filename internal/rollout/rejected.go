@@ -76,7 +76,7 @@ func (e *RejectedError) Why() string {
 func describe(change record.Version) string {
 	var code, parts []string
 	for _, a := range change.Code {
-		if a.Name == "" {
+		if a.Name == "" && !strings.HasPrefix(a.Digest, "sha256:") {
 			code = append(code, "the code "+s3artifact.Short(a.Digest))
 		} else {
 			code = append(code, fmt.Sprintf("%s (%s)", a.Source, cmp.Or(images.Short(a.Digest), "digest unknown")))

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -149,7 +150,7 @@ func (w *wait) turn(ctx context.Context, look Look) (done bool, nap time.Duratio
 			w.ShowWaiting("looking again: " + cloud.Explain(err))
 			return false, poll, nil
 		}
-		return false, 0, WithTrouble(journal.Meddled, suspected.error)
+		return false, 0, WithTrouble(cmp.Or(troubleOf(suspected.error), journal.Meddled), suspected.error)
 	case err != nil, repeats: // AWS has accepted that write, and reads may not show it yet
 	case move.Confirm > 0 && w.unconfirmed(move.finding(), move.Confirm) > 0:
 		w.ShowWaiting(strings.TrimSuffix("looking a second time, before "+move.Says, ", before "))

@@ -88,8 +88,8 @@ func New(o Options) *Sandbox {
 	s.S3.Endless = codedeploy.Bucket
 	s.CodeDeploy = codedeploy.New(w, s.EC2, s.AutoScaling, s.CloudWatch, s.S3)
 	s.Batch = batch.New(w)
-	s.Lambda = lambda.New(w, s.S3)
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
+	s.Lambda = lambda.New(w, s.S3, s.ECR)
 	s.EC2.Parameter, s.Batch.TemplateAMI = s.SSM.Get, s.EC2.TemplateAMI
 	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling, s.ECR), elb.New(w)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)

@@ -69,6 +69,7 @@ const (
 	PointerOnly  Flag = "pointer-only"
 	To           Flag = "to"
 	KeepSettings Flag = "keep-settings"
+	KeepVersions Flag = "keep-versions"
 	Exclude      Flag = "exclude"
 	SSE          Flag = "sse"
 	SSEKey       Flag = "sse-kms-key-id"

@@ -1,6 +1,7 @@
 package awslambda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -16,36 +16,30 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/s3artifact"
-	"rollcall/internal/text"
 )
 
 // SetCode changes $LATEST, if it is still as it was read. That check also makes a
 // resend harmless.
-func (c *Client) SetCode(ctx context.Context, read Function, code s3artifact.Artifact) error {
-	in := &lambda.UpdateFunctionCodeInput{FunctionName: c.name, RevisionId: &read.Revision, S3Bucket: &code.Bucket, S3Key: &code.Key}
+func (c *Client) SetCode(ctx context.Context, read Function, code Code) error {
+	in := &lambda.UpdateFunctionCodeInput{FunctionName: c.name, RevisionId: &read.Revision}
+	if code.Image == "" {
+		in.S3Bucket, in.S3Key = &code.Bucket, &code.Key
+	} else if ref, err := code.Pinned(); err == nil {
+		in.ImageUri = new(ref.String())
+	} else {
+		return err
+	}
 	if code.Version != "" {
 		in.S3ObjectVersion = &code.Version
 	}
 	if read.sourceKey != "" {
 		in.SourceKMSKeyArn = &read.sourceKey // or Lambda would fall back to a key of its own
 	}
-	if read.ByReference {
+	if read.Referenced.Key != "" {
 		in.S3ObjectStorageMode = types.S3ObjectStorageModeReference
 	}
 	_, err := c.api.UpdateFunctionCode(ctx, in)
-	return err
-}
-
-// Publish freezes $LATEST as it was read. With nothing changed since the last
-// version, Lambda returns that one.
-func (c *Client) Publish(ctx context.Context, read Function) (version string, err error) {
-	out, err := c.api.PublishVersion(ctx, &lambda.PublishVersionInput{
-		FunctionName: c.name, RevisionId: &read.Revision, CodeSha256: &read.SHA256,
-	})
-	if err != nil {
-		return "", err
-	}
-	return aws.ToString(out.Version), nil
+	return adviseIfFull(err)
 }
 
 // Route is where an alias sends its calls.
@@ -83,31 +77,16 @@ func (c *Client) SetAlias(ctx context.Context, name, revision string, to Route) 
 	return err
 }
 
-// longestRun is a little over the longest that a function may run.
-const longestRun = 16 * time.Minute
-
-// ErrFunction means that the function's own code failed.
-var ErrFunction = errors.New("failed its smoke test")
-
-// Invoke calls a version once. A function that fails still gives HTTP 200.
-func (c *Client) Invoke(ctx context.Context, version, payload string) error {
-	ctx, cancel := cloud.Patient(ctx, longestRun)
-	defer cancel()
-	out, err := c.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: c.name, Qualifier: &version, Payload: []byte(payload)},
-		lambda.WithAPIOptions(cloud.SendOnce))
-	if err == nil && out.FunctionError != nil {
-		return fmt.Errorf("version %s %w: %s", version, ErrFunction, text.Head(string(out.Payload), 1000))
+// ProvisioningFailure says why an alias's provisioned concurrency has failed. It is "" if that has not, or if it has none.
+func (c *Client) ProvisioningFailure(ctx context.Context, alias string) (string, error) {
+	out, err := c.api.GetProvisionedConcurrencyConfig(ctx, &lambda.GetProvisionedConcurrencyConfigInput{FunctionName: c.name, Qualifier: &alias})
+	if cloud.Is(err, "ProvisionedConcurrencyConfigNotFoundException") || err == nil && out.Status != types.ProvisionedConcurrencyStatusEnumFailed {
+		return "", nil
 	}
-	return err
-}
-
-// Wake calls a version that is Inactive. Lambda refuses that call without running the code, and begins to wake it.
-func (c *Client) Wake(ctx context.Context, version string) error {
-	err := c.Invoke(ctx, version, "{}")
-	if errors.Is(err, ErrFunction) || cloud.Is(err, "ResourceNotReadyException", "SnapStartNotReadyException", "ResourceConflictException") {
-		return nil
+	if err != nil {
+		return "", err
 	}
-	return err
+	return cmp.Or(aws.ToString(out.StatusReason), "Lambda gives no reason"), nil
 }
 
 // Download copies a version's zip, of at most limit bytes.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,11 +15,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/images"
+	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/usage"
 )
 
 // Latest is the function's one version that can change.
 const Latest = "$LATEST"
+
+// LatestPublished is what the bare name runs on Managed Instances.
+const LatestPublished = "$LATEST.PUBLISHED"
 
 var nameForm = regexp.MustCompile(`^(?:arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?([\w-]{1,64})$`)
 
@@ -56,14 +62,20 @@ type Function struct {
 	Inactive bool
 	// Uncallable is any other state in which it takes no calls, or that is not known here.
 	Uncallable string
-	Image      bool
-	// ByReference says that Lambda reads the zip from S3, and keeps no copy.
-	ByReference bool
+	// Image is the repository of a container-image function, and "" for a zip's.
+	Image string
+	// Architecture is in a registry's words: amd64 or arm64.
+	Architecture string
+	// Managed says that it runs on Managed Instances, and Durable that a call starts an execution which may outlast it.
+	Managed, Durable bool
+	// Referenced is the zip that Lambda reads from S3, if it keeps no copy.
+	Referenced s3artifact.Artifact
 	// LayerBytes is zipped, and so the least that its layers take of the size limit.
 	LayerBytes int64
 
-	location, sourceKey string
-	settings            cloud.Document
+	location, sourceKey, description string
+	tenanted                         bool
+	settings                         cloud.Document
 }
 
 // ErrUnknown means that the function, version or alias does not exist.
@@ -86,11 +98,14 @@ func (c *Client) Get(ctx context.Context, version string) (Function, error) {
 	config := out.Configuration
 	f := Function{
 		Version: aws.ToString(config.Version), SHA256: aws.ToString(config.CodeSha256), Revision: aws.ToString(config.RevisionId),
-		Image: config.PackageType == types.PackageTypeImage,
+		Managed: config.CapacityProviderConfig != nil, Durable: config.DurableConfig != nil, Architecture: "amd64",
+		description: aws.ToString(config.Description), tenanted: config.TenancyConfig != nil,
 	}
-	if code := out.Code; code != nil {
-		f.location, f.ByReference = aws.ToString(code.Location), code.ResolvedS3Object != nil
-		f.sourceKey = aws.ToString(code.SourceKMSKeyArn)
+	if slices.Contains(config.Architectures, types.ArchitectureArm64) {
+		f.Architecture = "arm64"
+	}
+	if err := f.readCode(config.PackageType, cmp.Or(out.Code, &types.FunctionCodeLocation{})); err != nil {
+		return Function{}, fmt.Errorf("function %q: %w", *c.name, err)
 	}
 	for _, layer := range config.Layers {
 		f.LayerBytes += layer.CodeSize
@@ -98,6 +113,25 @@ func (c *Client) Get(ctx context.Context, version string) (Function, error) {
 	f.readStates(config)
 	return f, reply.Get("Configuration", &f.settings)
 }
+
+func (f *Function) readCode(packageType types.PackageType, code *types.FunctionCodeLocation) error {
+	f.location, f.sourceKey = aws.ToString(code.Location), aws.ToString(code.SourceKMSKeyArn)
+	if o := code.ResolvedS3Object; o != nil {
+		f.Referenced = s3artifact.Artifact{Bucket: aws.ToString(o.S3Bucket), Key: aws.ToString(o.S3Key), Version: aws.ToString(o.S3ObjectVersion)}
+	}
+	switch packageType {
+	case types.PackageTypeZip, "":
+		return nil
+	case types.PackageTypeImage:
+		ref, err := images.Parse(aws.ToString(code.ImageUri))
+		f.Image = ref.Pinned("").String()
+		return err
+	}
+	return fmt.Errorf("rollcall does not know the package type %s", packageType)
+}
+
+// Code has no bucket and no key, since Lambda does not say where a zip came from.
+func (f Function) Code() Code { return Code{s3artifact.Artifact{SHA256: f.SHA256}, f.Image} }
 
 func (f *Function) readStates(config *types.FunctionConfiguration) {
 	switch config.LastUpdateStatus {

@@ -34,7 +34,7 @@ type registry interface {
 type Resolver struct {
 	aws       aws.Config
 	described memo[found]
-	platforms memo[[]string]
+	indexes   memo[[]v1.Descriptor]
 }
 
 // NewResolver makes no call.
@@ -85,12 +85,26 @@ func (r *Resolver) Same(ctx context.Context, ref Reference, running, wanted stri
 }
 
 // runnable lists the platform images that a digest stands for, sorted.
-func (r *Resolver) runnable(ctx context.Context, ref Reference) ([]string, error) {
+func (r *Resolver) runnable(ctx context.Context, ref Reference) (digests []string, _ error) {
+	children, err := r.children(ctx, ref)
+	for _, child := range children {
+		if child.Platform == nil || child.Platform.OS != "unknown" {
+			digests = append(digests, child.Digest.String())
+		}
+	}
+	if len(digests) == 0 {
+		digests = append(digests, ref.Digest)
+	}
+	return slices.Sorted(slices.Values(digests)), err
+}
+
+// children is nil for a digest that is not an index's.
+func (r *Resolver) children(ctx context.Context, ref Reference) ([]v1.Descriptor, error) {
 	f, err := r.describe(ctx, ref)
 	if err != nil || !f.index {
-		return []string{ref.Digest}, err
+		return nil, err
 	}
-	return r.platforms.get(ref.Name+"@"+ref.Digest, func() (digests []string, _ error) {
+	return r.indexes.get(ref.Name+"@"+ref.Digest, func() ([]v1.Descriptor, error) {
 		var index v1.IndexManifest
 		raw, err := r.registry(ref).manifest(ctx, ref)
 		if err == nil {
@@ -99,16 +113,29 @@ func (r *Resolver) runnable(ctx context.Context, ref Reference) ([]string, error
 		if err != nil {
 			return nil, fmt.Errorf("read the index %s: %w", ref, err)
 		}
-		for _, child := range index.Manifests {
-			if child.Platform == nil || child.Platform.OS != "unknown" {
-				digests = append(digests, child.Digest.String())
-			}
-		}
-		if len(digests) == 0 {
-			digests = append(digests, ref.Digest)
-		}
-		return slices.Sorted(slices.Values(digests)), nil
+		return append([]v1.Descriptor{}, index.Manifests...), nil
 	})
+}
+
+// ErrNoPlatform means that an index has no image for the platform.
+var ErrNoPlatform = errors.New("has no image for")
+
+// DigestOn is Digest for whoever takes no index. Of one, it returns the Linux image of an architecture, such as amd64.
+func (r *Resolver) DigestOn(ctx context.Context, ref Reference, architecture string) (string, error) {
+	found, err := r.describe(ctx, ref)
+	if err != nil || !found.index {
+		return found.digest, err
+	}
+	children, err := r.children(ctx, ref.Pinned(found.digest))
+	if err != nil {
+		return "", err
+	}
+	for _, child := range children {
+		if p := child.Platform; p != nil && p.OS == "linux" && p.Architecture == architecture {
+			return r.Digest(ctx, ref.Pinned(child.Digest.String())) // a lifecycle rule may have deleted it, as it has no tag
+		}
+	}
+	return "", fmt.Errorf("the index %s %w linux/%s", ref, ErrNoPlatform, architecture)
 }
 
 // memo computes each key's value once, even if many ask at the same time.

@@ -225,7 +225,7 @@ func (c *Client) Create(ctx context.Context, a Artifact, e Encryption, content i
 	case cloud.Is(err, "PreconditionFailed"):
 		return nil
 	case cloud.Is(err, "AccessDenied", "AccessDeniedException") && e.Key == "":
-		return usage.Advise("%w; if the bucket's policy demands encryption, release with %s or %s", err, usage.SSE, usage.SSEKey)
+		return fmt.Errorf("%w; %w", err, usage.Advise("if the bucket's policy demands encryption, release with %s or %s", usage.SSE, usage.SSEKey))
 	}
 	return err
 }

@@ -15,6 +15,9 @@ const (
 	Function = "thumbs"
 	Alias    = "live"
 	Bucket   = "artifacts"
+	// ImageFunction runs ResizeImage.
+	ImageFunction = "resize"
+	ResizeImage   = "123456789012.dkr.ecr.us-east-1.amazonaws.com/resize:latest"
 	// FirstKey is where Terraform put the function's first zip.
 	FirstKey = "thumbs.zip"
 	// SourceKey is the key that Lambda keeps its code under.
@@ -43,6 +46,14 @@ func AddThumbs(sb *sandbox.Sandbox) *lambda.Function {
 	}
 	f := must(sb.Lambda.Create(Function, code.Bytes()))
 	f.Latest.SourceKey = SourceKey
+	f.Point(Alias, f.Publish().Number)
+	return f
+}
+
+// AddResize adds a container-image function, with its alias at version 1. Call it inside Do.
+func AddResize(sb *sandbox.Sandbox) *lambda.Function {
+	sb.ECR.Repository(ResizeImage).Push("latest", "resize 1")
+	f := must(sb.Lambda.CreateFromImage(ImageFunction, ResizeImage))
 	f.Point(Alias, f.Publish().Number)
 	return f
 }

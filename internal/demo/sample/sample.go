@@ -72,6 +72,7 @@ func Open(ctx context.Context, table string) (*Account, error) {
 	sb.Do(func() { sb.CloudWatch.SetState(Alarm, cloudwatch.OK) })
 	sb.Do(func() { AddThumbs(sb) })
 	sb.Do(func() { AddCrunch(sb) })
+	sb.Do(func() { AddResize(sb) })
 	a.Daemons = daemons.Start(sb, daemons.Options{
 		Config: Settings(table),
 		Wanted: func(i *ec2.Instance) bool { return i.Tags[autoscaling.GroupTag] == ScalingGroup },

@@ -14,26 +14,29 @@ import (
 	"rollcall/internal/rollout/record"
 )
 
-func artifactOf(zip s3artifact.Artifact) record.Artifact {
-	a := record.Artifact{Digest: zip.SHA256, Object: zip.Version}
-	if zip.Key != "" {
-		a.Source = zip.String()
+func artifactOf(code awslambda.Code) record.Artifact {
+	a := record.Artifact{Source: code.Image, Digest: code.Hash(), Object: code.Version}
+	if code.Key != "" {
+		a.Source = code.String()
 	}
 	return a
 }
 
-// ZipOf returns a version's zip, which is zero if it has none.
-func ZipOf(v record.Version) s3artifact.Artifact {
+// CodeOf returns a version's zip or image, which is zero if it has none.
+func CodeOf(v record.Version) awslambda.Code {
 	a, _ := v.Artifact("")
+	if awslambda.IsDigest(a.Digest) {
+		return awslambda.ImageCode(a.Source, a.Digest)
+	}
 	zip, _ := s3artifact.ParseURL(a.Source) // "" gives no bucket and no key
 	zip.Version, zip.SHA256 = a.Object, a.Digest
-	return zip
+	return awslambda.Code{Artifact: zip}
 }
 
-// versionOf is a zip with a function's settings. Only an alias gets those from a rollout.
-func (p *planner) versionOf(zip s3artifact.Artifact, f awslambda.Function) (v record.Version, err error) {
-	if zip.SHA256 != "" {
-		v.Code = []record.Artifact{artifactOf(zip)}
+// versionOf is code with a function's settings. Only an alias gets those from a rollout.
+func (p *planner) versionOf(code awslambda.Code, f awslambda.Function) (v record.Version, err error) {
+	if code.SHA256 != "" {
+		v.Code = []record.Artifact{artifactOf(code)}
 	}
 	if p.route.Version != "" {
 		v.Settings, err = p.settingsOf(f)
@@ -43,7 +46,7 @@ func (p *planner) versionOf(zip s3artifact.Artifact, f awslambda.Function) (v re
 
 // serves is the version that callers get.
 func (p *planner) serves() (record.Version, error) {
-	v, err := p.versionOf(s3artifact.Artifact{SHA256: p.served.SHA256}, p.served)
+	v, err := p.versionOf(p.served.Code(), p.served)
 	v.Revision = p.route.Version
 	return v, err
 }
@@ -56,16 +59,16 @@ func (c clients) settingsOf(f awslambda.Function) (record.Values, error) {
 	return record.Fingerprints(c.function, settings), nil
 }
 
-// compare is the one answer to whether callers get a zip, with the settings of a version. It leaves $LATEST's
+// compare is the one answer to whether callers get some code, with the settings of a version. It leaves $LATEST's
 // code out, since another alias may need other code there. With awslambda.ErrSealed it has compared all the rest.
-func (p *planner) compare(alias string, zip s3artifact.Artifact, settings awslambda.Function) (c rollout.Comparison, _ error) {
+func (p *planner) compare(alias string, code awslambda.Code, settings awslambda.Function) (c rollout.Comparison, _ error) {
 	var unreadServed, unreadWanted error
 	c.Alias, c.Serving = alias, p.String()
 	c.Serves, unreadServed = p.serves()
-	c.Wanted, unreadWanted = p.versionOf(zip, settings)
+	c.Wanted, unreadWanted = p.versionOf(code, settings)
 	switch unpublished := settings.SettingsThatDiffer(p.served); {
-	case p.served.SHA256 != zip.SHA256 || len(p.route.Weights) > 0:
-		c.Differs = "not every caller gets " + zip.String()
+	case p.served.SHA256 != code.SHA256 || len(p.route.Weights) > 0 || p.unpromoted:
+		c.Differs = "not every caller gets " + code.String()
 	case len(unpublished) > 0:
 		c.Differs = "these settings are not published: " + strings.Join(unpublished, ", ")
 	}
@@ -73,8 +76,8 @@ func (p *planner) compare(alias string, zip s3artifact.Artifact, settings awslam
 }
 
 // comparePublished is compare for a request that an alias has a version of its own, with today's settings.
-func (p *planner) comparePublished(zip s3artifact.Artifact) (rollout.Comparison, error) {
-	c, err := p.compare(p.Alias, zip, p.latest)
+func (p *planner) comparePublished(code awslambda.Code) (rollout.Comparison, error) {
+	c, err := p.compare(p.Alias, code, p.latest)
 	if p.route.Version == awslambda.Latest {
 		c.Differs = cmp.Or(c.Differs, "the alias follows $LATEST")
 	}
@@ -101,7 +104,7 @@ func (w *work) Report(result *record.Result) {
 		result.Pointers = record.Values{"": w.Pointer.Name}
 	}
 	// Only the steps know where the earlier zip is kept, and which versions were published.
-	if before := w.Before.Code; before.SHA256 != "" && cmp.Or(ZipOf(result.From).SHA256, before.SHA256) == before.SHA256 {
+	if before := w.Before.Code; before.SHA256 != "" && cmp.Or(CodeOf(result.From).SHA256, before.SHA256) == before.SHA256 {
 		result.From = result.From.With(artifactOf(before))
 		result.From.Revision = w.Before.Version
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
@@ -19,6 +20,7 @@ type Keep struct {
 	// Source may be "", to select the zip that has the Label.
 	Function, Bucket, Source, Label string
 	Exclude                         []string
+	Encryption                      s3artifact.Encryption
 	// Reviewed, if set, is the key that the zip must have.
 	Reviewed string
 }
@@ -31,7 +33,9 @@ func (k Keep) Check() (rollout.Checked, error) {
 	if k.Source == "" && k.Label == "" {
 		return rollout.Checked{}, usage.Errorf("give %s, or the %s of a zip that is kept", usage.Source, usage.Label)
 	}
-	r := Release{Options: Options{Function: k.Function}, Bucket: k.Bucket, Source: k.Source, Label: k.Label, Exclude: k.Exclude}
+	r := Release{
+		Options: Options{Function: k.Function}, Bucket: k.Bucket, Source: k.Source, Label: k.Label, Exclude: k.Exclude, Encryption: k.Encryption,
+	}
 	if err := r.checkSource(); err != nil {
 		return rollout.Checked{}, err
 	}
@@ -74,21 +78,24 @@ func (q *keepPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ erro
 	c.Wanted.Code = []record.Artifact{artifactOf(zip)}
 	c.Plan = func(context.Context, record.Decision) (rollout.Plan, error) {
 		w := &work{Function: q.Function, Timeout: q.Timeout, Moves: []move{upload}, After: release{Code: zip}, clients: q.clients, keeps: true}
-		summary := journal.Summary{To: strings.TrimPrefix(q.opts.Label+", code "+s3artifact.Short(zip.SHA256), ", "), Notes: q.bundle.Notes}
+		summary := journal.Summary{To: strings.TrimPrefix(q.opts.Label+", code "+zip.Short(), ", "), Notes: q.bundle.Notes}
 		return rollout.Plan{Work: w, Summary: summary}, q.giveSource(w)
 	}
-	_, err = q.s3.Verify(ctx, zip)
+	_, err = q.verify(ctx, zip)
 	switch missing := errors.Is(err, s3artifact.ErrMissing); {
 	case missing && zip == q.code:
 		c.Differs, err = zip.String()+" is not stored", nil
 	case label == nil && q.opts.Label != "":
 		c.Differs = "the label is new"
 	}
+	if zip == q.code && (c.Differs != "" || err != nil) { // the bucket may have yet to be made
+		c.Doubts = append(c.Doubts, q.secrets()...)
+	}
 	return c, err
 }
 
 // choose returns the zip that is meant, and says why if that is not the source's.
-func (q *keepPlanner) choose(ctx context.Context, label *record.Label) (_ s3artifact.Artifact, unused string, err error) {
+func (q *keepPlanner) choose(ctx context.Context, label *record.Label) (_ awslambda.Code, unused string, err error) {
 	if q.opts.Source != "" {
 		err = q.zipSource(ctx)
 	}
@@ -101,7 +108,7 @@ func (q *keepPlanner) choose(ctx context.Context, label *record.Label) (_ s3arti
 	case label == nil:
 		return q.code, "", nil
 	}
-	labelled := s3artifact.Named(q.opts.Bucket, q.Function, label.Code.Digest)
+	labelled := awslambda.Code{Artifact: s3artifact.Named(q.opts.Bucket, q.Function, label.Code.Digest)}
 	switch {
 	case err != nil:
 		return labelled, cloud.Explain(err), nil
@@ -109,7 +116,7 @@ func (q *keepPlanner) choose(ctx context.Context, label *record.Label) (_ s3arti
 		return labelled, "", nil
 	}
 	// Code that has no label yet is more likely a release whose label was forgotten than a wish to go back.
-	other, err := q.session.Label(ctx, q.Function, record.OfZip(q.code.SHA256))
+	other, err := q.session.Label(ctx, q.Function, record.OfCode(q.code.SHA256))
 	if err != nil {
 		return labelled, "", err
 	}

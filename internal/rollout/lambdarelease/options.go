@@ -20,6 +20,8 @@ type Options struct {
 	Smoke string
 	// Shift has the percentages of the alias's calls that a new version gets in turn, before it gets all.
 	Shift []int
+	// KeepVersions, unless it is zero, is how many of its newest versions rollcall leaves undeleted.
+	KeepVersions int
 	// PointerOnly leaves the function to Terraform.
 	PointerOnly bool
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
@@ -50,6 +52,10 @@ func (o Options) check(plan func(planner) rollout.Planner) (c rollout.Checked, e
 		return c, usage.Errorf("%s %q is not an alias's name", usage.Alias, o.Alias)
 	case o.Smoke != "" && (len(o.Smoke) > maxPayload || !json.Valid([]byte(o.Smoke))):
 		return c, usage.Errorf("%s must be JSON of at most %d KiB", usage.SmokePayload, maxPayload>>10)
+	case o.KeepVersions < 0:
+		return c, usage.Errorf("%s must be at least 1", usage.KeepVersions)
+	case o.PointerOnly && o.KeepVersions > 0:
+		return c, usage.Errorf("%s leaves the function alone, so it takes no %s", usage.PointerOnly, usage.KeepVersions)
 	case o.PointerOnly && (o.Alias != "" || o.Smoke != ""):
 		return c, usage.Errorf("%s leaves the function alone, so it takes neither %s nor %s", usage.PointerOnly, usage.Alias, usage.Smoke)
 	}

@@ -9,10 +9,12 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awslambda"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
+	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
 
@@ -88,12 +90,17 @@ func (p *planner) begin(ctx context.Context, d record.Decision, to release, alia
 	if parameter != "" {
 		w.Pointer = &rollout.Pointer{Name: parameter, Old: p.pointer, New: to.Code.Pointer()}
 	}
-	if p.served.Version != awslambda.Latest {
+	if alias != "" && p.served.Version != awslambda.Latest {
 		w.Before.Version = p.served.Version
 	}
-	if p.latest.SHA256 == "" {
+	if p.KeepVersions > 0 {
+		if err := w.planPruning(ctx, p.KeepVersions); err != nil {
+			return nil, err
+		}
+	}
+	if w.add(to.Code.Image != "", pull); p.latest.SHA256 == "" {
 		if p.pointed != (s3artifact.Artifact{}) {
-			w.Before.Code, err = p.s3.Inspect(ctx, p.pointed)
+			w.Before.Code.Artifact, err = p.s3.Inspect(ctx, p.pointed)
 		}
 		return w, unlessMissing(err)
 	}
@@ -115,18 +122,21 @@ func unlessMissing(err error) error {
 	return err
 }
 
-// locate finds an artifact with a version's code, or has the work save one.
-func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, bucket string) (s3artifact.Artifact, error) {
-	own := s3artifact.Named(bucket, p.Function, f.SHA256)
-	if f.SHA256 == w.After.Code.SHA256 {
+// locate finds where a version's code is kept, or has the work save its zip.
+func (p *planner) locate(ctx context.Context, w *work, f awslambda.Function, bucket string) (awslambda.Code, error) {
+	own := awslambda.Code{Artifact: s3artifact.Named(bucket, p.Function, f.SHA256)}
+	switch {
+	case f.SHA256 == w.After.Code.SHA256:
 		return w.After.Code, nil
+	case f.Image != "":
+		return f.Code(), nil
 	}
-	for _, candidate := range []s3artifact.Artifact{own, p.pointed} {
+	for _, candidate := range []s3artifact.Artifact{own.Artifact, p.pointed} {
 		if candidate.Key == "" {
 			continue
 		}
 		if found, err := p.s3.Inspect(ctx, candidate); unlessMissing(err) != nil || err == nil && found.SHA256 == f.SHA256 {
-			return found, err
+			return awslambda.Code{Artifact: found}, err
 		}
 	}
 	w.Unsaved = append(w.Unsaved, release{own, f.Version})
@@ -142,16 +152,17 @@ func (p *planner) ship(w *work) {
 
 // republish adds the moves that take $LATEST, as it is, to the callers.
 func (p *planner) republish(w *work) {
-	w.add(true, publish)
+	w.add(!p.promotes || p.Smoke != "", publish) // on Managed Instances, each version keeps instances of its own
 	w.add(p.Smoke != "", smoke)
+	w.add(p.promotes, promote)
 	if w.Alias != "" {
 		p.moveCallers(w)
 	}
 }
 
 func (p *planner) describe(ctx context.Context, r release) string {
-	words := "code " + s3artifact.Short(r.Code.SHA256)
-	if label, _ := p.session.Label(ctx, p.Function, record.OfZip(r.Code.SHA256)); label != nil { // it only improves the words
+	words := "code " + r.Code.Short()
+	if label, _ := p.session.Label(ctx, p.Function, record.OfCode(r.Code.Hash())); label != nil { // it only improves the words
 		words = label.Name + ", " + words
 	}
 	if r.Version != "" {
@@ -161,6 +172,7 @@ func (p *planner) describe(ctx context.Context, r release) string {
 }
 
 func (p *planner) plan(ctx context.Context, w *work, notes ...string) rollout.Plan {
+	w.add(w.Keep > 0, prune)
 	plan := rollout.Plan{Work: w, Summary: journal.Summary{From: p.describe(ctx, w.Before), To: p.describe(ctx, w.After), Notes: notes}}
 	if w.Label != "" && !strings.HasPrefix(plan.To, w.Label+",") {
 		plan.To = w.Label + ", " + plan.To
@@ -174,7 +186,13 @@ func (p *planner) plan(ctx context.Context, w *work, notes ...string) rollout.Pl
 	if len(w.Shift) > 0 && !p.session.Bakes() {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("without %s, each share lasts only a moment", p.session.Name(usage.Bake)))
 	}
-	if w.has(code) && w.Alias == "" {
+	if len(w.surplus) > 0 {
+		plan.Notes = append(plan.Notes, "these versions are deleted first: "+text.Some(w.surplus, 20))
+	}
+	if old := w.Before.Code; old.Image != "" && !w.rollback && errors.Is(p.verifyImage(ctx, old), images.ErrMissing) {
+		plan.Warnings = append(plan.Warnings, "ECR no longer has the image that serves, "+old.String()+", so there may be no way back")
+	}
+	if w.has(code) && w.Alias == "" && !w.has(promote) {
 		plan.Notes = append(plan.Notes, "no alias is moved; callers of the bare name get the new code as soon as $LATEST has it")
 	}
 	return plan

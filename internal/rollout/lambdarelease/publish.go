@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -41,23 +41,14 @@ func (q *publishPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	if err := q.observe(ctx, q.Alias, parameter); err != nil {
 		return c, err
 	}
-	if q.pointer == "" {
-		return c, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s", q.Function, usage.Parameter)
-	}
-	zip, err := q.s3.Inspect(ctx, q.pointed)
+	released, err := q.released(ctx, parameter)
 	if err != nil {
 		return c, err
 	}
-	// An apply can upload the key that its state remembers, which is an old one.
-	if zip.SHA256 != q.latest.SHA256 {
-		return c, fmt.Errorf("$LATEST holds the code %s, but %s names %s: "+
-			"publishing would ship code that was not released; release again first",
-			s3artifact.Short(q.latest.SHA256), parameter, s3artifact.Short(zip.SHA256))
-	}
-	c, err = q.comparePublished(zip)
+	c, err = q.comparePublished(released)
 	c.Unsettled = q.latest.Busy
 	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
-		w, err := q.begin(ctx, d, release{Code: zip}, q.Alias, parameter)
+		w, err := q.begin(ctx, d, release{Code: released}, q.Alias, parameter)
 		if err != nil {
 			return rollout.Plan{}, err
 		}
@@ -69,4 +60,23 @@ func (q *publishPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		return q.plan(ctx, w), nil
 	}
 	return c, err
+}
+
+// released returns the code in $LATEST, if that is what the pointer names or, for an image, what the alias serves.
+// An apply can upload the key or the image that its state remembers, which is an old one.
+func (q *publishPlanner) released(ctx context.Context, parameter string) (code awslambda.Code, err error) {
+	witness := parameter + " names"
+	switch {
+	case q.latest.Image != "":
+		code, witness = q.served.Code(), q.Alias+" serves"
+	case q.pointer == "":
+		return code, fmt.Errorf("%s has no pointer to check its code against: release once, or name one with %s", q.Function, usage.Parameter)
+	default:
+		code.Artifact, err = q.s3.Inspect(ctx, q.pointed)
+	}
+	if err == nil && code.SHA256 != q.latest.SHA256 {
+		err = fmt.Errorf("$LATEST holds the code %s, but %s %s: publishing would ship code that was not released; release again first",
+			q.latest.Code().Short(), witness, code.Short())
+	}
+	return code, err
 }

@@ -9,6 +9,9 @@ import (
 	"regexp"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"rollcall/internal/cloud/awslambda"
 	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
@@ -17,9 +20,11 @@ import (
 	"rollcall/internal/usage"
 )
 
-// Release asks for a source to be zipped, kept under its hash and made live.
+// Release asks for a source to be zipped, kept under its hash and made live, or for an image to be made live.
 type Release struct {
 	Options
+	// Image takes the place of the source, the bucket and the parameter.
+	Image string
 	// Source is a path, or s3://BUCKET/KEY.
 	Source, Bucket, Label string
 	// Exclude has patterns of what to leave out of a folder.
@@ -31,14 +36,33 @@ var labelForm = regexp.MustCompile(`^[\w][\w.+/-]{0,99}$`)
 
 // Check implements rollout.Request.
 func (r Release) Check() (c rollout.Checked, _ error) {
-	err := usage.Require(usage.Function.Is(r.Function), usage.Source.Is(r.Source), usage.Bucket.Is(r.Bucket), usage.Parameter.Is(r.Parameter))
+	var err error
+	if r.Image != "" {
+		err = r.checkImage()
+	} else {
+		err = cmp.Or(
+			usage.Require(usage.Function.Is(r.Function), usage.Source.Is(r.Source), usage.Bucket.Is(r.Bucket), usage.Parameter.Is(r.Parameter)),
+			r.checkSource())
+	}
 	if err != nil {
 		return c, err
 	}
-	if err := r.checkSource(); err != nil {
-		return c, err
-	}
 	return r.check(func(shared planner) rollout.Planner { return &releasePlanner{planner: shared, opts: r} })
+}
+
+func (r *Release) checkImage() error {
+	if r.Source+r.Bucket+r.Parameter != "" || r.PointerOnly || len(r.Exclude) > 0 || r.Encryption != (s3artifact.Encryption{}) {
+		return usage.Errorf("%s takes none of the flags of a zip: %s, %s, %s, %s, %s or %s",
+			usage.Image, usage.Source, usage.Bucket, usage.Parameter, usage.PointerOnly, usage.Exclude, usage.SSE)
+	}
+	return cmp.Or(checkImage(r.Image), checkLabel(r.Label))
+}
+
+func checkLabel(label string) error {
+	if label != "" && (!labelForm.MatchString(label) || journal.IsID(label)) {
+		return usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
+	}
+	return nil
 }
 
 func (r *Release) checkSource() error {
@@ -48,20 +72,18 @@ func (r *Release) checkSource() error {
 		return usage.Errorf("%s in S3 must be the s3://BUCKET/KEY of a zip, and takes no %s", usage.Source, usage.Exclude)
 	case !s3artifact.IsBucket(r.Bucket):
 		return usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Bucket)
-	case r.Label != "" && (!labelForm.MatchString(r.Label) || journal.IsID(r.Label)):
-		return usage.Errorf("%s takes up to 100 letters, digits and . + / - _, and must not look like a rollout's id", usage.Label)
 	}
 	if err := bundle.CheckPatterns(r.Exclude); err != nil {
 		return usage.Errorf("%s: %w", usage.Exclude, err)
 	}
-	return r.Encryption.Check()
+	return cmp.Or(checkLabel(r.Label), r.Encryption.Check())
 }
 
 type releasePlanner struct {
 	planner
 	opts   Release
 	bundle *bundle.Bundle
-	code   s3artifact.Artifact
+	code   awslambda.Code
 }
 
 // zipSource zips the source once, to learn its hash.
@@ -71,14 +93,17 @@ func (q *releasePlanner) zipSource(ctx context.Context) (err error) {
 	}
 	b, err := q.openBundle(ctx, q.opts.Source, q.opts.Exclude, q.session.ShowWaiting)
 	if err == nil {
-		q.bundle, q.code = b, s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(b.SHA256[:]))
+		q.bundle, q.code.Artifact = b, s3artifact.Named(q.opts.Bucket, q.Function, s3artifact.Hash(b.SHA256[:]))
 	}
 	return err
 }
 
-// Identify implements rollout.Planner. A release is known by its content, so the
+// Identify implements rollout.Planner. A zip's release is known by its content, so the
 // same source resumes it from any path.
 func (q *releasePlanner) Identify(ctx context.Context) (journal.Intent, error) {
+	if q.opts.Image != "" {
+		return q.intent(ReleaseKind, argument{usage.Image, q.opts.Image}, argument{usage.Label, q.opts.Label}), nil
+	}
 	err := q.zipSource(ctx)
 	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}, argument{usage.Label, q.opts.Label}), err
 }
@@ -95,24 +120,42 @@ func labelTaken(l *record.Label) error {
 	return fmt.Errorf("the label %s already names other code, of rollout %s", l.Name, l.Rollout)
 }
 
+// find reads the function, and returns the code that is asked for. A zip may have yet to be stored.
+func (q *releasePlanner) find(ctx context.Context) (stored awslambda.Code, missing bool, err error) {
+	if err := cmp.Or(q.readRecords(ctx, q.Alias), q.observe(ctx, q.Alias, "")); err != nil {
+		return stored, false, err
+	}
+	if err := q.checkPackage(q.opts.Image != ""); err != nil {
+		return stored, false, err
+	}
+	if q.opts.Image != "" {
+		q.code, err = q.resolveImage(ctx, q.opts.Image)
+		return q.code, false, err
+	}
+	if err := cmp.Or(q.zipSource(ctx), q.readPointer(ctx, &q.observed, q.Parameter)); err != nil {
+		return stored, false, err
+	}
+	if q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped {
+		return stored, false, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
+	}
+	if stored, err = q.verify(ctx, q.code); errors.Is(err, s3artifact.ErrMissing) {
+		return stored, true, nil
+	}
+	return stored, false, err
+}
+
 // Compare implements rollout.Planner.
 func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
-	if err := cmp.Or(q.zipSource(ctx), q.readRecords(ctx, q.Alias), q.observe(ctx, q.Alias, q.Parameter)); err != nil {
+	stored, missing, err := q.find(ctx)
+	if err != nil {
 		return c, err
 	}
 	label, err := q.label(ctx)
 	switch {
 	case err != nil:
 		return c, err
-	case label != nil && label.Code.Digest != q.code.SHA256:
+	case label != nil && label.Code.Digest != q.code.Hash():
 		return c, labelTaken(label)
-	case q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped:
-		return c, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
-	}
-	stored, err := q.s3.Verify(ctx, q.code)
-	missing := errors.Is(err, s3artifact.ErrMissing)
-	if err != nil && !missing {
-		return c, err
 	}
 
 	settings := q.latest
@@ -143,12 +186,31 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 			return rollout.Plan{}, err
 		}
 		q.addMoves(w, missing)
-		if err := q.giveSource(w); err != nil {
-			return rollout.Plan{}, err
+		if w.Label = q.opts.Label; q.bundle == nil {
+			return q.plan(ctx, w), nil
 		}
-		return q.plan(ctx, w, q.bundle.Notes...), nil
+		err = q.giveSource(w)
+		plan := q.plan(ctx, w, q.bundle.Notes...)
+		plan.Warnings = append(plan.Warnings, q.secrets()...)
+		return plan, err
 	}
 	return c, q.unlessSealed(err)
+}
+
+// secrets warns of files that anyone who may read the function or the bucket could then read.
+func (q *releasePlanner) secrets() (warnings []string) {
+	const most = 20
+	for i, name := range q.bundle.Secrets {
+		advice := "leave it out of the zip"
+		if q.bundle.FromFolder {
+			advice = fmt.Sprintf("give %s the pattern %s", q.session.Name(usage.Exclude), shellescape.Quote(bundle.PatternFor(name)))
+		}
+		if i == most {
+			return append(warnings, fmt.Sprintf("%d more files in the zip look like secrets", len(q.bundle.Secrets)-most))
+		}
+		warnings = append(warnings, fmt.Sprintf("%s looks like a secret, and the zip is kept for good: if it is one, %s", name, advice))
+	}
+	return warnings
 }
 
 func (q *releasePlanner) giveSource(w *work) (err error) {

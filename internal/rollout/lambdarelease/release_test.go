@@ -212,7 +212,7 @@ func TestPointerOnly(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for says, spoil := range map[string]func(*scene){
 		"not the expected JSON":    func(s *scene) { s.SSM.Put(pointer, "s3://artifacts/thumbs.zip") },
-		"container-image function": func(s *scene) { s.thumbs.Image = true },
+		"container-image function": func(s *scene) { s.thumbs.Latest.Image = sample.ResizeImage },
 		"--pointer-only":           func(s *scene) { s.ask.Function = "unborn" },
 		`alias "prod"`:             func(s *scene) { s.ask.Alias = "prod" },
 		"is empty":                 func(s *scene) { s.ask.Source = s.t.TempDir() },

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"rollcall/internal/cloud/awslambda"
-	"rollcall/internal/cloud/s3artifact"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -89,7 +88,7 @@ func (q *rollbackPlanner) canary(ctx context.Context, serves record.Version) (v 
 			continue
 		}
 		f, err := q.lambda.Get(ctx, version)
-		v, _ = q.versionOf(s3artifact.Artifact{SHA256: f.SHA256}, f) // unread variables must not keep a rollback out
+		v, _ = q.versionOf(f.Code(), f) // unread variables must not keep a rollback out
 		v.Revision = version
 		return v, err == nil, err
 	}
@@ -130,7 +129,7 @@ func (q *rollbackPlanner) previous(from record.Version) (record.WayBack, error) 
 	}
 	back, found := q.record.Previous(from, scope)
 	// A release from before the alias existed must still move it now.
-	served := record.Version{Code: []record.Artifact{{Digest: q.served.SHA256}}}
+	served := record.Version{Code: []record.Artifact{{Digest: q.served.Code().Hash()}}}
 	if !found && slices.ContainsFunc(q.whole.Releases, func(r record.Release) bool { return r.SameCode(served) }) {
 		back, found = q.whole.Previous(served, scope)
 	}
@@ -193,7 +192,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 	}
 	name, parameter := back.alias, back.parameter
 	to := release{Version: back.To.Revision}
-	if to.Code, err = q.s3.Verify(ctx, ZipOf(back.To.Version)); err != nil {
+	if to.Code, err = q.verify(ctx, CodeOf(back.To.Version)); err != nil {
 		return c, fmt.Errorf("cannot go back: %w", err)
 	}
 	settings, notes, err := q.checkVersion(ctx, &to, name)
@@ -201,6 +200,9 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		return c, err
 	}
 	c, _ = q.compare(name, to.Code, settings) // variables that cannot be read must not keep a rollback out
+	if lost := q.lostSettings(back, to, c.Wanted); lost != nil {
+		return c, lost
+	}
 	c.Rollback, c.Differs, c.Wanted.Revision = true, "it is to go back", to.Version
 	c.Serves, c.Passed = back.from, back.passed
 	there := q.runs(to.Code) && q.route.Version == to.Version
@@ -223,6 +225,19 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 	return c, nil
 }
 
+// lostSettings refuses a rollback of settings alone, once the version that had the earlier ones is gone. It would publish the same again.
+func (q *rollbackPlanner) lostSettings(back choice, to release, result record.Version) error {
+	known := back.To.Settings != nil && back.from.Settings != nil
+	if to.Version != "" || q.opts.KeepSettings || !known || !result.Is(back.from) || result.Is(back.To.Version) {
+		return nil
+	}
+	differ := slices.DeleteFunc(slices.Concat(back.To.Settings.Names(), result.Settings.Names()), func(name string) bool {
+		return back.To.Settings[name] == result.Settings[name]
+	})
+	return fmt.Errorf("version %s is gone or takes no calls, and only its settings differed: change %s back, and then run %s or an apply",
+		back.To.Revision, strings.Join(slices.Compact(slices.Sorted(slices.Values(differ))), ", "), usage.Publish)
+}
+
 // question also minds a release to any alias that has just been undone, if the request names none.
 func (q *rollbackPlanner) question(from record.Version) rollout.Question {
 	history := *q.record
@@ -238,6 +253,7 @@ func (q *rollbackPlanner) addMoves(w *work) {
 	case q.PointerOnly:
 	case w.Alias == "":
 		w.add(true, code)
+		w.add(q.promotes, promote)
 	case w.After.Version != "":
 		w.add(true, alias, code) // callers first
 	default:

@@ -12,11 +12,11 @@ import (
 	"rollcall/internal/usage"
 )
 
-// Serve asks for an alias to serve a stored zip, with the function's present settings.
+// Serve asks for an alias to serve a stored zip or an image, with the function's present settings.
 type Serve struct {
 	Options
-	// Code needs only its bucket and key. If it is zero, the zip of the alias's last release is meant.
-	Code s3artifact.Artifact
+	// Code needs only its bucket and key, or an image's reference. If it is zero, the code of the alias's last release is meant.
+	Code awslambda.Code
 }
 
 // Check implements rollout.Request.
@@ -27,16 +27,24 @@ func (r Serve) Check() (rollout.Checked, error) {
 	if r.Code.Key != "" && !s3artifact.IsBucket(r.Code.Bucket) {
 		return rollout.Checked{}, usage.Errorf("%s %q is not a bucket's name", usage.Bucket, r.Code.Bucket)
 	}
+	if r.Code.Image != "" {
+		if err := checkImage(r.Code.Image); err != nil {
+			return rollout.Checked{}, err
+		}
+	}
 	return r.check(func(shared planner) rollout.Planner { return &servePlanner{shared, r.Code} })
 }
 
 type servePlanner struct {
 	planner
-	code s3artifact.Artifact
+	code awslambda.Code
 }
 
 // Identify implements rollout.Planner.
 func (q *servePlanner) Identify(context.Context) (journal.Intent, error) {
+	if q.code.Image != "" {
+		return q.intent(ReleaseKind, argument{usage.Image, q.code.Image}), nil
+	}
 	return q.intent(ReleaseKind, argument{usage.Source, q.code.String()}), nil
 }
 
@@ -58,46 +66,55 @@ func (q *servePlanner) Compare(ctx context.Context) (c rollout.Comparison, err e
 	if q.pointer == "" {
 		parameter = ""
 	}
-	zip, err := q.zip(ctx)
+	wanted, err := q.wanted(ctx)
 	if err != nil {
 		return c, err
 	}
-	c, err = q.comparePublished(zip)
+	c, err = q.comparePublished(wanted)
 	c.Unsettled = q.latest.Busy
 	differs := c.Differs != ""
 	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
 		if !differs { // Lambda publishes no second version of the same
 			return rollout.Plan{}, nil
 		}
-		return q.planTo(ctx, d, zip, parameter)
+		return q.planTo(ctx, d, wanted, parameter)
 	}
 	return c, err
 }
 
-// zip has no key if none was named, and rollcall has released none.
-func (q *servePlanner) zip(ctx context.Context) (s3artifact.Artifact, error) {
+// wanted is not located if none was named, and rollcall has released none.
+func (q *servePlanner) wanted(ctx context.Context) (_ awslambda.Code, err error) {
 	named := q.code
-	if last, found := q.record.Serving(); named.Key == "" && found {
-		named = ZipOf(last.Version)
+	if last, found := q.record.Serving(); !named.Located() && found {
+		named = CodeOf(last.Version)
 	}
-	if named.Key == "" {
-		return s3artifact.Artifact{SHA256: q.served.SHA256}, nil
+	if !named.Located() {
+		return q.served.Code(), nil
 	}
-	return q.s3.Inspect(ctx, named)
+	switch err := q.checkPackage(named.Image != ""); {
+	case err != nil:
+		return named, err
+	case q.code.Image != "":
+		return q.resolveImage(ctx, named.Image)
+	case named.Image != "":
+		return named, nil
+	}
+	named.Artifact, err = q.s3.Inspect(ctx, named.Artifact)
+	return named, err
 }
 
-// planTo only publishes, if $LATEST has the zip already.
-func (q *servePlanner) planTo(ctx context.Context, d record.Decision, zip s3artifact.Artifact, parameter string) (rollout.Plan, error) {
-	w, err := q.begin(ctx, d, release{Code: zip}, q.Alias, parameter)
+// planTo only publishes, if $LATEST has the code already.
+func (q *servePlanner) planTo(ctx context.Context, d record.Decision, wanted awslambda.Code, parameter string) (rollout.Plan, error) {
+	w, err := q.begin(ctx, d, release{Code: wanted}, q.Alias, parameter)
 	if err != nil {
 		return rollout.Plan{}, err
 	}
 	w.add(len(w.Unsaved) > 0, adopt)
-	if q.latest.SHA256 == zip.SHA256 && q.latest.Failure == "" {
+	if q.latest.SHA256 == wanted.SHA256 && q.latest.Failure == "" {
 		q.republish(w)
 	} else {
 		q.ship(w)
 	}
-	w.add(parameter != "" && !q.pointsAt(zip), point)
+	w.add(parameter != "" && !q.pointsAt(wanted), point)
 	return q.plan(ctx, w), nil
 }

@@ -91,6 +91,9 @@ func (w *work) unshift(ctx context.Context, r *rollout.Run) error {
 func (w *work) healthAt(route awslambda.Route) rollout.Look {
 	return func(ctx context.Context) (move rollout.Move, _ error) {
 		version := awslambda.Latest
+		if w.has(promote) {
+			version = awslambda.LatestPublished
+		}
 		if w.Alias != "" {
 			now, _, err := w.lambda.Alias(ctx, w.Alias)
 			version = w.After.Version

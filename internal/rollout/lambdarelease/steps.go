@@ -9,9 +9,8 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/awslambda"
-	"rollcall/internal/cloud/s3artifact"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
-	"rollcall/internal/rollout/journal"
 )
 
 // whenIdle asks decide about $LATEST, whenever that will take a write.
@@ -34,7 +33,7 @@ func ifUnchanged(says string, write func(context.Context) error) rollout.Move {
 }
 
 func othersCode(f awslambda.Function) error {
-	return rollout.Suspect(fmt.Errorf("someone else has put %s in $LATEST", s3artifact.Short(f.SHA256)))
+	return rollout.Suspect(fmt.Errorf("someone else has put %s in $LATEST", f.Code().Short()))
 }
 
 func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
@@ -62,12 +61,21 @@ func (w *work) setCode(ctx context.Context, r *rollout.Run) error {
 // restoreCode matters even behind an alias: the next change of settings would
 // publish whatever $LATEST holds.
 func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
+	if w.Latest.Image != "" && w.Alias != "" && errors.Is(w.verifyImage(ctx, w.Latest), images.ErrMissing) {
+		r.Record("left $LATEST alone: ECR no longer has its earlier image, %s", w.Latest)
+		return nil
+	}
+	return w.putBack(ctx, r, w.Latest)
+}
+
+// putBack gives $LATEST some earlier code, unless it holds someone else's.
+func (w *work) putBack(ctx context.Context, r *rollout.Run, old awslambda.Code) error {
 	sentAt := ""
 	return w.whenIdle(ctx, r, func(f awslambda.Function) (rollout.Move, error) {
-		switch {
-		case f.SHA256 == w.Latest.SHA256:
+		switch demoted := w.has(promote) && f.SHA256 == w.Before.Code.SHA256; {
+		case f.SHA256 == old.SHA256:
 			return rollout.Move{}, nil
-		case f.SHA256 != w.After.Code.SHA256:
+		case f.SHA256 != w.After.Code.SHA256 && !demoted:
 			r.Record("left $LATEST alone: it holds someone else's code")
 			return rollout.Move{}, nil
 		case sentAt != "" && sentAt != f.Revision && f.Failure != "":
@@ -75,7 +83,7 @@ func (w *work) restoreCode(ctx context.Context, r *rollout.Run) error {
 		}
 		return ifUnchanged("putting the old code back", func(ctx context.Context) error {
 			sentAt = f.Revision
-			return w.lambda.SetCode(ctx, f, w.Latest)
+			return w.lambda.SetCode(ctx, f, old)
 		}), w.keepRollback(code, f.Failure == "")
 	})
 }
@@ -119,7 +127,7 @@ func (w *work) awaitCallable(ctx context.Context, r *rollout.Run, version string
 			err = takesCalls(f)
 		case f.Inactive:
 			return rollout.Move{Says: "waking version " + version, Write: func(ctx context.Context) error {
-				return w.lambda.Wake(ctx, version)
+				return w.lambda.Wake(ctx, f, "rollcall-wake-"+r.ID())
 			}}, nil
 		}
 		return rollout.Move{Says: f.Busy}, err
@@ -139,19 +147,6 @@ func (w *work) publish(ctx context.Context, r *rollout.Run) error {
 		r.Record("the version is %s", w.After.Version)
 	}
 	return err
-}
-
-func (w *work) smoke(ctx context.Context, _ *rollout.Run) error {
-	switch err := w.lambda.Invoke(ctx, w.After.Version, w.Payload); {
-	case errors.Is(err, awslambda.ErrFunction):
-		return rollout.Blame(err)
-	case cloud.Transient(err) && cloud.Classify(err) == cloud.Unknown:
-		// Only the words are kept, or the engine would try again. The function may have run, and may do real work.
-		return rollout.WithTrouble(journal.Unanswered,
-			fmt.Errorf("the smoke test had no reply, and is not invoked twice: %s", cloud.Explain(err)))
-	default:
-		return err
-	}
 }
 
 // pin is for an alias that follows $LATEST, through which new code would go live unchecked.
@@ -200,7 +195,7 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 			return rollout.Move{}, err
 		case movedAt == "" && w.isShifted(now): // these weights are the rollout's own, and not Lambda's
 		case there && (movedAt != "" && movedAt != revision || from != to.Version):
-			return rollout.Await("Lambda is shifting provisioned concurrency to version %s", to.Version), nil
+			return rollout.Await("Lambda is shifting provisioned concurrency to version %s", to.Version), w.provisions(ctx, to.Version, undoes)
 		case now.Version != from && undoes != "":
 			r.Record("left %s alone: it points at version %s", w.Alias, now.Version)
 			return rollout.Move{}, nil
@@ -215,6 +210,22 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 			return err
 		}), w.keepRollback(undoes, true)
 	})
+}
+
+// provisions blames a version whose provisioned concurrency has failed, since Lambda's own weights then never clear.
+// For a moment that may still be the failure of the version before, which is all that an undo would see.
+func (w *work) provisions(ctx context.Context, version string, undoes move) error {
+	if undoes != "" {
+		return nil
+	}
+	why, err := w.lambda.ProvisioningFailure(ctx, w.Alias)
+	if why != "" {
+		return rollout.Suspect(rollout.Blame(fmt.Errorf("provisioned concurrency has failed for version %s: %s", version, why)))
+	}
+	if cloud.Classify(err) == cloud.Denied {
+		return nil // the time-out still ends the wait
+	}
+	return err
 }
 
 func (w *work) point(ctx context.Context, r *rollout.Run) error { return r.SetPointer(ctx, *w.Pointer) }

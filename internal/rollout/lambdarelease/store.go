@@ -55,7 +55,7 @@ func (c clients) fetch(ctx context.Context, a s3artifact.Artifact, progress bund
 }
 
 func (w *work) upload(ctx context.Context, r *rollout.Run) (err error) {
-	w.After.Code, err = w.store(ctx, r, w.After.Code, func(ctx context.Context) (*os.File, error) {
+	w.After.Code.Artifact, err = w.store(ctx, r, w.After.Code.Artifact, func(ctx context.Context) (*os.File, error) {
 		if w.bundle == nil {
 			if w.bundle, err = w.openBundle(ctx, w.Source, w.Exclude, r.ShowWaiting); err != nil {
 				return nil, fmt.Errorf("the zip was never uploaded, and cannot be built again here: %w", err)
@@ -76,11 +76,15 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 		if err != nil {
 			return err
 		}
-		saved, err := w.store(ctx, r, live.Code, func(ctx context.Context) (*os.File, error) {
+		saved, err := w.store(ctx, r, live.Code.Artifact, func(ctx context.Context) (*os.File, error) {
 			f, err := w.lambda.Get(ctx, live.Version)
-			if err == nil {
-				// A second try writes the same bytes over those of the first.
-				err = w.lambda.Download(ctx, f, io.NewOffsetWriter(scratch, 0), 2*bundle.MaxUnzipped)
+			// A second try writes the same bytes over those of the first.
+			switch into := io.NewOffsetWriter(scratch, 0); {
+			case err != nil:
+			case f.Referenced.Key != "":
+				err = w.s3.Read(ctx, f.Referenced, into, 2*bundle.MaxUnzipped)
+			default:
+				err = w.lambda.Download(ctx, f, into, 2*bundle.MaxUnzipped)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("download the zip of %s: %w", live.Version, err)
@@ -90,7 +94,7 @@ func (w *work) adopt(ctx context.Context, r *rollout.Run) error {
 		if err = errors.Join(err, scratch.Close()); err != nil {
 			return err
 		}
-		for _, known := range []*s3artifact.Artifact{&w.Latest, &w.Before.Code} {
+		for _, known := range []*s3artifact.Artifact{&w.Latest.Artifact, &w.Before.Code.Artifact} {
 			if known.SHA256 == saved.SHA256 {
 				*known = saved
 			}

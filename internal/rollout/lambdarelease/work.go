@@ -1,13 +1,14 @@
 // Package lambdarelease is the three rollouts of a Lambda function: release new code,
 // publish a change of settings alone, and roll back.
 //
-// Each zip is kept for ever under its hash, and each rollout records what ran
+// Each zip is kept for ever under its hash, an image is known by its digest, and each rollout records what ran
 // before it. Lambda's own versions would not do as history: they can be deleted,
 // and do not say whether they ever served.
 package lambdarelease
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,19 +33,23 @@ const (
 type move string
 
 const (
-	upload  move = "upload"
-	adopt   move = "adopt"
-	pin     move = "pin"
-	code    move = "code"
-	publish move = "publish"
-	smoke   move = "smoke"
-	alias   move = "alias"
-	point   move = "point"
+	makeRoom move = "make-room"
+	pull     move = "pull"
+	upload   move = "upload"
+	adopt    move = "adopt"
+	pin      move = "pin"
+	code     move = "code"
+	publish  move = "publish"
+	smoke    move = "smoke"
+	alias    move = "alias"
+	promote  move = "promote"
+	point    move = "point"
+	prune    move = "prune"
 )
 
 // release is a state that a function can be put in.
 type release struct {
-	Code s3artifact.Artifact `json:"code"`
+	Code awslambda.Code `json:"code"`
 	// Version is "" if none has been published for it.
 	Version string `json:"version,omitempty"`
 }
@@ -65,10 +70,10 @@ type work struct {
 
 	// Before is what callers got: through the alias, if there is one. Latest is
 	// what $LATEST held, and Route where the alias pointed.
-	Before release             `json:"before"`
-	Latest s3artifact.Artifact `json:"latest"`
-	Route  awslambda.Route     `json:"route,omitzero"`
-	After  release             `json:"after"`
+	Before release         `json:"before"`
+	Latest awslambda.Code  `json:"latest"`
+	Route  awslambda.Route `json:"route,omitzero"`
+	After  release         `json:"after"`
 	// Unsaved lists the versions whose zips exist only inside Lambda.
 	Unsaved []release        `json:"unsaved,omitempty"`
 	Pointer *rollout.Pointer `json:"pointer,omitempty"`
@@ -76,10 +81,16 @@ type work struct {
 	Undoes string `json:"undoes,omitempty"`
 	// SentAt is the function's revision when its code was last sent for.
 	SentAt string `json:"sent_at,omitempty"`
+	// Keep is Options.KeepVersions.
+	Keep int `json:"keep_versions,omitempty"`
+	// Execution is the ARN of a durable function's smoke test, once that has begun.
+	Execution string `json:"execution,omitempty"`
 
 	clients         `json:"-"`
 	bundle          *bundle.Bundle
 	rollback, keeps bool
+	// surplus has the versions that the plan found to delete.
+	surplus []string
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.
@@ -119,19 +130,30 @@ func (w *work) commitsAt() move {
 	switch {
 	case w.rollback && w.has(alias):
 		return alias
+	case w.rollback && w.has(promote):
+		return promote
 	case w.rollback && w.has(code):
 		return code
+	case w.has(prune) && len(w.Moves) > 1:
+		return w.Moves[len(w.Moves)-2]
 	}
 	return w.Moves[len(w.Moves)-1]
 }
 
 // Steps implements rollout.Work.
 func (w *work) Steps() []rollout.Step {
-	parameter, zip := "", s3artifact.Short(w.After.Code.SHA256)
+	parameter, hash := "", w.After.Code.Short()
 	if w.Pointer != nil {
 		parameter = w.Pointer.Name
 	}
 	all := map[move]rollout.Step{
+		makeRoom: {Says: fmt.Sprintf("delete rollcall's versions but the newest %d, to make room", w.Keep), Do: w.prune},
+		prune:    {Says: fmt.Sprintf("delete rollcall's versions but the newest %d", w.Keep), Do: w.prune},
+		pull:     {Says: "check that ECR has " + w.After.Code.String(), Do: w.pull},
+		promote: {
+			Says: "publish it to " + awslambda.LatestPublished + ", which the bare name runs", Do: w.promote, Undo: w.demote,
+			Leaves: awslambda.LatestPublished + " may run the code " + hash,
+		},
 		upload: {Says: "store the zip as " + w.After.Code.String(), Do: w.upload},
 		adopt:  {Says: "save the live zip, to have a way back", Do: w.adopt},
 		pin: {
@@ -139,8 +161,8 @@ func (w *work) Steps() []rollout.Step {
 			Leaves: w.Alias + " may no longer follow $LATEST", Until: string(alias),
 		},
 		code: {
-			Says: "put " + zip + " in $LATEST", Do: w.setCode, Undo: w.restoreCode,
-			Leaves: "$LATEST may hold the code " + zip,
+			Says: "put " + hash + " in $LATEST", Do: w.setCode, Undo: w.restoreCode,
+			Leaves: "$LATEST may hold the code " + hash,
 		},
 		publish: {Says: "publish a version", Do: w.publish},
 		smoke:   {Says: "invoke that version", Do: w.smoke},
@@ -156,6 +178,8 @@ func (w *work) Steps() []rollout.Step {
 	first := code
 	if w.Alias != "" {
 		first = alias
+	} else if w.has(promote) {
+		first = promote
 	}
 	for _, percent := range slices.Backward(w.Shift) {
 		first, all[shift(percent)] = shift(percent), w.shiftStep(percent)
@@ -176,7 +200,7 @@ func (w *work) Forget() { w.Payload = "" }
 // Inspect implements rollout.Work.
 func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
 	if w.keeps {
-		_, err := w.s3.Verify(ctx, w.After.Code)
+		_, err := w.verify(ctx, w.After.Code)
 		return seen, err
 	}
 	parameter := ""
@@ -190,8 +214,10 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
 	case err != nil:
 	case w.has(alias) && now.route.Version != w.After.Version:
 		seen.Missing = w.Alias + " points at version " + now.route.Version
+	case w.has(promote) && now.served.SHA256 != w.After.Code.SHA256:
+		seen.Missing = awslambda.LatestPublished + " runs the code " + now.served.Code().Short()
 	case w.has(code) && now.latest.SHA256 != w.After.Code.SHA256:
-		seen.Missing = "$LATEST holds the code " + s3artifact.Short(now.latest.SHA256)
+		seen.Missing = "$LATEST holds the code " + now.latest.Code().Short()
 	case parameter != "" && !now.pointsAt(w.After.Code):
 		seen.Missing = parameter + " names " + now.pointed.String()
 	}

@@ -25,11 +25,11 @@ type LabelKey string
 // Named is the key of the label that has a name.
 func Named(name string) LabelKey { return LabelKey("name#" + name) }
 
-// OfZip is the key of a zip's first label.
-func OfZip(digest string) LabelKey { return LabelKey("zip#" + digest) }
+// OfCode is the key of a zip's or an image's first label.
+func OfCode(digest string) LabelKey { return LabelKey("zip#" + digest) }
 
 // Keys are those that find it.
-func (l Label) Keys() []LabelKey { return []LabelKey{Named(l.Name), OfZip(l.Code.Digest)} }
+func (l Label) Keys() []LabelKey { return []LabelKey{Named(l.Name), OfCode(l.Code.Digest)} }
 
 // ArtifactsOf is the target of the rollouts that only store a function's zips. They can run while a release is unfinished.
 func ArtifactsOf(function string) string { return function + artifacts }

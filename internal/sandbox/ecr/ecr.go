@@ -160,3 +160,9 @@ func mediaTypeOf(manifest string) (string, error) {
 	}
 	return m.MediaType, nil
 }
+
+// IsIndex reports whether an image reference names an index.
+func (s *Service) IsIndex(image string) bool {
+	digest, _ := s.Pull(image)
+	return digest != "" && s.Repository(image).image(imageID{Digest: digest}).MediaType == indexType
+}

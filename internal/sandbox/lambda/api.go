@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
@@ -24,17 +23,23 @@ type call struct {
 }
 
 var (
-	path = regexp.MustCompile(`^/2015-03-31/functions/([^/]+)(/[a-z]+)?(?:/([^/]+))?$`)
+	path = regexp.MustCompile(`^/20\d\d-\d\d-\d\d/functions/([^/]+)(/[a-z-]+)?(?:/([^/]+))?$`)
 
 	operations = map[string]string{
 		"GET ": "GetFunction", "GET /configuration": "GetFunctionConfiguration", "PUT /configuration": "UpdateFunctionConfiguration",
 		"PUT /code": "UpdateFunctionCode", "POST /versions": "PublishVersion", "GET /versions": "ListVersionsByFunction",
-		"GET /aliases/": "GetAlias", "PUT /aliases/": "UpdateAlias", "POST /invocations": "InvokeFunction",
+		"GET /aliases/": "GetAlias", "PUT /aliases/": "UpdateAlias", "GET /aliases": "ListAliases", "POST /invocations": "InvokeFunction",
+		"DELETE ": "DeleteFunction", "GET /provisioned-concurrency": "GetProvisionedConcurrencyConfig",
 	}
 )
 
+const executionsPath = "/2025-12-01/durable-executions/"
+
 // Operation implements wire.Service.
 func (*Service) Operation(r *wire.Request) string {
+	if strings.HasPrefix(r.HTTP.URL.Path, executionsPath) && r.HTTP.Method == http.MethodGet {
+		return "GetDurableExecution"
+	}
 	m := path.FindStringSubmatch(r.HTTP.URL.Path)
 	if m == nil {
 		return ""
@@ -51,45 +56,59 @@ func (s *Service) Serve(r *wire.Request) (wire.Response, error) {
 	if operation == "" {
 		return wire.Response{}, wire.NotModelled("the request %s %s", r.HTTP.Method, r.HTTP.URL.Path)
 	}
+	reply := wire.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
+	out, err := s.perform(operation, r, &reply)
+	if err == nil && out != nil {
+		reply.Body, err = json.Marshal(out)
+	}
+	return reply, err
+}
+
+func notFound(what string) error {
+	return wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+what)
+}
+
+func conflict(why string) error {
+	return wire.Refusal(http.StatusConflict, "ResourceConflictException", why)
+}
+
+func (s *Service) perform(operation string, r *wire.Request, reply *wire.Response) (any, error) {
+	if operation == "GetDurableExecution" {
+		return s.describeExecution(strings.TrimPrefix(r.HTTP.URL.Path, executionsPath))
+	}
 	m := path.FindStringSubmatch(r.HTTP.URL.Path)
 	c := call{r, s.functions[strings.TrimPrefix(m[1], world.ARN("lambda", "function:"))], m[3]}
 	qualifier := r.HTTP.URL.Query().Get("Qualifier")
 	if c.Function == nil || c.Resolve(qualifier) == nil || c.alias != "" && c.Aliases[c.alias] == nil {
-		return wire.Response{}, wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+m[1])
+		return nil, notFound(m[1])
 	}
-	reply, v := wire.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}, c.Resolve(qualifier)
-	var (
-		out any
-		err error
-	)
-	switch operation {
+	switch v := c.Resolve(qualifier); operation {
 	case "GetFunction":
-		code := object{"RepositoryType": "S3", "Location": c.location(v)}
-		if v.SourceKey != "" {
-			code["SourceKMSKeyArn"] = v.SourceKey
-		}
-		out = object{"Configuration": c.describe(v), "Code": code}
+		return object{"Configuration": c.describe(v), "Code": c.describeCode(v)}, nil
 	case "GetFunctionConfiguration":
-		out = c.describe(v)
+		return c.describe(v), nil
 	case "UpdateFunctionConfiguration":
-		out, err = wire.Op(c.updateSettings)(r)
+		return wire.Op(c.updateSettings)(r)
 	case "UpdateFunctionCode":
-		out, err = wire.Op(c.updateCode)(r)
+		return wire.Op(c.updateCode)(r)
 	case "PublishVersion":
-		out, err = wire.Op(c.publish)(r)
+		return wire.Op(c.publish)(r)
 	case "ListVersionsByFunction":
-		out = c.listVersions()
+		return c.listVersions(), nil
+	case "DeleteFunction":
+		reply.Status = http.StatusNoContent
+		return nil, c.deleteVersion(qualifier)
 	case "GetAlias":
-		out = c.describeAlias()
+		return c.describeAlias(c.alias), nil
+	case "ListAliases":
+		return c.listAliases(), nil
 	case "UpdateAlias":
-		out, err = wire.Op(c.updateAlias)(r)
-	case "InvokeFunction":
-		out, err = c.invoke(v, reply.Header)
+		return wire.Op(c.updateAlias)(r)
+	case "GetProvisionedConcurrencyConfig":
+		return c.describeProvisioning(qualifier)
+	default:
+		return c.invoke(qualifier, reply)
 	}
-	if err == nil {
-		reply.Body, err = json.Marshal(out)
-	}
-	return reply, err
 }
 
 // Refuse implements wire.Service.
@@ -119,15 +138,13 @@ func (c call) describe(v *Version) object {
 		"MemorySize": v.MemoryMiB, "Runtime": "python3.13", "Handler": "main.handle", "PackageType": "Zip",
 		"State": cmp.Or(v.State, "Active"), "LastUpdateStatus": "Successful", "RevisionId": "version-" + v.Number,
 		"Role":    "arn:aws:iam::" + world.Account + ":role/" + cmp.Or(v.Role, c.Name),
-		"Timeout": 30, "Description": "", "Architectures": []string{"x86_64"},
+		"Timeout": 30, "Description": v.Description, "Architectures": []string{"x86_64"},
 		"Environment": object{"Variables": object{"STAGE": "prod"}}, "EphemeralStorage": object{"Size": 512},
 		"TracingConfig": object{"Mode": "PassThrough"}, "SnapStart": object{"ApplyOn": "None", "OptimizationStatus": "Off"},
 		"LoggingConfig":        object{"LogFormat": "Text", "LogGroup": "/aws/lambda/" + c.Name},
 		"RuntimeVersionConfig": object{"RuntimeVersionArn": "arn:aws:lambda:" + world.Region + "::runtime:" + v.Number},
 	}
-	if c.Image {
-		info["PackageType"] = "Image"
-	}
+	c.describeKind(v, info)
 	if c.Sealed {
 		denial := object{"ErrorCode": "AccessDeniedException", "Message": "Lambda was unable to decrypt your environment variables."}
 		info["Environment"] = object{"Error": denial}
@@ -144,6 +161,47 @@ func (c call) describe(v *Version) object {
 	return info
 }
 
+func (c call) describeKind(v *Version, info object) {
+	if v.Image != "" {
+		info["PackageType"] = "Image"
+		delete(info, "Runtime")
+		delete(info, "Handler")
+	}
+	if c.Arm {
+		info["Architectures"] = []string{"arm64"}
+	}
+	if c.Durable {
+		info["DurableConfig"] = object{"ExecutionTimeout": 86400}
+	}
+	if c.Tenanted {
+		info["TenancyConfig"] = object{"TenantIsolationMode": "PER_TENANT"}
+	}
+	if c.Managed {
+		provider := object{"CapacityProviderArn": world.ARN("lambda", "capacity-provider:hosts")}
+		info["CapacityProviderConfig"] = object{"LambdaManagedInstancesCapacityProviderConfig": provider}
+	}
+	if c.Managed && v.Number == Latest {
+		info["State"] = "ActiveNonInvocable"
+	}
+}
+
+func (c call) describeCode(v *Version) object {
+	code := object{"RepositoryType": "S3"}
+	switch {
+	case v.Image != "":
+		repository := v.Image[:strings.IndexAny(v.Image+":", ":@")]
+		return object{"RepositoryType": "ECR", "ImageUri": v.Image, "ResolvedImageUri": repository + "@sha256:" + v.SHA256}
+	case v.Reference != Reference{}:
+		code["ResolvedS3Object"] = v.Reference
+	default:
+		code["Location"] = c.location(v)
+	}
+	if v.SourceKey != "" {
+		code["SourceKMSKeyArn"] = v.SourceKey
+	}
+	return code
+}
+
 // location is signed only so far as the gateway needs in order to route it.
 func (c call) location(v *Version) string {
 	host := c.HTTP.Host
@@ -155,8 +213,7 @@ func (c call) location(v *Version) string {
 
 func (c call) writable(revision string) error {
 	if c.status == "InProgress" {
-		return wire.Refusal(http.StatusConflict, "ResourceConflictException",
-			"The operation cannot be performed at this time. An update is in progress.")
+		return conflict("The operation cannot be performed at this time. An update is in progress.")
 	}
 	if revision != "" && revision != c.revision {
 		return stale()
@@ -174,15 +231,16 @@ func (c call) updateSettings(in struct{ MemorySize int }) (object, error) {
 	return c.describe(&c.Latest), nil
 }
 
-func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID, SourceKMSKeyArn string }) (object, error) {
-	source := c.s.s3.Get(in.S3Bucket, in.S3Key)
-	if err := c.writable(in.RevisionID); err != nil {
+type codeInput struct {
+	Reference
+	S3ObjectStorageMode, ImageURI, RevisionID, SourceKMSKeyArn string
+}
+
+func (c call) updateCode(in codeInput) (object, error) {
+	if err := cmp.Or(c.writable(in.RevisionID), c.hasRoom()); err != nil {
 		return nil, err
 	}
-	if source == nil || c.Image {
-		return nil, invalid("Error occurred while GetObject. S3 Error Code: NoSuchKey.")
-	}
-	next, err := c.s.take(source.Content)
+	next, err := c.fetch(in)
 	if err != nil {
 		return nil, err
 	}
@@ -191,83 +249,21 @@ func (c call) updateCode(in struct{ S3Bucket, S3Key, RevisionID, SourceKMSKeyArn
 	return c.describe(&c.Latest), nil
 }
 
-func (c call) publish(in struct{ CodeSha256, RevisionID string }) (object, error) {
-	if err := c.writable(in.RevisionID); err != nil {
-		return nil, err
-	}
-	if in.CodeSha256 != "" && in.CodeSha256 != c.Latest.SHA256 {
-		return nil, invalid("CodeSHA256 (%s) is different from current CodeSHA256 in $LATEST", in.CodeSha256)
-	}
-	return c.describe(c.Publish()), nil
-}
-
-func (c call) listVersions() object {
-	all := []object{c.describe(&c.Latest)}
-	for _, v := range c.Versions {
-		if v != nil {
-			all = append(all, c.describe(v))
-		}
-	}
-	return object{"Versions": all}
-}
-
-type routing struct{ AdditionalVersionWeights map[string]float64 }
-
-func (c call) describeAlias() object {
-	a := c.Aliases[c.alias]
-	info := object{"Name": c.alias, "FunctionVersion": a.Version, "RevisionId": a.revision}
-	if len(a.Weights) > 0 {
-		info["RoutingConfig"] = routing{a.Weights}
-	}
-	return info
-}
-
-type aliasInput struct {
-	FunctionVersion, RevisionID string
-	RoutingConfig               *routing
-}
-
-func (c call) updateAlias(in aliasInput) (object, error) {
-	before, target := c.Aliases[c.alias], c.Resolve(in.FunctionVersion)
+func (c call) fetch(in codeInput) (Version, error) {
+	source, byReference := c.s.s3.Get(in.S3Bucket, in.S3Key), in.S3ObjectStorageMode == "REFERENCE"
 	switch {
-	case in.RevisionID != "" && in.RevisionID != before.revision:
-		return nil, stale()
-	case target == nil:
-		return nil, wire.Refusal(http.StatusNotFound, "ResourceNotFoundException", "Function not found: "+c.Name+":"+in.FunctionVersion)
-	case target.pending:
-		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The version is Pending.")
+	case (in.ImageURI == "") != (c.Latest.Image == ""):
+		return Version{}, invalid("The code does not match the function's package type.")
+	case in.ImageURI != "":
+		return c.s.pull(in.ImageURI)
+	case source == nil:
+		return Version{}, invalid("Error occurred while GetObject. S3 Error Code: NoSuchKey.")
+	case byReference && in.S3ObjectVersion == "":
+		return Version{}, invalid("Code that is stored by reference needs a versioned bucket.")
 	}
-	if in.RoutingConfig != nil {
-		for number := range in.RoutingConfig.AdditionalVersionWeights {
-			other := c.Resolve(number)
-			if other == nil || other == target || number == Latest || target.Number == Latest || other.Role != target.Role {
-				return nil, invalid("An alias splits its calls only between two published versions that have one role.")
-			}
-		}
+	next, err := c.s.take(source.Content)
+	if byReference {
+		next.Reference = in.Reference
 	}
-	c.Point(c.alias, target.Number)
-	if in.RoutingConfig != nil {
-		c.Aliases[c.alias].Weights = in.RoutingConfig.AdditionalVersionWeights
-	} else if !c.s.Switches.OmittedRoutingClears {
-		c.Aliases[c.alias].Weights = before.Weights
-	}
-	return c.describeAlias(), nil
-}
-
-func (c call) invoke(v *Version, header http.Header) (object, error) {
-	if v.State == "Inactive" {
-		v.State, v.pending = "", true
-		c.s.w.Work(time.Minute, func() { v.pending = false })
-		return nil, wire.Refusal(http.StatusBadGateway, "ResourceNotReadyException", "The function is being restored. Try again.")
-	}
-	if v.pending || v.State != "" {
-		return nil, wire.Refusal(http.StatusConflict, "ResourceConflictException", "The function is not Active.")
-	}
-	c.Invoked = append(c.Invoked, v.Number)
-	header.Set("X-Amz-Executed-Version", v.Number)
-	if v.flaw == FailsWhenInvoked {
-		header.Set("X-Amz-Function-Error", "Unhandled")
-		return object{"errorType": "Runtime.ImportModuleError", "errorMessage": "Unable to import module 'main'"}, nil
-	}
-	return object{"version": v.Number, "codeSha256": v.SHA256}, nil
+	return next, err
 }

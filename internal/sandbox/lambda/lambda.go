@@ -1,5 +1,5 @@
 // Package lambda is the sandbox's Lambda. No code runs: an invocation fails if
-// the zip has a flaw, and otherwise answers with its version. Methods assume that
+// the zip or the image has a flaw, and otherwise answers with its version. Methods assume that
 // the world is held.
 package lambda
 
@@ -7,8 +7,10 @@ import (
 	"archive/zip"
 	"bytes"
 	"strconv"
+	"strings"
 	"time"
 
+	"rollcall/internal/sandbox/ecr"
 	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/sandbox/world"
 )
@@ -16,6 +18,8 @@ import (
 const (
 	// Latest is the version that can change.
 	Latest = "$LATEST"
+	// LatestPublished is what the bare name runs on Managed Instances.
+	LatestPublished = "$LATEST.PUBLISHED"
 	// copies is the bucket where Lambda keeps its own copy of each zip.
 	copies = "awslambda-tasks"
 
@@ -50,14 +54,23 @@ type Service struct {
 	// Flaw, if set, judges a zip by the names of its files.
 	Flaw func(names []string) Flaw
 
-	w         *world.World
-	s3        *s3.Service
-	functions map[string]*Function
+	// ImageFlaws are by digest.
+	ImageFlaws map[string]Flaw
+	// Room, unless it is zero, is how many versions of a function the code store holds.
+	Room int
+
+	w          *world.World
+	s3         *s3.Service
+	ecr        *ecr.Service
+	functions  map[string]*Function
+	executions map[string]*execution
 }
 
 // New returns a Lambda with no functions.
-func New(w *world.World, store *s3.Service) *Service {
-	return &Service{w: w, s3: store, functions: map[string]*Function{}}
+func New(w *world.World, store *s3.Service, registry *ecr.Service) *Service {
+	return &Service{
+		w: w, s3: store, ecr: registry, ImageFlaws: map[string]Flaw{}, functions: map[string]*Function{}, executions: map[string]*execution{},
+	}
 }
 
 // Version is code and settings.
@@ -68,9 +81,17 @@ type Version struct {
 	Role string
 	// SourceKey encrypts its zip. State, if set, is one in which it takes no calls.
 	SourceKey, State string
-	flaw             Flaw
-	pending          bool
+	// Image is as it was written, and "" for a zip.
+	Image string
+	// Reference is the zip that Lambda reads from S3, if it keeps no copy.
+	Reference   Reference
+	Description string
+	flaw        Flaw
+	pending     bool
 }
+
+// Reference is an object in S3.
+type Reference struct{ S3Bucket, S3Key, S3ObjectVersion string }
 
 // Callable reports whether a call would run it.
 func (v *Version) Callable() bool { return !v.pending && v.State == "" }
@@ -80,13 +101,22 @@ type Alias struct {
 	Version  string
 	Weights  map[string]float64
 	revision string
+	// provisioning is the status of its provisioned concurrency, once it has been moved.
+	provisioning string
 }
 
 // Function is one function.
 type Function struct {
 	Name string
-	// Image makes it a container-image function.
-	Image bool
+	// Managed puts it on Managed Instances, where the bare name runs Promoted.
+	Managed  bool
+	Promoted *Version
+	// Durable lets an execution last longer than a call may wait. Tenanted has each call name its tenant.
+	Durable, Tenanted bool
+	// Provisioned gives each alias provisioned concurrency.
+	Provisioned bool
+	// Arm is its architecture, if that is not x86_64.
+	Arm bool
 	// Sealed says that callers may not use the key that its variables are encrypted with.
 	Sealed bool
 	Latest Version
@@ -108,10 +138,35 @@ func (s *Service) Create(name string, code []byte) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.add(name, latest), nil
+}
+
+// CreateFromImage adds a container-image function.
+func (s *Service) CreateFromImage(name, image string) (*Function, error) {
+	latest, err := s.pull(image)
+	if err != nil {
+		return nil, err
+	}
+	return s.add(name, latest), nil
+}
+
+// pull resolves a tag once, as Lambda does.
+func (s *Service) pull(image string) (Version, error) {
+	digest, _ := s.ecr.Pull(image)
+	switch {
+	case digest == "" || s.ecr.Repository(image).Region != world.Region:
+		return Version{}, invalid("Source image %s does not exist. Provide a valid source image.", image)
+	case s.ecr.IsIndex(image):
+		return Version{}, invalid("The image manifest, config or layer media type for the source image %s is not supported.", image)
+	}
+	return Version{Number: Latest, SHA256: strings.TrimPrefix(digest, "sha256:"), Image: image, flaw: s.ImageFlaws[digest]}, nil
+}
+
+func (s *Service) add(name string, latest Version) *Function {
 	latest.MemoryMiB = 128
 	f := &Function{Name: name, Latest: latest, Aliases: map[string]*Alias{}, s: s, revision: s.w.UUID(), status: "Successful", changed: true}
 	s.functions[name] = f
-	return f, nil
+	return f
 }
 
 // Function returns the function of this name, or nil.
@@ -181,6 +236,9 @@ func (f *Function) Point(alias, version string) {
 func (f *Function) Resolve(qualifier string) *Version {
 	if a := f.Aliases[qualifier]; a != nil {
 		qualifier = a.Version
+	}
+	if qualifier == LatestPublished {
+		return f.Promoted
 	}
 	if qualifier == "" || qualifier == Latest {
 		return &f.Latest

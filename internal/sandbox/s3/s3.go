@@ -1,4 +1,4 @@
-// Package s3 is the sandbox's S3: unversioned buckets, addressed by path.
+// Package s3 is the sandbox's S3: buckets, addressed by path, that keep only the newest version of an object.
 // Methods assume that the world is held.
 package s3
 
@@ -29,6 +29,9 @@ type Object struct {
 	modified time.Time
 }
 
+// Version is its id in a versioned bucket.
+func (o *Object) Version() string { return "version-" + strconv.Itoa(o.Writes) }
+
 // ETag follows from the content, as it does for an upload in one part.
 func (o *Object) ETag() string { return fmt.Sprintf("%.16x", sha256.Sum256(o.Content)) }
 
@@ -39,6 +42,9 @@ type Service struct {
 
 	// Endless is a bucket in which every key has an object, until another is put there.
 	Endless string
+
+	// Versioned has objects name their version.
+	Versioned bool
 
 	w       *world.World
 	buckets map[string]map[string]*Object
@@ -84,7 +90,9 @@ func address(r *wire.Request) (bucket, key string) {
 func (*Service) Operation(r *wire.Request) string {
 	_, key := address(r)
 	query := r.HTTP.URL.Query()
-	maps.DeleteFunc(query, func(name string, _ []string) bool { return name == "x-id" || strings.HasPrefix(name, "X-Amz-") })
+	maps.DeleteFunc(query, func(name string, _ []string) bool {
+		return name == "x-id" || name == "versionId" || strings.HasPrefix(name, "X-Amz-")
+	})
 	switch method := r.HTTP.Method; {
 	case key == "" && method == http.MethodGet && query.Get("list-type") == "2":
 		return "ListBucket"
@@ -144,6 +152,9 @@ func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response,
 	if o == nil && bucket == s.Endless {
 		o = &Object{Content: []byte(key), modified: time.Unix(0, 0)}
 	}
+	if version := r.HTTP.URL.Query().Get("versionId"); o != nil && version != "" && version != o.Version() {
+		return wire.Response{}, wire.NotModelled("the earlier versions of an object")
+	}
 	if o == nil && head {
 		return wire.Response{Status: http.StatusNotFound}, nil // a HEAD's error has no body
 	}
@@ -156,6 +167,9 @@ func (s *Service) getObject(r *wire.Request, bucket, key string) (wire.Response,
 	}}
 	if o.checksum != "" && r.HTTP.Header.Get("X-Amz-Checksum-Mode") == "ENABLED" {
 		reply.Header.Set("X-Amz-Checksum-Sha256", o.checksum)
+	}
+	if s.Versioned {
+		reply.Header.Set("X-Amz-Version-Id", o.Version())
 	}
 	if !head {
 		reply.Body = o.Content

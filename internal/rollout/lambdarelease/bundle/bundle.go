@@ -34,6 +34,10 @@ type Bundle struct {
 	SHA256         [sha256.Size]byte
 	// Notes say where the zip may not behave as its folder does.
 	Notes []string
+	// Secrets names the files that look like one.
+	Secrets []string
+	// FromFolder says that patterns can leave files out of it.
+	FromFolder bool
 }
 
 // Progress is told how many of the total bytes have been read.
@@ -64,6 +68,9 @@ func hashed(b *Bundle, err error) (*Bundle, error) {
 		b.Size, err = io.Copy(sum, io.NewSectionReader(b.File, 0, 1<<62))
 		sum.Sum(b.SHA256[:0])
 	}
+	if err == nil {
+		err = b.findSecrets()
+	}
 	if err != nil && b != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -92,7 +99,7 @@ func build(ctx context.Context, source string, exclude []string, progress Progre
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{File: out, Unzipped: l.total, Notes: l.notes}
+	b := &Bundle{File: out, Unzipped: l.total, Notes: l.notes, FromFolder: l.files[0].path != l.root}
 	buffer := bufio.NewWriterSize(out, 256<<10)
 	archive, meter := zip.NewWriter(buffer), &meter{ctx: ctx, total: l.total, progress: progress}
 	for _, f := range l.files {
