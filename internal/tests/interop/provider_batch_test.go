@@ -3,25 +3,19 @@
 package interop
 
 import (
+	"fmt"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"rollcall/internal/demo/sample"
+	"rollcall/internal/sandbox"
 	"rollcall/internal/sandbox/batch"
 )
 
-func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
-	t.Parallel()
-	sb, err := sample.Empty(t.Context(), "rollcall")
-	check(t, err)
-	t.Cleanup(sb.Close)
-	tf := NewTofu(t, "packaging/terraform/examples/batch", Route(t, Moto(t), sb.API(), "batch", "ecs", "ec2", "dynamodb"))
-	tf.set(`subnet_ids=["subnet-0a"]`, `security_group_ids=["sg-0a"]`, "instance_profile_arn="+sample.InstanceRole,
-		"ami_id="+sample.OldAMI, "canary_job_definition=work")
-	tf.converges()
-
+// arriving submits jobs until the function that it returns is called, which requires that none was lost.
+func arriving(t *testing.T, sb *sandbox.Sandbox) (noneLost func()) {
 	var (
 		jobs    []*batch.Job
 		submit  func()
@@ -41,6 +35,29 @@ func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
 		sb.Batch.Definitions["work"], sb.Batch.Definitions["fails"] = batch.Definition{Runs: 3 * time.Minute}, batch.Definition{Fails: true}
 		submit()
 	})
+	return func() {
+		sb.Do(func() { stopped = true })
+		await(t, sb, func() bool { return !slices.ContainsFunc(jobs, func(j *batch.Job) bool { return !j.Ended() }) })
+		sb.Do(func() {
+			if lost := slices.IndexFunc(jobs, func(j *batch.Job) bool { return j.Status != batch.Succeeded }); lost >= 0 || slices.Contains(sb.Batch.Outages, sample.Queue) {
+				t.Errorf("job %d of %d was lost; outages: %v", lost, len(jobs), sb.Batch.Outages)
+			}
+			t.Logf("%d jobs succeeded", len(jobs))
+		})
+	}
+}
+
+func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
+	t.Parallel()
+	sb, err := sample.Empty(t.Context(), "rollcall")
+	check(t, err)
+	t.Cleanup(sb.Close)
+	tf := NewTofu(t, "packaging/terraform/examples/batch", Route(t, Moto(t), sb.API(), "batch", "ecs", "ec2", "dynamodb"))
+	tf.set(`subnet_ids=["subnet-0a"]`, `security_group_ids=["sg-0a"]`, "instance_profile_arn="+sample.InstanceRole,
+		"ami_id="+sample.OldAMI, "canary_job_definition=work")
+	tf.converges()
+
+	noneLost := arriving(t, sb)
 	serving := func(environments int) (e *batch.Environment) {
 		t.Helper()
 		sb.Do(func() {
@@ -76,13 +93,37 @@ func TestInteropBatchChangesWhileJobsArrive(t *testing.T) {
 	}
 	tf.reimports("rollcall_batch_handover.this", "jobs/"+third.Name)
 
-	sb.Do(func() { stopped = true })
-	await(t, sb, func() bool { return !slices.ContainsFunc(jobs, func(j *batch.Job) bool { return !j.Ended() }) })
-	sb.Do(func() {
-		if lost := slices.IndexFunc(jobs, func(j *batch.Job) bool { return j.Status != batch.Succeeded }); lost >= 0 || slices.Contains(sb.Batch.Outages, sample.Queue) {
-			t.Errorf("job %d of %d was lost; outages: %v", lost, len(jobs), sb.Batch.Outages)
-		}
-		t.Logf("%d jobs succeeded", len(jobs))
-	})
+	noneLost()
 	tf.says(tf.Must("destroy", "-auto-approve"), "3 destroyed")
+}
+
+func TestInteropSpotAndOnDemandShareAQueue(t *testing.T) {
+	t.Parallel()
+	sb, err := sample.Empty(t.Context(), "rollcall")
+	check(t, err)
+	t.Cleanup(sb.Close)
+	tf := NewTofu(t, "packaging/terraform/examples/batch-spot", Route(t, Moto(t), sb.API(), "batch", "ecs", "ec2", "dynamodb"))
+	tf.set(fmt.Sprintf(`instances={ types = ["m5"], profile_arn = %q, subnet_ids = ["subnet-0a"], security_group_ids = ["sg-0a"] }`, sample.InstanceRole))
+	apply := func(spot, onDemand string) {
+		t.Helper()
+		tf.set(fmt.Sprintf("ami_ids={ SPOT = %q, EC2 = %q }", spot, onDemand))
+		tf.converges()
+		sb.Do(func() {
+			var amis []string
+			for _, p := range sb.Batch.Queue(sample.Queue).Places {
+				if e := sb.Batch.Environment(p.Environment); e.State == batch.Enabled {
+					amis = append(amis, e.AMI)
+				}
+			}
+			if !slices.Equal(amis, []string{spot, onDemand}) || len(sb.Batch.Environments()) != 2 {
+				t.Fatalf("the queue runs on %v, of %d environments", amis, len(sb.Batch.Environments()))
+			}
+		})
+	}
+	apply(sample.OldAMI, sample.OldAMI)
+	noneLost := arriving(t, sb)
+	apply(sample.NewAMI, sample.OldAMI)
+	apply(sample.NewAMI, sample.NewAMI)
+	apply("ami-0later", "ami-0later")
+	noneLost()
 }

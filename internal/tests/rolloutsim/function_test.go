@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"rollcall/internal/cloud/s3artifact"
@@ -42,12 +43,33 @@ func newFunction(r *run) target {
 	if r.chance(20) {
 		f.thumbs.Point(sample.Alias, lambda.Latest)
 	}
-	r.Notef("== a function with the alias %q", f.ask.Alias)
+	if r.elaborate {
+		f.becomeImage()
+	}
+	r.Notef("== the function %s with the alias %q", f.ask.Function, f.ask.Alias)
 	return f
 }
 
+// becomeImage makes the seed one of the sample's resize, which has no pointer.
+func (f *function) becomeImage() {
+	f.thumbs = sample.AddResize(f.Sandbox)
+	f.ask.Function, f.ask.Image, f.ask.Bucket, f.ask.Parameter = sample.ImageFunction, sample.ResizeImage, "", ""
+}
+
+// pushImage moves the tag to an index, as buildx does.
+func (f *function) pushImage(flawed bool) version {
+	images := f.ECR.Repository(sample.ResizeImage)
+	image := images.Push("", fmt.Sprint(f.pushes))
+	if images.PushIndex("latest", "provenance", image); flawed {
+		f.Lambda.ImageFlaws[image.Digest] = pick(f.run, lambda.FailsWhenInvoked, lambda.FailsToDeploy)
+	}
+	return version(strings.TrimPrefix(image.Digest, "sha256:"))
+}
+
 func (f *function) push(flawed bool) version {
-	f.pushes++
+	if f.pushes++; f.ask.Image != "" {
+		return f.pushImage(flawed)
+	}
 	name := "main.py"
 	if flawed {
 		name = pick(f.run, sample.FailsWhenInvoked, sample.FailsToDeploy)
@@ -67,12 +89,15 @@ func (f *function) push(flawed bool) version {
 func (f *function) release() rollout.Request { return f.ask }
 
 func (f *function) rollback() rollout.Request {
-	return lambdarelease.Rollback{Options: lambdarelease.Options{Function: sample.Function, Timeout: timeout}}
+	return lambdarelease.Rollback{Options: lambdarelease.Options{Function: f.ask.Function, Timeout: timeout}}
 }
 
 func (f *function) serving() version { return version(f.thumbs.Resolve(f.ask.Alias).SHA256) }
 
 func (f *function) pointed() version {
+	if f.ask.Image != "" {
+		return version(f.thumbs.Latest.SHA256)
+	}
 	value, _ := f.SSM.Get(artifactPointer)
 	artifact, _ := s3artifact.ParsePointer(value)
 	if object := f.S3.Get(artifact.Bucket, artifact.Key); object != nil {

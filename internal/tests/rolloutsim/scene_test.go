@@ -35,6 +35,8 @@ const (
 
 // scene is what every seed has: an account, the seed's draws, and its verdict.
 type scene struct {
+	// elaborate chooses an image function, or two environments in two queues.
+	elaborate bool
 	*sandbox.Sandbox
 	t          *testing.T
 	rand       *rand.Rand
@@ -49,6 +51,7 @@ type scene struct {
 
 func newScene(t *testing.T, seed uint64) *scene {
 	s := &scene{Sandbox: sandbox.New(sandbox.Options{Speed: 60, Seed: seed}), t: t, rand: rand.New(&lockedSource{source: rand.NewPCG(seed, 1)})}
+	s.elaborate = seed%5 >= 3
 	t.Cleanup(s.Close)
 	s.history.Table = store.Open(s.Config(), rollouttest.Table)
 	if _, err := s.history.Table.Create(t.Context(), time.Second); err != nil {
