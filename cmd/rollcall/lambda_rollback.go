@@ -20,6 +20,7 @@ that the release used.`,
   rollcall lambda rollback --function thumbs --to v2.0.0`,
 	}
 	addFunctionFlags(cmd, &req.Options)
+	addKeepVersionsFlag(cmd, &req.KeepVersions)
 	flags := cmd.Flags()
 	flags.StringVar(&req.To, usage.To.Name(), "", "`label` of a release, or a rollout's id, to return to")
 	flags.BoolVar(&req.KeepSettings, usage.KeepSettings.Name(), false, "run the old code with today's settings, not the old version's")

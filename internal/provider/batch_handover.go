@@ -63,7 +63,7 @@ func handoverFromID(id string) (map[string]attr.Value, bool) {
 func (m *batchHandover) Request(prior *batchHandover) rollout.Request {
 	h := batchreplace.Handover{
 		Environment: name(m.Environment), Queues: names(m.Queues.Elements()), Canary: name(m.Canary),
-		AllowFullQueue: m.AllowFullQueue.ValueBool(), Timeout: duration(m.Timeout),
+		AllowFullQueue: m.AllowFullQueue.ValueBool(), Timeout: duration(m.Timeout), Joins: m.Replaces.ValueString() == "none",
 	}
 	switch {
 	case prior != nil && cloud.LastPart(name(prior.Environment)) != cloud.LastPart(h.Environment):

@@ -8,6 +8,8 @@ import (
 
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/batchreplace"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/sandbox/batch"
 	"rollcall/internal/sandbox/cloudwatch"
@@ -181,6 +183,41 @@ func TestAFirstHandoverThatWasCutShort(t *testing.T) {
 				}
 				h.Converges()
 				servedBy("second")
+			})
+		})
+	}
+}
+
+func TestAHandoverThatWasCutShortAndClosed(t *testing.T) {
+	for _, c := range []struct {
+		loseTable bool
+		next      string
+	}{{false, "crunch"}, {false, "third"}, {true, "crunch"}, {true, "third"}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			testmode.SampleByName(t, 4)
+			withCrunch(t, func(h handover, servedBy func(string)) {
+				h.Config["environment"] = "crunch"
+				h.Converges()
+				h.Config["environment"] = "second"
+				h.interrupt(h.Resource, "UpdateComputeEnvironment", time.Second)
+				time.Sleep(time.Minute)
+				if history, _, err := h.cli.Engine().History().List(h.Context(), ""); !c.loseTable {
+					h.cli.Leave(must(history, err)[0])
+				} else {
+					h.Do(func() { h.DynamoDB.DropTable(rollouttest.Table); h.DynamoDB.MakeTable(rollouttest.Table) })
+				}
+
+				if h.Config["environment"] = c.next; c.loseTable || c.next == "crunch" {
+					h.expect(h.Apply(), "ERROR", "nable it")
+					h.Do(func() { h.Batch.Environment("crunch").State = batch.Enabled })
+				}
+				if c.loseTable {
+					h.cli.Run(func() rollout.Request {
+						return batchreplace.Handover{Environment: "crunch", Replaces: "second", Queues: []string{sample.Queue}}
+					}, journal.Succeeded)
+				}
+				h.Converges()
+				servedBy(c.next)
 			})
 		})
 	}

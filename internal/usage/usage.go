@@ -98,6 +98,7 @@ const (
 	Rightsize       = "`rollcall ecs rightsize`"
 	DeployImage     = "`rollcall ecs deploy --image`"
 	ReleaseRevision = "`rollcall codedeploy release`"
+	Handover        = "`rollcall batch handover --replaces`"
 	Publish         = "`rollcall lambda publish`"
 )
 

@@ -49,7 +49,7 @@ func (c *Client) Promote(ctx context.Context, read Function) error {
 
 func adviseIfFull(err error) error {
 	if cloud.Is(err, "CodeStorageExceededException", "FunctionVersionsPerCapacityProviderLimitExceededException") {
-		advice := usage.Advise("release with %s, which first deletes rollcall's older versions, or delete some yourself", usage.KeepVersions)
+		advice := usage.Advise("give %s, or lower it, to have rollcall's older versions deleted first. Otherwise delete some yourself", usage.KeepVersions)
 		return fmt.Errorf("%w; %w", err, advice)
 	}
 	return err

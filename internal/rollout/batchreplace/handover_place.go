@@ -3,6 +3,7 @@ package batchreplace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +22,12 @@ type place struct {
 	// record is nil if no handover of it has ended.
 	record *record.Record
 	// leaving is the environment that an unfinished handover to the new one has begun to drain, or "".
-	leaving string
+	leaving    string
+	unfinished bool
+	// abandoned names the two environments of its last handover, if that was closed half done.
+	abandoned []string
+	// elsewhere has the environments that serve in the queues' other places.
+	elsewhere []string
 }
 
 func mentions(r *record.Record, environment string) bool {
@@ -40,14 +46,24 @@ func (q handoverPlanner) placeOf(ctx context.Context, environment string) (place
 		if err != nil {
 			return p, err
 		}
-		if mentions(r, environment) {
+		if last, _ := r.Serving(); p.record == nil && mentions(r, environment) {
 			p.name, p.record = name, r
-			break
+		} else {
+			p.elsewhere = append(p.elsewhere, last.Origin)
+		}
+	}
+	if r := p.record; r != nil && r.Through != r.Last.Rollout {
+		last, found, err := q.session.Result(ctx, r.Through)
+		if err != nil {
+			return p, err
+		}
+		if found && !last.Served && !last.Undone && last.Alias == p.name {
+			p.abandoned = []string{last.To.Origin, last.From.Origin}
 		}
 	}
 	unfinished, err := q.session.UnfinishedWork(ctx)
 	if h, is := unfinished.(*handover); is && (h.Green == q.Environment || h.Environment == environment) {
-		if p.name = h.Place; h.Green == q.Environment {
+		if p.name, p.unfinished = h.Place, true; h.Green == q.Environment {
 			p.leaving = h.Environment
 		}
 	}
@@ -88,22 +104,54 @@ func (q handoverPlanner) old(ctx context.Context, v view) (string, place, error)
 	if old == q.Environment {
 		old = ""
 	}
+	for _, name := range p.abandoned { // the next comparison comes back to the other
+		if q.session.Declared() && !q.Joins && name != q.Environment && slices.Contains(listed, name) {
+			return name, p, err
+		}
+	}
+	if q.Replaces == nothing && p.leaving != "" {
+		return "", p, usage.Errorf("%s: an unfinished rollout is draining %s; to keep that environment, abort the rollout first", usage.Replaces, p.leaving)
+	}
 	return cmp.Or(old, p.leaving), p, err
+}
+
+// checkCutShort finds a handover of which the table knows nothing any more. It has left its old environment disabled, beside its new one.
+func (q handoverPlanner) checkCutShort(v view, old string, p place) error {
+	mine, listed := cmp.Or(old, q.Environment), v.listedBy(q.Queues)
+	strangers := slices.DeleteFunc(slices.Clone(listed), func(name string) bool {
+		return name == mine || name == q.Environment || slices.Contains(p.elsewhere, name) || slices.Contains(p.abandoned, name)
+	})
+	disabled := slices.Contains(listed, mine) && v.environments[mine].State == awsbatch.Disabled
+	if !disabled || len(strangers) == 0 || p.record != nil || p.unfinished || q.Joins || !q.session.Declared() {
+		return nil
+	}
+	return usage.Advise("%s is disabled beside %s, as after a handover that was cut short. Enable it, and drain whichever is to be deleted "+
+		"with %s. If it is disabled on purpose, set %s to %q", mine, strings.Join(strangers, " and "), usage.Handover, usage.Replaces, nothing)
 }
 
 // checkAdoption keeps an environment that is about to be deleted from being passed over. It returns a doubt, if it cannot tell.
 func (q handoverPlanner) checkAdoption(v view, old string, p place) (doubt []string, _ error) {
 	listed := v.listedBy(q.Queues)
 	others := slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return name == q.Environment })
-	if !q.Adopts || len(others) == 0 || slices.Contains(others, old) || q.Replaces == nothing {
+	_, exists := v.environments[q.Replaces]
+	unknown := q.Replaces != "" && q.Replaces != nothing && !exists && p.record == nil
+	switch {
+	case unknown && !q.session.Declared():
+		return nil, fmt.Errorf("there is no compute environment %s to replace", q.Replaces)
+	case !q.Adopts, slices.Contains(others, old):
 		return nil, nil
+	case unknown && len(others) == 0:
+		return []string{"there is no compute environment " + q.Replaces + ", so nothing is drained"}, nil
+	case len(others) == 0:
+		return nil, nil
+	case q.Replaces == nothing:
+		return nil, mismatch(v.environments[others[0]], v.environments[q.Environment])
 	}
 	const advice = "%s must name the one that is to be deleted, so that it is drained first. If all are to stay, set it to %q"
 	names := strings.Join(others, " and ")
-	_, exists := v.environments[q.Replaces]
 	disabled := slices.ContainsFunc(others, func(name string) bool { return v.environments[name].State == awsbatch.Disabled })
 	switch {
-	case q.Replaces != "" && !exists && p.record == nil:
+	case unknown:
 		return nil, usage.Errorf(advice+". There is no compute environment %s, and the queues list %s", usage.Replaces, nothing, q.Replaces, names)
 	case !slices.Contains(listed, q.Environment), disabled && p.record == nil:
 		return nil, usage.Errorf(advice+". The queues list %s", usage.Replaces, nothing, names)

@@ -26,6 +26,8 @@ type Handover struct {
 	Queues                []string
 	// Adopts says that Terraform has Replaces, or the lack of it, from a person and not from its state.
 	Adopts bool
+	// Joins says that its configuration has Replaces set to none.
+	Joins bool
 	// Canary, AllowFullQueue and Timeout are as in Request.
 	Canary         string
 	AllowFullQueue bool
@@ -105,6 +107,7 @@ func (q handoverPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	name, p, err := q.old(ctx, v)
 	if err == nil {
 		c.Doubts, err = q.checkAdoption(v, name, p)
+		err = cmp.Or(err, q.checkCutShort(v, name, p))
 	}
 	if err != nil {
 		return c, err
@@ -154,6 +157,8 @@ func (q handoverPlanner) plan(ctx context.Context, h *handover, v view, name str
 		}
 	}
 	plan = rollout.Plan{Work: h, Summary: journal.Summary{From: name, To: green.Name}, Resources: []journal.Resource{environment(name)}}
+	// A handover that was closed half done has left two to drain.
+	plan.Partial = q.Replaces != name && q.Replaces != q.Environment && slices.Contains(v.listedBy(q.Queues), q.Replaces)
 	if q.Canary == "" {
 		plan.Warnings = []string{fmt.Sprintf("without %s, nothing proves that %s can run a job", q.session.Name(usage.Canary), green.Name)}
 	}
@@ -190,13 +195,10 @@ func (q handoverPlanner) refuse(v view, h *handover, old, green awsbatch.Environ
 			return fmt.Errorf("%s is an %s environment, whose jobs rollcall cannot watch", e.Name, e.Platform())
 		}
 	}
-	from, to := old.Resources.Architecture(), green.Resources.Architecture()
-	switch {
-	case (old.Platform() == awsbatch.Fargate) != (green.Platform() == awsbatch.Fargate):
-		return fmt.Errorf("only one of %s and %s is on Fargate: %s", old.Name, green.Name, useNewQueue)
-	case from != "" && to != "" && from != to:
-		return fmt.Errorf("%s runs on %s, and %s on %s: %s", old.Name, from, green.Name, to, useNewQueue)
-	case green.Status.Settled() && !green.Working():
+	if err := mismatch(old, green); err != nil {
+		return err
+	}
+	if green.Status.Settled() && !green.Working() {
 		return fmt.Errorf("%w: mend or enable it first", v.whyNotWorking(green.Name))
 	}
 	for _, jobs := range v.queuesOf(old.Name) {
@@ -208,6 +210,18 @@ func (q handoverPlanner) refuse(v view, h *handover, old, green awsbatch.Environ
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// mismatch says why no queue can list both, if none can.
+func mismatch(old, green awsbatch.Environment) error {
+	switch from, to := old.Resources.Architecture(), green.Resources.Architecture(); {
+	case green.Name == "": // Terraform has yet to make it
+	case (old.Platform() == awsbatch.Fargate) != (green.Platform() == awsbatch.Fargate):
+		return fmt.Errorf("only one of %s and %s is on Fargate: %s", old.Name, green.Name, useNewQueue)
+	case from != "" && to != "" && from != to:
+		return fmt.Errorf("%s runs on %s, and %s on %s: %s", old.Name, from, green.Name, to, useNewQueue)
 	}
 	return nil
 }

@@ -120,7 +120,7 @@ func TestAHandoverNeverGuessesWhichEnvironmentGoes(t *testing.T) {
 			h.ask.Queues[1] = "full"
 			h.Run(h.request, rollouttest.Refused, "say which one goes, with --replaces")
 			h.ask.Replaces = "crunsh"
-			h.Run(h.request, rollouttest.Refused, "does not list")
+			h.Run(h.request, rollouttest.Refused, "no compute environment crunsh")
 			h.ask.Replaces = sample.Environment
 			h.Run(h.request, rollouttest.Refused, "--allow-full-queue")
 			rollouttest.WroteNothing(h.t, h.Sandbox)

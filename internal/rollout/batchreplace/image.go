@@ -13,24 +13,36 @@ import (
 
 // checkAMI catches what Batch would call VALID, and then never run a job on.
 func (q planner) checkAMI(ctx context.Context, blue awsbatch.Environment) error {
-	if q.AMI == "" {
-		return nil
-	}
 	ec2 := ec2instance.New(q.session.AWS())
-	image, err := ec2.Image(ctx, q.AMI)
+	ami, err := q.nextAMI(ctx, ec2, blue.Resources)
+	if !isAMI(ami) || err != nil {
+		return err
+	}
+	image, err := ec2.Image(ctx, ami)
 	switch {
 	case err != nil:
 		return err
 	case image.State == "":
-		return fmt.Errorf("there is no AMI %s that this account can use in this region", q.AMI)
+		return fmt.Errorf("there is no AMI %s that this account can use in this region", ami)
 	case image.State != "available":
-		return fmt.Errorf("the AMI %s is %s, not available", q.AMI, image.State)
+		return fmt.Errorf("the AMI %s is %s, not available", ami, image.State)
 	}
 	needed, err := architectures(ctx, ec2, blue.Resources)
 	if err == nil && len(needed) > 0 && !slices.Contains(needed, image.Architecture) {
-		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s: %s", q.AMI, image.Architecture, blue.Name, strings.Join(needed, " or "), useNewQueue)
+		return fmt.Errorf("the AMI %s is for %s, but %s runs on %s: %s",
+			ami, image.Architecture, blue.Name, strings.Join(needed, " or "), useNewQueue)
 	}
 	return err
+}
+
+// nextAMI is the one that the request or a floating launch template brings, or "".
+func (q planner) nextAMI(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Resources) (string, error) {
+	floats := r.LaunchTemplate != nil && slices.Contains(r.FloatingTemplates(), r.LaunchTemplate.Template)
+	if q.AMI != "" || r.AMIs()[0] != "" || !floats {
+		return q.AMI, nil
+	}
+	launch, err := ec2.Launch(ctx, r.LaunchTemplate.Template)
+	return launch.AMI, err
 }
 
 // architectures asks EC2 where it can, and otherwise goes by the names of the families.
@@ -52,7 +64,8 @@ func architectures(ctx context.Context, ec2 *ec2instance.Client, r awsbatch.Reso
 }
 
 // useNewQueue is the way to another architecture or platform.
-const useNewQueue = "a queue cannot list both, so make a new environment with a queue of its own, and send new jobs there"
+const useNewQueue = "a queue cannot list both, so leave these as they are, and add a second environment with a queue of its own " +
+	"(and in Terraform, a handover of its own). Send new jobs there, and remove the first ones once their jobs have ended"
 
 // checkOverrides refuses an AMI that some of the instances would not get.
 func (q planner) checkOverrides(ctx context.Context, blue awsbatch.Environment) error {

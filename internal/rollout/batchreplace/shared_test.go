@@ -92,11 +92,14 @@ func TestASwapFollowsTheLaunchTemplate(t *testing.T) {
 		s.otherRuns(sample.NewAMI, "$Latest")
 		s.Run(s.replacing, journal.Unneeded)
 
+		s.Do(func() { s.EC2.Images["ami-0a64"] = ec2.Image{Architecture: "arm64", State: "available"} })
+		newVersion("ami-0a64")
+		s.Run(s.replacing, rollouttest.Refused, "is for arm64")
 		newVersion(sample.DeadAMI)
 		s.Run(s.replacing, journal.Failed)
 		s.otherRuns(sample.NewAMI, "$Latest")
 		newVersion(sample.OldAMI)
-		s.Run(s.replacing, journal.Succeeded, "from version 2 to version 4")
+		s.Run(s.replacing, journal.Succeeded, "from version 2 to version 5")
 		s.otherRuns(sample.OldAMI, "$Latest")
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"rollcall/internal/cloud/awslambda"
@@ -75,5 +77,21 @@ func (c clients) verify(ctx context.Context, code awslambda.Code) (_ awslambda.C
 
 func (w *work) pull(ctx context.Context, _ *rollout.Run) error {
 	_, err := w.verify(ctx, w.After.Code)
+	return err
+}
+
+// pullable keeps callers off a version whose image has gone since the plan, in an undo too.
+func (w *work) pullable(ctx context.Context, to awslambda.Route) error {
+	if w.After.Code.Image == "" {
+		return nil
+	}
+	gaining := slices.Collect(maps.Keys(to.Weights))
+	if gaining == nil {
+		gaining = []string{to.Version}
+	}
+	f, err := w.lambda.Get(ctx, gaining[0])
+	if err == nil {
+		_, err = w.verify(ctx, f.Code())
+	}
 	return err
 }

@@ -95,7 +95,7 @@ func TestAnImageFollowsItsTagAndGoesBack(t *testing.T) {
 
 func TestAnIndexGivesTheFunctionsOwnArchitecture(t *testing.T) {
 	playImaged(t, func(s imaged) {
-		s.Do(func() { s.thumbs.Arm = true })
+		s.Do(func() { s.thumbs.Latest.Arm = true })
 		_, arm := s.push("second")
 		s.Run(s.releasing, journal.Succeeded)
 		s.runs(s.t, arm)
@@ -146,7 +146,7 @@ func TestImagesThatAreRefused(t *testing.T) {
 		"no such image":               func(s imaged) { s.ask.Image += "-typo" },
 		"none of the flags of a zip":  func(s imaged) { s.ask.Bucket = sample.Bucket },
 		"has no image for linux/arm64": func(s imaged) {
-			s.thumbs.Arm = true
+			s.thumbs.Latest.Arm = true
 			s.images.PushIndex("latest", "provenance", s.images.Push("", "only amd64"))
 		},
 	} {
@@ -192,4 +192,36 @@ func TestMeasureImageRelease(t *testing.T) {
 			t.Logf("AWS's waits of %s: it took %s, or %.3f times as long", waits, time.Since(began), float64(time.Since(began))/float64(waits))
 		})
 	}
+}
+
+func TestNoAliasMovesToAnImageThatHasGoneSinceThePlan(t *testing.T) {
+	playImaged(t, func(s imaged) {
+		second, _ := s.push("second")
+		s.Safeguards.Bake = time.Minute
+		j := s.Cancel(s.releasing, "prove")
+		s.Do(func() { s.images.Delete(s.first) })
+		j = s.Abort(j, journal.Paused, "push it again")
+		s.runs(s.t, second)
+		s.Do(func() { s.images.Push("", "resize 1") })
+		s.Abort(j, journal.Aborted)
+		s.runs(s.t, s.first)
+
+		j = s.Cancel(s.releasing, "alias")
+		s.Do(func() { s.images.Delete(second) })
+		s.Resume(j, journal.Failed, "no such image")
+		s.runs(s.t, s.first)
+	})
+}
+
+func TestAnImageIsNotPublishedOnAnotherArchitecture(t *testing.T) {
+	playImaged(t, func(s imaged) {
+		s.push("second")
+		s.Run(s.releasing, journal.Succeeded)
+		s.Do(func() { s.thumbs.Latest.Arm = true })
+		_, arm := s.push("third")
+		s.Run(s.releasing, journal.Succeeded)
+		s.Do(func() { s.thumbs.Versions[1] = nil })
+		s.Run(s.rollingBack, rollouttest.Refused, "for another architecture")
+		s.runs(s.t, arm)
+	})
 }

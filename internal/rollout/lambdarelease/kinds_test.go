@@ -121,3 +121,19 @@ func TestFailedProvisionedConcurrencyIsBlamed(t *testing.T) {
 		s.live(s.t, fix)
 	})
 }
+
+func TestSettingsReachTheBareNameOnManagedInstances(t *testing.T) {
+	play(t, func(s *scene) {
+		s.onManagedInstances()
+		s.write("next")
+		s.Run(s.releasing, journal.Succeeded)
+		s.resize(512)
+		s.Run(s.releasing, journal.Succeeded)
+		s.Run(s.releasing, journal.Unneeded)
+		s.Do(func() {
+			if got := s.thumbs.Promoted.MemoryMiB; got != 512 {
+				s.t.Errorf("the bare name has %d MiB", got)
+			}
+		})
+	})
+}

@@ -53,7 +53,7 @@ func (o Options) check(plan func(planner) rollout.Planner) (c rollout.Checked, e
 	case o.Smoke != "" && (len(o.Smoke) > maxPayload || !json.Valid([]byte(o.Smoke))):
 		return c, usage.Errorf("%s must be JSON of at most %d KiB", usage.SmokePayload, maxPayload>>10)
 	case o.KeepVersions < 0:
-		return c, usage.Errorf("%s must be at least 1", usage.KeepVersions)
+		return c, usage.Errorf("%s must not be negative", usage.KeepVersions)
 	case o.PointerOnly && o.KeepVersions > 0:
 		return c, usage.Errorf("%s leaves the function alone, so it takes no %s", usage.PointerOnly, usage.KeepVersions)
 	case o.PointerOnly && (o.Alias != "" || o.Smoke != ""):

@@ -25,7 +25,7 @@ func (w *work) promote(ctx context.Context, r *rollout.Run) error {
 func (w *work) promoteCode(ctx context.Context, r *rollout.Run, code awslambda.Code) error {
 	err := w.whenIdle(ctx, r, func(latest awslambda.Function) (rollout.Move, error) {
 		switch serves, err := w.promoted(ctx); {
-		case err != nil || serves.SHA256 == code.SHA256:
+		case err != nil || serves.SHA256 == code.SHA256 && latest.SettingsThatDiffer(serves) == nil:
 			return rollout.Move{}, err
 		case serves.Busy != "":
 			return rollout.Move{Says: serves.Busy}, nil
@@ -50,6 +50,10 @@ func (w *work) demote(ctx context.Context, r *rollout.Run) error {
 	serves, err := w.promoted(ctx)
 	if err != nil || serves.SHA256 != w.After.Code.SHA256 {
 		return err
+	}
+	if w.Before.Code.SHA256 == w.After.Code.SHA256 {
+		r.Record("the new settings stay, since only $LATEST can be published: change them back, and release again")
+		return nil
 	}
 	if err := w.keepRollback(promote, takesCalls(serves) == nil); err != nil {
 		return err

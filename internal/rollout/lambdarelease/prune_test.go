@@ -80,3 +80,20 @@ func TestPruningSurvivesCrashes(t *testing.T) {
 		}
 	}})
 }
+
+func TestARollbackAndAnUnchangedReleaseCanMakeRoom(t *testing.T) {
+	play(t, func(s *scene) {
+		third := s.releases("v2", "v3")
+		s.releases("v4", "v5")
+		s.Do(func() { s.Lambda.Room = 5 })
+		s.back.To, s.back.KeepVersions = "v3", 2
+		s.Run(s.rollingBack, journal.Succeeded)
+		s.live(s.t, third)
+		s.hasVersions(s.t, "1", "3", "4", "5")
+		s.write("v3")
+		s.ask.KeepVersions = 1
+		s.Run(s.releasing, journal.Succeeded)
+		s.Run(s.releasing, journal.Unneeded)
+		s.hasVersions(s.t, "1", "3", "5")
+	})
+}

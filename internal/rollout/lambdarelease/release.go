@@ -37,9 +37,12 @@ var labelForm = regexp.MustCompile(`^[\w][\w.+/-]{0,99}$`)
 // Check implements rollout.Request.
 func (r Release) Check() (c rollout.Checked, _ error) {
 	var err error
-	if r.Image != "" {
+	switch {
+	case r.Image != "":
 		err = r.checkImage()
-	} else {
+	case r.Source == "" && r.Function != "":
+		err = usage.Errorf("%s is required, with %s and %s; or for a container-image function, %s", usage.Source, usage.Bucket, usage.Parameter, usage.Image)
+	default:
 		err = cmp.Or(
 			usage.Require(usage.Function.Is(r.Function), usage.Source.Is(r.Source), usage.Bucket.Is(r.Bucket), usage.Parameter.Is(r.Parameter)),
 			r.checkSource())
@@ -159,19 +162,12 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	}
 
 	settings := q.latest
-	if q.runs(q.code) { // carrying settings alone to the alias is a publish
+	if q.runs(q.code) && !q.promotes { // carrying settings alone to the alias is a publish
 		settings = q.served
 	}
-	c, err = q.compare(q.Alias, stored, settings)
-	switch {
-	case missing || !q.pointsAt(q.code):
-		c.Differs = "the pointer does not name " + q.code.String()
-	case q.opts.Label != "" && label == nil: // with no moves, a new label is still worth its entry in history
-		c.Differs = "the label is new"
-	case q.PointerOnly:
-		c.Differs = ""
-	case !q.runs(q.code):
-		c.Differs = cmp.Or(c.Differs, "$LATEST does not hold "+q.code.String())
+	c, sealed := q.compare(q.Alias, stored, settings)
+	if c.Differs, err = q.shortfall(ctx, c.Differs, missing, label); err != nil {
+		return c, err
 	}
 	if unpublished := q.latest.SettingsThatDiffer(settings); len(unpublished) > 0 {
 		names := strings.Join(unpublished, ", ")
@@ -194,7 +190,28 @@ func (q *releasePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		plan.Warnings = append(plan.Warnings, q.secrets()...)
 		return plan, err
 	}
-	return c, q.unlessSealed(err)
+	return c, q.unlessSealed(sealed)
+}
+
+// shortfall adds what a release does besides giving callers the code.
+func (q *releasePlanner) shortfall(ctx context.Context, differs string, missing bool, label *record.Label) (string, error) {
+	switch {
+	case missing || !q.pointsAt(q.code):
+		return "the pointer does not name " + q.code.String(), nil
+	case q.opts.Label != "" && label == nil: // with no moves, a new label is still worth its entry in history
+		return "the label is new", nil
+	case q.PointerOnly:
+		return "", nil
+	case !q.runs(q.code):
+		return cmp.Or(differs, "$LATEST does not hold "+q.code.String()), nil
+	case differs != "" || q.KeepVersions == 0:
+		return differs, nil
+	}
+	surplus, err := q.lambda.Surplus(ctx, q.KeepVersions)
+	if len(surplus) > 0 {
+		differs = "there are versions to delete"
+	}
+	return differs, err
 }
 
 // secrets warns of files that anyone who may read the function or the bucket could then read.
@@ -233,5 +250,6 @@ func (q *releasePlanner) addMoves(w *work, missing bool) {
 	if !live && !q.PointerOnly {
 		q.ship(w)
 	}
+	w.add(live && q.promotes && !q.PointerOnly && q.latest.SettingsThatDiffer(q.served) != nil, promote)
 	w.add(!q.pointsAt(q.code), point)
 }

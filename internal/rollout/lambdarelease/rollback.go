@@ -200,8 +200,8 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		return c, err
 	}
 	c, _ = q.compare(name, to.Code, settings) // variables that cannot be read must not keep a rollback out
-	if lost := q.lostSettings(back, to, c.Wanted); lost != nil {
-		return c, lost
+	if err := q.checkAfresh(back, to, c.Wanted); err != nil {
+		return c, err
 	}
 	c.Rollback, c.Differs, c.Wanted.Revision = true, "it is to go back", to.Version
 	c.Serves, c.Passed = back.from, back.passed
@@ -225,17 +225,22 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 	return c, nil
 }
 
-// lostSettings refuses a rollback of settings alone, once the version that had the earlier ones is gone. It would publish the same again.
-func (q *rollbackPlanner) lostSettings(back choice, to release, result record.Version) error {
-	known := back.To.Settings != nil && back.from.Settings != nil
-	if to.Version != "" || q.opts.KeepSettings || !known || !result.Is(back.from) || result.Is(back.To.Version) {
+// checkAfresh refuses to publish earlier code with today's settings, if that would be the same again or could not run.
+func (q *rollbackPlanner) checkAfresh(back choice, to release, result record.Version) error {
+	if to.Version != "" || back.To.Settings == nil || result.Settings == nil {
 		return nil
 	}
 	differ := slices.DeleteFunc(slices.Concat(back.To.Settings.Names(), result.Settings.Names()), func(name string) bool {
 		return back.To.Settings[name] == result.Settings[name]
 	})
-	return fmt.Errorf("version %s is gone or takes no calls, and only its settings differed: change %s back, and then run %s or an apply",
-		back.To.Revision, strings.Join(slices.Compact(slices.Sorted(slices.Values(differ))), ", "), usage.Publish)
+	switch {
+	case to.Code.Image != "" && slices.ContainsFunc(differ, func(name string) bool { return strings.HasPrefix(name, "Architectures") }):
+		return fmt.Errorf("%s is for another architecture than the function has now: release one that is built for %s", to.Code, q.latest.Architecture)
+	case len(differ) > 0 && !q.opts.KeepSettings && result.Is(back.from):
+		return fmt.Errorf("version %s is gone or takes no calls, and only its settings differed: change %s back, and then run %s or an apply",
+			back.To.Revision, strings.Join(slices.Compact(slices.Sorted(slices.Values(differ))), ", "), usage.Publish)
+	}
+	return nil
 }
 
 // question also minds a release to any alias that has just been undone, if the request names none.

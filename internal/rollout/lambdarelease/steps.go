@@ -203,6 +203,9 @@ func (w *work) route(ctx context.Context, r *rollout.Run, from string, to awslam
 			return rollout.Move{}, rollout.Suspect(fmt.Errorf("someone else has moved %s to version %s", w.Alias, now.Version))
 		}
 		return ifUnchanged("moving "+w.Alias+" to version "+to.Version, func(ctx context.Context) error {
+			if err := w.pullable(ctx, to); err != nil {
+				return err
+			}
 			err := w.lambda.SetAlias(ctx, w.Alias, revision, to)
 			if err == nil {
 				movedAt = revision

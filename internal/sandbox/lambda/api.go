@@ -167,7 +167,7 @@ func (c call) describeKind(v *Version, info object) {
 		delete(info, "Runtime")
 		delete(info, "Handler")
 	}
-	if c.Arm {
+	if v.Arm {
 		info["Architectures"] = []string{"arm64"}
 	}
 	if c.Durable {
@@ -244,7 +244,7 @@ func (c call) updateCode(in codeInput) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.MemoryMiB, next.Role, next.SourceKey = c.Latest.MemoryMiB, c.Latest.Role, in.SourceKMSKeyArn
+	next.MemoryMiB, next.Role, next.Arm, next.SourceKey = c.Latest.MemoryMiB, c.Latest.Role, c.Latest.Arm, in.SourceKMSKeyArn
 	c.Update(next)
 	return c.describe(&c.Latest), nil
 }

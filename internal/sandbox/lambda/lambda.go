@@ -75,6 +75,8 @@ func New(w *world.World, store *s3.Service, registry *ecr.Service) *Service {
 
 // Version is code and settings.
 type Version struct {
+	// Arm is its architecture, if that is not x86_64.
+	Arm bool
 	Number, SHA256 string
 	MemoryMiB      int
 	// Role defaults to the function's name.
@@ -115,8 +117,6 @@ type Function struct {
 	Durable, Tenanted bool
 	// Provisioned gives each alias provisioned concurrency.
 	Provisioned bool
-	// Arm is its architecture, if that is not x86_64.
-	Arm bool
 	// Sealed says that callers may not use the key that its variables are encrypted with.
 	Sealed bool
 	Latest Version

@@ -4,24 +4,24 @@ import (
 	"archive/zip"
 	"errors"
 	"io"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 )
 
 var (
 	secretName = regexp.MustCompile(
-		`(^|/)(\.env(\.[^/]+)?|\.netrc|\.git-credentials|\.aws/credentials|[^/]+\.(env|p12|pfx|ppk|tfstate|tfstate\.backup))$`)
+		`(^|/)(\.env(rc|\.[^/]+)?|\.netrc|\.git-credentials|\.aws/credentials|[^/]+\.(env|p12|pfx|ppk|tfstate|tfstate\.backup))$`)
 	// template matches the files that only show which variables there are.
-	template   = regexp.MustCompile(`\.(example|sample|template|dist)$`)
-	privateKey = regexp.MustCompile(`(?m)(^|"private_key": *")-----BEGIN [A-Z ]*PRIVATE KEY-----`)
+	template = regexp.MustCompile(`\.(example|sample|template|dist)$`)
+	// secretContent is a private key on a line of its own or in a service account's JSON, or a token for npm.
+	secretContent = regexp.MustCompile(
+		`(?m)(^|"private_key": *")-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----|^//\S+:_authToken=[^$\s]`)
 )
 
 // maxKeyFile is larger than a key with its chain of certificates.
 const maxKeyFile = 32 << 10
 
-// findSecrets goes by names, and by the content of the files that keys are kept in. Many a harmless file ends in .pem.
+// findSecrets goes by names, and by the content of small files. Many a harmless file ends in .pem.
 func (b *Bundle) findSecrets() error {
 	archive, err := zip.NewReader(b.File, b.Size)
 	if err != nil {
@@ -29,12 +29,12 @@ func (b *Bundle) findSecrets() error {
 	}
 	for _, entry := range archive.File {
 		secret := secretName.MatchString(entry.Name) && !template.MatchString(entry.Name)
-		if slices.Contains([]string{"", ".pem", ".key", ".p8", ".json"}, path.Ext(entry.Name)) && entry.UncompressedSize64 <= maxKeyFile {
+		if entry.UncompressedSize64 <= maxKeyFile {
 			content, err := contentOf(entry)
 			if err != nil {
 				return err
 			}
-			secret = secret || privateKey.Match(content)
+			secret = secret || secretContent.Match(content)
 		}
 		if secret {
 			b.Secrets = append(b.Secrets, entry.Name)
