@@ -7,11 +7,10 @@ import (
 )
 
 func lambdaRelease(s Scope) []Statement {
+	const release = "GetAlias GetFunction GetProvisionedConcurrencyConfig InvokeFunction PublishVersion UpdateAlias UpdateFunctionCode"
 	function, bucket := s.arn("lambda", "function:"+orAll(s.Function)), s.bucket()
 	return slices.Concat(s.journal(), []Statement{
-		allow("Release", "lambda",
-			"GetAlias GetFunction GetProvisionedConcurrencyConfig InvokeFunction PublishVersion UpdateAlias UpdateFunctionCode", function, function+":*").
-			by(usage.Function, s.Function),
+		allow("Release", "lambda", release, function, function+":*").by(usage.Function, s.Function),
 		allow("FollowSmokeTest", "lambda", "GetDurableExecution", function+":*/durable-execution/*/*").by(usage.Function, s.Function),
 		allow("FindOldVersions", "lambda", "ListAliases ListVersionsByFunction", function).by(usage.Function, s.Function),
 		// With no qualifier in the resource, it could delete the function itself.

@@ -79,12 +79,15 @@ func (c *Client) SetAlias(ctx context.Context, name, revision string, to Route) 
 
 // ProvisioningFailure says why an alias's provisioned concurrency has failed. It is "" if that has not, or if it has none.
 func (c *Client) ProvisioningFailure(ctx context.Context, alias string) (string, error) {
-	out, err := c.api.GetProvisionedConcurrencyConfig(ctx, &lambda.GetProvisionedConcurrencyConfigInput{FunctionName: c.name, Qualifier: &alias})
-	if cloud.Is(err, "ProvisionedConcurrencyConfigNotFoundException") || err == nil && out.Status != types.ProvisionedConcurrencyStatusEnumFailed {
+	in := &lambda.GetProvisionedConcurrencyConfigInput{FunctionName: c.name, Qualifier: &alias}
+	out, err := c.api.GetProvisionedConcurrencyConfig(ctx, in)
+	switch {
+	case cloud.Is(err, "ProvisionedConcurrencyConfigNotFoundException"):
 		return "", nil
-	}
-	if err != nil {
+	case err != nil:
 		return "", err
+	case out.Status != types.ProvisionedConcurrencyStatusEnumFailed:
+		return "", nil
 	}
 	return cmp.Or(aws.ToString(out.StatusReason), "Lambda gives no reason"), nil
 }

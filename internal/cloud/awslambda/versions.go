@@ -49,8 +49,8 @@ func (c *Client) Promote(ctx context.Context, read Function) error {
 
 func adviseIfFull(err error) error {
 	if cloud.Is(err, "CodeStorageExceededException", "FunctionVersionsPerCapacityProviderLimitExceededException") {
-		advice := usage.Advise("give %s, or lower it, to have rollcall's older versions deleted first. Otherwise delete some yourself", usage.KeepVersions)
-		return fmt.Errorf("%w; %w", err, advice)
+		const advice = "give %s, or lower it, to have rollcall's older versions deleted first. Otherwise delete some yourself"
+		return fmt.Errorf("%w; %w", err, usage.Advise(advice, usage.KeepVersions))
 	}
 	return err
 }
@@ -58,8 +58,9 @@ func adviseIfFull(err error) error {
 // Surplus lists the versions that rollcall has published and that no alias uses, but for its newest few. The oldest is first.
 func (c *Client) Surplus(ctx context.Context, keep int) (surplus []string, _ error) {
 	var own []int
-	for pages := lambda.NewListVersionsByFunctionPaginator(c.api, &lambda.ListVersionsByFunctionInput{FunctionName: c.name}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	versions := lambda.NewListVersionsByFunctionPaginator(c.api, &lambda.ListVersionsByFunctionInput{FunctionName: c.name})
+	for versions.HasMorePages() {
+		page, err := versions.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}

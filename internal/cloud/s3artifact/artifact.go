@@ -225,7 +225,8 @@ func (c *Client) Create(ctx context.Context, a Artifact, e Encryption, content i
 	case cloud.Is(err, "PreconditionFailed"):
 		return nil
 	case cloud.Is(err, "AccessDenied", "AccessDeniedException") && e.Key == "":
-		return fmt.Errorf("%w; %w", err, usage.Advise("if the bucket's policy demands encryption, release with %s or %s", usage.SSE, usage.SSEKey))
+		advice := usage.Advise("if the bucket's policy demands encryption, release with %s or %s", usage.SSE, usage.SSEKey)
+		return fmt.Errorf("%w; %w", err, advice)
 	}
 	return err
 }

@@ -110,7 +110,8 @@ func (q handoverPlanner) old(ctx context.Context, v view) (string, place, error)
 		}
 	}
 	if q.Replaces == nothing && p.leaving != "" {
-		return "", p, usage.Errorf("%s: an unfinished rollout is draining %s; to keep that environment, abort the rollout first", usage.Replaces, p.leaving)
+		return "", p, usage.Errorf("%s: an unfinished rollout is draining %s; to keep that environment, abort the rollout first",
+			usage.Replaces, p.leaving)
 	}
 	return cmp.Or(old, p.leaving), p, err
 }
@@ -152,7 +153,8 @@ func (q handoverPlanner) checkAdoption(v view, old string, p place) (doubt []str
 	disabled := slices.ContainsFunc(others, func(name string) bool { return v.environments[name].State == awsbatch.Disabled })
 	switch {
 	case unknown:
-		return nil, usage.Errorf(advice+". There is no compute environment %s, and the queues list %s", usage.Replaces, nothing, q.Replaces, names)
+		return nil, usage.Errorf(advice+". There is no compute environment %s, and the queues list %s",
+			usage.Replaces, nothing, q.Replaces, names)
 	case !slices.Contains(listed, q.Environment), disabled && p.record == nil:
 		return nil, usage.Errorf(advice+". The queues list %s", usage.Replaces, nothing, names)
 	case p.record != nil:

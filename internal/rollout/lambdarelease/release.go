@@ -41,7 +41,8 @@ func (r Release) Check() (c rollout.Checked, _ error) {
 	case r.Image != "":
 		err = r.checkImage()
 	case r.Source == "" && r.Function != "":
-		err = usage.Errorf("%s is required, with %s and %s; or for a container-image function, %s", usage.Source, usage.Bucket, usage.Parameter, usage.Image)
+		err = usage.Errorf("%s is required, with %s and %s; or for a container-image function, %s",
+			usage.Source, usage.Bucket, usage.Parameter, usage.Image)
 	default:
 		err = cmp.Or(
 			usage.Require(usage.Function.Is(r.Function), usage.Source.Is(r.Source), usage.Bucket.Is(r.Bucket), usage.Parameter.Is(r.Parameter)),
@@ -139,7 +140,8 @@ func (q *releasePlanner) find(ctx context.Context) (stored awslambda.Code, missi
 		return stored, false, err
 	}
 	if q.bundle.Unzipped+q.latest.LayerBytes > bundle.MaxUnzipped {
-		return stored, false, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped", q.opts.Source, bundle.MaxUnzipped>>20)
+		return stored, false, fmt.Errorf("%s and the function's layers are over Lambda's limit of %d MiB unzipped",
+			q.opts.Source, bundle.MaxUnzipped>>20)
 	}
 	if stored, err = q.verify(ctx, q.code); errors.Is(err, s3artifact.ErrMissing) {
 		return stored, true, nil

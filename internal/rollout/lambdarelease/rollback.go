@@ -235,7 +235,8 @@ func (q *rollbackPlanner) checkAfresh(back choice, to release, result record.Ver
 	})
 	switch {
 	case to.Code.Image != "" && slices.ContainsFunc(differ, func(name string) bool { return strings.HasPrefix(name, "Architectures") }):
-		return fmt.Errorf("%s is for another architecture than the function has now: release one that is built for %s", to.Code, q.latest.Architecture)
+		return fmt.Errorf("%s is for another architecture than the function has now: release one that is built for %s",
+			to.Code, q.latest.Architecture)
 	case len(differ) > 0 && !q.opts.KeepSettings && result.Is(back.from):
 		return fmt.Errorf("version %s is gone or takes no calls, and only its settings differed: change %s back, and then run %s or an apply",
 			back.To.Revision, strings.Join(slices.Compact(slices.Sorted(slices.Values(differ))), ", "), usage.Publish)

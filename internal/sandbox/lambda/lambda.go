@@ -75,10 +75,10 @@ func New(w *world.World, store *s3.Service, registry *ecr.Service) *Service {
 
 // Version is code and settings.
 type Version struct {
-	// Arm is its architecture, if that is not x86_64.
-	Arm bool
 	Number, SHA256 string
 	MemoryMiB      int
+	// Arm is its architecture, if that is not x86_64.
+	Arm bool
 	// Role defaults to the function's name.
 	Role string
 	// SourceKey encrypts its zip. State, if set, is one in which it takes no calls.
