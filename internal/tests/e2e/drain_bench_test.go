@@ -71,20 +71,18 @@ func TestMeasureDrain(t *testing.T) {
 	const runs = 100
 	show := measurement(t, "DrainVirtual", runs)
 	var (
-		m    drainTimings
-		idle int
+		m             drainTimings
+		atStart, idle int
 	)
 	for run := range runs {
 		synctest.Test(t, func(t *testing.T) {
 			a := virtualAccount(t, run)
 			id := a.busyHost()
 			a.runDaemons(id)
+			time.Sleep(time.Minute)
+			checks := a.drainCalls()
 			time.Sleep(5*time.Minute + rand.N(time.Second))
-			for _, c := range a.Calls() {
-				if c.Service == "ecs" || c.Service == "autoscaling" {
-					idle++
-				}
-			}
+			atStart, idle = atStart+checks, idle+a.drainCalls()-checks
 			notice := time.Now()
 			a.terminate(id)
 			time.Sleep(time.Minute) // the deregistration delay, which is no part of our patience
@@ -92,7 +90,18 @@ func TestMeasureDrain(t *testing.T) {
 		})
 	}
 	m.report(show)
+	show(float64(atStart)/runs, "ecs-and-autoscaling-calls-at-start")
 	show(float64(idle), "idle-ecs-and-autoscaling-calls")
+}
+
+// drainCalls counts the calls so far to ECS and Auto Scaling.
+func (a *account) drainCalls() (n int) {
+	for _, c := range a.Calls() {
+		if c.Service == "ecs" || c.Service == "autoscaling" {
+			n++
+		}
+	}
+	return n
 }
 
 // TestMeasureMassDrain scales 200 hosts in at once, in virtual time. AWS publishes
