@@ -32,6 +32,9 @@ func NewAPI(cfg aws.Config) *ecs.Client {
 // In returns the named cluster.
 func In(api *ecs.Client, cluster string) *Cluster { return &Cluster{api, &cluster} }
 
+// Name is the cluster's.
+func (c *Cluster) Name() string { return *c.name }
+
 // Status is a host's status in its cluster.
 type Status string
 

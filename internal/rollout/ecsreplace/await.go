@@ -8,28 +8,17 @@ import (
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
-	"rollcall/internal/text"
 )
 
-// fresh lists the live members that the group did not have at the start.
-func (w *work) fresh(g asg.Group) []asg.Member {
-	return slices.DeleteFunc(g.Live(), func(m asg.Member) bool { return slices.Contains(w.Members, m.ID) })
-}
-
 func (w *work) await(ctx context.Context, r *rollout.Run) error {
-	return r.Wait(ctx, "hosts", w.Timeout, w.whileHeld(r, func(ctx context.Context, g asg.Group) (move rollout.Move, err error) {
-		fresh := w.fresh(g)
-		if missing := len(w.Old) - len(fresh); missing > 0 {
-			waiting := text.Count(missing, "host") + " not launched yet"
-			failure, err := w.asg.LaunchFailure(ctx, w.Group, r.Started())
-			if failure != "" {
-				waiting += ": " + failure
-			}
-			return rollout.Move{Says: waiting}, err
+	return r.Wait(ctx, "hosts", w.Timeout, w.WhileHeld(r, func(ctx context.Context, g asg.Group) (move rollout.Move, err error) {
+		fresh := w.Fresh(g)
+		if move, err = w.Launched(ctx, r, fresh); !move.Reached() || err != nil {
+			return move, err
 		}
 		joined, err := w.cluster.Hosts(ctx)
 		if err == nil {
-			err = w.checkStaying(g, joined)
+			err = w.CheckStaying(g, joined)
 		}
 		if err == nil {
 			move.Says, err = w.judgeFresh(fresh, joined)

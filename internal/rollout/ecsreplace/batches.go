@@ -7,6 +7,7 @@ import (
 
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/hostpool"
 	"rollcall/internal/rollout/record"
 )
 
@@ -17,7 +18,7 @@ type batches struct {
 	// Template is what every batch starts from. Its Old has all the hosts.
 	Template work `json:"template"`
 	// Aims has the subnet for each one's successor, if launches must name one.
-	Aims []share `json:"aims,omitempty"`
+	Aims []hostpool.Share `json:"aims,omitempty"`
 	// Fenced says that old hosts have room for more tasks, so that a task could move twice.
 	Fenced bool `json:"fenced,omitempty"`
 	// Current is the work of the batch with this Index.
@@ -53,11 +54,11 @@ func (b *batches) planned(i int) *work {
 	if b.Fenced {
 		w.Others = slices.Concat(w.Others, w.Old[to:])
 	}
-	w.Old, w.clients = w.Old[from:to], b.clients
+	w.Old = w.Old[from:to]
 	if len(b.Aims) > 0 {
-		w.Spread = spreadOf(b.Aims[from:to])
+		w.Aim(b.Aims[from:to])
 	}
-	return &w
+	return w.connect(b.clients)
 }
 
 // begin makes a batch the current one, without the hosts that have gone since the plan.
@@ -67,10 +68,9 @@ func (b *batches) begin(ctx context.Context, r *rollout.Run, i int) error {
 		return err
 	}
 	w := b.planned(i)
-	w.Old = slices.DeleteFunc(slices.Clone(w.Old), func(h host) bool { return !live(g, h.Instance) })
+	w.Old = slices.DeleteFunc(slices.Clone(w.Old), func(h hostpool.Host) bool { return !hostpool.Live(g, h.Instance) })
 	if last := b.Current; last != nil {
-		w.Launches = last.Launches // a launch's token must never come again
-		w.Original = sizes{last.Original.Min, last.Original.Max, last.finalSize()}
+		w.Follow(&last.Pool)
 	}
 	b.Index, b.Current, b.Undone = i, w, false
 	return r.Save()
@@ -87,8 +87,7 @@ func (b *batches) act(i int, name string, undo bool) func(context.Context, *roll
 		if b.Current == nil || b.Index != i || len(b.Current.Old) == 0 {
 			return nil
 		}
-		b.Current.clients = b.clients
-		steps := b.Current.Steps()
+		steps := b.current().Steps()
 		step := steps[slices.IndexFunc(steps, func(s rollout.Step) bool { return s.Name == name })]
 		if undo {
 			b.Undone = true
@@ -123,8 +122,7 @@ func (b *batches) current() *work {
 	if b.Current == nil {
 		return b.planned(0)
 	}
-	b.Current.clients = b.clients
-	return b.Current
+	return b.Current.connect(b.clients)
 }
 
 // Inspect implements rollout.Work.

@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/hostpool"
 )
 
 func (w *work) register(ctx context.Context, r *rollout.Run) error {
@@ -24,12 +25,12 @@ func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {
 	// After a pause the new hosts may be gone, and green must not start without them.
-	if !w.held && w.Release.Out.Definition == "" {
+	if !w.Held() && w.Release.Out.Definition == "" {
 		if err := w.await(ctx, r); err != nil {
 			return err
 		}
 	}
-	return w.deployer.Deploy(ctx, r, &w.Shipment, w.Green.ARN, w.whileHeld(r, nil))
+	return w.deployer.Deploy(ctx, r, &w.Shipment, w.Green.ARN, w.WhileHeld(r, nil))
 }
 
 func (w *work) revert(ctx context.Context, r *rollout.Run) error {
@@ -39,7 +40,7 @@ func (w *work) revert(ctx context.Context, r *rollout.Run) error {
 // verify is the commit point. It trusts no summary, and looks at each task.
 func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 	s := w.deployer
-	err := r.Wait(ctx, "tasks", w.Release.Limit, w.whileHeld(r, func(ctx context.Context, _ asg.Group) (move rollout.Move, _ error) {
+	err := r.Wait(ctx, "tasks", w.Release.Limit, w.WhileHeld(r, func(ctx context.Context, _ asg.Group) (move rollout.Move, _ error) {
 		service, err := s.Service.Get(ctx)
 		if err != nil {
 			return move, err
@@ -69,9 +70,9 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) judgeTasks(service ecsservice.Service, tasks []ecscluster.Task) (waiting string, err error) {
-	want, avoid := w.shipped(), arns(w.Old)
+	want, avoid := w.shipped(), hostpool.ARNs(w.Old)
 	if w.Green != nil { // or the fence has been lifted, and the others are open to tasks again
-		avoid = append(avoid, arns(w.Others)...)
+		avoid = append(avoid, hostpool.ARNs(w.Others)...)
 	}
 	if running := service.Primary().Definition; running != want {
 		return "", fmt.Errorf("the service now runs %s, not %s", cloud.LastPart(running), cloud.LastPart(want))

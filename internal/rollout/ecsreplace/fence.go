@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/hostpool"
 	"rollcall/internal/text"
 )
 
@@ -22,9 +23,9 @@ func (w *work) fence(ctx context.Context, r *rollout.Run) error {
 	return w.mark(ctx, r, w.Others, "keep")
 }
 
-func (w *work) mark(ctx context.Context, r *rollout.Run, hosts []host, value string) error {
+func (w *work) mark(ctx context.Context, r *rollout.Run, hosts []hostpool.Host, value string) error {
 	// A host that has gone since the plan would fail its whole batch.
-	present, err := w.cluster.Describe(ctx, arns(hosts))
+	present, err := w.cluster.Describe(ctx, hostpool.ARNs(hosts))
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func (w *work) unfence(ctx context.Context, r *rollout.Run) error {
 	if w.Green == nil {
 		return nil
 	}
-	return w.cluster.Unmark(ctx, arns(slices.Concat(w.Old, w.Others)), fenceName(r))
+	return w.cluster.Unmark(ctx, hostpool.ARNs(slices.Concat(w.Old, w.Others)), fenceName(r))
 }
 
 // fencedDrain surrounds the move of a running revision with the steps that keep its tasks off the
@@ -54,7 +55,7 @@ func (w *work) fencedDrain(drain rollout.Step) []rollout.Step {
 		if err := w.constrain(ctx, r, false); err != nil {
 			return err
 		}
-		return w.cluster.Unmark(ctx, arns(w.Others), fenceName(r))
+		return w.cluster.Unmark(ctx, hostpool.ARNs(w.Others), fenceName(r))
 	}
 	fence := rollout.Step{
 		Name: "fence", Says: "keep tasks off " + text.Count(len(w.Others), "other old host"), Undo: lift, Until: "unfence",

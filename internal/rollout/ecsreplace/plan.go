@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/hostpool"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
@@ -104,7 +105,7 @@ func (s *survey) avoids(h ecscluster.Host) bool {
 
 // aim says where the new hosts must be launched, and whether the group has any zone that the service cannot
 // use. Each goes to its old host's zone, so that the service keeps its spread.
-func (s *survey) aim(old []ecscluster.Placed) (spread []share, mustChoose bool) {
+func (s *survey) aim(old []ecscluster.Placed) (spread []hostpool.Share, mustChoose bool) {
 	usable := slices.DeleteFunc(slices.Clone(s.subnets), func(n ec2instance.Subnet) bool { return !slices.Contains(s.zones, n.Zone) })
 	if mustChoose = len(s.zones) > 0 && len(usable) < len(s.subnets); !mustChoose || len(usable) == 0 {
 		return nil, mustChoose
@@ -112,17 +113,9 @@ func (s *survey) aim(old []ecscluster.Placed) (spread []share, mustChoose bool) 
 	for _, h := range old {
 		m, _ := s.group.Member(h.Instance)
 		to := usable[max(slices.IndexFunc(usable, func(n ec2instance.Subnet) bool { return n.Zone == m.Zone }), 0)]
-		spread = append(spread, share{to.ID, to.Zone, 1})
+		spread = append(spread, hostpool.Share{Subnet: to.ID, Zone: to.Zone, Hosts: 1})
 	}
-	return spreadOf(spread), true
-}
-
-// spreadOf adds up the shares of each subnet.
-func spreadOf(single []share) (spread []share) {
-	for _, same := range text.Fold(single, func(s share) string { return s.Subnet }) {
-		spread = append(spread, share{same[0].Subnet, same[0].Zone, len(same)})
-	}
-	return spread
+	return spread, true
 }
 
 // atOnce is how many new hosts run beside the old ones.
@@ -140,26 +133,20 @@ func (s *survey) isAlternative(h ecscluster.Host) bool {
 
 func (s *survey) work(o Request) *work {
 	g := s.group
-	w := &work{
-		Service: o.Service, Group: g.Name, Timeout: o.Timeout, Needs: s.requested.Needs(), Zones: s.zones,
-		Tasks: int(s.Service.DesiredCount), Original: sizes{g.Min, g.Max, g.Desired}, Raised: notYet, Drained: notYet, Lowered: notYet,
-	}
-	if w.Spread, _ = s.aim(s.old); w.Spread != nil {
-		w.Subnet = w.Spread[0].Subnet
-	}
-	for _, m := range g.Members {
-		w.Members = append(w.Members, m.ID)
-	}
+	w := &work{Service: o.Service, Pool: hostpool.Of(g, o.Timeout), Needs: s.requested.Needs(), Zones: s.zones, Tasks: int(s.Service.DesiredCount)}
+	var old []hostpool.Host
 	for _, h := range s.old {
-		m, _ := g.Member(h.Instance)
-		w.Old, w.OldProtected = append(w.Old, host{h.Instance, h.ARN}), w.OldProtected || m.Protected
+		old = append(old, hostpool.HostOf(h.Host))
 	}
+	spread, _ := s.aim(s.old)
+	w.Replace(g, old)
+	w.Aim(spread)
 	if !s.same {
 		w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
 	}
 	for _, h := range s.cluster {
 		if s.avoids(h) {
-			w.Others = append(w.Others, host{h.Instance, h.ARN})
+			w.Others = append(w.Others, hostpool.HostOf(h))
 		}
 	}
 	return w
@@ -177,7 +164,7 @@ func (s *survey) summary(w *work, atOnce int) journal.Summary {
 		}
 	}
 	summary := journal.Summary{
-		From: fmt.Sprintf("%s on %s (%s)", s.Blue.Name(), text.Some(instances(w.Old), 3), s.oldType()),
+		From: fmt.Sprintf("%s on %s (%s)", s.Blue.Name(), text.Some(hostpool.Instances(w.Old), 3), s.oldType()),
 		To:   fmt.Sprintf("%s on %s (%s)", to, text.Count(len(w.Old), "new host"), newType),
 	}
 	note := func(when bool, format string, args ...any) {

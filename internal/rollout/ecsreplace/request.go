@@ -183,8 +183,8 @@ func (q *planner) plan(ctx context.Context, s *survey) (rollout.Plan, error) {
 	if theirs := rel.UnderWay(s.Service); theirs != "" {
 		return rollout.Plan{}, fmt.Errorf("%s cannot be replaced now: %s; wait for it to end", q.Service, theirs)
 	}
-	w := s.work(q.Request)
-	w.clients, w.Release = q.clients, rel
+	w := s.work(q.Request).connect(q.clients)
+	w.Release = rel
 	summary := s.summary(w, s.atOnce(q.Request))
 	if w.Green != nil {
 		var warnings []string

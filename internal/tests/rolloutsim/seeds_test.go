@@ -34,7 +34,7 @@ var mutants = []seeded.Mutant{
 		Old: "j.Status == journal.Succeeded && l.request.Once:", New: "j.Status == journal.Succeeded:", Violation: "rule 1:", From: 62,
 	},
 	{
-		Name: "terminating without looking at the tasks", File: "internal/rollout/ecsreplace/drain.go",
+		Name: "terminating without looking at the tasks", File: "internal/rollout/hostpool/emptying.go",
 		Old: "if len(tasks) > 0 {", New: "if len(tasks) > 99 {", Violation: "rule 2", From: 8,
 	},
 	{
@@ -54,7 +54,7 @@ var mutants = []seeded.Mutant{
 		Old: "Evidence: j.Blame,", New: "Evidence: cmp.Or(j.Blame, j.Reason),", Violation: "rule 6", From: 1,
 	},
 	{
-		Name: "a minimum that is always put back", File: "internal/rollout/ecsreplace/hold.go",
+		Name: "a minimum that is always put back", File: "internal/rollout/hostpool/hold.go",
 		Old: "next.Min = g.Min", New: "", Violation: "rule 7: an apply", From: 81,
 	},
 	{
