@@ -23,6 +23,7 @@ func TestStoriesPassWhateverTheUsersAWS(t *testing.T) {
 		"demo drain":    {6, []string{"STUCK", "deployment_limits", "CURE", "TRAP", "STOPPED"}, 2 * time.Second},
 		"demo replace":  {7, []string{"WASTE", "deploy green", "terminate i-"}, time.Second},
 		"demo redeploy": {6, []string{"says: drifted", "FAILED", "It is refused"}, time.Second},
+		"demo patch":    {5, []string{"has not joined", "replace the other 1"}, 0},
 		"demo batch":    {6, []string{"wait for its jobs"}, 0},
 		"demo canary":   {4, []string{"undo: send 50%", "ALARM"}, time.Second},
 		"demo lambda":   {6, []string{"smoke test"}, 0},

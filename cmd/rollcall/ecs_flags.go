@@ -29,7 +29,13 @@ func addECSTimeoutFlag(cmd *cobra.Command, into *time.Duration) {
 	addTimeoutFlag(cmd, into, "how long each wait may take, beyond what the service is set up to wait")
 }
 
-func addFreshHostsFlags(cmd *cobra.Command, raiseMax, moveOthers *bool) {
-	cmd.Flags().BoolVar(raiseMax, usage.RaiseMax.Name(), false, "raise the group's maximum during the rollout, if the new hosts need it")
+func addFreshHostsFlags(cmd *cobra.Command, raiseMax, moveOthers *bool, allowOutage *[]string) {
+	addSurgeFlags(cmd, raiseMax, allowOutage)
 	cmd.Flags().BoolVar(moveOthers, usage.MoveOthers.Name(), false, "also drain other tasks from the old hosts")
+}
+
+func addSurgeFlags(cmd *cobra.Command, raiseMax *bool, allowOutage *[]string) {
+	cmd.Flags().BoolVar(raiseMax, usage.RaiseMax.Name(), false, "raise the group's maximum during the rollout, if the new hosts need it")
+	cmd.Flags().StringArrayVar(allowOutage, usage.AllowOutage.Name(), nil,
+		"let a drain stop the last task of the service with this `name` before another runs; may be repeated")
 }

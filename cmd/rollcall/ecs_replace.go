@@ -28,6 +28,6 @@ the running one, as after a change of AMI.`,
 		"wait for the service to settle, and do nothing if the revision runs on current hosts")
 	cmd.Flags().IntVar(&req.BatchSize, usage.BatchSize.Name(), 0,
 		"move this `many` hosts at a time, with the revision unchanged (default: all)")
-	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers)
+	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers, &req.AllowOutage)
 	return a.releaseCommand(cmd, func() (rollout.Request, error) { return req, nil })
 }

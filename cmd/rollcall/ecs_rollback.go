@@ -25,6 +25,6 @@ If someone's deployment is under way, it is displaced by what still serves.`,
 	addECSTimeoutFlag(cmd, &req.Timeout)
 	addImagePointerFlag(cmd, &req.Parameters)
 	cmd.Flags().StringVar(&req.Before, usage.Before.Name(), "", "go back to what ran before the rollout with this `id`")
-	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers)
+	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers, &req.AllowOutage)
 	return a.rollbackCommand(cmd, func() (rollout.Request, error) { return kinds.ECSRollback(req), nil })
 }

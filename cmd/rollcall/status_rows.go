@@ -11,6 +11,7 @@ import (
 	"rollcall/internal/inspect/status"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // section is a fleet, or the hosts of one cluster that are in none.
@@ -99,6 +100,12 @@ func statusRows(r statusResult, q status.Query, d display) []row {
 		}
 		recent, earlier := s.abandoned()
 		nodes = slices.Concat(nodes, explained(recent), explained(earlier))
+	}
+	for _, o := range r.Outdated {
+		rest = append(rest, rowOf("outdated/"+o.ScalingGroup, line{},
+			prose(caution, "Auto Scaling group %s: %d of %s outdated; it launches version %s (%s)",
+				o.ScalingGroup, len(o.Instances), text.Count(o.Of, "host"), o.Version, o.AMI),
+			prose(plain, "  to replace them, run %s", usage.ReplaceHosts(o.ScalingGroup, o.Version))))
 	}
 	for _, j := range r.Rollouts {
 		if nextMoves(&j) == "" {

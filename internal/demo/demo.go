@@ -21,7 +21,9 @@ type narrator func(format string, args ...any)
 
 // Stories lists them all. The first is the default.
 func Stories() []Story {
-	return []Story{scaleOutStory(), appsStory(), drainStory(), replaceStory(), redeployStory(), batchStory(), lambdaStory(), canaryStory()}
+	return []Story{
+		scaleOutStory(), appsStory(), drainStory(), replaceStory(), patchStory(), redeployStory(), batchStory(), lambdaStory(), canaryStory(),
+	}
 }
 
 // Count is a number taken when the story ended, and what it had to be.

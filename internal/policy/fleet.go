@@ -90,7 +90,7 @@ func (s Scope) deploymentConfigs() Statement {
 }
 
 func operator(s Scope) []Statement {
-	return []Statement{
+	return append([]Statement{
 		allow("Init", "dynamodb", "CreateTable DescribeTimeToLive UpdateTimeToLive", s.table()),
 		allow("ReadTable", "dynamodb", "DescribeTable GetItem Query", s.table()),
 		allow("ReadGroups", "autoscaling", "DescribeAutoScalingGroups DescribeLifecycleHooks DescribePolicies", "*"),
@@ -104,5 +104,5 @@ func operator(s Scope) []Statement {
 		s.inCluster("ReadServices", "DescribeContainerInstances DescribeServices DescribeTasks ListServices ListTasks"),
 		allow("ReadDefinitions", "ecs", "DescribeTaskDefinition", "*"),
 		s.readAlarms(),
-	}
+	}, s.resolveAMIs()...)
 }

@@ -102,6 +102,7 @@ var (
 	LambdaRelease = Policy{"lambda-release", "lambda release, publish and rollback", lambdaRelease}
 
 	CodeDeployRelease = Policy{"codedeploy-release", "codedeploy release and rollback", codeDeployRelease}
+	HostsReplace      = Policy{"hosts-replace", "hosts replace and rollback", hostsReplace}
 )
 
 // Document returns the policy, narrowed to a scope.

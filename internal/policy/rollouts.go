@@ -66,12 +66,7 @@ func ecsReplace(s Scope) []Statement {
 		s.inCluster("Hosts", "DeleteAttributes DescribeContainerInstances DescribeServices "+
 			"DescribeTasks GetTaskProtection ListTasks PutAttributes UpdateContainerInstancesState"),
 		allow("ListHosts", "ecs", "ListContainerInstances", s.arn("ecs", "cluster/"+orAll(s.Cluster))).by(usage.Cluster, s.Cluster),
-		allow("ReadGroup", "autoscaling", "DescribeAutoScalingGroups DescribeInstanceRefreshes DescribeScalingActivities", "*"),
-		s.onScalingGroup("Surge",
-			"LaunchInstances ResumeProcesses SetInstanceProtection SuspendProcesses TerminateInstanceInAutoScalingGroup UpdateAutoScalingGroup"),
-		allow("AimedLaunch", "ec2", "CreateFleet", "*").implicit().by(usage.ScalingGroup, s.ScalingGroup).covers("for launches into one zone"),
-		allow("ReadMachines", "ec2", "DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions DescribeSubnets", "*"),
-	}, s.resolveAMIs(), []Statement{readImages(), s.pointer().ifNamed()})
+	}, s.surge(), []Statement{readImages(), s.pointer().ifNamed()})
 }
 
 // resolveAMIs is for a launch template that names its AMI by a parameter.

@@ -38,6 +38,7 @@ type freshHosts struct {
 	TemplateVersion types.String `tfsdk:"launch_template_version"`
 	RaiseMax        types.Bool   `tfsdk:"raise_max"`
 	MoveOthers      types.Bool   `tfsdk:"move_others"`
+	AllowOutage     types.Set    `tfsdk:"allow_outage"`
 	BatchSize       types.Int64  `tfsdk:"batch_size"`
 }
 
@@ -75,6 +76,7 @@ func newECSDeployment() resource.Resource {
 					"launch_template_version": optional("The version that the Auto Scaling group launches. A change replaces the hosts."),
 					"raise_max":               flag("Allows the group's maximum to be raised during a rollout."),
 					"move_others":             flag("Allows old hosts that also run other tasks."),
+					"allow_outage":            allowOutage,
 					"batch_size": schema.Int64Attribute{
 						Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
 						Description: "Replaces outdated hosts this many at a time. A new revision is then deployed in place, before them.",
@@ -100,7 +102,7 @@ func (m *ecsDeployment) Request(prior *ecsDeployment) rollout.Request {
 	return kinds.ECSOnFreshHosts(ecsreplace.Request{
 		Service: service, Revision: revision, Timeout: timeout,
 		TemplateVersion: f.TemplateVersion.ValueString(), BatchSize: int(f.BatchSize.ValueInt64()),
-		RaiseMax: f.RaiseMax.ValueBool(), MoveOthers: f.MoveOthers.ValueBool(),
+		RaiseMax: f.RaiseMax.ValueBool(), MoveOthers: f.MoveOthers.ValueBool(), AllowOutage: names(f.AllowOutage.Elements()),
 	})
 }
 

@@ -153,6 +153,6 @@ func (rollcall) DataSources(context.Context) []func() datasource.DataSource { re
 
 func (rollcall) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		newFleetGate, newCodeDeployRelease, newECSDeployment, newBatchHandover, newLambdaArtifact, newLambdaRelease,
+		newFleetGate, newCodeDeployRelease, newECSDeployment, newBatchHandover, newLambdaArtifact, newLambdaRelease, newHostRollout,
 	}
 }

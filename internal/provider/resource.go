@@ -18,6 +18,7 @@ import (
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/codedeployrelease"
+	"rollcall/internal/rollout/hostsreplace"
 	"rollcall/internal/rollout/record"
 )
 
@@ -138,7 +139,8 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 	}
 	m.Refresh = &refresh{Process: r.account.process, Target: c.target}
 	switch {
-	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown), errors.Is(err, codedeployrelease.ErrUnknown):
+	case errors.Is(err, ecsservice.ErrUnknown), errors.Is(err, awslambda.ErrUnknown), errors.Is(err, codedeployrelease.ErrUnknown),
+		errors.Is(err, hostsreplace.ErrUnknown):
 		resp.State.RemoveResource(ctx)
 		return
 	case err != nil && m.Imported && m.Serves == nil:

@@ -90,6 +90,11 @@ func triggers(description string) schema.MapAttribute {
 	return schema.MapAttribute{Optional: true, ElementType: types.StringType, Description: description}
 }
 
+var allowOutage = schema.SetAttribute{
+	Optional: true, ElementType: types.StringType, Validators: []validator.Set{setvalidator.NoNullValues()},
+	Description: "The ECS services whose last task a drain may stop before another runs.",
+}
+
 // watched is what the resources that move traffic share.
 type watched struct {
 	Timeout   types.String `tfsdk:"timeout"`

@@ -110,7 +110,7 @@ func (r *Run) undo(interrupt context.Context, failure error) error {
 			j.Steps[i].State = journal.Pending
 		}
 		stop := Pause
-		if j.RolledBack {
+		if j.RolledBack || r.superseded {
 			stop = Abandon
 		}
 		cause := stop("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Stage)

@@ -56,6 +56,9 @@ func (r *Run) obey() error {
 		j.Phase = journal.Forward
 	}
 	switch {
+	case o.Stop == "" && r.superseded && r.inStage && !j.Phase.Undoes():
+		j.Phase, j.Stage, j.Cause = journal.UndoingStage, r.stageName(), "the configuration no longer asks for it"
+		return errTurnedBack
 	case o.Stop == "":
 	case o.Stop == journal.Leave:
 		r.noteStop()
@@ -68,13 +71,17 @@ func (r *Run) obey() error {
 		return r.turnBackAs(journal.Aborting)
 	case o.Stop == journal.Abort: // it has come too late
 	case r.inStage:
-		steps := r.steps()
-		j.Stage = steps[stageOf(steps, r.step)].Name
+		j.Stage = r.stageName()
 		return r.turnBackAs(journal.UndoingStage)
 	case r.reversible():
 		return r.turnBackAs(journal.Aborting)
 	}
 	return nil
+}
+
+func (r *Run) stageName() string {
+	steps := r.steps()
+	return steps[stageOf(steps, r.step)].Name
 }
 
 // reversible reports whether nothing behind the commit point has yet been done that a rollback could not undo.

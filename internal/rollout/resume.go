@@ -24,6 +24,8 @@ const (
 	abandon  direction = "abandoned"
 	// join sees a rollout to its end, whoever runs it. It approves nothing.
 	join direction = "joined"
+	// supersede is for a committed rollout that Terraform no longer asks for. It keeps its finished stages, and runs no more.
+	supersede direction = "superseded"
 )
 
 // done is history's word for it.
@@ -177,7 +179,7 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 		return nil, err
 	}
 	r := s.newRun(ls, j, nil)
-	r.stored, r.own = stored, s.orders(to)
+	r.stored, r.own, r.superseded = stored, s.orders(to), to == supersede
 	r.orders = j.Heard.With(j.Orders).With(r.own)
 	if r.orders.Stop == "" && j.NeedsCheck() && e.opts.Check == "" {
 		return nil, usage.Errorf("rollout %s has a check, whose command is never stored: %s", id, j.NextMoves())

@@ -46,6 +46,8 @@ type Run struct {
 	orders, own journal.Orders
 	// inStage says that the present step is behind the first commit point, in a stage that can still be undone.
 	inStage bool
+	// superseded says that it is to end at such a stage.
+	superseded bool
 }
 
 // ID is the rollout's id.

@@ -78,6 +78,16 @@ func (r *Run) awaitLanding(ctx context.Context) error {
 	return r.sleepUntil(ctx, r.session.writes.landedBy(), "waiting, in case a request that had no reply is still on its way")
 }
 
+// EndPart is for a step that repeats some parts an unknown number of times. It does what the engine does between two steps.
+func (r *Run) EndPart(ctx context.Context, advance func()) error {
+	r.journal.Marks.DeletePrefix(toldPrefix)
+	if err := r.awaitLanding(ctx); err != nil {
+		return err
+	}
+	advance()
+	return r.Save()
+}
+
 func (r *Run) sleepUntil(ctx context.Context, t time.Time, why string) error {
 	if time.Until(t) <= 0 {
 		return nil

@@ -66,7 +66,11 @@ func (l *loop) takeOver(ctx context.Context, ls *locks, unfinished *journal.Jour
 		}
 	}
 	to := join
-	if !wanted && !unfinished.Phase.PastCommit() {
+	switch {
+	case wanted:
+	case unfinished.Phase.PastCommit():
+		to = supersede
+	default:
 		to = abort
 	}
 	j, err := l.reopen(ctx, ls, unfinished.ID, to)

@@ -50,6 +50,9 @@ const (
 	IfNeeded       Flag = "if-needed"
 	RaiseMax       Flag = "raise-max"
 	MoveOthers     Flag = "move-others"
+	AllowOutage    Flag = "allow-outage"
+
+	TemplateVersion Flag = "launch-template-version"
 
 	Environment    Flag = "environment"
 	AMI            Flag = "ami"
@@ -176,4 +179,14 @@ func ReplaceOutdated(cluster, service string) string {
 // ReplaceInBatches is the command that moves the running revision onto fresh hosts, some at a time.
 func ReplaceInBatches(cluster, service string, size int) string {
 	return fmt.Sprintf("`rollcall ecs replace --cluster %s --service %s %s %d`", cluster, service, BatchSize, size)
+}
+
+// ReplaceHosts is the command that puts a group's hosts on a version of its launch template.
+func ReplaceHosts(group, version string) string {
+	return "`rollcall hosts replace " + shellescape.QuoteCommand([]string{ScalingGroup.String(), group, TemplateVersion.String(), version}) + "`"
+}
+
+// RollBackHosts is the command that takes a group's hosts back.
+func RollBackHosts(group string) string {
+	return "`rollcall hosts rollback " + shellescape.QuoteCommand([]string{ScalingGroup.String(), group}) + "`"
 }

@@ -43,6 +43,20 @@ func (c *Client) Resize(ctx context.Context, group string, s Sizes) error {
 	return err
 }
 
+// SetTemplate has the group launch a version. A mixed instances policy is sent back whole, as it was read.
+func (c *Client) SetTemplate(ctx context.Context, g Group, to Template) error {
+	spec := &types.LaunchTemplateSpecification{LaunchTemplateId: &to.ID, Version: &to.Version}
+	in := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &g.Name, LaunchTemplate: spec}
+	if g.Mixed {
+		in.LaunchTemplate, in.MixedInstancesPolicy = nil, &types.MixedInstancesPolicy{
+			InstancesDistribution: g.policy.InstancesDistribution,
+			LaunchTemplate:        &types.LaunchTemplate{LaunchTemplateSpecification: spec, Overrides: g.policy.LaunchTemplate.Overrides},
+		}
+	}
+	_, err := c.api.UpdateAutoScalingGroup(ctx, in)
+	return err
+}
+
 // Protect sets or lifts scale-in protection.
 func (c *Client) Protect(ctx context.Context, group string, ids []string, on bool) error {
 	for batch := range slices.Chunk(ids, 50) {

@@ -27,6 +27,9 @@ type Lifecycle string
 const (
 	InService   Lifecycle = "InService"
 	PendingWait Lifecycle = "Pending:Wait"
+	Standby     Lifecycle = "Standby"
+	// Retained lasts until someone terminates the instance again.
+	Retained Lifecycle = "Terminating:Retained"
 )
 
 // Pending reports whether the instance is on its way into service.
@@ -58,7 +61,11 @@ type Member struct {
 
 // Template names a launch template version or, in an older group, only a launch
 // configuration.
-type Template struct{ ID, Version, Configuration string }
+type Template struct {
+	ID            string `json:"id"`
+	Version       string `json:"version"`
+	Configuration string `json:"-"`
+}
 
 func newTemplate(spec *types.LaunchTemplateSpecification, configuration *string) Template {
 	if spec == nil {
@@ -82,11 +89,16 @@ type Group struct {
 	// types that this names.
 	Mixed     bool
 	Overrides []string
+	// Weighted says that the policy weights those types, and OwnTemplates that it gives some a template of their own.
+	Weighted, OwnTemplates bool
+	TargetGroups           []string
 	// BalancerHealth says that it replaces instances that fail a load balancer's
 	// check, once Grace has passed since their launch.
 	BalancerHealth bool
 	Grace          time.Duration
 	WarmPool       bool
+
+	policy *types.MixedInstancesPolicy
 }
 
 // Member returns an instance's membership, and whether it has one.
@@ -100,6 +112,11 @@ func (g Group) Member(id string) (Member, bool) {
 // Live lists the members that count towards desired capacity.
 func (g Group) Live() []Member {
 	return slices.DeleteFunc(slices.Clone(g.Members), func(m Member) bool { return !m.Lifecycle.Counted() })
+}
+
+// Outdated reports whether a member is not of a version, or is of a type that the group has dropped.
+func (g Group) Outdated(m Member, current Template) bool {
+	return m.Template != current || len(g.Overrides) > 0 && !slices.Contains(g.Overrides, m.Type)
 }
 
 // Shortfall is the desired capacity that has not been launched yet.
@@ -146,13 +163,17 @@ func newGroup(in types.AutoScalingGroup) Group {
 	g.Subnets = strings.FieldsFunc(aws.ToString(in.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' })
 	g.Template, g.WarmPool = newTemplate(in.LaunchTemplate, in.LaunchConfigurationName), in.WarmPoolConfiguration != nil
 	if mixed := in.MixedInstancesPolicy; mixed != nil && mixed.LaunchTemplate != nil {
+		g.policy = mixed
 		g.Mixed, g.Template = true, newTemplate(mixed.LaunchTemplate.LaunchTemplateSpecification, nil)
 		for _, o := range mixed.LaunchTemplate.Overrides {
+			g.Weighted = g.Weighted || cmp.Or(aws.ToString(o.WeightedCapacity), "1") != "1"
+			g.OwnTemplates = g.OwnTemplates || o.LaunchTemplateSpecification != nil || o.ImageId != nil
 			if o.InstanceType != nil {
 				g.Overrides = append(g.Overrides, *o.InstanceType)
 			}
 		}
 	}
+	g.TargetGroups, g.Weighted = in.TargetGroupARNs, g.Weighted || cmp.Or(aws.ToString(in.DesiredCapacityType), "units") != "units"
 	for _, p := range in.SuspendedProcesses {
 		g.Suspended = append(g.Suspended, aws.ToString(p.ProcessName))
 	}

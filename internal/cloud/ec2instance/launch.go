@@ -3,6 +3,8 @@ package ec2instance
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,10 +12,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"rollcall/internal/cloud"
 )
 
 // Launch is what one version of a launch template starts.
-type Launch struct{ Version, Type, AMI string }
+type Launch struct {
+	Version, Type, AMI string
+	Spot               bool
+	// Data is all that it says, by EC2's names.
+	Data cloud.Document
+}
+
+// ErrNoVersion means that a launch template, or that version of it, does not exist.
+var ErrNoVersion = errors.New("no such version")
 
 // Indirect reports whether the AMI is named by an SSM parameter, and so can move while the version stays.
 func (l Launch) Indirect() bool { return strings.HasPrefix(l.AMI, "resolve:ssm:") }
@@ -48,17 +60,34 @@ func (c *Client) launch(ctx context.Context, t Template, resolve *bool) (Launch,
 		return Launch{}, nil
 	}
 	out, err := c.api.DescribeLaunchTemplateVersions(ctx, in)
-	if err != nil {
+	missing := cloud.Is(err, "InvalidLaunchTemplateId.VersionNotFound", "InvalidLaunchTemplateId.NotFound")
+	if err != nil && !missing {
 		return Launch{}, err
 	}
-	if len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return Launch{}, fmt.Errorf("launch template %s has no version %s", t, t.Version)
+	if missing || len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return Launch{}, fmt.Errorf("launch template %s has %w: %s", t, ErrNoVersion, t.Version)
 	}
 	v := out.LaunchTemplateVersions[0]
-	return Launch{
+	data := v.LaunchTemplateData
+	l := Launch{
 		Version: strconv.FormatInt(aws.ToInt64(v.VersionNumber), 10),
-		Type:    string(v.LaunchTemplateData.InstanceType), AMI: aws.ToString(v.LaunchTemplateData.ImageId),
-	}, nil
+		Type:    string(data.InstanceType), AMI: aws.ToString(data.ImageId), Spot: data.InstanceMarketOptions != nil,
+	}
+	encoded, err := json.Marshal(data)
+	return l, errors.Join(err, json.Unmarshal(encoded, &l.Data))
+}
+
+// WithAMI adds a version that is a copy of one, but for its AMI. The token makes it safe to repeat.
+func (c *Client) WithAMI(ctx context.Context, t Template, ami, token string) (version string, _ error) {
+	out, err := c.api.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
+		LaunchTemplateId: &t.ID, SourceVersion: &t.Version, ClientToken: &token,
+		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &ami},
+		VersionDescription: aws.String("rollcall: version " + t.Version + " with " + ami),
+	})
+	if err != nil {
+		return "", err
+	}
+	return strconv.FormatInt(aws.ToInt64(out.LaunchTemplateVersion.VersionNumber), 10), nil
 }
 
 // Subnet is a subnet and its zone.

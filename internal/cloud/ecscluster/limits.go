@@ -40,6 +40,9 @@ func (l DeploymentLimits) AllowMove() bool {
 	return l.Desired == 0 || l.Ceiling() > l.Desired || l.Floor() < l.Desired
 }
 
+// StopsLastTask reports whether ECS may stop every task before it starts another.
+func (l DeploymentLimits) StopsLastTask() bool { return l.Desired > 0 && l.Floor() == 0 }
+
 func (l DeploymentLimits) String() string {
 	return fmt.Sprintf("at a desired count of %d, minimum %d%% and maximum %d%% mean at least %d and at most %d",
 		l.Desired, l.MinPercent, l.MaxPercent, l.Floor(), l.Ceiling())

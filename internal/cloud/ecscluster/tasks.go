@@ -23,10 +23,11 @@ type Task struct {
 	// Status is ECS's lastStatus, or Missing.
 	Status string
 	// Stopping says that ECS wants it stopped. It may hold connections for minutes yet.
-	Stopping   bool
-	Unhealthy  bool
-	Created    time.Time
-	Definition string
+	Stopping bool
+	// Healthy and Unhealthy are both false until its containers' health checks have a verdict, or if it has none.
+	Healthy, Unhealthy bool
+	Created, Started   time.Time
+	Definition         string
 	// StartedBy is the id of the deployment or task set that started it.
 	StartedBy string
 	// Ending is ECS's reason for stopping it, with its containers' exit codes.
@@ -80,6 +81,7 @@ func newTask(in types.Task) Task {
 		Stopping: aws.ToString(in.DesiredStatus) == "STOPPED", Unhealthy: in.HealthStatus == types.HealthStatusUnhealthy,
 		Created: aws.ToTime(in.CreatedAt), Definition: aws.ToString(in.TaskDefinitionArn), StartedBy: aws.ToString(in.StartedBy),
 		Ending: aws.ToString(in.StoppedReason), StopCode: in.StopCode,
+		Healthy: in.HealthStatus == types.HealthStatusHealthy, Started: aws.ToTime(in.StartedAt),
 	}
 	for _, c := range in.Containers {
 		container := Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest), containerFailed(c)}

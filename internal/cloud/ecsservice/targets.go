@@ -3,6 +3,7 @@ package ecsservice
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,17 +20,29 @@ func HealthyTargets(ctx context.Context, cfg aws.Config, targetGroups []string) 
 		if err != nil {
 			return 0, err
 		}
-		healthy := 0
-		for _, target := range out.TargetHealthDescriptions {
-			// "unavailable" is a target whose group has health checks off.
-			h := target.TargetHealth
-			if h != nil && (h.State == types.TargetHealthStateEnumHealthy || h.State == types.TargetHealthStateEnumUnavailable) {
-				healthy++
-			}
-		}
-		most = max(most, healthy)
+		passing := slices.DeleteFunc(out.TargetHealthDescriptions, func(t types.TargetHealthDescription) bool { return !healthy(t.TargetHealth) })
+		most = max(most, len(passing))
 	}
 	return most, nil
+}
+
+// PassingTargets lists the ids in a target group that are healthy, or that no load balancer checks.
+func PassingTargets(ctx context.Context, api *elb.Client, targetGroup string) (ids []string, _ error) {
+	out, err := api.DescribeTargetHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &targetGroup})
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range out.TargetHealthDescriptions {
+		if h := target.TargetHealth; healthy(h) || h != nil && h.Reason == types.TargetHealthReasonEnumNotInUse {
+			ids = append(ids, aws.ToString(target.Target.Id))
+		}
+	}
+	return ids, nil
+}
+
+// healthy includes "unavailable", which is a target whose group has health checks off.
+func healthy(h *types.TargetHealth) bool {
+	return h != nil && (h.State == types.TargetHealthStateEnumHealthy || h.State == types.TargetHealthStateEnumUnavailable)
 }
 
 // usualDelay is a target group's default deregistration delay, for which any time-out leaves room.

@@ -97,7 +97,10 @@ func (a *Account) AddECS(table string) {
 }
 
 func (a *Account) addWeb() {
-	web := a.AutoScaling.CreateGroup(autoscaling.GroupSpec{Name: ScalingGroup, Desired: 3, Max: 50, Stagger: 10 * time.Second})
+	web := a.AutoScaling.CreateGroup(autoscaling.GroupSpec{
+		Name: ScalingGroup, Desired: 3, Max: 50, Stagger: 10 * time.Second,
+		LaunchTemplate: a.EC2.CreateLaunchTemplate(ScalingGroup, ec2.Spec{}), TemplateVersion: "1",
+	})
 	web.FinishBoots()
 	a.Spare = a.EC2.Launch(ec2.Spec{Tags: map[string]string{"Name": "spare"}}).ID
 	a.EC2.FinishBoot(a.Spare)

@@ -37,6 +37,7 @@ type Reader struct {
 	ec2Err   error
 	releases map[roster.Fleet]release
 	settings settings
+	outdated outdated
 }
 
 // release is what CodeDeploy said of a deployment group, and when.
@@ -94,6 +95,9 @@ func (r *Reader) Read(ctx context.Context, q Query) (Report, error) {
 		}
 		report.Fleets = append(report.Fleets, f)
 	}
+	found := r.readOutdated(ctx, report, q, now)
+	report.Outdated = found.groups
+	note("which hosts are outdated", found.err)
 	return report, nil
 }
 

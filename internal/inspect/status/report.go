@@ -12,7 +12,8 @@ import (
 
 // Report is where every fleet stands. Its JSON form is a contract.
 type Report struct {
-	Fleets []Fleet `json:"fleets"`
+	Fleets   []Fleet    `json:"fleets"`
+	Outdated []Outdated `json:"outdated,omitempty"`
 	// Problem says what could not be found out.
 	Problem string `json:"problem,omitempty"`
 }

@@ -27,8 +27,9 @@ type Rollback struct {
 	Before string
 	// OnFreshHosts takes over the rollback of a release that came onto fresh hosts. If it is nil, that goes back in place too.
 	OnFreshHosts func(context.Context, *rollout.Session, ecssteps.Back) (rollout.Comparison, error)
-	// RaiseMax and MoveOthers are for it, and mean what they do to a replacement.
+	// RaiseMax, MoveOthers and AllowOutage are for it, and mean what they do to a replacement.
 	RaiseMax, MoveOthers bool
+	AllowOutage          []string
 }
 
 // Check implements rollout.Request.
@@ -218,7 +219,8 @@ func (q *rollbackPlanner) beforeTheirs(ctx context.Context, theirs ecsservice.Se
 // wayTo reads the revision to go back to, checks that its images can still be pulled, and attaches their pointers.
 func (q *rollbackPlanner) wayTo(ctx context.Context, to choice) (back ecssteps.Back, notes []string, err error) {
 	back = ecssteps.Back{
-		Service: q.name, Source: q.Blue, Undoes: to.Undone.Rollout, RaiseMax: q.opts.RaiseMax, MoveOthers: q.opts.MoveOthers, Timeout: q.timeout,
+		Service: q.name, Source: q.Blue, Undoes: to.Undone.Rollout, Timeout: q.timeout,
+		RaiseMax: q.opts.RaiseMax, MoveOthers: q.opts.MoveOthers, AllowOutage: q.opts.AllowOutage,
 	}
 	if revision := cmp.Or(to.To.Revision, q.Blue.ARN); !to.CodeOnly && revision != q.Blue.ARN {
 		if back.Source, err = q.deployer.Definitions.Get(ctx, revision); err != nil {

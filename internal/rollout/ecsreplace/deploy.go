@@ -61,6 +61,9 @@ func (w *work) verify(ctx context.Context, r *rollout.Run) error {
 		if err != nil || len(groups) > 0 && healthy < int(service.DesiredCount) {
 			return rollout.Await("the load balancer has %d of %d healthy targets", healthy, service.DesiredCount), err
 		}
+		if move, err = w.MovedServe(ctx, r); !move.Reached() || err != nil {
+			return move, err
+		}
 		return move, s.CheckDigests(ctx, r, &w.Shipment, service.Containers(tasks))
 	}))
 	if err != nil {

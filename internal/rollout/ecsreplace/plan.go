@@ -29,8 +29,8 @@ func (s *survey) unsettled() string {
 		return "an instance refresh of " + s.group.Name + " is under way"
 	}
 	for _, m := range s.group.Members {
-		leaves := m.Lifecycle == "Terminating:Retained" || (s.back && m.Lifecycle.Terminating()) // a hook may hold it for hours
-		if m.Lifecycle != asg.InService && m.Lifecycle != "Standby" && !leaves {
+		leaves := m.Lifecycle == asg.Retained || (s.back && m.Lifecycle.Terminating()) // a hook may hold it for hours
+		if m.Lifecycle != asg.InService && m.Lifecycle != asg.Standby && !leaves {
 			return fmt.Sprintf("%s is scaling: %s is %s", s.group.Name, m.ID, m.Lifecycle)
 		}
 	}
@@ -81,8 +81,7 @@ func (s *survey) outdated(instance, ami string) bool {
 	current := s.group.Template
 	current.Version = s.launch.Version
 	m, _ := s.group.Member(instance)
-	dropped := len(s.group.Overrides) > 0 && !slices.Contains(s.group.Overrides, m.Type)
-	return m.Template != current || s.indirect && ami != s.launch.AMI || dropped
+	return s.group.Outdated(m, current) || s.indirect && ami != s.launch.AMI
 }
 
 // hasRoom reports whether a host might take another task. ECS does not report how many interfaces are left.
@@ -134,12 +133,11 @@ func (s *survey) isAlternative(h ecscluster.Host) bool {
 func (s *survey) work(o Request) *work {
 	g := s.group
 	w := &work{Service: o.Service, Pool: hostpool.Of(g, o.Timeout), Needs: s.requested.Needs(), Zones: s.zones, Tasks: int(s.Service.DesiredCount)}
-	var old []hostpool.Host
 	for _, h := range s.old {
-		old = append(old, hostpool.HostOf(h.Host))
+		m, _ := g.Member(h.Instance)
+		w.Old, w.OldProtected = append(w.Old, hostpool.HostOf(h.Host)), w.OldProtected || m.Protected
 	}
 	spread, _ := s.aim(s.old)
-	w.Replace(g, old)
 	w.Aim(spread)
 	if !s.same {
 		w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
@@ -181,9 +179,9 @@ func (s *survey) summary(w *work, atOnce int) journal.Summary {
 	note(w.Subnet != "", "the group has zones that the service cannot use, "+
 		"so new hosts are launched in the old ones' zones; its own launches may still go to the others")
 	note(!s.same && s.requested.RequiresFargate(), "green drops FARGATE from requiresCompatibilities, since ECS takes no constraint beside it")
-	note(slices.ContainsFunc(s.offers, func(o ecscluster.TypeOffer) bool { return o.Minus(s.daemons).MemoryMiB < w.Needs.MemoryMiB }),
+	note(slices.ContainsFunc(s.offers, func(o ecscluster.TypeOffer) bool { return o.Minus(s.others.Daemons).MemoryMiB < w.Needs.MemoryMiB }),
 		"the task fits only if the new type registers more memory than is estimated; if it does not, the rollout is undone before it deploys")
-	note(len(s.others) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others), "task"))
+	note(len(s.others.Tasks) > 0, "%s of other owners must leave the old hosts too", text.Count(len(s.others.Tasks), "task"))
 	note(slices.ContainsFunc(s.cluster, func(h ecscluster.Host) bool { return s.isAlternative(h) && s.hasRoom(h) && !s.avoids(h) }),
 		"the revision stays, so ECS may move a task to another host of the current launch template, not only to a new one")
 	note(!s.same && s.group.Min == 0 && len(s.Service.Strategy()) > 0,

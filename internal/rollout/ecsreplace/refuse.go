@@ -95,22 +95,19 @@ func (s *survey) refuseFence(o Request) error {
 
 func (s *survey) refuseOtherTasks(o Request) error {
 	var names []string
-	for _, t := range s.others {
+	for _, t := range s.others.Tasks {
 		names = append(names, cmp.Or(t.Service, "standalone task "+t.ID()))
-		if o.MoveOthers && t.Service != "" && !t.limits.AllowMove() {
-			return fmt.Errorf("the service %s shares an old host and cannot move (%s): raise its maximum", t.Service, t.limits)
-		}
 	}
 	slices.Sort(names)
 	if len(names) > 0 && !o.MoveOthers {
 		return usage.Advise("the old hosts also run %s: pass %s to drain those too", text.Some(slices.Compact(names), 5), usage.MoveOthers)
 	}
-	return nil
+	return s.others.RefuseLimits(o.AllowOutage)
 }
 
 // refuseFit seats green, and then the other services' tasks, on the new hosts.
 func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
-	needs, room := s.requested.Needs(), o.AtBest().Minus(s.daemons)
+	needs, room := s.requested.Needs(), o.AtBest().Minus(s.others.Daemons)
 	if o.Type == s.oldType() { // today's tasks prove their interfaces, whatever the type is said to have
 		room.Interfaces = max(room.Interfaces, s.seated*s.Blue.Needs().Interfaces)
 	}
@@ -134,19 +131,12 @@ func (s *survey) refuseFit(o ecscluster.TypeOffer) error {
 	for _, h := range s.cluster {
 		if h.Status == ecscluster.Active && !s.isOld(h) {
 			free := h.Remaining
-			free.Interfaces = len(s.others) // ECS does not report them
+			free.Interfaces = len(s.others.Tasks) // ECS does not report them
 			rooms = append(rooms, free)
 		}
 	}
-	for _, t := range s.others {
-		if t.Service == "" {
-			continue // it is waited for, not moved
-		}
-		i := slices.IndexFunc(rooms, func(r ecscluster.Resources) bool { return t.needs.Seats(r) > 0 })
-		if i < 0 {
-			return fmt.Errorf("no host would have room for the task of %s that shares an old host: scale the group out first", t.Service)
-		}
-		rooms[i] = rooms[i].Minus(t.needs.Resources)
+	if err := s.others.RefuseRoom(rooms); err != nil {
+		return fmt.Errorf("%w: scale the group out first", err)
 	}
 	return nil
 }

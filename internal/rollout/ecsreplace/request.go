@@ -28,6 +28,8 @@ type Request struct {
 	RaiseMax bool
 	// MoveOthers allows old hosts that also run other tasks.
 	MoveOthers bool
+	// AllowOutage names those of their services that may be down while they move.
+	AllowOutage []string
 	// TemplateVersion, if it is a number, is the launch template's version that the group must launch.
 	TemplateVersion string
 	// BatchSize, unless it is 0, is how many hosts move at a time.
@@ -68,7 +70,10 @@ type planner struct {
 
 // Rollback takes a release back the way that it came, onto fresh hosts.
 func Rollback(ctx context.Context, s *rollout.Session, back ecssteps.Back) (rollout.Comparison, error) {
-	r := Request{Service: back.Service, IfNeeded: true, RaiseMax: back.RaiseMax, MoveOthers: back.MoveOthers, Timeout: back.Timeout}
+	r := Request{
+		Service: back.Service, IfNeeded: true, Timeout: back.Timeout,
+		RaiseMax: back.RaiseMax, MoveOthers: back.MoveOthers, AllowOutage: back.AllowOutage,
+	}
 	return (&planner{r, newClients(s, r.Service), &back}).Compare(ctx)
 }
 

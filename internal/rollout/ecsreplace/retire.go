@@ -13,6 +13,9 @@ import (
 
 // drainOld lifts the fence only once the old hosts take no tasks anyway.
 func (w *work) drainOld(ctx context.Context, r *rollout.Run) error {
+	if err := w.noteOthers(ctx); err != nil {
+		return err
+	}
 	look := func(then func(context.Context, []ecscluster.Host) (rollout.Move, error)) rollout.Look {
 		return func(ctx context.Context) (rollout.Move, error) {
 			g, err := w.asg.Group(ctx, w.Group)
@@ -31,7 +34,26 @@ func (w *work) drainOld(ctx context.Context, r *rollout.Run) error {
 	return r.Wait(ctx, "empty", w.Release.Limit, look(w.Emptying(r).Look))
 }
 
+// noteOthers reads afresh which other services the drain will move, since the plan may be hours old.
+func (w *work) noteOthers(ctx context.Context) error {
+	if w.DrainBegun() {
+		return nil
+	}
+	old, err := w.cluster.Describe(ctx, hostpool.ARNs(w.Old))
+	if err != nil {
+		return err
+	}
+	load, err := hostpool.ReadLoad(ctx, w.cluster, nil, old)
+	if err != nil {
+		return err
+	}
+	return w.NoteMoved(ctx, slices.DeleteFunc(load.Services(), func(name string) bool { return name == w.Service.Service }))
+}
+
 func (w *work) move(ctx context.Context, r *rollout.Run) error {
+	if err := w.noteOthers(ctx); err != nil {
+		return err
+	}
 	empty := w.Emptying(r)
 	return r.Wait(ctx, "empty", w.Release.Limit, w.WhileHeld(r, func(ctx context.Context, g asg.Group) (rollout.Move, error) {
 		return w.WhileDraining(ctx, r, g, empty.Look)

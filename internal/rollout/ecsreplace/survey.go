@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/cloud/ec2instance"
@@ -19,6 +16,7 @@ import (
 	"rollcall/internal/cloud/ecstaskdef"
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/hostpool"
 	"rollcall/internal/rollout/record"
 )
 
@@ -48,21 +46,14 @@ type survey struct {
 	// The rest is read only if there is something to do.
 	cluster []ecscluster.Host
 	// offers is what a new host would register, for each type that it might be.
-	offers  []ecscluster.TypeOffer
-	daemons ecscluster.Resources
-	others  []otherTask
+	offers []ecscluster.TypeOffer
+	// others is what the old hosts run besides the service.
+	others hostpool.Load
 	// seated is the most tasks of the service on one old host.
 	seated int
 	// zones are the service's, and subnets the group's.
 	zones   []string
 	subnets []ec2instance.Subnet
-}
-
-// otherTask is a task of someone else's on an old host.
-type otherTask struct {
-	ecscluster.Task
-	needs  ecscluster.Needs
-	limits ecscluster.DeploymentLimits
 }
 
 // locate finds the hosts that run the service, and their Auto Scaling groups. A release that is
@@ -213,45 +204,21 @@ func (q *planner) surveyCapacity(ctx context.Context, s *survey) (err error) {
 	return q.surveyOtherTasks(ctx, s)
 }
 
-// surveyOtherTasks sorts the old hosts' other tasks into daemons, which each new host
-// will run too, and the rest, which must move.
-func (q *planner) surveyOtherTasks(ctx context.Context, s *survey) error {
-	needs, owners := map[string]ecscluster.Needs{}, map[string]types.Service{}
-	for i, h := range s.old {
-		tasks, err := q.deployer.Cluster.OnHost(ctx, h.ARN)
-		if err != nil {
-			return err
-		}
-		own := slices.DeleteFunc(slices.Clone(tasks), func(t ecscluster.Task) bool { return t.Service != q.Service.Service })
-		s.seated = max(s.seated, len(own))
-		for _, t := range tasks {
-			if t.Service == q.Service.Service || t.Status == ecscluster.Missing {
-				continue
-			}
-			if _, known := needs[t.Definition]; !known {
-				d, err := q.deployer.Definitions.Get(ctx, t.Definition)
-				if err != nil {
-					return err
-				}
-				needs[t.Definition] = d.Needs()
-			}
-			if _, known := owners[t.Service]; !known && t.Service != "" {
-				found, err := q.deployer.Cluster.Services(ctx, []string{t.Service})
-				if err != nil {
-					return err
-				}
-				for _, owner := range found {
-					owners[aws.ToString(owner.ServiceName)] = owner
-				}
-			}
-			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
-				s.others = append(s.others, otherTask{t, needs[t.Definition], ecscluster.LimitsOf(owner)})
-			} else if i == 0 {
-				s.daemons = s.daemons.Plus(needs[t.Definition].Resources)
-			}
-		}
+func (q *planner) surveyOtherTasks(ctx context.Context, s *survey) (err error) {
+	var hosts []ecscluster.Host
+	for _, h := range s.old {
+		hosts = append(hosts, h.Host)
 	}
-	return nil
+	s.others, err = hostpool.ReadLoad(ctx, q.cluster, q.deployer.Definitions, hosts)
+	own := map[string]int{}
+	s.others.Tasks = slices.DeleteFunc(s.others.Tasks, func(t hostpool.Task) bool {
+		if t.Service == q.Service.Service {
+			own[t.Host]++
+		}
+		s.seated = max(s.seated, own[t.Host])
+		return t.Service == q.Service.Service
+	})
+	return err
 }
 
 func (s *survey) oldType() string {

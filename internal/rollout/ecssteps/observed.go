@@ -181,6 +181,7 @@ type Back struct {
 	Undoes  string
 
 	RaiseMax, MoveOthers bool
+	AllowOutage          []string
 	Timeout              time.Duration
 }
 

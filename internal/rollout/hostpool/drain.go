@@ -27,6 +27,9 @@ func (p *Pool) WhileDraining(
 
 // oldDraining is the goal that the old hosts are DRAINING, and that the new ones are not.
 func (p *Pool) oldDraining(r *rollout.Run, g asg.Group, joined []ecscluster.Host) (rollout.Move, error) {
+	if move := p.reprieve(r, g, joined); !move.Reached() {
+		return move, nil
+	}
 	if err := p.CheckStaying(g, joined); err != nil {
 		return rollout.Move{}, err
 	}
@@ -52,6 +55,30 @@ func (p *Pool) oldDraining(r *rollout.Run, g asg.Group, joined []ecscluster.Host
 	}), nil
 }
 
+// reprieve is the goal that the group has not grown so much that it needs some of the old hosts.
+func (p *Pool) reprieve(r *rollout.Run, g asg.Group, joined []ecscluster.Host) rollout.Move {
+	going := p.going(g)
+	needed := min(p.finalSize()+len(going)-max(g.Desired, p.Size()), len(going))
+	if !p.KeepsCapacity || needed <= 0 {
+		return rollout.Move{}
+	}
+	kept := going[:needed]
+	says := "keeping " + text.Some(kept, 3) + " for now, since the group has grown"
+	return rollout.Move{Key: rollout.KeyOf("keep", kept...), Says: says, Write: func(ctx context.Context) error {
+		if err := p.activate(ctx, Among(joined, kept)); err != nil {
+			return err
+		}
+		p.Surge = p.Size()
+		p.Old = slices.DeleteFunc(p.Old, func(h Host) bool { return slices.Contains(kept, h.Instance) })
+		return r.Save()
+	}}
+}
+
+// going lists the old hosts that still count.
+func (p *Pool) going(g asg.Group) []string {
+	return slices.DeleteFunc(Instances(p.Old), func(id string) bool { return !Live(g, id) })
+}
+
 // CheckStaying pauses if someone has drained a new host that the service needs.
 func (p *Pool) CheckStaying(g asg.Group, joined []ecscluster.Host) error {
 	drained := slices.DeleteFunc(InStatus(joined, ecscluster.Draining), func(h ecscluster.Host) bool {
@@ -64,18 +91,22 @@ func (p *Pool) CheckStaying(g asg.Group, joined []ecscluster.Host) error {
 		drained[0].Instance, usage.ActivateHost(p.Clients.Cluster.Name(), drained[0].ARN)))
 }
 
-// Undrain leaves alone a host that someone else had drained, or that has begun to terminate meanwhile.
+// Undrain leaves alone a host that has begun to terminate meanwhile.
 func (p *Pool) Undrain(ctx context.Context, _ *rollout.Run) error {
 	g, err := p.Clients.ASG.Group(ctx, p.Group)
-	if err != nil || p.Drained == notYet {
+	if err != nil || !p.DrainBegun() {
 		return err
 	}
-	var ours []ecscluster.Host
-	for _, h := range p.Old {
-		if Live(g, h.Instance) && !slices.Contains(p.DrainedByOthers, h.Instance) {
-			ours = append(ours, ecscluster.Host{ARN: h.ARN})
-		}
+	joined, err := p.Joined(ctx)
+	if err != nil {
+		return err
 	}
+	return p.activate(ctx, Among(joined, p.going(g)))
+}
+
+// activate leaves alone an old host that someone else had drained.
+func (p *Pool) activate(ctx context.Context, old []ecscluster.Host) error {
+	ours := slices.DeleteFunc(old, func(h ecscluster.Host) bool { return !p.DrainBegun() || slices.Contains(p.DrainedByOthers, h.Instance) })
 	return p.setStatus(ctx, ours, ecscluster.Active)
 }
 

@@ -29,16 +29,16 @@ func (p *Pool) WhileHeld(r *rollout.Run, next func(context.Context, asg.Group) (
 		if err != nil {
 			return rollout.Move{}, err
 		}
-		if move, err := p.hold(r, g); !move.Reached() || err != nil || next == nil {
+		if move, err := p.Hold(r, g); !move.Reached() || err != nil || next == nil {
 			return move, err
 		}
 		return next(ctx, g)
 	}
 }
 
-// hold pauses if the minimum is taken away while it watches, since the apply may still be at
+// Hold is the goal that the group is raised. It pauses if the minimum is taken away while it watches, since the apply may still be at
 // work. A resumed run raises it again, since that is what resuming asks for.
-func (p *Pool) hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
+func (p *Pool) Hold(r *rollout.Run, g asg.Group) (rollout.Move, error) {
 	if p.held && g.Min < p.Size() {
 		return rollout.Move{}, rollout.Suspect(rollout.Pause(
 			"something else, such as a terraform apply, set %s to min %d, desired %d, max %d; the hosts in use are protected",

@@ -36,6 +36,8 @@ type Pool struct {
 	Old []Host `json:"old"`
 	// OldProtected says that they had scale-in protection, which their successors therefore keep.
 	OldProtected bool `json:"old_protected,omitempty"`
+	// KeepsCapacity says that old hosts stay, as many as a scale-out meanwhile calls for.
+	KeepsCapacity bool `json:"keeps_capacity,omitempty"`
 
 	// What follows is stored before it is done, so that it is undone and no more.
 	Suspended bool     `json:"suspended,omitempty"`
@@ -51,6 +53,8 @@ type Pool struct {
 	Lowered progress `json:"lowered,omitempty"`
 	// DrainedByOthers are the old hosts that were DRAINING before the rollout asked.
 	DrainedByOthers []string `json:"drained_by_others,omitempty"`
+	// Moved are the services that must be well again before an old host goes.
+	Moved []Moved `json:"moved,omitempty"`
 
 	Clients Clients `json:"-"`
 	process `json:"-"`
@@ -107,11 +111,6 @@ func Of(g asg.Group, timeout time.Duration) Pool {
 	return p
 }
 
-// Replace chooses the old hosts.
-func (p *Pool) Replace(g asg.Group, old []Host) {
-	p.Old, p.OldProtected = old, slices.ContainsFunc(old, func(h Host) bool { m, _ := g.Member(h.Instance); return m.Protected })
-}
-
 // Aim has the new hosts launched in the given subnets. With none, the group chooses.
 func (p *Pool) Aim(shares []Share) {
 	p.Subnet, p.Spread = "", nil
@@ -137,6 +136,9 @@ func (p *Pool) Begun() bool { return p.Raised != notYet }
 
 // KeepsOld reports whether the old hosts have not been given up yet.
 func (p *Pool) KeepsOld() bool { return p.Lowered == notYet }
+
+// Reopen lets ShrinkBack follow a Retire that was cut short.
+func (p *Pool) Reopen() { p.Raised = asked }
 
 // Leftover is what a person would have to tidy, if the group were left raised.
 func (p *Pool) Leftover() string {

@@ -24,7 +24,11 @@ func (p *Pool) restore(ctx context.Context, r *rollout.Run, leaving []Host) erro
 		}
 		for _, id := range Instances(leaving) {
 			m, member := g.Member(id)
-			if member && m.Lifecycle != "Terminated" && m.Lifecycle != "Standby" && (!r.Hurried() || m.Lifecycle.Counted()) {
+			switch {
+			case m.Lifecycle == asg.Retained:
+				r.Record("%s is %s, because its terminate hook was abandoned. It costs money until you terminate it", id, m.Lifecycle)
+			case !member, m.Lifecycle == "Terminated", m.Lifecycle == asg.Standby:
+			case !r.Hurried() || m.Lifecycle.Counted():
 				return rollout.Await("%s is %s", id, m.Lifecycle), nil
 			}
 		}

@@ -22,27 +22,29 @@ type Terms struct {
 	BusyMiB int
 	// Served is the goal that all is well without the old hosts.
 	Served func(context.Context, asg.Group, []ecscluster.Host) (rollout.Move, error)
+	// Useless, which may be nil, lists the new hosts that serve nobody. They go first, and an undo keeps none.
+	Useless func(context.Context, asg.Group, []ecscluster.Host) ([]string, error)
 }
 
 // Retire terminates the old hosts, and puts the minimum and the desired capacity back.
 func (p *Pool) Retire(ctx context.Context, r *rollout.Run, t Terms) error {
-	return p.shrink(ctx, r, t, Instances(p.Old))
+	return p.shrink(ctx, r, t, true)
 }
 
 // ShrinkBack undoes Raise. It drains too, since tasks may have moved to the new hosts. The sizes are put back
 // only once, so the caller must first wait until a raise that is still on its way has landed.
 func (p *Pool) ShrinkBack(ctx context.Context, r *rollout.Run, t Terms) error {
 	if p.Begun() {
-		if err := p.shrink(ctx, r, t, nil); err != nil {
+		if err := p.shrink(ctx, r, t, false); err != nil {
 			return err
 		}
 	}
 	return p.restore(ctx, r, p.Surplus)
 }
 
-// shrink takes the group to its final size, without the hosts that are retiring. Each look
+// shrink takes the group to its final size, with the old hosts or without. Each look
 // decides afresh who leaves, and whether it is safe, since the last may be hours old.
-func (p *Pool) shrink(ctx context.Context, r *rollout.Run, t Terms, retiring []string) error {
+func (p *Pool) shrink(ctx context.Context, r *rollout.Run, t Terms, retires bool) error {
 	empty := p.Emptying(r)
 	return r.Wait(ctx, "shrink", t.Limit, func(ctx context.Context) (move rollout.Move, _ error) {
 		g, err := p.Clients.ASG.Group(ctx, p.Group)
@@ -52,25 +54,41 @@ func (p *Pool) shrink(ctx context.Context, r *rollout.Run, t Terms, retiring []s
 		if err != nil {
 			return move, err
 		}
+		var going []string
 		joined, err := p.Joined(ctx)
-		if err == nil && retiring != nil && slices.ContainsFunc(retiring, func(id string) bool { return Live(g, id) }) {
+		if err == nil && retires && len(p.going(g)) > 0 {
 			move, err = p.oldDraining(r, g, joined)
+			going = p.going(g)
 		}
 		if !move.Reached() || err != nil {
 			return move, err
 		}
-		if move = p.surplusDraining(r, g, joined, p.chooseSurplus(g, joined, retiring, t)); !move.Reached() {
+		surplus, err := p.chooseSurplus(ctx, g, joined, t, retires)
+		if err != nil {
+			return move, err
+		}
+		if move = p.surplusDraining(r, g, joined, surplus); !move.Reached() {
 			return move, nil
 		}
-		leaving := slices.DeleteFunc(slices.Concat(retiring, Instances(p.Surplus)), func(id string) bool { return !Live(g, id) })
-		if move, err = empty.Look(ctx, Among(joined, leaving)); move.Reached() && err == nil && retiring != nil && len(leaving) > 0 {
-			move, err = t.Served(ctx, g, joined)
+		leaving := slices.DeleteFunc(slices.Concat(going, Instances(p.Surplus)), func(id string) bool { return !Live(g, id) })
+		if move, err = empty.Look(ctx, Among(joined, leaving)); move.Reached() && err == nil && retires && len(leaving) > 0 {
+			move, err = p.servedWithoutOld(ctx, r, t, g, joined)
 		}
 		if !move.Reached() || err != nil {
 			return move, err
 		}
 		return p.lower(r, g, leaving), nil
 	})
+}
+
+func (p *Pool) servedWithoutOld(ctx context.Context, r *rollout.Run, t Terms, g asg.Group, joined []ecscluster.Host) (rollout.Move, error) {
+	if staying := len(g.Live()) - len(p.going(g)); p.KeepsCapacity && staying < p.finalSize() {
+		return rollout.Await("the old hosts are kept, because %s has only %d of %d others", p.Group, staying, p.finalSize()), nil
+	}
+	if move, err := t.Served(ctx, g, joined); !move.Reached() || err != nil {
+		return move, err
+	}
+	return p.MovedServe(ctx, r)
 }
 
 // surplusDraining is the goal that the new hosts which are not needed, and no others, are DRAINING.
@@ -105,12 +123,22 @@ func (p *Pool) surplusDraining(r *rollout.Run, g asg.Group, joined []ecscluster.
 
 // chooseSurplus picks as many new hosts as the group has too many: those chosen before, and then the least
 // useful. If an old host has died, an undo keeps a new one in its place, and a retirement has one to spare.
-func (p *Pool) chooseSurplus(g asg.Group, joined []ecscluster.Host, retiring []string, t Terms) (chosen []Host) {
-	if p.Raised == finished {
-		return p.Surplus
+func (p *Pool) chooseSurplus(ctx context.Context, g asg.Group, joined []ecscluster.Host, t Terms, retires bool) (all []Host, err error) {
+	going := 0
+	if retires {
+		going = len(p.going(g))
+	}
+	count := max(min(len(g.Live())-p.finalSize()-going, len(p.Old)-going), 0)
+	var useless []string
+	switch {
+	case p.Raised == finished:
+		return p.Surplus, nil
+	case t.Useless != nil && (count > 0 || !retires):
+		useless, err = t.Useless(ctx, g, joined)
 	}
 	const (
-		chosenBefore = iota
+		servesNobody = iota
+		chosenBefore
 		takesNoTasks
 		idle
 		busy
@@ -122,6 +150,8 @@ func (p *Pool) chooseSurplus(g asg.Group, joined []ecscluster.Host, retiring []s
 			h = found[0]
 		}
 		switch {
+		case slices.Contains(useless, m.ID):
+			rank[m.ID] = servesNobody
 		case slices.Contains(Instances(p.Surplus), m.ID):
 			rank[m.ID] = chosenBefore
 		case h.Status != ecscluster.Active:
@@ -131,11 +161,13 @@ func (p *Pool) chooseSurplus(g asg.Group, joined []ecscluster.Host, retiring []s
 		default:
 			rank[m.ID] = busy
 		}
-		chosen = append(chosen, Host{m.ID, h.ARN})
+		all = append(all, Host{m.ID, h.ARN})
 	}
-	slices.SortStableFunc(chosen, func(a, b Host) int { return cmp.Compare(rank[a.Instance], rank[b.Instance]) })
-	going := len(slices.DeleteFunc(slices.Clone(retiring), func(id string) bool { return !Live(g, id) }))
-	return chosen[:max(min(len(g.Live())-p.finalSize()-going, len(p.Old)-going, len(chosen)), 0)]
+	slices.SortStableFunc(all, func(a, b Host) int { return cmp.Compare(rank[a.Instance], rank[b.Instance]) })
+	if !retires {
+		count = max(count, len(useless))
+	}
+	return all[:min(count, len(all))], err
 }
 
 // lower puts the sizes back, and terminates hosts by id, since the group knows nothing of tasks.

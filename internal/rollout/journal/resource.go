@@ -29,6 +29,12 @@ const fleetPrefix = "fleet/"
 // FleetTarget is the target of a deployment group's rollouts.
 func FleetTarget(application, name string) string { return fleetPrefix + application + "/" + name }
 
+// hostsPrefix has a character that no cluster's name may have.
+const hostsPrefix = "hosts:"
+
+// HostsTarget is the target of the rollouts of an Auto Scaling group's hosts.
+func HostsTarget(group string) string { return hostsPrefix + group }
+
 // Parameter names an SSM parameter. SSM takes "name" and "/name" for the same.
 func Parameter(name string) Resource {
 	return Resource("ssm-parameter:" + strings.TrimPrefix(name, "/"))

@@ -12,6 +12,7 @@ import (
 	"rollcall/internal/rollout/ecsdeploy"
 	"rollcall/internal/rollout/ecsreplace"
 	"rollcall/internal/rollout/ecssteps"
+	"rollcall/internal/rollout/hostsreplace"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/lambdarelease"
 )
@@ -34,6 +35,7 @@ var all = []kind{
 		lambdarelease.Restore, policy.LambdaRelease,
 	},
 	{[]string{codedeployrelease.ReleaseKind, codedeployrelease.RollbackKind}, codedeployrelease.Restore, policy.CodeDeployRelease},
+	{[]string{hostsreplace.ReplaceKind, hostsreplace.RollbackKind}, hostsreplace.Restore, policy.HostsReplace},
 }
 
 // NewEngine returns an engine that can resume every kind.

@@ -132,10 +132,15 @@ func (s *Service) setDesiredCapacity(in capacityInput) (nothing, error) {
 type updateInput struct {
 	AutoScalingGroupName              string
 	MinSize, MaxSize, DesiredCapacity *int
+	LaunchTemplate                    *templateInfo
+	MixedInstancesPolicy              *mixedInfo
 }
 
 func (s *Service) updateGroup(in updateInput) (nothing, error) {
 	g, err := s.named(in.AutoScalingGroupName)
+	if err == nil {
+		err = g.setTemplate(in.LaunchTemplate, in.MixedInstancesPolicy)
+	}
 	if err != nil {
 		return nothing{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall/internal/sandbox/ec2"
+	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -57,6 +58,7 @@ const (
 	Terminating       State = "Terminating"
 	TerminatingWait   State = "Terminating:Wait"
 	TerminatingGoesOn State = "Terminating:Proceed"
+	Retained          State = "Terminating:Retained"
 	Terminated        State = "Terminated"
 	WarmedPending     State = "Warmed:Pending"
 	WarmedPendingWait State = "Warmed:Pending:Wait"
@@ -80,6 +82,13 @@ type GroupSpec struct {
 	LaunchTemplate *ec2.LaunchTemplate
 	// TemplateVersion is ec2.Latest, a number or, by default, ec2.Default.
 	TemplateVersion string
+	// Overrides, if set, are those of a mixed instances policy. It launches the first.
+	Overrides []Override
+	// RetainAbandoned keeps an instance whose terminate hook is abandoned.
+	RetainAbandoned bool
+	// TargetGroup, if set, gets each instance that enters service. One passes its checks once it has booted, unless Ailing says otherwise.
+	TargetGroup *elb.TargetGroup
+	Ailing      func(*ec2.Instance) bool
 	// Subnets, if set, give the zones.
 	Subnets ec2.Subnets
 	// ProtectNew protects instances from scale-in as they launch.
@@ -92,6 +101,12 @@ type GroupSpec struct {
 	DeregistrationDelay time.Duration
 	Hooks               []Hook
 	WarmPool            WarmPool
+}
+
+// Override is an instance type of a mixed instances policy.
+type Override struct {
+	InstanceType     string
+	WeightedCapacity string `xml:",omitempty"`
 }
 
 // WarmPool keeps booted instances out of service.
@@ -136,7 +151,10 @@ type Member struct {
 	Protected bool
 	// TemplateVersion is the launch template version that it came from, or zero.
 	TemplateVersion int
+	// Balanced is its entry in the group's target group, or nil.
+	Balanced *elb.Target
 
+	template *ec2.LaunchTemplate
 	activity *activity
 	actions  []*action
 	// proceed runs when the open actions are done, or one is abandoned.
@@ -233,5 +251,8 @@ func (m *Member) Counted() bool { return m.State.counted() }
 func (g *Group) FinishBoots() {
 	for _, id := range g.InstanceIDs() {
 		g.s.ec2.FinishBoot(id)
+		if t := g.s.members[id].Balanced; t != nil {
+			t.FinishChecks()
+		}
 	}
 }

@@ -159,7 +159,7 @@ func (g *Group) launch(position int, zone string, state, target State) *Member {
 	spec.Zone = zone
 	spec.BootTime = cmp.Or(spec.BootTime, ec2.DefaultBootTime) + time.Duration(position)*g.Stagger
 	m := &Member{Instance: g.s.ec2.Launch(spec), Group: g, Target: target, Protected: g.ProtectNew, TemplateVersion: version}
-	m.Instance.Tags[GroupTag] = g.Name
+	m.template, m.Instance.Tags[GroupTag] = g.LaunchTemplate, g.Name
 	g.members, g.s.members[m.Instance.ID] = append(g.members, m), m
 	m.become(state)
 	return m

@@ -67,6 +67,8 @@ type groupInfo struct {
 	MinSize, MaxSize, DesiredCapacity         int
 	CreatedTime                               time.Time
 	LaunchTemplate                            *templateInfo
+	MixedInstancesPolicy                      *mixedInfo
+	TargetGroups                              []string `xml:"TargetGroupARNs>member"`
 	HealthCheckType                           string
 	HealthCheckGracePeriod                    int
 	NewInstancesProtectedFromScaleIn          bool
@@ -115,9 +117,13 @@ func (s *Service) describeGroups(in groupsInput) (out groupsOutput, err error) {
 			MinSize:              g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired,
 			CreatedTime: g.created.UTC(), Zones: g.Zones,
 			WarmPoolSize: g.count(State.warmed), WarmPool: g.warmPoolInfo(),
-			LaunchTemplate: g.templateInfo(cmp.Or(g.TemplateVersion, ec2.Default)), NewInstancesProtectedFromScaleIn: g.ProtectNew,
-			HealthCheckType: cmp.Or(g.HealthCheckType, "EC2"), HealthCheckGracePeriod: g.HealthCheckGracePeriod,
+			NewInstancesProtectedFromScaleIn: g.ProtectNew,
+			HealthCheckType:                  cmp.Or(g.HealthCheckType, "EC2"), HealthCheckGracePeriod: g.HealthCheckGracePeriod,
 			VPCZoneIdentifier: strings.Join(g.Subnets.IDs(), ","),
+		}
+		info.LaunchTemplate, info.MixedInstancesPolicy = g.templateInfo()
+		if g.TargetGroup != nil {
+			info.TargetGroups = []string{g.TargetGroup.ARN}
 		}
 		for _, p := range g.SuspendedProcesses() {
 			info.Suspended = append(info.Suspended, processInfo{p})

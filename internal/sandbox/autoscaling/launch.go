@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/wire"
@@ -17,24 +16,10 @@ func (g *Group) Next() (spec ec2.Spec, version int) {
 	}
 	spec, version = g.LaunchTemplate.Version(cmp.Or(g.TemplateVersion, ec2.Default))
 	spec.Tags = g.Template.Tags
-	return spec, version
-}
-
-type templateInfo struct {
-	ID      string `xml:"LaunchTemplateId"`
-	Name    string `xml:"LaunchTemplateName"`
-	Version string
-}
-
-func (g *Group) templateInfo(version string) *templateInfo {
-	if g.LaunchTemplate == nil {
-		return nil
+	if len(g.Overrides) > 0 {
+		spec.Type = g.Overrides[0].InstanceType
 	}
-	return &templateInfo{g.LaunchTemplate.ID, g.LaunchTemplate.Name, version}
-}
-
-func (m *Member) templateInfo() *templateInfo {
-	return m.Group.templateInfo(strconv.Itoa(m.TemplateVersion))
+	return spec, version
 }
 
 type launchInput struct {
@@ -117,13 +102,15 @@ func (g *Group) checkLaunch(in launchInput) (zone string, err error) {
 	if len(zones) == 0 {
 		zones = g.Zones
 	}
-	switch {
+	switch spec, _ := g.Next(); {
 	case in.ClientToken == "" || len(in.ClientToken) > 64 || in.RequestedCapacity < 1:
 		return "", invalid("A ClientToken of at most 64 characters and a positive RequestedCapacity are required")
 	case in.RetryStrategy != "" && in.RetryStrategy != "none":
 		return "", wire.NotModelled("the retry strategy %q", in.RetryStrategy)
 	case g.LaunchTemplate == nil || g.WarmPool.Size > 0:
 		return "", wire.Errorf("UnsupportedOperation", "The group needs a launch template and may have no warm pool")
+	case g.Overrides != nil || spec.Spot:
+		return "", wire.NotModelled("launching mixed or Spot instances on request")
 	case len(zones) != 1 || !slices.Contains(g.Zones, zones[0]):
 		return "", invalid("Name exactly one of the group's zones or subnets")
 	case g.Suspended(Launch):

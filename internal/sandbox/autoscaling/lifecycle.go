@@ -19,12 +19,29 @@ func (m *Member) become(state State) {
 	s := m.Group.s
 	m.State = state
 	m.logActivity()
+	m.balance()
 	if state == InService && (m == m.Group.balancer || m.Group.count(State.counted) > m.Group.Desired) {
 		m.Group.review()
 	}
 	s.w.Notef("%s is %s in group %s", m.Instance.ID, state, m.Group.Name)
 	for _, fn := range s.observers {
 		fn(m)
+	}
+}
+
+// balance keeps the member's entry in the target group in step with it.
+func (m *Member) balance() {
+	g := m.Group
+	passing := m.Instance.Up && (g.Ailing == nil || !g.Ailing(m.Instance))
+	switch {
+	case m.Balanced == nil && m.State == InService && g.TargetGroup != nil:
+		m.Balanced = g.TargetGroup.Register(m.Instance.ID, passing, func() {})
+	case m.Balanced == nil:
+	case m.State == InService:
+		m.Balanced.SetPassing(passing)
+	default:
+		m.Balanced.Deregister()
+		m.Balanced = nil
 	}
 }
 
@@ -46,6 +63,8 @@ func (s *Service) onInstance(i *ec2.Instance, event ec2.Event) {
 	case event == ec2.Booted && m.State == WarmedPending && m.next == nil:
 		// The pause gives what user-data started a moment to see the pool.
 		m.next = s.w.Work(stepTime, func() { m.awaitLaunch(WarmedPendingWait, m.park) })
+	case event == ec2.Booted, event == ec2.ShutDown:
+		m.balance()
 	case event == ec2.Halted && i.State == ec2.Terminated:
 		m.interrupt()
 		delete(s.members, i.ID)
@@ -102,9 +121,12 @@ func (m *Member) leave(reuse bool) {
 		if m.Target != target {
 			m.next = s.w.Work(metadataLag, func() { m.Target = target })
 		}
-		m.await(Ending, wait, func(Result) {
+		m.await(Ending, wait, func(result Result) {
 			m.next.Stop()
-			m.Target = target
+			if m.Target = target; result == Abandon && g.RetainAbandoned {
+				m.become(Retained)
+				return
+			}
 			finish()
 		})
 	})
@@ -122,6 +144,9 @@ func (m *Member) terminate() {
 func (m *Member) Terminate(decrement bool) error {
 	g, repeat := m.Group, m.Group.s.Switches.TerminateTwice
 	switch {
+	case m.State == Retained:
+		m.terminate()
+		return nil
 	case m.State.warmed():
 		return invalid("The instance %s is in a warm pool and cannot be terminated by this call", m.Instance.ID)
 	case m.State.leaving() && repeat == RepeatRefused:

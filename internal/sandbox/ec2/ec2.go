@@ -35,9 +35,11 @@ const (
 const (
 	// DefaultBootTime is how long an instance takes from launch to Booted.
 	DefaultBootTime = 40 * time.Second
-	defaultType     = "m5.large"
-	defaultAMI      = "ami-0123456789abcdef0"
-	powerOnTime     = 10 * time.Second
+	// DeadAMI gives instances that EC2 calls running, and on which nothing ever starts.
+	DeadAMI     = "ami-0000000000000dead"
+	defaultType = "m5.large"
+	defaultAMI  = "ami-0123456789abcdef0"
+	powerOnTime = 10 * time.Second
 )
 
 // Spec says what to launch. Every field has a default.
@@ -45,6 +47,9 @@ type Spec struct {
 	Type, AMI, Zone string
 	Tags            map[string]string
 	BootTime        time.Duration
+	// UserData and Spot are only described.
+	UserData string
+	Spot     bool
 }
 
 // Instance is one machine.
@@ -86,6 +91,7 @@ func New(w *world.World) *Service {
 	s := &Service{w: w, byID: map[string]*Instance{}, Images: map[string]Image{}}
 	s.Query = wire.Query{EC2: true, Operations: map[string]wire.QueryOperation{
 		"DescribeLaunchTemplateVersions": wire.Action(s.describeVersions),
+		"CreateLaunchTemplateVersion":    wire.Action(s.createVersion),
 		"CreateTags":                     wire.Action(s.createTags),
 		"DescribeImages":                 wire.Action(s.describeImages),
 		"DescribeSubnets":                wire.Action(s.describeSubnets),
@@ -117,6 +123,7 @@ func (s *Service) Launch(spec Spec) *Instance {
 		AMI:      s.resolve(cmp.Or(spec.AMI, defaultAMI)),
 		Zone:     cmp.Or(spec.Zone, world.Region+"a"),
 		BootTime: cmp.Or(spec.BootTime, DefaultBootTime),
+		UserData: spec.UserData,
 		Tags:     map[string]string{},
 	}}
 	maps.Copy(i.Tags, spec.Tags)
@@ -143,7 +150,7 @@ func (s *Service) FinishBoot(id string) {
 		i.State = Running
 		s.tell(i, PoweredOn)
 	}
-	if i.State == Running && !i.Up {
+	if i.State == Running && !i.Up && i.AMI != DeadAMI {
 		i.next.Stop()
 		i.Up = true
 		s.w.Notef("%s booted", id)

@@ -20,13 +20,18 @@ type LaunchTemplate struct {
 	ID, Name       string
 	DefaultVersion int
 
+	// Deleted lists the versions that are no more.
+	Deleted []int
+
 	versions []Spec
+	// made has the version that each client token has made.
+	made map[string]int
 }
 
 // CreateLaunchTemplate adds a template whose version 1 is spec.
 func (s *Service) CreateLaunchTemplate(name string, spec Spec) *LaunchTemplate {
 	t := &LaunchTemplate{ID: "lt-0" + s.w.Hex(16), Name: name, DefaultVersion: 1, versions: []Spec{{Type: defaultType, AMI: defaultAMI}}}
-	t.versions[0] = t.amended(spec)
+	t.versions[0], t.made = t.amended(spec), map[string]int{}
 	s.templates = append(s.templates, t)
 	return t
 }
@@ -54,7 +59,7 @@ func (t *LaunchTemplate) Version(name string) (spec Spec, number int) {
 	default:
 		number, _ = strconv.Atoi(name) // zero is out of range
 	}
-	if number < 1 || number > len(t.versions) {
+	if number < 1 || number > len(t.versions) || slices.Contains(t.Deleted, number) {
 		return spec, 0
 	}
 	return t.versions[number-1], number
@@ -72,25 +77,84 @@ type versionsOutput struct {
 }
 
 type versionInfo struct {
-	ID      string `xml:"launchTemplateId"`
-	Name    string `xml:"launchTemplateName"`
-	Number  int    `xml:"versionNumber"`
-	Default bool   `xml:"defaultVersion"`
-	AMI     string `xml:"launchTemplateData>imageId"`
-	Type    string `xml:"launchTemplateData>instanceType"`
+	ID       string      `xml:"launchTemplateId"`
+	Name     string      `xml:"launchTemplateName"`
+	Number   int         `xml:"versionNumber"`
+	Default  bool        `xml:"defaultVersion"`
+	AMI      string      `xml:"launchTemplateData>imageId"`
+	Type     string      `xml:"launchTemplateData>instanceType"`
+	Market   *marketInfo `xml:"launchTemplateData>instanceMarketOptions"`
+	UserData string      `xml:"launchTemplateData>userData,omitempty"`
 }
 
-func (s *Service) describeVersions(in versionsInput) (out versionsOutput, err error) {
-	i := slices.IndexFunc(s.templates, func(t *LaunchTemplate) bool { return t.ID == in.ID || t.Name == in.Name })
-	switch {
-	case (in.ID == "") == (in.Name == ""):
-		return out, wire.Errorf("InvalidParameterCombination", "Give the launch template's ID or its name, but not both")
-	case i < 0 && in.ID != "":
-		return out, wire.Errorf("InvalidLaunchTemplateId.NotFound", "The launch template %s does not exist", in.ID)
-	case i < 0:
-		return out, wire.Errorf("InvalidLaunchTemplateName.NotFoundException", "The launch template %s does not exist", in.Name)
+type marketInfo struct {
+	Type string `xml:"marketType"`
+}
+
+func (t *LaunchTemplate) info(spec Spec, n int) versionInfo {
+	info := versionInfo{t.ID, t.Name, n, n == t.DefaultVersion, spec.AMI, spec.Type, nil, spec.UserData}
+	if spec.Spot {
+		info.Market = &marketInfo{"spot"}
 	}
-	t := s.templates[i]
+	return info
+}
+
+// Template finds one by its id or its name.
+func (s *Service) Template(id, name string) (*LaunchTemplate, error) {
+	i := slices.IndexFunc(s.templates, func(t *LaunchTemplate) bool { return t.ID == id || t.Name == name })
+	switch {
+	case (id == "") == (name == ""):
+		return nil, wire.Errorf("InvalidParameterCombination", "Give the launch template's ID or its name, but not both")
+	case i < 0 && id != "":
+		return nil, wire.Errorf("InvalidLaunchTemplateId.NotFound", "The launch template %s does not exist", id)
+	case i < 0:
+		return nil, wire.Errorf("InvalidLaunchTemplateName.NotFoundException", "The launch template %s does not exist", name)
+	}
+	return s.templates[i], nil
+}
+
+func noVersion(name string) error {
+	return wire.Errorf("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s", name)
+}
+
+type createVersionInput struct {
+	ID                                             string `query:"LaunchTemplateId"`
+	Name                                           string `query:"LaunchTemplateName"`
+	SourceVersion, VersionDescription, ClientToken string
+	Data                                           struct {
+		AMI      string `query:"ImageId"`
+		Type     string `query:"InstanceType"`
+		UserData string
+	} `query:"LaunchTemplateData"`
+}
+
+type createVersionOutput struct {
+	Version versionInfo `xml:"launchTemplateVersion"`
+}
+
+// createVersion goes on from the latest version if it is given no source. AWS would leave the rest empty, which no group could launch.
+func (s *Service) createVersion(in createVersionInput) (out createVersionOutput, _ error) {
+	t, err := s.Template(in.ID, in.Name)
+	if err != nil {
+		return out, err
+	}
+	spec, source := t.Version(cmp.Or(in.SourceVersion, Latest))
+	if source == 0 {
+		return out, noVersion(in.SourceVersion)
+	}
+	spec.AMI, spec.Type, spec.UserData = cmp.Or(in.Data.AMI, spec.AMI), cmp.Or(in.Data.Type, spec.Type), cmp.Or(in.Data.UserData, spec.UserData)
+	if in.ClientToken == "" || t.made[in.ClientToken] == 0 {
+		t.made[in.ClientToken] = t.AddVersion(spec)
+	}
+	n := t.made[in.ClientToken]
+	return createVersionOutput{t.info(t.versions[n-1], n)}, nil
+}
+
+func (s *Service) describeVersions(in versionsInput) (out versionsOutput, _ error) {
+	t, err := s.Template(in.ID, in.Name)
+	if err != nil {
+		return out, err
+	}
 	if len(in.Versions) == 0 {
 		for n := len(t.versions); n > 0; n-- {
 			in.Versions = append(in.Versions, strconv.Itoa(n))
@@ -99,12 +163,12 @@ func (s *Service) describeVersions(in versionsInput) (out versionsOutput, err er
 	for _, name := range in.Versions {
 		spec, n := t.Version(name)
 		if n == 0 {
-			return out, wire.Errorf("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s", name)
+			return out, noVersion(name)
 		}
 		if in.ResolveAlias {
 			spec.AMI = s.resolve(spec.AMI)
 		}
-		out.Versions = append(out.Versions, versionInfo{t.ID, t.Name, n, n == t.DefaultVersion, spec.AMI, spec.Type})
+		out.Versions = append(out.Versions, t.info(spec, n))
 	}
 	return out, nil
 }

@@ -15,6 +15,7 @@ const (
 func (s *Service) operations() map[string]wire.JSONOperation {
 	return map[string]wire.JSONOperation{
 		"DescribeContainerInstances":    wire.Op(s.describeHosts),
+		"ListClusters":                  wire.Op(s.listClusters),
 		"ListContainerInstances":        wire.Op(s.listHosts),
 		"UpdateContainerInstancesState": wire.Op(s.updateHosts),
 		"ListTasks":                     wire.Op(s.listTasks),

@@ -156,3 +156,17 @@ func (s *Service) listHosts(in listHostsInput) (out listHostsOutput, err error) 
 	out.ARNs, out.NextToken, err = in.cut(arns)
 	return out, err
 }
+
+type listClustersOutput struct {
+	ARNs      []string `json:"clusterArns"`
+	NextToken string   `json:"nextToken,omitempty"`
+}
+
+func (s *Service) listClusters(in paging) (out listClustersOutput, err error) {
+	var arns []string
+	for _, c := range s.clusters {
+		arns = append(arns, c.ARN)
+	}
+	out.ARNs, out.NextToken, err = in.cut(arns)
+	return out, err
+}

@@ -66,7 +66,7 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 	return updateOutput{l.info()}, nil
 }
 
-// constrain replaces the service's own constraints, which bind the next task that is placed.
+// constrain replaces the service's own constraints.
 func (l *Workload) constrain(to []constraintInfo) error {
 	var memberOf []string
 	for _, c := range to {
@@ -75,10 +75,14 @@ func (l *Workload) constrain(to []constraintInfo) error {
 		}
 	}
 	constraints, err := parseConstraints(memberOf)
-	if err == nil {
-		l.MemberOf, l.DistinctInstance, l.constraints = memberOf, len(memberOf) < len(to), constraints
+	if err != nil {
+		return err
 	}
-	return err
+	l.MemberOf, l.DistinctInstance, l.nextConstraints = memberOf, len(memberOf) < len(to), constraints
+	if !l.Cluster.s.Switches.ConstraintsAwaitDeployment {
+		l.constraints = constraints
+	}
+	return nil
 }
 
 type releasesInput struct {

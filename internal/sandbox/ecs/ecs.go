@@ -56,6 +56,8 @@ type Switches struct {
 	RollbackFails bool
 	// ReordersEnvironment registers each container's variables in another order than they were sent.
 	ReordersEnvironment bool
+	// ConstraintsAwaitDeployment makes a change of a service's placement constraints bind only from its next deployment.
+	ConstraintsAwaitDeployment bool
 	// RollbackResolvesAgain makes a rollback under a fresh id resolve its tags afresh.
 	RollbackResolvesAgain bool
 }
@@ -72,6 +74,8 @@ type Service struct {
 	Pull func(image string) (digest string, ok bool)
 	// NeverJoins, if set, says which instances fail to register.
 	NeverJoins func(*ec2.Instance) bool
+	// BreaksTasks, if set, says on which instances every task fails its health checks.
+	BreaksTasks func(*ec2.Instance) bool
 
 	w         *world.World
 	ec2       *ec2.Service

@@ -42,6 +42,7 @@ type release struct {
 func (l *Workload) sideBySide() bool { return l.Controller != Rolling || l.BlueGreen }
 
 func (l *Workload) newDeployment(def *Definition) *Deployment {
+	l.constraints = l.nextConstraints
 	w := l.Cluster.s.w
 	d := &Deployment{
 		ID: "ecs-svc/" + w.Chars(19, "0123456789"), Workload: l, Definition: def,

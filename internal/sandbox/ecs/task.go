@@ -99,6 +99,9 @@ func (t *Task) place(h *Host) {
 	if l != nil && slices.ContainsFunc(h.live, func(other *Task) bool { return other.Workload() == l && other.Deployment != t.Deployment }) {
 		l.SharedHosts = append(l.SharedHosts, h)
 	}
+	if breaks := h.Cluster.s.BreaksTasks; breaks != nil && breaks(h.Instance) {
+		t.health.failing = true
+	}
 	t.Host, h.tasks, h.live = h, append(h.tasks, t), append(h.live, t)
 	if t.Definition.AWSVPC {
 		t.become(Provisioning)

@@ -89,12 +89,13 @@ type Workload struct {
 	// status is "" until it is deleted.
 	status string
 
-	constraints []constraint
-	healthy     int
-	up          bool
-	serving     *Deployment
-	releases    []*release
-	condition   string // the standing event, which is not repeated
+	// nextConstraints bind from the next deployment.
+	constraints, nextConstraints []constraint
+	healthy                      int
+	up                           bool
+	serving                      *Deployment
+	releases                     []*release
+	condition                    string // the standing event, which is not repeated
 }
 
 // Event is a line of a service's log.
@@ -127,7 +128,7 @@ func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
 	case spec.Strategy == Daemon && spec.Controller != Rolling:
 		return nil, invalid("The DAEMON scheduling strategy needs the ECS deployment controller.")
 	}
-	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, constraints: constraints}
+	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, nextConstraints: constraints}
 	if l.Controller == Rolling {
 		l.serving = l.Deploy(spec.Definition)
 	} else {

@@ -171,21 +171,7 @@ func TestMeasureBatches(t *testing.T) {
 				t.Error(err)
 			}
 		}()
-		var took, own time.Duration
-		most := 0
-		for ; ctx.Err() == nil; took += tick {
-			time.Sleep(tick)
-			a.Do(func() {
-				members := api.Group.Members()
-				most = max(most, len(members))
-				if slices.ContainsFunc(members, func(m *autoscaling.Member) bool {
-					h := a.ECS.Host(m.Instance.ID)
-					return m.State != autoscaling.InService || h == nil || h.Status == ecs.Draining && len(h.LiveTasks()) > 0
-				}) {
-					own += tick
-				}
-			})
-		}
+		took, own, most := a.watchReplacement(ctx, api.Group, tick)
 		show(float64(most), "most-hosts")
 		show(took.Seconds(), "run-s")
 		show(own.Seconds(), "aws-s")

@@ -10,6 +10,8 @@ func TestSeeds(t *testing.T) {
 	seeded.Run(t, 120, func(t *testing.T, seed uint64) ([]string, func() string) {
 		s := newScene(t, seed)
 		switch {
+		case seed%12 == 5:
+			onPool(s)
 		case seed%12 == 11:
 			onFleet(s, (*run).play)
 		case seed%18 == 0:
@@ -76,6 +78,14 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "an undo that leaves a fleet on two revisions", File: "internal/rollout/codedeployrelease/work.go",
 		Old: "return w.install(ctx, r, w.Undo)", New: "return nil", Violation: "rule 4", From: 11,
+	},
+	{
+		Name: "old hosts that go before the new ones serve", File: "internal/rollout/hostsreplace/trial.go",
+		Old: "return rollout.Move{Says: t.doubted}, nil", New: "return rollout.Move{}, nil", Violation: "hosts serving where", From: 5,
+	},
+	{
+		Name: "an old host that goes while its service is down", File: "internal/rollout/hostpool/moved.go",
+		Old: "if err != nil || healthy < want {", New: "if err != nil {", Violation: "which it ran, is down", From: 5,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",

@@ -1,0 +1,121 @@
+package hostsreplace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"rollcall/internal/cloud/asg"
+	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
+	"rollcall/internal/text"
+	"rollcall/internal/usage"
+)
+
+type replacePlanner struct {
+	survey
+	asked string
+}
+
+// Identify implements rollout.Planner.
+func (q *replacePlanner) Identify(context.Context) (journal.Intent, error) {
+	return q.intent(ReplaceKind, q.asked), nil
+}
+
+// Compare implements rollout.Planner.
+func (q *replacePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ error) {
+	if err := q.observe(ctx); err != nil {
+		return c, err
+	}
+	c.Serving = q.serving(q.group)
+	to, err := q.read(ctx, asg.Template{ID: q.named.ID, Version: cmp.Or(q.asked, q.named.Version)})
+	if err != nil {
+		return c, err
+	}
+	from := q.leaves(to)
+	c.Serves, c.Wanted = from.recorded(q.Group), to.recorded(q.Group)
+	c.InPlace = fmt.Sprintf("every host of %s is of %s", q.Group, to)
+	switch outdated := q.outdated(to); {
+	case len(outdated) > 0:
+		c.Differs = text.Count(len(outdated), "host") + " of another version or AMI"
+	case q.asked != "" && q.group.Template != to.Template:
+		c.Differs = q.Group + " launches version " + q.group.Template.Version
+	}
+	if c.Doubts, err = q.doubts(ctx, to); err != nil {
+		return c, err
+	}
+	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
+		return q.planFrom(ctx, from, to, d.Force)
+	}
+	return c, nil
+}
+
+// leaves returns what serves: the group's own version if a host has that, and otherwise the commonest that has not been rejected.
+func (q *replacePlanner) leaves(to version) version {
+	others := slices.DeleteFunc(slices.Clone(q.running), to.is)
+	for _, test := range []func(version) bool{
+		func(v version) bool { return v.Template == q.named.Template && !q.rejected(v) },
+		func(v version) bool { return !q.rejected(v) },
+		func(version) bool { return true },
+	} {
+		if v, found := first(others, test); found {
+			return v
+		}
+	}
+	if len(q.running) == 0 {
+		return q.named
+	}
+	return to
+}
+
+func (q *replacePlanner) doubts(ctx context.Context, to version) (all []string, _ error) {
+	for _, m := range q.group.Members {
+		if m.Lifecycle == asg.Standby && q.group.Outdated(m, to.Template) {
+			all = append(all, m.ID+" is outdated, and is left alone while it is in Standby")
+		}
+	}
+	if q.asked != "" || q.session.Declared() {
+		return all, nil
+	}
+	latest, err := q.read(ctx, asg.Template{ID: to.ID, Version: "$Latest"})
+	if err == nil && latest.Version != to.Version && !q.rejected(latest) {
+		all = append(all, fmt.Sprintf("the template has a newer %s, which the group does not name. To ship that, run %s",
+			latest, usage.ReplaceHosts(q.Group, latest.Version)))
+	}
+	return all, err
+}
+
+func (q *replacePlanner) planFrom(ctx context.Context, from, to version, everyHost bool) (rollout.Plan, error) {
+	w := q.newWork(to)
+	if everyHost {
+		w.Forced = idsOf(q.group.Live())
+	}
+	plan, err := q.plan(ctx, w)
+	if err != nil {
+		return plan, err
+	}
+	if named := q.group.Template.Version; named != q.named.Version {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s names %s, which could not be undone, so from now on it names a number. "+
+			"Have Terraform ignore the group's version", q.Group, named))
+	}
+	for _, back := range []version{from, q.named} {
+		if back.is(to) || q.rejected(back) {
+			continue
+		}
+		why, err := q.whyUnusable(ctx, back)
+		if err != nil {
+			return plan, err
+		}
+		if why == "" {
+			w.Back = &back
+			break
+		}
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the group cannot be put back on %s, because %s", back, why))
+	}
+	if w.Back != nil && w.Back.Moved {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("the parameter no longer names %s, so an undo adds a version that does", w.Back.AMI))
+	}
+	return plan, nil
+}
