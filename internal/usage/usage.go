@@ -101,6 +101,7 @@ const (
 	Rightsize       = "`rollcall ecs rightsize`"
 	DeployImage     = "`rollcall ecs deploy --image`"
 	ReleaseRevision = "`rollcall codedeploy release`"
+	HostsReplace    = "`rollcall hosts replace`"
 	Handover        = "`rollcall batch handover --replaces`"
 	Publish         = "`rollcall lambda publish`"
 )

@@ -23,7 +23,7 @@ func refuseService(s ecsservice.Service) error {
 	case s.OnFargate():
 		return errors.New("the service does not run on EC2 hosts of yours (it uses Fargate or external instances), so it has none to replace")
 	case s.SchedulingStrategy == types.SchedulingStrategyDaemon:
-		return errors.New("it is a DAEMON service, which follows its hosts: replace a service that shares them, or refresh the group")
+		return errors.New("it is a DAEMON service, which follows its hosts: replace those with " + usage.HostsReplace)
 	case len(s.Strategy()) > 1:
 		return errors.New("the service spans several capacity providers: give it one")
 	}

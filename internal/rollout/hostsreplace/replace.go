@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"rollcall/internal/cloud/asg"
 	"rollcall/internal/rollout"
@@ -30,7 +31,7 @@ func (q *replacePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		return c, err
 	}
 	c.Serving = q.serving(q.group)
-	to, err := q.read(ctx, asg.Template{ID: q.named.ID, Version: cmp.Or(q.asked, q.named.Version)})
+	to, err := q.read(ctx, asg.Template{ID: q.named.ID, Version: q.name()})
 	if err != nil {
 		return c, err
 	}
@@ -40,7 +41,7 @@ func (q *replacePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 	switch outdated := q.outdated(to); {
 	case len(outdated) > 0:
 		c.Differs = text.Count(len(outdated), "host") + " of another version or AMI"
-	case q.asked != "" && q.group.Template != to.Template:
+	case q.name() != q.group.Template.Version && q.group.Template != to.Template:
 		c.Differs = q.Group + " launches version " + q.group.Template.Version
 	}
 	if c.Doubts, err = q.doubts(ctx, to); err != nil {
@@ -50,6 +51,18 @@ func (q *replacePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		return q.planFrom(ctx, from, to, d.Force)
 	}
 	return c, nil
+}
+
+// followed is the pointer in a release record that has the name of the version last asked for.
+const followed = "version"
+
+// name gives the version to ship. A group that named $Latest or $Default goes on following that, though it now names a number.
+func (q *replacePlanner) name() string {
+	floats := func(name string) bool { return strings.HasPrefix(name, "$") }
+	if last := q.record.Pointers[followed]; q.asked == "" && floats(last) && !floats(q.group.Template.Version) {
+		return last
+	}
+	return cmp.Or(q.asked, q.group.Template.Version)
 }
 
 // leaves returns what serves: the group's own version if a host has that, and otherwise the commonest that has not been rejected.
@@ -89,7 +102,7 @@ func (q *replacePlanner) doubts(ctx context.Context, to version) (all []string, 
 
 func (q *replacePlanner) planFrom(ctx context.Context, from, to version, everyHost bool) (rollout.Plan, error) {
 	w := q.newWork(to)
-	if everyHost {
+	if w.Asked = q.name(); everyHost {
 		w.Forced = idsOf(q.group.Live())
 	}
 	plan, err := q.plan(ctx, w)

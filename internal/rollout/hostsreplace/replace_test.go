@@ -87,6 +87,11 @@ func TestAGroupThatNamesTheNewVersionAlreadyIsPutBack(t *testing.T) {
 				s.Do(func() { s.Group.TemplateVersion, s.ask.Version = named, "" })
 				s.Run(s.replace, journal.Failed, "has not joined cluster prod")
 				s.allOn(s.t, oldAMI)
+				if named == ec2.Latest { // it is followed still
+					s.Do(func() { s.Template.AddVersion(ec2.Spec{AMI: newAMI}) })
+					s.Run(s.replace, journal.Succeeded)
+					s.allOn(s.t, newAMI)
+				}
 			})
 		})
 	}

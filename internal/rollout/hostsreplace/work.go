@@ -22,6 +22,8 @@ type work struct {
 	// To is what every host is to be. Back is what an undo has the group launch, or nil if it leaves that alone.
 	To   version  `json:"to"`
 	Back *version `json:"back,omitempty"`
+	// Asked is the name by which To was asked for, such as $Latest. A rollback has none.
+	Asked string `json:"asked,omitempty"`
 	// Hosts is how many were outdated at the time of the plan, and Forced are those that count as such whatever they are.
 	Hosts  int      `json:"hosts"`
 	Forced []string `json:"forced,omitempty"`
@@ -133,6 +135,9 @@ func (w *work) Inspect(ctx context.Context) (seen rollout.Inspection, _ error) {
 func (w *work) Report(result *record.Result) {
 	if w.rollback {
 		result.Direction = record.Rollback
+	}
+	if w.Asked != "" {
+		result.Pointers = record.Values{followed: w.Asked}
 	}
 	if w.To.Copy != "" {
 		result.To.Revision = w.To.ID + ":" + w.To.Copy

@@ -25,7 +25,7 @@ type Record struct {
 	Last Served `json:"last,omitzero"`
 	// Undone is set if the newest rollout was a release, and was undone.
 	Undone Undo `json:"undone,omitzero"`
-	// Pointers are the SSM parameters that its rollouts keep, by the name of the artifact.
+	// Pointers are the SSM parameters that its rollouts keep, by the name of the artifact. For hosts, it is the version last asked for.
 	Pointers Values `json:"pointers,omitempty"`
 	// Copies are the task definitions that rollcall has registered.
 	Copies Copies `json:"copies,omitempty"`
