@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"rollcall/internal/cloud/ecscluster"
@@ -32,12 +33,16 @@ type Task struct {
 func ReadLoad(
 	ctx context.Context, cluster *ecscluster.Cluster, definitions *ecstaskdef.Client, hosts []ecscluster.Host,
 ) (load Load, _ error) {
-	needs, owners := map[string]ecscluster.Needs{}, map[string]ecsservice.Service{}
-	for i, host := range hosts {
-		tasks, err := cluster.OnHost(ctx, host.ARN)
-		if err != nil {
-			return load, err
-		}
+	byHost, err := tasksOn(ctx, cluster, hosts)
+	if err != nil {
+		return load, err
+	}
+	owners, err := ownersOf(ctx, cluster, slices.Concat(byHost...))
+	if err != nil {
+		return load, err
+	}
+	needs := map[string]ecscluster.Needs{}
+	for i, tasks := range byHost {
 		for _, t := range slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return t.Status == ecscluster.Missing }) {
 			if _, known := needs[t.Definition]; !known && definitions != nil {
 				d, err := definitions.Get(ctx, t.Definition)
@@ -45,15 +50,6 @@ func ReadLoad(
 					return load, err
 				}
 				needs[t.Definition] = d.Needs()
-			}
-			if _, known := owners[t.Service]; !known && t.Service != "" {
-				found, err := cluster.Services(ctx, []string{t.Service})
-				if err != nil {
-					return load, err
-				}
-				for _, owner := range found {
-					owners[t.Service] = ecsservice.Service{Service: owner}
-				}
 			}
 			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
 				load.Tasks = append(load.Tasks, Task{t, needs[t.Definition], owner})
@@ -63,6 +59,35 @@ func ReadLoad(
 		}
 	}
 	return load, nil
+}
+
+// tasksOn reads the whole cluster for many hosts, since that takes two calls for each hundred tasks.
+func tasksOn(ctx context.Context, cluster *ecscluster.Cluster, hosts []ecscluster.Host) (byHost [][]ecscluster.Task, _ error) {
+	if len(hosts) <= itemsUnpaced {
+		return readEach(ctx, newPace(), hosts, func(ctx context.Context, h ecscluster.Host) ([]ecscluster.Task, error) {
+			return cluster.OnHost(ctx, h.ARN)
+		})
+	}
+	all, err := cluster.OfService(ctx, "", false)
+	for _, h := range hosts {
+		byHost = append(byHost, slices.DeleteFunc(slices.Clone(all), func(t ecscluster.Task) bool { return t.Host != h.ARN }))
+	}
+	return byHost, err
+}
+
+func ownersOf(ctx context.Context, cluster *ecscluster.Cluster, tasks []ecscluster.Task) (map[string]ecsservice.Service, error) {
+	var names []string
+	for _, t := range tasks {
+		if t.Service != "" && !slices.Contains(names, t.Service) {
+			names = append(names, t.Service)
+		}
+	}
+	found, err := cluster.Services(ctx, names)
+	owners := map[string]ecsservice.Service{}
+	for _, service := range found {
+		owners[aws.ToString(service.ServiceName)] = ecsservice.Service{Service: service}
+	}
+	return owners, err
 }
 
 // Services names those that have a task in it, in order.

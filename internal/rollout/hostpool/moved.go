@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"rollcall/internal/cloud/ecscluster"
 	"rollcall/internal/cloud/ecsservice"
@@ -26,17 +27,15 @@ type Moved struct {
 
 // NoteMoved remembers how some services stand before a drain. The drain's first write stores it.
 func (p *Pool) NoteMoved(ctx context.Context, services []string) error {
-	var moved []Moved
-	for _, name := range services {
+	moved, err := readEach(ctx, newPace(), services, func(ctx context.Context, name string) (Moved, error) {
 		tasks, err := p.Clients.Cluster.OfService(ctx, name, false)
-		if err != nil {
-			return err
-		}
 		up := slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !t.Running() || t.Unhealthy })
-		moved = append(moved, Moved{name, len(up), slices.ContainsFunc(up, func(t ecscluster.Task) bool { return t.Healthy })})
+		return Moved{name, len(up), slices.ContainsFunc(up, func(t ecscluster.Task) bool { return t.Healthy })}, err
+	})
+	if err == nil {
+		p.Moved = moved
 	}
-	p.Moved = moved
-	return nil
+	return err
 }
 
 // DrainBegun reports whether an old host may have been drained.
@@ -55,15 +54,19 @@ func (p *Pool) MovedServe(ctx context.Context, r *rollout.Run) (rollout.Move, er
 	if err != nil {
 		return rollout.Move{}, err
 	}
-	for _, service := range services {
+	waits, err := readEach(ctx, newPace(), services, func(ctx context.Context, service types.Service) (rollout.Move, error) {
 		m := moved[aws.ToString(service.ServiceName)]
 		want := min(int(service.DesiredCount), max(m.Tasks, 1))
 		healthy, err := p.healthy(ctx, r, m, ecsservice.Service{Service: service})
 		if err != nil || healthy < want {
 			return rollout.Await("the old hosts are kept, because %s has only %d of %d tasks healthy on the others", m.Name, healthy, want), err
 		}
+		return rollout.Move{}, nil
+	})
+	if i := slices.IndexFunc(waits, func(m rollout.Move) bool { return !m.Reached() }); i >= 0 {
+		return waits[i], err
 	}
-	return rollout.Move{}, nil
+	return rollout.Move{}, err
 }
 
 func (p *Pool) healthy(ctx context.Context, r *rollout.Run, m Moved, service ecsservice.Service) (int, error) {

@@ -121,7 +121,7 @@ func (p *Pool) Aim(shares []Share) {
 
 // Follow goes on from an earlier exchange of the same rollout, whose last writes a read may not show yet.
 func (p *Pool) Follow(last *Pool) {
-	p.Launches = last.Launches // a launch's token must never come again
+	p.Launches = last.Launches + 1 // a launch's token must never come again, even if that launch failed
 	p.Original = Sizes{last.Original.Min, last.Original.Max, last.finalSize()}
 }
 

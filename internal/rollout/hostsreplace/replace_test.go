@@ -147,6 +147,19 @@ func TestALaterFailureUndoesItsBatchAndPauses(t *testing.T) {
 	}
 }
 
+func TestALackOfCapacityRejectsNothingAndAResumeLaunchesAgain(t *testing.T) {
+	play(t, balanced, func(s *scene) {
+		s.add(ec2.Spec{AMI: newAMI})
+		s.Do(func() { s.Group.LimitLaunches(0) })
+		s.Run(s.replace, journal.Failed, "InsufficientInstanceCapacity")
+		s.Do(func() { s.Group.LimitLaunches(1) })
+		j := s.Run(s.replace, journal.Paused, "InsufficientInstanceCapacity")
+		s.Do(func() { s.Group.LimitLaunches(-1) })
+		s.Resume(j, journal.Succeeded)
+		s.allOn(s.t, newAMI)
+	})
+}
+
 func TestARollbackAtAnyMomentGoesOneReleaseBack(t *testing.T) {
 	for after := time.Duration(0); after < 15*time.Second; after += 1500 * time.Millisecond {
 		t.Run(after.String(), func(t *testing.T) {

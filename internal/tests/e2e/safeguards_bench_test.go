@@ -28,7 +28,6 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/cloudwatch"
 	"rollcall/internal/sandbox/codedeploy"
-	"rollcall/internal/sandbox/ecs"
 	"rollcall/internal/sandbox/gateway"
 )
 
