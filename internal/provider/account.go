@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -52,7 +53,7 @@ func newAccount(cfg aws.Config, s settings, getenv func(string) string) (*accoun
 		webhook: getenv(usage.NotifyVariable), profile: s.Profile.ValueString(), process: rand.Text(),
 		options: rollout.Options{
 			AWS: paceECS(cfg), Table: cmp.Or(s.Table.ValueString(), getenv("ROLLCALL_TABLE"), store.DefaultName),
-			Naming: attributes, SettleScale: scale, Poll: time.Duration(min(scale, 1) * float64(rollout.DefaultPoll)),
+			SettleScale: scale, Poll: time.Duration(min(scale, 1) * float64(rollout.DefaultPoll)),
 		},
 	}
 	a.options.Operator, a.options.Job = journal.WhoRuns(getenv)
@@ -91,11 +92,20 @@ type call struct {
 	rollout.Declared
 	// tell may be nil.
 	tell func(journal.Event)
+	// names has the arguments that the resource calls otherwise than the rest do.
+	names usage.Naming
+}
+
+func (c call) naming() usage.Naming {
+	all := maps.Clone(attributes)
+	maps.Copy(all, c.names)
+	return all
 }
 
 // engine logs its progress, since Terraform shows none.
 func (a *account) engine(ctx context.Context, c call) *rollout.Engine {
 	opts := a.options
+	opts.Naming = c.naming()
 	opts.Safeguards, opts.Check, opts.Retry, opts.Declared = c.safeguards, c.check, c.retry, &c.Declared
 	opts.Tell = func(e journal.Event) {
 		logEvent(ctx, e)
@@ -153,7 +163,7 @@ func (a *account) apply(ctx context.Context, c call, diags *diag.Diagnostics) (_
 	}
 	after, err := a.engine(ctx, c).Apply(ctx, c.request)
 	if err != nil {
-		reportAt(diags, misuse(err), "rollcall has not put this in place", failure(err, after))
+		reportAt(diags, misuse(err), "rollcall has not put this in place", failure(err, after, c.naming()))
 	}
 	return after, err == nil
 }

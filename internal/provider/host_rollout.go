@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostsreplace"
 	"rollcall/internal/rollout/record"
+	"rollcall/internal/usage"
 )
 
 type hostRollout struct {
@@ -26,7 +27,8 @@ type hostRollout struct {
 
 func newHostRollout() resource.Resource {
 	return &declared[hostRollout, *hostRollout]{
-		asks: []string{"scaling_group", "launch_template_version", "triggers"},
+		asks:  []string{"scaling_group", "launch_template_version", "triggers"},
+		names: usage.Naming{usage.RaiseMax: "raise_max", usage.BatchSize: "batch_size", usage.AllowOutage: "allow_outage"},
 		base: base{name: "host_rollout", fromID: idParts("scaling_group"), idForm: "GROUP", schema: schema.Schema{
 			Description: "Keeps every host of an Auto Scaling group on a version of its launch template. Import it as `GROUP`.",
 			Attributes: withWatched("How long each wait may take, such as that for a batch to prove itself. By default `20m`.",

@@ -25,8 +25,8 @@ var attributes = usage.Naming{
 	usage.AllowEmpty: "allow_empty", usage.AllowNoRevision: "allow_no_revision",
 	usage.App: "application", usage.Group: "group", usage.Revision: "revision",
 	usage.Cluster: "cluster", usage.Service: "service", usage.TaskDefinition: "task_definition",
-	usage.RaiseMax: "raise_max", usage.MoveOthers: "fresh_hosts.move_others", usage.BatchSize: "batch_size", usage.AllowOutage: "allow_outage",
-	usage.ScalingGroup: "scaling_group", usage.TemplateVersion: "launch_template_version",
+	usage.RaiseMax: "fresh_hosts.raise_max", usage.MoveOthers: "fresh_hosts.move_others", usage.BatchSize: "fresh_hosts.batch_size",
+	usage.AllowOutage: "fresh_hosts.allow_outage", usage.ScalingGroup: "scaling_group", usage.TemplateVersion: "launch_template_version",
 	usage.Environment: "environment", usage.Replaces: "replaces", usage.Queue: "queues",
 	usage.Canary: "canary_job_definition", usage.AllowFullQueue: "allow_full_queue",
 	usage.Function: "function", usage.Alias: "alias", usage.Bucket: "bucket", usage.Source: "source", usage.Label: "label",
@@ -87,11 +87,11 @@ func afterRejection(r *rollout.RejectedError) string {
 }
 
 // failure says which rollout it was, why it failed, what serves now, and what to do.
-func failure(err error, a rollout.Assessment) string {
-	why, serves, next, details := explain(err), a.Serving, "fix the cause, and apply again", ""
+func failure(err error, a rollout.Assessment, names usage.Naming) string {
+	why, serves, next, details := names.Within(cloud.Explain(err), err), a.Serving, "fix the cause, and apply again", ""
 	if stopped, began := errors.AsType[*journal.Error](err); began {
 		j := stopped.Journal
-		why, serves = attributes.Within(stopped.Summary, err), cmp.Or(j.Serves, serves)
+		why, serves = names.Within(stopped.Summary, err), cmp.Or(j.Serves, serves)
 		switch {
 		case j.Status.Finished() && a.Decision.Rejections != nil:
 			next = afterRejection(rejection(a))

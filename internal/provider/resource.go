@@ -20,6 +20,7 @@ import (
 	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/hostsreplace"
 	"rollcall/internal/rollout/record"
+	"rollcall/internal/usage"
 )
 
 // model is a resource's arguments and results.
@@ -41,6 +42,8 @@ type declared[M any, P model[M]] struct {
 	asks []string
 	// code names those among them that say nothing of the settings.
 	code []string
+	// names is for its calls.
+	names usage.Naming
 	// bypassed names the likely cause, if something else has changed what serves. It may be nil.
 	bypassed func(was, now record.Version) string
 }
@@ -109,7 +112,7 @@ func (r *declared[M, P]) change(ctx context.Context, plan tfsdk.Plan, state tfsd
 	}
 	shared := P(&c.planned).Shared()
 	c.request, c.safeguards, c.retry = P(&c.planned).Request(c.prior), shared.safeguards(), shared.retries()
-	c.check = shared.Check.ValueString()
+	c.check, c.names = shared.Check.ValueString(), r.names
 	if checked, err := c.request.Check(); err == nil {
 		c.target = fmt.Sprint(checked.Target, " ", c.wanted["alias"])
 	}

@@ -113,7 +113,7 @@ func (r *Run) undo(interrupt context.Context, failure error) error {
 		if j.RolledBack || r.superseded {
 			stop = Abandon
 		}
-		cause := stop("%s. The steps from %q on were undone, and those before are kept", j.Cause, j.Stage)
+		cause := stop("%s. The batch under way was undone, and those before are kept", j.Cause)
 		j.Phase, j.Stage, j.Cause = journal.Committed, "", ""
 		j.Marks.DeletePrefix(quietPrefix) // or the next try would fail for the same alarm
 		return r.stop(interrupt, cause)

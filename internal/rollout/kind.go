@@ -54,6 +54,9 @@ type Naming interface {
 	CheckName(ctx context.Context, stopped string) error
 }
 
+// Amending is a Planner whose request may widen what an unfinished rollout is allowed, as it takes that up.
+type Amending interface{ Amend(Work) }
+
 // DefaultTimeout is how long each wait may take, in a request that does not say.
 const DefaultTimeout = 20 * time.Minute
 

@@ -200,6 +200,9 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	case err != nil:
 		return nil, fmt.Errorf("%w, or close it with %s", err, usage.Leave(id))
 	}
+	if planner, amends := s.planner.(Amending); amends {
+		planner.Amend(r.work)
+	}
 	err = r.run(ctx)
 	if j.Status.Finished() && alreadyEnded(j, to) == nil {
 		err = nil

@@ -139,6 +139,7 @@ func (s *survey) work(o Request) *work {
 	}
 	spread, _ := s.aim(s.old)
 	w.Aim(spread)
+	w.AllowOutage, w.Recovers = o.AllowOutage, s.back
 	if !s.same {
 		w.Green = &ecssteps.Copy{Source: s.requested.ARN, Edit: s.edit}
 	}

@@ -13,7 +13,7 @@ import (
 
 // drainOld lifts the fence only once the old hosts take no tasks anyway.
 func (w *work) drainOld(ctx context.Context, r *rollout.Run) error {
-	if err := w.noteOthers(ctx); err != nil {
+	if err := w.noteOthers(ctx, r); err != nil {
 		return err
 	}
 	look := func(then func(context.Context, []ecscluster.Host) (rollout.Move, error)) rollout.Look {
@@ -35,23 +35,23 @@ func (w *work) drainOld(ctx context.Context, r *rollout.Run) error {
 }
 
 // noteOthers reads afresh which other services the drain will move, since the plan may be hours old.
-func (w *work) noteOthers(ctx context.Context) error {
+func (w *work) noteOthers(ctx context.Context, r *rollout.Run) error {
 	if w.DrainBegun() {
 		return nil
 	}
-	old, err := w.cluster.Describe(ctx, hostpool.ARNs(w.Old))
+	joined, err := w.Joined(ctx)
 	if err != nil {
 		return err
 	}
-	load, err := hostpool.ReadLoad(ctx, w.cluster, nil, old)
+	load, err := hostpool.ReadLoad(ctx, w.cluster, nil, hostpool.Among(joined, hostpool.Instances(w.Old)))
 	if err != nil {
 		return err
 	}
-	return w.NoteMoved(ctx, slices.DeleteFunc(load.Services(), func(name string) bool { return name == w.Service.Service }))
+	return w.NoteMoved(ctx, r, slices.DeleteFunc(load.Services(), func(name string) bool { return name == w.Service.Service }), joined)
 }
 
 func (w *work) move(ctx context.Context, r *rollout.Run) error {
-	if err := w.noteOthers(ctx); err != nil {
+	if err := w.noteOthers(ctx, r); err != nil {
 		return err
 	}
 	empty := w.Emptying(r)

@@ -19,6 +19,8 @@ type Load struct {
 	// Tasks must leave them, and Daemons is what each new host will run too.
 	Tasks   []Task
 	Daemons ecscluster.Resources
+	// daemons names the service of each of their daemon tasks.
+	daemons []string
 }
 
 // Task is one that is not a daemon's.
@@ -51,14 +53,21 @@ func ReadLoad(
 				}
 				needs[t.Definition] = d.Needs()
 			}
-			if owner := owners[t.Service]; owner.SchedulingStrategy != types.SchedulingStrategyDaemon {
+			owner := owners[t.Service]
+			if !isDaemon(owner) {
 				load.Tasks = append(load.Tasks, Task{t, needs[t.Definition], owner})
-			} else if i == 0 {
+				continue
+			}
+			if load.daemons = append(load.daemons, t.Service); i == 0 {
 				load.Daemons = load.Daemons.Plus(needs[t.Definition].Resources)
 			}
 		}
 	}
 	return load, nil
+}
+
+func isDaemon(s ecsservice.Service) bool {
+	return s.SchedulingStrategy == types.SchedulingStrategyDaemon
 }
 
 // tasksOn reads the whole cluster for many hosts, since that takes two calls for each hundred tasks.
@@ -90,8 +99,9 @@ func ownersOf(ctx context.Context, cluster *ecscluster.Cluster, tasks []ecsclust
 	return owners, err
 }
 
-// Services names those that have a task in it, in order.
-func (l Load) Services() (names []string) {
+// Services names those that have a task in it, daemons too, in order.
+func (l Load) Services() []string {
+	names := slices.Clone(l.daemons)
 	for _, t := range l.Tasks {
 		if t.Service != "" {
 			names = append(names, t.Service)

@@ -34,10 +34,15 @@ type Pool struct {
 	Members []string `json:"members"`
 	// Old are the hosts to replace.
 	Old []Host `json:"old"`
-	// OldProtected says that they had scale-in protection, which their successors therefore keep.
-	OldProtected bool `json:"old_protected,omitempty"`
+	// OldProtected says that they had scale-in protection, which their successors therefore keep, but for so many that had none.
+	OldProtected   bool `json:"old_protected,omitempty"`
+	OldUnprotected int  `json:"old_unprotected,omitempty"`
 	// KeepsCapacity says that old hosts stay, as many as a scale-out meanwhile calls for.
 	KeepsCapacity bool `json:"keeps_capacity,omitempty"`
+	// AllowOutage names the services that may be down while they move.
+	AllowOutage []string `json:"allow_outage,omitempty"`
+	// Recovers says that the hosts that stay may be bad ones, so that a service need only not go down.
+	Recovers bool `json:"recovers,omitempty"`
 
 	// What follows is stored before it is done, so that it is undone and no more.
 	Suspended bool     `json:"suspended,omitempty"`

@@ -53,8 +53,16 @@ func (p *Pool) putBack(ctx context.Context, g asg.Group) error {
 			return err
 		}
 	}
-	return p.Clients.ASG.Protect(ctx, p.Group, slices.DeleteFunc(slices.Clone(p.Protected), func(id string) bool {
-		keepsProtection := p.OldProtected && !slices.Contains(p.Members, id)
-		return !Live(g, id) || keepsProtection
-	}), false)
+	lift, successors := []string(nil), 0
+	for _, id := range p.Protected {
+		if Live(g, id) && p.OldProtected && !slices.Contains(p.Members, id) {
+			if successors++; successors > p.OldUnprotected {
+				continue
+			}
+		}
+		if Live(g, id) {
+			lift = append(lift, id)
+		}
+	}
+	return p.Clients.ASG.Protect(ctx, p.Group, lift, false)
 }

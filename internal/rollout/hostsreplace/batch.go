@@ -78,13 +78,22 @@ func (w *work) replaceRest(ctx context.Context, r *rollout.Run) error {
 		if err == nil {
 			err = w.do(w.Part)(ctx, r)
 		}
-		if err != nil && w.rollback {
-			return err
-		}
 		if err != nil {
-			return fmt.Errorf("%w. To take back the hosts that have been replaced, run %s", err, usage.RollBackHosts(w.Batch.Group))
+			return w.explain(err)
 		}
 	}
+}
+
+// explain adds the way on to a later batch's failure. A rollback that has good hosts does not hand their work back to the bad ones.
+func (w *work) explain(err error) error {
+	_, late := errors.AsType[*rollout.DeadlineError](err)
+	switch {
+	case !w.rollback:
+		return fmt.Errorf("%w (%s takes back the hosts that have been replaced)", err, usage.RollBackHosts(w.Batch.Group))
+	case late && (w.Part == draining || w.Part == retiring):
+		return rollout.Pause("%w", err)
+	}
+	return err
 }
 
 // begin chooses the next batch, unless one is under way or no host is outdated.
@@ -102,79 +111,53 @@ func (w *work) begin(ctx context.Context, r *rollout.Run) error {
 		if !move.Reached() || err != nil {
 			return move, err
 		}
+		joined, err := w.Batch.Joined(ctx)
+		if err != nil {
+			return move, err
+		}
 		left = len(w.outdated(g))
-		next, err = w.nextBatch(g)
+		next, err = w.nextBatch(g, joined)
 		return move, rollout.Suspect(err)
 	})
 	if err != nil || len(next.Old) == 0 {
 		return err
 	}
-	w.Batch, w.Part, w.Proved = next, surging, nil
-	r.Record("%s outdated, and the next batch replaces %d", text.Count(left, "host"), len(next.Old))
+	w.Batch, w.Part = next, surging
+	if left == 0 {
+		w.Evens, w.Forced = w.Evens-1, append(w.Forced, next.Old[0].Instance)
+		r.Record("the next batch replaces %s only to even the zones out again", next.Old[0].Instance)
+	} else {
+		r.Record("%s outdated, and the next batch replaces %d", text.Count(left, "host"), len(next.Old))
+	}
 	return r.Save()
 }
 
-// nextBatch has no old hosts if none is outdated.
-func (w *work) nextBatch(g asg.Group) (hostpool.Pool, error) {
+// nextBatch has no old hosts if nothing is left to do.
+func (w *work) nextBatch(g asg.Group, joined []ecscluster.Host) (hostpool.Pool, error) {
 	next := hostpool.Of(g, w.Batch.Timeout)
-	next.Clients, next.KeepsCapacity = w.Batch.Clients, true
+	next.Clients, next.AllowOutage, next.Recovers, next.KeepsCapacity = w.Batch.Clients, w.Batch.AllowOutage, w.Batch.Recovers, true
 	next.Follow(&w.Batch)
 	old, size := w.outdated(g), w.Size
 	if !w.RaiseMax {
 		size = min(size, g.Max-g.Desired)
 	}
-	if size <= 0 && len(old) > 0 {
-		return next, rollout.Pause("%s is at its maximum of %d, so no new host has room: raise that, or wait for a scale-in", g.Name, g.Max)
+	switch {
+	case len(old) > 0 && size <= 0:
+		return next, rollout.Pause("%w", noRoom(g.Name, g.Desired+1, g.Max))
+	case len(old) == 0 && w.Evens > 0 && lopsided(g): // or AZRebalance would replace a host, with no proof
+		old, size = g.Live(), min(size, 1)
 	}
-	chosen := choose(g, old, size)
-	next.Old = hostsOf(chosen, nil)
-	// A read may still show the protection that the last batch gave.
-	next.OldProtected = slices.ContainsFunc(chosen, func(m asg.Member) bool { return m.Protected && !slices.Contains(w.Batch.Protected, m.ID) })
+	chosen := w.choose(g, joined, old, size)
+	next.Old = hostsOf(chosen, joined)
+	for _, m := range chosen {
+		if m.Protected && !slices.Contains(w.Batch.Protected, m.ID) { // a read may still show the last batch's protection
+			next.OldProtected = true
+		} else {
+			next.OldUnprotected++
+		}
+	}
 	next.Aim(w.aim(chosen))
 	return next, refuseGroup(g)
-}
-
-// choose takes first the hosts that do not serve yet, and then each time one from the fullest zone.
-func choose(g asg.Group, old []asg.Member, count int) (chosen []asg.Member) {
-	perZone := map[string]int{}
-	for _, m := range g.Live() {
-		perZone[m.Zone]++
-	}
-	rank := func(m asg.Member) int {
-		if m.Lifecycle != asg.InService {
-			return len(g.Members) + 1
-		}
-		return perZone[m.Zone]
-	}
-	for len(chosen) < count && len(old) > 0 {
-		m := slices.MaxFunc(old, func(a, b asg.Member) int { return rank(a) - rank(b) })
-		perZone[m.Zone]--
-		chosen, old = append(chosen, m), slices.DeleteFunc(old, func(other asg.Member) bool { return other.ID == m.ID })
-	}
-	return chosen
-}
-
-// aim puts each new host in its old one's zone. It is nil if the group must choose.
-func (w *work) aim(old []asg.Member) (shares []hostpool.Share) {
-	for _, m := range old {
-		i := slices.IndexFunc(w.Subnets, func(s hostpool.Share) bool { return s.Zone == m.Zone })
-		if i < 0 {
-			return nil
-		}
-		shares = append(shares, w.Subnets[i])
-	}
-	return shares
-}
-
-func hostsOf(members []asg.Member, joined []ecscluster.Host) (hosts []hostpool.Host) {
-	for _, m := range members {
-		h := hostpool.Host{Instance: m.ID}
-		if found := hostpool.Among(joined, []string{m.ID}); len(found) > 0 {
-			h.ARN = found[0].ARN
-		}
-		hosts = append(hosts, h)
-	}
-	return hosts
 }
 
 // await ends with the old hosts chosen for good. Where the group has placed the new ones, only now is it known which zones are fullest.
@@ -190,7 +173,7 @@ func (w *work) await(ctx context.Context, r *rollout.Run) error {
 	old := slices.DeleteFunc(w.outdated(t.group), func(m asg.Member) bool {
 		return !slices.Contains(w.Batch.Members, m.ID) || w.Batch.Subnet != "" && !slices.Contains(hostpool.Instances(w.Batch.Old), m.ID)
 	})
-	if chosen := choose(t.group, old, len(w.Batch.Old)); len(chosen) == len(w.Batch.Old) {
+	if chosen := w.choose(t.group, t.joined, old, len(w.Batch.Old)); len(chosen) == len(w.Batch.Old) {
 		w.Batch.Old = hostsOf(chosen, t.joined)
 	}
 	w.Proved = t.proved
@@ -198,7 +181,7 @@ func (w *work) await(ctx context.Context, r *rollout.Run) error {
 }
 
 func (w *work) drain(ctx context.Context, r *rollout.Run) error {
-	if err := w.noteMoved(ctx); err != nil {
+	if err := w.noteMoved(ctx, r); err != nil {
 		return err
 	}
 	t, empty := w.newTrial(r), w.Batch.Emptying(r)
@@ -211,7 +194,7 @@ func (w *work) drain(ctx context.Context, r *rollout.Run) error {
 }
 
 // noteMoved reads afresh what the drain will move, since tasks and their services' limits may have changed since the plan.
-func (w *work) noteMoved(ctx context.Context) error {
+func (w *work) noteMoved(ctx context.Context, r *rollout.Run) error {
 	if w.Batch.DrainBegun() {
 		return nil
 	}
@@ -221,17 +204,17 @@ func (w *work) noteMoved(ctx context.Context) error {
 	}
 	load, err := hostpool.ReadLoad(ctx, w.Batch.Clients.Cluster, nil, hostpool.Among(joined, hostpool.Instances(w.Batch.Old)))
 	if err == nil {
-		err = load.RefuseLimits(w.AllowOutage)
+		err = load.RefuseLimits(w.Batch.AllowOutage)
 	}
 	if err != nil {
 		return err
 	}
-	return w.Batch.NoteMoved(ctx, load.Services())
+	return w.Batch.NoteMoved(ctx, r, load.Services(), joined)
 }
 
 func (w *work) terms(r *rollout.Run) hostpool.Terms {
 	t := w.newTrial(r)
-	return hostpool.Terms{Limit: w.DrainLimit, BusyMiB: 1, Served: t.judge, Useless: t.unproved}
+	return hostpool.Terms{Limit: w.DrainLimit, BusyMiB: 1, Served: t.judgeAll, Useless: t.unproved}
 }
 
 // undoBatch puts the version back first, so that no scale-out launches the new one. It does so again once every write has landed.

@@ -16,18 +16,22 @@ import (
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/hostpool"
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/rollout/record"
 	"rollcall/internal/text"
+	"rollcall/internal/usage"
 )
 
 // A batch is by default one of this many parts of the group.
 const defaultParts = 5
 
-func (s *survey) newWork(to version) *work {
+func (s *survey) newWork(to version, d record.Decision) *work {
 	g := s.group
-	return &work{
-		To: to, Size: cmp.Or(s.BatchSize, max(g.Desired/defaultParts, 1)), RaiseMax: s.RaiseMax, AllowOutage: s.AllowOutage,
+	w := &work{
+		To: to, Size: cmp.Or(s.BatchSize, max(g.Desired/defaultParts, 1)), RaiseMax: s.RaiseMax,
 		Timeout: s.Timeout, Batch: hostpool.Of(g, s.Timeout), clients: s.clients,
 	}
+	w.Batch.AllowOutage, w.Batch.Recovers = s.AllowOutage, d.Direction != record.Forward
+	return w
 }
 
 // plan refuses what could not end well, and finds out what new hosts can be judged by.
@@ -96,6 +100,9 @@ func (s *survey) findDaemons(ctx context.Context, w *work) error {
 // findSubnets leaves the zones to the group where it has only one, or where AWS takes no launch into a given one.
 func (s *survey) findSubnets(ctx context.Context, w *work) error {
 	if len(s.group.Zones) < 2 || s.group.Mixed || w.To.launch.Spot {
+		if w.Hosts > 0 && !lopsided(s.group) {
+			w.Evens = len(s.group.Zones)
+		}
 		return nil
 	}
 	subnets, err := s.ec2.Subnets(ctx, s.group.Subnets)
@@ -143,6 +150,9 @@ func (s *survey) summary(w *work, load hostpool.Load) journal.Summary {
 	prove(w.Cluster != "", "it has joined cluster "+w.Cluster)
 	prove(len(s.group.TargetGroups) > 0, "it is healthy in the group's target groups")
 	switch {
+	case len(s.group.Live()) == 0:
+		summary.Warnings = []string{"the group has no host, so nothing proves this version before a scale-out launches it"}
+		return summary
 	case w.Hosts == 0:
 		note(true, "no host is outdated, so only the group's version is set")
 		return summary
@@ -153,6 +163,12 @@ func (s *survey) summary(w *work, load hostpool.Load) journal.Summary {
 		note(true, "a new host counts once it is InService, and %s", strings.Join(proofs, ", and "))
 	}
 	note(len(load.Services()) > 0, "no old host goes until these are healthy on the others: %s", text.Some(load.Services(), 10))
+	for _, same := range text.Fold(load.Tasks, func(t hostpool.Task) string { return t.Service }) {
+		if t := same[0]; t.Service != "" && t.Owner.RunningCount == 0 && !w.Batch.Recovers && !slices.Contains(s.AllowOutage, t.Service) {
+			summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s is down, and would hold the rollout up if it stays so: mend it, or name it in %s",
+				t.Service, s.session.Name(usage.AllowOutage)))
+		}
+	}
 	standalone := len(slices.DeleteFunc(slices.Clone(load.Tasks), func(t hostpool.Task) bool { return t.Service != "" }))
 	note(standalone > 0, "it waits for %s to end, for up to %s in each batch", text.Count(standalone, "standalone task"), w.DrainLimit)
 	surge := s.group.Desired + w.Size

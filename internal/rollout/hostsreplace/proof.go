@@ -24,7 +24,7 @@ func (w *work) doubts(ctx context.Context, g asg.Group, joined []ecscluster.Host
 	if err := w.learnAMIs(ctx, hosts); err != nil {
 		return nil, err
 	}
-	all, daemons := map[string]doubt{}, daemonReader{w, map[roster.Fleet]roster.Ledger{}}
+	all, daemons := map[string]doubt{}, daemonReader{w, map[roster.Fleet]roster.Snapshot{}, len(hosts) > fewHosts}
 	for _, m := range hosts {
 		found := hostpool.Among(joined, []string{m.ID})
 		switch {
@@ -60,8 +60,13 @@ func (w *work) doubts(ctx context.Context, g asg.Group, joined []ecscluster.Host
 // daemonReader reads what the daemons say, in one look.
 type daemonReader struct {
 	*work
-	ledgers map[roster.Fleet]roster.Ledger
+	read map[roster.Fleet]roster.Snapshot
+	// whole says to read each fleet's records at once.
+	whole bool
 }
+
+// fewHosts is as many records as cost less to read one by one.
+const fewHosts = 10
 
 // doubt requires a daemon if the old hosts had one. It heeds one in any case.
 func (d daemonReader) doubt(ctx context.Context, id string) (doubt, error) {
@@ -85,10 +90,11 @@ func (d daemonReader) doubt(ctx context.Context, id string) (doubt, error) {
 			}
 		}
 		fleet = next
-		s, err := d.status(ctx, fleet, n)
+		snapshot, err := d.snapshot(ctx, fleet)
 		if err != nil {
 			return doubt{}, err
 		}
+		s := fleet.StatusOf(n, snapshot.Ledger, d.session.Table().Clock.Now())
 		if s.State == roster.NoRevision { // it has all that there is to have
 			break
 		}
@@ -99,13 +105,34 @@ func (d daemonReader) doubt(ctx context.Context, id string) (doubt, error) {
 	return doubt{}, nil
 }
 
+// snapshot has no nodes unless fleets are read whole.
+func (d daemonReader) snapshot(ctx context.Context, fleet roster.Fleet) (s roster.Snapshot, err error) {
+	switch known, found := d.read[fleet]; {
+	case found:
+		return known, nil
+	case d.whole:
+		s, err = roster.ReadSnapshot(ctx, d.session.Table(), fleet)
+	default:
+		s, err = roster.SnapshotOf(ctx, d.session.Table(), fleet, nil)
+	}
+	d.read[fleet] = s
+	return s, err
+}
+
 func (d daemonReader) node(ctx context.Context, fleet roster.Fleet, id string) (roster.Node, error) {
-	return (&roster.Roster{Fleet: fleet, Table: d.session.Table()}).Node(ctx, id)
+	if !d.whole {
+		return (&roster.Roster{Fleet: fleet, Table: d.session.Table()}).Node(ctx, id)
+	}
+	s, err := d.snapshot(ctx, fleet)
+	if i := slices.IndexFunc(s.Nodes, func(n roster.Node) bool { return n.ID == id }); i >= 0 {
+		return s.Nodes[i], err
+	}
+	return roster.Node{}, err
 }
 
 // find looks in the old hosts' fleets if the directory gives none, since an older daemon does not list itself there.
 func (d daemonReader) find(ctx context.Context, id string) (n roster.Node, in roster.Fleet, _ error) {
-	if _, known := d.fleets[id]; !known {
+	if _, known := d.fleets[id]; !known && (len(d.Fleets) > 0 || !slices.Contains(d.Batch.Members, id)) {
 		listed, err := roster.FleetOf(ctx, d.session.Table(), id)
 		if err != nil {
 			return n, in, err
@@ -124,16 +151,4 @@ func (d daemonReader) find(ctx context.Context, id string) (n roster.Node, in ro
 		}
 	}
 	return n, in, nil
-}
-
-func (d daemonReader) status(ctx context.Context, fleet roster.Fleet, n roster.Node) (roster.NodeStatus, error) {
-	table := d.session.Table()
-	if _, known := d.ledgers[fleet]; !known {
-		snapshot, err := roster.SnapshotOf(ctx, table, fleet, nil)
-		if err != nil {
-			return roster.NodeStatus{}, err
-		}
-		d.ledgers[fleet] = snapshot.Ledger
-	}
-	return fleet.StatusOf(n, d.ledgers[fleet], table.Clock.Now()), nil
 }

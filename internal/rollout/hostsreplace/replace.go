@@ -48,7 +48,7 @@ func (q *replacePlanner) Compare(ctx context.Context) (c rollout.Comparison, _ e
 		return c, err
 	}
 	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
-		return q.planFrom(ctx, from, to, d.Force)
+		return q.planFrom(ctx, from, to, d)
 	}
 	return c, nil
 }
@@ -65,11 +65,11 @@ func (q *replacePlanner) name() string {
 	return cmp.Or(q.asked, q.group.Template.Version)
 }
 
-// leaves returns what serves: the group's own version if a host has that, and otherwise the commonest that has not been rejected.
+// leaves returns what serves: the group's own version if that has been released, and otherwise the commonest that is not rejected.
 func (q *replacePlanner) leaves(to version) version {
 	others := slices.DeleteFunc(slices.Clone(q.running), to.is)
 	for _, test := range []func(version) bool{
-		func(v version) bool { return v.Template == q.named.Template && !q.rejected(v) },
+		func(v version) bool { return v.Template == q.named.Template && q.released(v) && !q.rejected(v) },
 		func(v version) bool { return !q.rejected(v) },
 		func(version) bool { return true },
 	} {
@@ -89,6 +89,11 @@ func (q *replacePlanner) doubts(ctx context.Context, to version) (all []string, 
 			all = append(all, m.ID+" is outdated, and is left alone while it is in Standby")
 		}
 	}
+	for _, r := range q.record.Rejections {
+		if r.Change.Settings[amiSetting] == to.AMI && !q.rejected(to) && len(q.outdated(to)) > 0 {
+			all = append(all, fmt.Sprintf("rollout %s rejected a version with %s. This one differs from that in more", r.Rollout, to.AMI))
+		}
+	}
 	if q.asked != "" || q.session.Declared() {
 		return all, nil
 	}
@@ -100,9 +105,9 @@ func (q *replacePlanner) doubts(ctx context.Context, to version) (all []string, 
 	return all, err
 }
 
-func (q *replacePlanner) planFrom(ctx context.Context, from, to version, everyHost bool) (rollout.Plan, error) {
-	w := q.newWork(to)
-	if w.Asked = q.name(); everyHost {
+func (q *replacePlanner) planFrom(ctx context.Context, from, to version, d record.Decision) (rollout.Plan, error) {
+	w := q.newWork(to, d)
+	if w.Asked = q.name(); d.Force {
 		w.Forced = idsOf(q.group.Live())
 	}
 	plan, err := q.plan(ctx, w)
@@ -113,7 +118,7 @@ func (q *replacePlanner) planFrom(ctx context.Context, from, to version, everyHo
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s names %s, which could not be undone, so from now on it names a number. "+
 			"Have Terraform ignore the group's version", q.Group, named))
 	}
-	for _, back := range []version{from, q.named} {
+	for _, back := range slices.CompactFunc([]version{from, q.named}, version.is) {
 		if back.is(to) || q.rejected(back) {
 			continue
 		}

@@ -6,10 +6,10 @@
 package hostsreplace
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -99,14 +99,23 @@ func (r Rollback) Check() (rollout.Checked, error) {
 }
 
 func (o Options) intent(kind, version string) journal.Intent {
-	var words []string
+	intent := journal.Intent{Kind: kind, Resources: []journal.Resource{journal.ScalingGroup(o.Group)}}
 	if version != "" {
-		words = append(words, usage.TemplateVersion.String(), version)
+		intent.Arguments = usage.TemplateVersion.String() + " " + version
 	}
-	if o.BatchSize > 0 {
-		words = append(words, fmt.Sprint(usage.BatchSize, " ", o.BatchSize))
+	return intent
+}
+
+// Amend implements rollout.Amending, so that a pause's advice works when the command is run again with another flag.
+func (o Options) Amend(unfinished rollout.Work) {
+	w, ours := unfinished.(*work)
+	if !ours {
+		return
 	}
-	return journal.Intent{Kind: kind, Arguments: strings.Join(words, " "), Resources: []journal.Resource{journal.ScalingGroup(o.Group)}}
+	w.Size, w.RaiseMax = cmp.Or(o.BatchSize, w.Size), w.RaiseMax || o.RaiseMax
+	w.Batch.AllowOutage = slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.Batch.AllowOutage, o.AllowOutage))))
+	longer := max(o.Timeout-w.Timeout, 0)
+	w.Timeout, w.DrainLimit, w.Batch.Timeout = w.Timeout+longer, w.DrainLimit+longer, w.Batch.Timeout+longer
 }
 
 // clients are made once, so that each keeps its connections and its retry quota.

@@ -3,7 +3,6 @@ package hostsreplace
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
@@ -21,20 +20,20 @@ func (q *rollbackPlanner) Identify(context.Context) (journal.Intent, error) {
 // wayBack is what a rollback takes back, and where it goes.
 type wayBack struct {
 	from, to record.Version
-	// finishes says that the group has been taken back already, wholly or in part.
+	// finishes says that it only brings the group back to what the record has as serving, or as taken back already.
 	finishes bool
 }
 
 func (q *rollbackPlanner) choose() (_ wayBack, found bool) {
 	last, released := q.record.Serving()
 	named := q.named.recorded(q.Group)
-	if bad, runs := first(q.running, q.rejected); released && runs && q.record.Against(last.Version) == nil {
-		return wayBack{bad.recorded(q.Group), last.Version, true}, true
+	stray, hasStray := first(q.running, func(v version) bool { return q.rejected(v) || !q.released(v) })
+	if released && hasStray && q.record.Against(last.Version) == nil {
+		return wayBack{stray.recorded(q.Group), last.Version, true}, true
 	}
 	_, lastRuns := first(q.running, func(v version) bool { return last.Is(v.recorded(q.Group)) })
-	recorded := slices.ContainsFunc(q.record.Releases, func(r record.Release) bool { return r.Is(named) })
 	from := named
-	if lastRuns && recorded { // a batch that was undone has put the group's version back
+	if lastRuns && q.released(q.named) { // a batch that was undone has put the group's version back
 		from = last.Version
 	}
 	if back, left, byHand := q.record.TakenBackByHand(from); byHand {
@@ -56,7 +55,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		return c, fmt.Errorf("%w. %s", rollout.NoWayBack(q.Group, q.record), instead)
 	}
 	c.Comparison = record.Comparison{Serves: way.from, Wanted: way.to, Differs: "it is to go back", Rollback: true}
-	c.Plan = func(ctx context.Context, _ record.Decision) (plan rollout.Plan, _ error) {
+	c.Plan = func(ctx context.Context, d record.Decision) (plan rollout.Plan, _ error) {
 		to, err := q.readEvenIfDeleted(ctx, templateOf(way.to))
 		if err != nil {
 			return plan, err
@@ -68,7 +67,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, _ 
 		case why != "":
 			return plan, fmt.Errorf("cannot go back to %s, because %s. %s", to, why, instead)
 		}
-		w := q.newWork(to)
+		w := q.newWork(to, d)
 		w.rollback = true
 		if plan, err = q.plan(ctx, w); to.Moved {
 			plan.Notes = append(plan.Notes, fmt.Sprintf("the parameter no longer names %s, so this adds a version that does", to.AMI))

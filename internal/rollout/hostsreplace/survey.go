@@ -69,6 +69,10 @@ func (s *survey) readEvenIfDeleted(ctx context.Context, t asg.Template) (version
 
 func (s *survey) rejected(v version) bool { return s.record.Against(v.recorded(s.Group)) != nil }
 
+func (s *survey) released(v version) bool {
+	return slices.ContainsFunc(s.record.Releases, func(r record.Release) bool { return r.Is(v.recorded(s.Group)) })
+}
+
 // outdated lists the hosts that are not of a version.
 func (s *survey) outdated(to version) []asg.Member {
 	return slices.DeleteFunc(s.group.Live(), func(m asg.Member) bool { return s.has(s.group, m, to) })

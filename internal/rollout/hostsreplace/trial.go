@@ -105,6 +105,23 @@ func (t *trial) judge(ctx context.Context, g asg.Group, joined []ecscluster.Host
 	return rollout.Move{Says: t.doubted}, nil
 }
 
+// judgeAll is judge, and the goal that the hosts of earlier batches still pass. An AMI may take a while to fail.
+func (t *trial) judgeAll(ctx context.Context, g asg.Group, joined []ecscluster.Host) (rollout.Move, error) {
+	if move, err := t.judge(ctx, g, joined); !move.Reached() || err != nil {
+		return move, err
+	}
+	earlier := slices.DeleteFunc(g.Live(), func(m asg.Member) bool {
+		return m.Template != t.To.launched() || !slices.Contains(t.Batch.Members, m.ID) || t.isOutdated(g, m)
+	})
+	doubts, err := t.doubts(ctx, g, joined, earlier)
+	for _, m := range earlier {
+		if d := doubts[m.ID]; d.why != "" {
+			return rollout.Await("the old hosts are kept, because %s, which is of the new version too, %s", m.ID, d.why), err
+		}
+	}
+	return rollout.Move{}, err
+}
+
 // unproved lists the new version's hosts that lack proof. An undo must not wait on a read that is denied, so then it lists none.
 func (t *trial) unproved(ctx context.Context, g asg.Group, joined []ecscluster.Host) ([]string, error) {
 	hosts := slices.DeleteFunc(t.Batch.Fresh(g), func(m asg.Member) bool { return m.Template != t.To.launched() })

@@ -115,7 +115,11 @@ func (c clients) serving(g asg.Group) string {
 	for _, same := range text.Fold(g.Live(), name) {
 		each = append(each, name(same[0])+" on "+text.Count(len(same), "host"))
 	}
-	return cmp.Or(text.Some(each, 3), "no host")
+	words := cmp.Or(text.Some(each, 3), "no host")
+	if !slices.ContainsFunc(g.Live(), func(m asg.Member) bool { return m.Template == g.Template }) {
+		words += "; the group launches version " + g.Template.Version
+	}
+	return words
 }
 
 func idsOf(members []asg.Member) (ids []string) {

@@ -28,21 +28,22 @@ type work struct {
 	Hosts  int      `json:"hosts"`
 	Forced []string `json:"forced,omitempty"`
 
-	Size        int           `json:"batch_size"`
-	RaiseMax    bool          `json:"raise_max,omitempty"`
-	AllowOutage []string      `json:"allow_outage,omitempty"`
-	Timeout     time.Duration `json:"timeout"`
-	DrainLimit  time.Duration `json:"drain_limit"`
+	Size       int           `json:"batch_size"`
+	RaiseMax   bool          `json:"raise_max,omitempty"`
+	Timeout    time.Duration `json:"timeout"`
+	DrainLimit time.Duration `json:"drain_limit"`
 
 	// Cluster is "" if the hosts are in none. Fleets are those in which their daemons have records.
 	Cluster string         `json:"cluster,omitempty"`
 	Fleets  []roster.Fleet `json:"fleets,omitempty"`
 	// Subnets is empty if launches cannot name one.
 	Subnets []hostpool.Share `json:"subnets,omitempty"`
+	// Evens is how many more hosts it may replace only to even the zones out again.
+	Evens int `json:"evens,omitempty"`
 
 	// Set says that the group's version may have been written.
 	Set bool `json:"set,omitempty"`
-	// Batch is the present one, or the last. Part is how far it has got, and Proved lists its new hosts.
+	// Batch is the present one, or the last. Part is how far it has got, and Proved lists the last new hosts to pass.
 	Batch  hostpool.Pool `json:"batch"`
 	Part   part          `json:"part,omitempty"`
 	Proved []string      `json:"proved,omitempty"`
@@ -89,7 +90,7 @@ func (w *work) Steps() []rollout.Step {
 	template.Exposes = true
 	steps := []rollout.Step{
 		template,
-		{Name: string(surging), Says: "add the first " + size, Do: w.surgeFirst, Undo: w.undoBatch},
+		{Name: string(surging), Says: "add the first batch, of " + size, Do: w.surgeFirst, Undo: w.undoBatch},
 		{Name: string(proving), Says: "wait for the new hosts to prove themselves", Do: w.do(proving)},
 	}
 	if w.Cluster != "" {
@@ -112,7 +113,11 @@ func (w *work) group(ctx context.Context) (asg.Group, error) {
 }
 
 func (w *work) outdated(g asg.Group) []asg.Member {
-	return slices.DeleteFunc(g.Live(), func(m asg.Member) bool { return w.has(g, m, w.To) && !slices.Contains(w.Forced, m.ID) })
+	return slices.DeleteFunc(g.Live(), func(m asg.Member) bool { return !w.isOutdated(g, m) })
+}
+
+func (w *work) isOutdated(g asg.Group, m asg.Member) bool {
+	return !w.has(g, m, w.To) || slices.Contains(w.Forced, m.ID)
 }
 
 // Inspect implements rollout.Work.
