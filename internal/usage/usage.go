@@ -184,7 +184,8 @@ func ReplaceInBatches(cluster, service string, size int) string {
 
 // ReplaceHosts is the command that puts a group's hosts on a version of its launch template.
 func ReplaceHosts(group, version string) string {
-	return "`rollcall hosts replace " + shellescape.QuoteCommand([]string{ScalingGroup.String(), group, TemplateVersion.String(), version}) + "`"
+	flags := []string{ScalingGroup.String(), group, TemplateVersion.String(), version}
+	return "`rollcall hosts replace " + shellescape.QuoteCommand(flags) + "`"
 }
 
 // RollBackHosts is the command that takes a group's hosts back.

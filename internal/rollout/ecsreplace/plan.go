@@ -132,7 +132,9 @@ func (s *survey) isAlternative(h ecscluster.Host) bool {
 
 func (s *survey) work(o Request) *work {
 	g := s.group
-	w := &work{Service: o.Service, Pool: hostpool.Of(g, o.Timeout), Needs: s.requested.Needs(), Zones: s.zones, Tasks: int(s.Service.DesiredCount)}
+	w := &work{
+		Service: o.Service, Pool: hostpool.Of(g, o.Timeout), Needs: s.requested.Needs(), Zones: s.zones, Tasks: int(s.Service.DesiredCount),
+	}
 	for _, h := range s.old {
 		m, _ := g.Member(h.Instance)
 		w.Old, w.OldProtected = append(w.Old, hostpool.HostOf(h.Host)), w.OldProtected || m.Protected

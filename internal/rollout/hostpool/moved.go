@@ -92,7 +92,8 @@ func (p *Pool) serves(ctx context.Context, r *rollout.Run, m Moved, service ecss
 		return rollout.Move{}, err
 	}
 	old := ARNs(p.Old)
-	healthy, err := p.healthy(ctx, r, m, service, slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return slices.Contains(old, t.Host) }))
+	staying := slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return slices.Contains(old, t.Host) })
+	healthy, err := p.healthy(ctx, r, m, service, staying)
 	want, advice := m.Tasks, ""
 	switch {
 	case p.Recovers:

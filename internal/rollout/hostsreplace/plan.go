@@ -165,8 +165,8 @@ func (s *survey) summary(w *work, load hostpool.Load) journal.Summary {
 	note(len(load.Services()) > 0, "no old host goes until these are healthy on the others: %s", text.Some(load.Services(), 10))
 	for _, same := range text.Fold(load.Tasks, func(t hostpool.Task) string { return t.Service }) {
 		if t := same[0]; t.Service != "" && t.Owner.RunningCount == 0 && !w.Batch.Recovers && !slices.Contains(s.AllowOutage, t.Service) {
-			summary.Warnings = append(summary.Warnings, fmt.Sprintf("%s is down, and would hold the rollout up if it stays so: mend it, or name it in %s",
-				t.Service, s.session.Name(usage.AllowOutage)))
+			const down = "%s is down, and would hold the rollout up if it stays so: mend it, or name it in %s"
+			summary.Warnings = append(summary.Warnings, fmt.Sprintf(down, t.Service, s.session.Name(usage.AllowOutage)))
 		}
 	}
 	standalone := len(slices.DeleteFunc(slices.Clone(load.Tasks), func(t hostpool.Task) bool { return t.Service != "" }))

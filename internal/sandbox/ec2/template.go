@@ -142,7 +142,8 @@ func (s *Service) createVersion(in createVersionInput) (out createVersionOutput,
 	if source == 0 {
 		return out, noVersion(in.SourceVersion)
 	}
-	spec.AMI, spec.Type, spec.UserData = cmp.Or(in.Data.AMI, spec.AMI), cmp.Or(in.Data.Type, spec.Type), cmp.Or(in.Data.UserData, spec.UserData)
+	spec.AMI, spec.Type = cmp.Or(in.Data.AMI, spec.AMI), cmp.Or(in.Data.Type, spec.Type)
+	spec.UserData = cmp.Or(in.Data.UserData, spec.UserData)
 	if in.ClientToken == "" || t.made[in.ClientToken] == 0 {
 		t.made[in.ClientToken] = t.AddVersion(spec)
 	}

@@ -85,7 +85,7 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "an old host that goes while its service is down", File: "internal/rollout/hostpool/moved.go",
-		Old: "if err != nil || healthy < want {", New: "if err != nil {", Violation: "which it ran, is down", From: 5,
+		Old: "; healthy < want {", New: "; healthy < want && false {", Violation: "which it ran, is down", From: 65,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",
