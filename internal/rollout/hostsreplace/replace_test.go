@@ -160,6 +160,18 @@ func TestALackOfCapacityRejectsNothingAndAResumeLaunchesAgain(t *testing.T) {
 	})
 }
 
+func TestAGroupThatCannotLaunchByItselfSaysWhy(t *testing.T) {
+	play(t, balanced, func(s *scene) {
+		s.add(ec2.Spec{AMI: newAMI, Spot: true})
+		s.Do(func() { s.Group.LimitLaunches(0) })
+		s.Run(s.replace, journal.Failed, "1 host not launched yet: ", "capacity")
+		s.allOn(s.t, oldAMI)
+		s.Do(func() { s.Group.LimitLaunches(-1) })
+		s.Run(s.replace, journal.Succeeded)
+		s.allOn(s.t, newAMI)
+	})
+}
+
 func TestARollbackAtAnyMomentGoesOneReleaseBack(t *testing.T) {
 	for after := time.Duration(0); after < 15*time.Second; after += 1500 * time.Millisecond {
 		t.Run(after.String(), func(t *testing.T) {

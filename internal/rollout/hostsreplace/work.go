@@ -97,7 +97,7 @@ func (w *work) Steps() []rollout.Step {
 		steps = append(steps, rollout.Step{Name: string(draining), Says: "drain as many old hosts", Do: w.do(draining)})
 	}
 	rest.Says = fmt.Sprintf("terminate those old hosts, and replace the other %d, %d at a time", w.Hosts-w.Size, w.Size)
-	if w.Hosts == w.Size {
+	if w.Hosts <= w.Size {
 		rest.Says = "terminate the old hosts, and put the settings of " + group + " back"
 	}
 	return append(steps, rollout.Step{Name: "verify", Says: "check that all is well without the old hosts", Do: w.verify, Commit: true}, rest)
