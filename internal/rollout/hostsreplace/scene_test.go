@@ -21,6 +21,7 @@ import (
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/policytest"
 	"rollcall/internal/tests/rollouttest"
+	"rollcall/internal/tests/testmode"
 )
 
 var calls policytest.Tally
@@ -68,6 +69,9 @@ func newScene(t *testing.T, sb *sandbox.Sandbox, o sample.PoolOptions) *scene {
 func byDaemon(c gateway.Call) bool { return strings.HasPrefix(c.Caller, "i-") }
 
 func play(t *testing.T, o sample.PoolOptions, story func(*scene)) {
+	if strings.Contains(t.Name(), "/") { // one case of a sweep
+		testmode.SampleByName(t, 4)
+	}
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) { story(newScene(t, rollouttest.Sandbox(t), o)) })
 }
