@@ -29,6 +29,7 @@ import (
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/sandbox/imds"
 	"rollcall/internal/sandbox/lambda"
+	"rollcall/internal/sandbox/logs"
 	"rollcall/internal/sandbox/pricing"
 	"rollcall/internal/sandbox/s3"
 	"rollcall/internal/sandbox/ssm"
@@ -74,6 +75,7 @@ type Sandbox struct {
 	ECR         *ecr.Service
 	SSM         *ssm.Service
 	ECS         *ecs.Service
+	Logs        *logs.Service
 	ELB         *elb.Service
 	Metadata    *imds.Service
 }
@@ -91,7 +93,8 @@ func New(o Options) *Sandbox {
 	s.ECR, s.SSM = ecr.New(w), ssm.New(w)
 	s.Lambda = lambda.New(w, s.S3, s.ECR)
 	s.EC2.Parameter, s.Batch.TemplateAMI = s.SSM.Get, s.EC2.TemplateAMI
-	s.ECS, s.ELB = ecs.New(w, s.EC2, s.AutoScaling, s.ECR), elb.New(w)
+	s.Logs, s.ELB = logs.New(w), elb.New(w)
+	s.ECS = ecs.New(w, s.EC2, s.AutoScaling, s.ECR, s.Logs)
 	s.Metadata = imds.New(w, s.EC2, s.AutoScaling)
 	s.Gateway = gateway.New(w, map[string]wire.Service{
 		"dynamodb":             s.DynamoDB,
@@ -105,6 +108,7 @@ func New(o Options) *Sandbox {
 		"elasticloadbalancing": s.ELB,
 		"ecs":                  s.Batch.Clusters(s.ECS),
 		"monitoring":           s.CloudWatch,
+		"logs":                 s.Logs,
 		"batch":                s.Batch,
 		"pricing":              pricing.New(),
 		"sts":                  sts.New(),

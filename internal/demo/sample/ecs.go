@@ -3,6 +3,7 @@ package sample
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"rollcall/agent/config"
@@ -22,11 +23,13 @@ const (
 	APIHosts    = "api-hosts"
 	Worker      = "worker"
 	WorkerHosts = "worker-hosts"
+	Site        = "site"
 
 	registry    = world.Account + ".dkr.ecr." + world.Region + ".amazonaws.com/"
 	APIImage    = registry + "api:1.0"
 	NextImage   = registry + "api:2.0"
 	WorkerImage = registry + "worker:latest"
+	SiteImage   = registry + "site:latest"
 )
 
 // What a real task definition has besides, with the empty lists and the defaults that ECS fills in.
@@ -67,9 +70,11 @@ type Options struct {
 	Breaker           ecs.Breaker
 	// EC2Only leaves Fargate out of the task definition's compatibilities.
 	EC2Only bool
+	// Spot gives a Fargate service a strategy in place of a launch type: one task on FARGATE, and the rest on FARGATE_SPOT.
+	Spot bool
 }
 
-// Setup is a service and its hosts.
+// Setup is a service and its hosts, if it has any.
 type Setup struct {
 	Cluster  *ecs.Cluster
 	Service  *ecs.Workload
@@ -105,9 +110,40 @@ func AddWorker(sb *sandbox.Sandbox, o Options) *Setup {
 	return add(sb, o, WorkerHosts, ecs.DefinitionSpec{Family: Worker, Image: WorkerImage})
 }
 
+// siteMembers has the stream prefix that Fargate requires.
+const siteMembers = `{"command": ["serve"], "environment": [{"name": "STAGE", "value": "prod"}],
+	"logConfiguration": {"logDriver": "awslogs",
+		"options": {"awslogs-group": "/ecs/site", "awslogs-region": "us-east-1", "awslogs-stream-prefix": "ecs"}}}`
+
+// AddSite adds the steady service site: by default one rolling task on Fargate, behind a load balancer. Call it inside Do.
+func AddSite(sb *sandbox.Sandbox, o Options) *Setup {
+	o.Controller = cmp.Or(o.Controller, Rolling)
+	sb.ECR.Repository(SiteImage).Push("latest", "site 1")
+	spec := ecs.ServiceSpec{
+		Subnets:        ec2.Subnets{sb.EC2.CreateSubnet(world.Region + "a"), sb.EC2.CreateSubnet(world.Region + "b")},
+		SecurityGroups: []string{"sg-0517e"}, Fargate: !o.Spot, PlatformVersion: "1.4.0",
+	}
+	if o.Spot {
+		spec.Providers = []ecs.Share{{Provider: ecs.Fargate, Base: 1}, {Provider: ecs.FargateSpot, Weight: 1}}
+	}
+	s := &Setup{Cluster: cluster(sb)}
+	s.addService(sb, o, spec, ecs.DefinitionSpec{
+		Family: Site, Image: SiteImage, AWSVPC: true, CPU: 256, MemoryMiB: 512,
+		Members:          `{"requiresCompatibilities": ["FARGATE"], "executionRoleArn": "arn:aws:iam::123456789012:role/site-execution"}`,
+		ContainerMembers: siteMembers,
+	})
+	return s
+}
+
+func cluster(sb *sandbox.Sandbox) *ecs.Cluster {
+	if c := sb.ECS.Cluster(Cluster); c != nil {
+		return c
+	}
+	return sb.ECS.CreateCluster(Cluster)
+}
+
 func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) *Setup {
-	o.Tasks, o.Wait = cmp.Or(o.Tasks, 1), cmp.Or(o.Wait, 5*time.Minute)
-	o.Hosts = cmp.Or(o.Hosts, o.Tasks)
+	o.Hosts = cmp.Or(o.Hosts, o.Tasks, 1)
 	s := addHosts(sb, o, hosts)
 	task.CPU, task.MemoryMiB = o.CPU, o.MemoryMiB
 	compatible := `"EC2", "FARGATE"`
@@ -115,13 +151,19 @@ func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) 
 		compatible = `"EC2"`
 	}
 	task.Members, task.ContainerMembers = fmt.Sprintf(taskMembers, task.Family, compatible), fmt.Sprintf(containerMembers, task.Family)
-	spec := ecs.ServiceSpec{
-		Name: task.Family, Definition: must(sb.ECS.RegisterDefinition(task)), Desired: o.Tasks,
-		Providers: []ecs.Share{{Provider: hosts, Weight: 1}}, BlueGreen: o.Controller == BlueGreen, BakeTime: o.Wait, Breaker: o.Breaker,
-	}
+	spec := ecs.ServiceSpec{Providers: []ecs.Share{{Provider: hosts, Weight: 1}}}
 	if task.AWSVPC {
 		spec.Subnets = s.Group.Subnets[:1]
 	}
+	s.addService(sb, o, spec, task)
+	return s
+}
+
+// addService is given a spec that says only where the tasks run.
+func (s *Setup) addService(sb *sandbox.Sandbox, o Options, spec ecs.ServiceSpec, task ecs.DefinitionSpec) {
+	o.Wait = cmp.Or(o.Wait, 5*time.Minute)
+	spec.Name, spec.Definition, spec.Desired = task.Family, must(sb.ECS.RegisterDefinition(task)), cmp.Or(o.Tasks, 1)
+	spec.BlueGreen, spec.BakeTime, spec.Breaker = o.Controller == BlueGreen, o.Wait, o.Breaker
 	if task.AWSVPC || o.Controller != Rolling {
 		spec.TargetGroup = sb.ELB.CreateTargetGroup(elb.TargetGroupSpec{Name: spec.Name + "-blue"})
 	}
@@ -139,14 +181,10 @@ func add(sb *sandbox.Sandbox, o Options, hosts string, task ecs.DefinitionSpec) 
 			ECS: &codedeploy.ECSSpec{Service: s.Service, TerminationWait: o.Wait},
 		})
 	}
-	return s
 }
 
 func addHosts(sb *sandbox.Sandbox, o Options, name string) *Setup {
-	s := &Setup{Cluster: sb.ECS.Cluster(Cluster), Template: sb.EC2.CreateLaunchTemplate(name, ec2.Spec{Type: o.InstanceType})}
-	if s.Cluster == nil {
-		s.Cluster = sb.ECS.CreateCluster(Cluster)
-	}
+	s := &Setup{Cluster: cluster(sb), Template: sb.EC2.CreateLaunchTemplate(name, ec2.Spec{Type: o.InstanceType})}
 	// The first hosts all start in the zone that the service can use.
 	subnets := ec2.Subnets{sb.EC2.CreateSubnet(world.Region + "a"), sb.EC2.CreateSubnet(world.Region + "b")}
 	s.Group = sb.AutoScaling.CreateGroup(autoscaling.GroupSpec{
@@ -172,6 +210,10 @@ func addHosts(sb *sandbox.Sandbox, o Options, name string) *Setup {
 
 // AppSpec is what an ordinary pipeline would send to deploy a revision.
 func (s *Setup) AppSpec(d *ecs.Definition) string {
+	var strategy []string
+	for _, share := range s.Service.Providers {
+		strategy = append(strategy, fmt.Sprintf("{CapacityProvider: %q, Base: %d, Weight: %d}", share.Provider, share.Base, share.Weight))
+	}
 	return fmt.Sprintf(`version: 0.0
 Resources:
   - TargetService:
@@ -179,8 +221,8 @@ Resources:
       Properties:
         TaskDefinition: %q
         LoadBalancerInfo: {ContainerName: %q, ContainerPort: %d}
-        CapacityProviderStrategy: [{CapacityProvider: %q, Weight: 1}]
-`, d.ARN, d.Family, ecs.Port, s.Group.Name)
+        CapacityProviderStrategy: [%s]
+`, d.ARN, d.Family, ecs.Port, strings.Join(strategy, ", "))
 }
 
 // must is for errors that only a mistake in a set-up can cause.

@@ -58,9 +58,7 @@ func AddPool(sb *sandbox.Sandbox, o PoolOptions) *Pool {
 }
 
 func (p *Pool) addServices(sb *sandbox.Sandbox, o PoolOptions) {
-	if p.Cluster = sb.ECS.Cluster(Cluster); p.Cluster == nil {
-		p.Cluster = sb.ECS.CreateCluster(Cluster)
-	}
+	p.Cluster = cluster(sb)
 	p.Cluster.AddProvider(ecs.ProviderSpec{Name: o.Name, Group: p.Group, ManagedDraining: true})
 	sb.ECR.Repository(WorkerImage).Push("latest", "worker 1")
 	for i := range o.Services {

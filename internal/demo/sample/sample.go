@@ -38,7 +38,7 @@ type Account struct {
 	*sandbox.Sandbox
 	// Daemons run on the web group, and HostDaemons on the hosts that AddECS adds.
 	Daemons, HostDaemons *daemons.Fleet
-	API, Worker          *Setup
+	API, Worker, Site    *Setup
 	// Spare is an instance that the deployment group selects by tag. It has no
 	// revision and no daemon, so that a person can give it a real one.
 	Spare string
@@ -80,10 +80,11 @@ func Open(ctx context.Context, table string) (*Account, error) {
 	return a, nil
 }
 
-// AddECS adds the api and worker services, and starts daemons on their hosts.
+// AddECS adds the api, worker and site services, and starts daemons on their hosts.
 func (a *Account) AddECS(table string) {
 	a.Do(func() {
 		a.API, a.Worker = AddAPI(a.Sandbox, Options{Daemons: true}), AddWorker(a.Sandbox, Options{Daemons: true})
+		a.Site = AddSite(a.Sandbox, Options{})
 	})
 	settings := config.Default()
 	settings.Table = table

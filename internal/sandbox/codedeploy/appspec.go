@@ -80,7 +80,7 @@ func (a appSpec) resolve(l *ecs.Workload) (def *ecs.Definition, problem string) 
 		return nil, "The task definition has no container with the name and port in LoadBalancerInfo."
 	}
 	for _, share := range a.CapacityProviderStrategy {
-		if l.Cluster.Provider(share.Provider) == nil {
+		if l.Cluster.Provider(share.Provider) == nil && !ecs.IsFargate(share.Provider) {
 			return nil, "The cluster has no capacity provider " + share.Provider + "."
 		}
 	}

@@ -40,6 +40,14 @@ func (s *Service) CreateSubnet(zone string) Subnet {
 	return n
 }
 
+// Subnet finds one by its id.
+func (s *Service) Subnet(id string) (_ Subnet, found bool) {
+	if i := slices.Index(s.subnets.IDs(), id); i >= 0 {
+		return s.subnets[i], true
+	}
+	return Subnet{}, false
+}
+
 type subnetsInput struct {
 	IDs []string `query:"SubnetId"`
 }
@@ -50,7 +58,7 @@ type subnetsOutput struct {
 
 func (s *Service) describeSubnets(in subnetsInput) (out subnetsOutput, err error) {
 	for _, id := range in.IDs {
-		if !slices.Contains(s.subnets.IDs(), id) {
+		if _, found := s.Subnet(id); !found {
 			return out, wire.Errorf("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", id)
 		}
 	}

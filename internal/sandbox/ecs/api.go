@@ -21,6 +21,7 @@ func (s *Service) operations() map[string]wire.JSONOperation {
 		"ListTasks":                     wire.Op(s.listTasks),
 		"DescribeTasks":                 wire.Op(s.describeTasks),
 		"GetTaskProtection":             wire.Op(s.getProtection),
+		"RunTask":                       wire.Op(s.runTask),
 		"StopTask":                      wire.Op(s.stopTask),
 		"DescribeServices":              wire.Op(s.describeServices),
 		"ListServices":                  wire.Op(s.listServices),

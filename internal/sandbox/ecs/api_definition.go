@@ -51,6 +51,9 @@ func (d *Definition) describe(withTags bool) (out definitionOutput, err error) {
 		d.ARN, d.Revision, "ACTIVE", []string{"EC2"}, []attribute{{Name: "com.amazonaws.ecs.capability.docker-remote-api.1.18"}},
 		world.ARN("iam", "root"), wire.Epoch{Time: d.registeredAt}, wire.Epoch{Time: d.DeregisteredAt},
 	}
+	if d.suitsFargate() {
+		added.Compatibilities = append(added.Compatibilities, Fargate)
+	}
 	if !d.Active() {
 		added.Status = "INACTIVE"
 	}

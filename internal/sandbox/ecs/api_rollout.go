@@ -41,7 +41,7 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 	deploys := def != l.Definition || in.ForceNewDeployment
 	switch {
 	case l.Strategy == Daemon || !l.scheduled():
-		return out, wire.NotModelled("updates to daemon, Fargate and EXTERNAL services")
+		return out, wire.NotModelled("updates to daemon and EXTERNAL services")
 	case def == nil:
 		return out, clientError("TaskDefinition not found.")
 	case deploys && l.Controller == CodeDeploy:
@@ -49,6 +49,8 @@ func (s *Service) updateService(in updateInput) (out updateOutput, err error) {
 			"Use AWS CodeDeploy to trigger a new deployment.")
 	case !def.Active() && (deploys || in.TaskDefinition != ""):
 		return out, clientError("TaskDefinition is inactive")
+	case l.onFargate() && !def.suitsFargate():
+		return out, l.refuse(l.Cluster, def)
 	case in.DesiredCount != nil && *in.DesiredCount < 0:
 		return out, invalid("desiredCount may not be negative.")
 	}

@@ -111,11 +111,13 @@ type hosting struct {
 	LaunchType string       `json:"launchType,omitempty"`
 	Providers  []Share      `json:"capacityProviderStrategy,omitempty"`
 	Network    *networkInfo `json:"networkConfiguration,omitempty"`
+	Platform   string       `json:"platformVersion,omitempty"`
 }
 
 type networkInfo struct {
 	VPC struct {
 		Subnets  []string `json:"subnets"`
+		Groups   []string `json:"securityGroups,omitempty"`
 		PublicIP string   `json:"assignPublicIp"`
 	} `json:"awsvpcConfiguration"`
 }
@@ -130,6 +132,13 @@ func (d *Deployment) hosting() hosting {
 	if len(l.Subnets) > 0 {
 		h.Network = &networkInfo{}
 		h.Network.VPC.Subnets, h.Network.VPC.PublicIP = l.Subnets.IDs(), "DISABLED"
+		h.Network.VPC.Groups = l.SecurityGroups
+	}
+	if l.PublicIP {
+		h.Network.VPC.PublicIP = "ENABLED"
+	}
+	if l.onFargate() {
+		h.Platform = cmp.Or(l.PlatformVersion, "LATEST")
 	}
 	return h
 }

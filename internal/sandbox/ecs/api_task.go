@@ -57,6 +57,7 @@ type containerInfo struct {
 	Name     string     `json:"name"`
 	Image    string     `json:"image"`
 	Digest   string     `json:"imageDigest,omitempty"`
+	Runtime  string     `json:"runtimeId,omitempty"`
 	Last     TaskStatus `json:"lastStatus"`
 	ExitCode *int       `json:"exitCode,omitempty"`
 	Reason   string     `json:"reason,omitempty"`
@@ -72,6 +73,8 @@ func (t *Task) containersAt(at time.Time) (all []containerInfo) {
 	switch state, _ := t.seenAt(at); {
 	case state.Last == Stopped && t.ExitedAt.IsZero():
 		info.Last, info.Reason = Stopped, t.StoppedReason
+	case state.Last == Stopped && t.OneOff != nil: // all but the command exit 0 on SIGTERM
+		info.Last, info.ExitCode = Stopped, new(0)
 	case state.Last == Stopped && t.StopCode == "EssentialContainerExited" && (t.health.failing || t.crashing):
 		info.Last, info.ExitCode = Stopped, new(1)
 	case state.Last == Stopped && t.Definition.ShutdownTime > t.Definition.StopTimeout:
@@ -82,8 +85,18 @@ func (t *Task) containersAt(at time.Time) (all []containerInfo) {
 		info.Last = Running
 	}
 	for _, c := range t.Definition.containers {
-		info.Name, info.Image, info.Digest = c.Name, c.Image, t.Digests[c.Name]
-		all = append(all, info)
+		own := info
+		own.Name, own.Image, own.Digest = c.Name, c.Image, t.Digests[c.Name]
+		if !t.StartedAt.IsZero() {
+			own.Runtime = t.runtimeID(c.Name)
+		}
+		if o := t.OneOff; o != nil && o.Container == c.Name && info.ExitCode != nil {
+			own.ExitCode = cmp.Or(o.ExitCode, info.ExitCode)
+		}
+		all = append(all, own)
+	}
+	if t.OneOff != nil { // ECS keeps no order
+		slices.Reverse(all)
 	}
 	return all
 }
@@ -98,8 +111,11 @@ func (t *Task) info(at time.Time) taskInfo {
 	}
 	if !t.waiting() {
 		info.Host, info.Zone = t.Host.ARN, t.Host.Instance.Zone
-		if t.Deployment != nil && len(t.Deployment.Providers) > 0 {
+		if d := t.placedAs(); d != nil && len(d.Providers) > 0 {
 			info.Provider = t.Host.providerName()
+		}
+		if t.Host.Fargate != "" {
+			info.LaunchType = Fargate
 		}
 		if t.Definition.AWSVPC {
 			info.Attachments = []attachmentInfo{{"ElasticNetworkInterface", []attribute{{"privateIPv4Address", t.address}}}}
@@ -107,6 +123,9 @@ func (t *Task) info(at time.Time) taskInfo {
 	}
 	if t.Deployment != nil {
 		info.StartedBy = t.Deployment.ID
+	}
+	if t.OneOff != nil {
+		info.StartedBy = t.OneOff.request.StartedBy
 	}
 	if !t.StartedAt.After(at) {
 		info.StartedAt.Time = t.StartedAt
@@ -124,6 +143,7 @@ func (t *Task) info(at time.Time) taskInfo {
 type listTasksInput struct {
 	paging
 	Cluster, ContainerInstance, ServiceName string
+	Family, StartedBy                       string
 	DesiredStatus                           TaskStatus
 }
 
@@ -141,6 +161,10 @@ func (s *Service) listTasks(in listTasksInput) (out listTasksOutput, err error) 
 	switch {
 	case desired != Running && desired != Pending && desired != Stopped:
 		return out, invalid("desiredStatus should be one of [RUNNING,PENDING,STOPPED]")
+	case in.StartedBy != "" && in.ContainerInstance+in.ServiceName+in.Family+string(in.DesiredStatus) != "":
+		return out, invalid("startedBy must be the only filter.")
+	case in.StartedBy != "":
+		tasks = filter(tasks, func(t *Task) bool { return t.info(s.w.Now()).StartedBy == in.StartedBy })
 	case in.ServiceName != "" && l == nil:
 		return out, wire.Errorf("ServiceNotFoundException", "Service not found.")
 	case in.ContainerInstance != "":
@@ -152,6 +176,9 @@ func (s *Service) listTasks(in listTasksInput) (out listTasksOutput, err error) 
 	}
 	var arns []string
 	for _, t := range tasks {
+		if in.Family != "" && t.Definition.Family != in.Family {
+			continue
+		}
 		if state, ok := t.seenAt(s.readTime()); ok && state.Desired == desired && (l == nil || t.Workload() == l) {
 			arns = append(arns, t.ARN)
 		}

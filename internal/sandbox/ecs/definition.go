@@ -56,6 +56,7 @@ type Definition struct {
 
 	registeredAt time.Time
 	containers   []container
+	logging      []logging
 	constraints  []constraint
 }
 
@@ -150,6 +151,9 @@ func (s *Service) add(spec DefinitionSpec, containers []container, doc Document)
 	d := &Definition{
 		DefinitionSpec: spec, ARN: world.ARN("ecs", fmt.Sprintf("task-definition/%s:%d", spec.Family, n)), Revision: n,
 		Document: doc, registeredAt: s.w.Now(), containers: containers, constraints: constraints,
+	}
+	if err := json.Unmarshal(doc["containerDefinitions"], &d.logging); err != nil {
+		return nil, err
 	}
 	s.families[spec.Family] = append(s.families[spec.Family], d)
 	return d, nil

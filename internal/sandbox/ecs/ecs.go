@@ -1,5 +1,5 @@
-// Package ecs is the sandbox's Elastic Container Service, on EC2 hosts. Methods
-// assume that the world is held.
+// Package ecs is the sandbox's Elastic Container Service, on EC2 hosts and Fargate.
+// Methods assume that the world is held.
 package ecs
 
 import (
@@ -10,6 +10,7 @@ import (
 	"rollcall/internal/sandbox/autoscaling"
 	"rollcall/internal/sandbox/ec2"
 	"rollcall/internal/sandbox/ecr"
+	"rollcall/internal/sandbox/logs"
 	"rollcall/internal/sandbox/wire"
 	"rollcall/internal/sandbox/world"
 )
@@ -76,10 +77,13 @@ type Service struct {
 	NeverJoins func(*ec2.Instance) bool
 	// BreaksTasks, if set, says on which instances every task fails its health checks.
 	BreaksTasks func(*ec2.Instance) bool
+	// JobOf says what the command of a one-off task does.
+	JobOf func(command []string) Job
 
 	w         *world.World
 	ec2       *ec2.Service
 	scaling   *autoscaling.Service
+	logs      *logs.Service
 	clusters  []*Cluster
 	groups    map[string]*Cluster // by Auto Scaling group name
 	instances map[string]*Cluster // by instance id
@@ -89,9 +93,9 @@ type Service struct {
 }
 
 // New returns an ECS with no clusters.
-func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, registry *ecr.Service) *Service {
+func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, registry *ecr.Service, log *logs.Service) *Service {
 	s := &Service{
-		w: w, ec2: instances, scaling: scaling, Pull: registry.Pull, Flaws: map[string]Flaw{},
+		w: w, ec2: instances, scaling: scaling, logs: log, Pull: registry.Pull, JobOf: UsualJob, Flaws: map[string]Flaw{},
 		groups: map[string]*Cluster{}, instances: map[string]*Cluster{}, hosts: map[string]*Host{},
 		families: map[string][]*Definition{}, buckets: map[quota]*world.Bucket{},
 	}
@@ -111,6 +115,7 @@ type Cluster struct {
 	hosts     []*Host
 	tasks     []*Task
 	workloads []*Workload
+	oneOffs   []*Task
 	providers []*Provider
 	hostByID  map[string]*Host
 	taskByID  map[string]*Task

@@ -38,6 +38,8 @@ type Host struct {
 	Killed []*Task
 	// Attributes are the custom ones.
 	Attributes map[string]string
+	// Fargate is the capacity provider, if the host is only one task's share of Fargate.
+	Fargate string
 
 	tasks     []*Task
 	live      []*Task // not yet STOPPED

@@ -41,7 +41,7 @@ func (t *Task) pullImages() bool {
 	if d := t.Deployment; d != nil && d.pins == nil {
 		d.pins = maps.Clone(t.Digests)
 	}
-	if t.crashing {
+	if t.crashing && t.OneOff == nil {
 		t.w.Work(crashTime, t.Exit)
 	}
 	return true

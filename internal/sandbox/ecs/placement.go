@@ -102,6 +102,9 @@ func (d *Deployment) wantedOn(h *Host) int {
 // seat picks the host for a task, in the zone and then on the host with the
 // fewest of the service's tasks. If none fits, it gives the nearest miss.
 func (d *Deployment) seat() (best *Host, verdict misfit) {
+	if d.Workload.onFargate() {
+		return d.fargateHost(), fits
+	}
 	perZone, perHost := map[string]int{}, map[*Host]int{}
 	for _, t := range d.wanted {
 		if t.waiting() {

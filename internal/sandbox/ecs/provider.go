@@ -30,8 +30,8 @@ type Provider struct {
 	cluster *Cluster
 }
 
-// Share is an item of a capacity provider strategy. A task may use any provider
-// that its strategy names: weights and bases are only kept.
+// Share is an item of a capacity provider strategy. Weights and bases count only on Fargate:
+// on hosts, a task may use any provider that its strategy names.
 type Share struct {
 	Provider string `json:"capacityProvider"`
 	Weight   int    `json:"weight"`
@@ -61,6 +61,9 @@ func (c *Cluster) Provider(name string) *Provider {
 }
 
 func (h *Host) providerName() string {
+	if h.Fargate != "" {
+		return h.Fargate
+	}
 	if p := find(h.Cluster.providers, func(p *Provider) bool { return p.Group.Name == h.Instance.Tags[autoscaling.GroupTag] }); p != nil {
 		return p.Name
 	}
@@ -106,19 +109,22 @@ func (p *Provider) hostsForWaiting(sample []*Host) (hosts int) {
 	spec, _ := p.Group.Next()
 	hardware, _ := ec2.HardwareOf(cmp.Or(spec.Type, "m5.large")) // nothing fits an unknown type
 	empty, left := resourcesOf(hardware), Resources{}
+	var waiting []*Task
 	for _, l := range p.cluster.workloads {
-		for _, t := range filter(l.Tasks(), (*Task).waiting) {
-			constraints, needs := slices.Concat(t.Definition.constraints, l.constraints), t.Definition.needs()
-			eligible := len(constraints) == 0 || len(sample) == 0 && !p.cluster.s.Switches.MemberOfStaysAtZero ||
-				slices.ContainsFunc(sample, func(h *Host) bool { return h.satisfies(constraints) })
-			if !eligible || !t.Deployment.uses(p.Name) || empty.minus(needs).short() {
-				continue
-			}
-			if hosts == 0 || l.DistinctInstance || left.minus(needs).short() {
-				hosts, left = hosts+1, empty
-			}
-			left = left.minus(needs)
+		waiting = append(waiting, filter(l.Tasks(), (*Task).waiting)...)
+	}
+	for _, t := range append(waiting, p.cluster.waitingOneOffs()...) {
+		l := t.placedAs().Workload
+		constraints, needs := slices.Concat(t.Definition.constraints, l.constraints), t.Definition.needs()
+		eligible := len(constraints) == 0 || len(sample) == 0 && !p.cluster.s.Switches.MemberOfStaysAtZero ||
+			slices.ContainsFunc(sample, func(h *Host) bool { return h.satisfies(constraints) })
+		if !eligible || !t.placedAs().uses(p.Name) || empty.minus(needs).short() {
+			continue
 		}
+		if hosts == 0 || l.DistinctInstance || left.minus(needs).short() {
+			hosts, left = hosts+1, empty
+		}
+		left = left.minus(needs)
 	}
 	return hosts
 }

@@ -36,6 +36,7 @@ func (c *Cluster) schedule() {
 			l.scheduleReplicas()
 		}
 	}
+	c.seatOneOffs()
 	for _, p := range c.providers {
 		p.tend()
 	}
@@ -67,6 +68,10 @@ func (d *Deployment) start(h *Host) {
 func (d *Deployment) startWaiting(why misfit) {
 	t := d.Workload.Cluster.newTask(d.Definition, d)
 	d.Workload.eventf("has started 1 tasks: (task %s).", t.ID)
+	t.awaitHost(why)
+}
+
+func (t *Task) awaitHost(why misfit) {
 	t.become(Provisioning)
 	t.after(provisioningLimit, func() {
 		t.stop("TaskFailedToStart", "TaskFailedToStart: "+misfitCodes[why], false)

@@ -45,7 +45,9 @@ type Task struct {
 	Definition *Definition
 	// Deployment is nil for a standalone task.
 	Deployment *Deployment
-	History    History[TaskState]
+	// OneOff is nil unless the RunTask call started it.
+	OneOff  *OneOff
+	History History[TaskState]
 	// StartedAt and ExitedAt bound the container's life. StoppedAt is when ECS said STOPPED.
 	StartedAt, ExitedAt, StoppedAt time.Time
 	StopCode, StoppedReason        string
@@ -131,6 +133,9 @@ func (t *Task) Group() string {
 	if l := t.Workload(); l != nil {
 		return "service:" + l.Name
 	}
+	if t.OneOff != nil && t.OneOff.request.Group != "" {
+		return t.OneOff.request.Group
+	}
 	return "family:" + t.Definition.Family
 }
 
@@ -185,6 +190,9 @@ func (t *Task) pull() {
 			return
 		}
 		t.StartedAt = t.w.Now()
+		if t.OneOff == nil {
+			t.logStart()
+		}
 		if t.targetGroup() != nil {
 			t.become(Activating)
 			t.after(activateTime, t.run)
@@ -198,6 +206,10 @@ func (t *Task) run() {
 	t.next.Stop()
 	t.become(Running)
 	t.w.Notef("task %s of %s runs on %s", t.ID, t.Group(), t.Host.Instance.ID)
+	if t.OneOff != nil {
+		t.runJob()
+		return
+	}
 	t.beginChecks()
 }
 

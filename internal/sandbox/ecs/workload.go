@@ -66,8 +66,11 @@ type ServiceSpec struct {
 	Subnets ec2.Subnets
 	// Providers is the capacity provider strategy. With none, the launch type is EC2.
 	Providers []Share
-	// Fargate services can be described, but run no tasks.
-	Fargate bool
+	// Fargate is the launch type. A strategy may name Fargate instead.
+	Fargate         bool
+	PlatformVersion string
+	SecurityGroups  []string
+	PublicIP        bool
 }
 
 // Workload is what ECS calls a service.
@@ -139,7 +142,7 @@ func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
 	return l, nil
 }
 
-func (l *Workload) scheduled() bool { return !l.Fargate && l.Controller != External }
+func (l *Workload) scheduled() bool { return l.Controller != External }
 
 // ScaleTo sets a replica service's desired count.
 func (l *Workload) ScaleTo(desired int) {
