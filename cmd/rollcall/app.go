@@ -14,6 +14,7 @@ import (
 	"rollcall/internal/cloud/caller"
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/rollout/ecssteps"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
@@ -32,6 +33,8 @@ type app struct {
 	poll                   time.Duration
 	// These are flags of the commands that run rollouts.
 	safeguards    journal.Safeguards
+	preDeploy     ecssteps.PreDeploy
+	noLogs        bool
 	retry         []string
 	skipRejected  bool
 	check, notify string

@@ -19,11 +19,13 @@ A digest that failed or was rolled back is refused, with exit status 3; on a sch
 pass --skip-rejected. With --parameter it pins the digest and keeps the SSM parameter
 that Terraform reads, so that the next apply does not undo it.`,
 		Example: `  rollcall ecs deploy --cluster prod --service worker
+  rollcall ecs deploy --cluster prod --service site --pre-deploy 'bin/migrate up'
   rollcall ecs deploy --cluster prod --service worker --parameter /rollcall/worker/image`,
 	}
 	addServiceFlags(cmd, &req.Service)
 	addRevisionFlags(cmd, &req.Revision)
 	addECSTimeoutFlag(cmd, &req.Timeout)
+	addNoLogsFlag(cmd, &req.NoLogs)
 	addImagePointerFlag(cmd, &req.Parameters)
 	cmd.Flags().StringArrayVar(&req.Containers, usage.Container.Name(), nil, "follow only this container's tag; may be repeated")
 	cmd.Flags().BoolVar(&req.Force, usage.Force.Name(), false,

@@ -17,7 +17,15 @@ func addServiceFlags(cmd *cobra.Command, into *ecsservice.Name) {
 
 func addRevisionFlags(cmd *cobra.Command, into *ecssteps.Revision) {
 	cmd.Flags().StringVar(&into.Definition, usage.TaskDefinition.Name(), "", "`FAMILY[:REVISION]` or ARN to ship")
-	cmd.Flags().StringArrayVar(&into.Images, usage.Image.Name(), nil, "`[CONTAINER=]REFERENCE` to ship; may be repeated")
+	cmd.Flags().StringArrayVar(&into.Images, usage.Image.Name(), nil, "`[CONTAINER=]REFERENCE` to ship, or a digest alone; may be repeated")
+	cmd.Flags().StringVar(&into.PreDeploy.Command, usage.PreDeploy.Name(), "",
+		"`command` that must exit 0, in one task of the new revision, before the service gets it")
+	cmd.Flags().StringVar(&into.PreDeploy.Container, usage.PreDeployContainer.Name(), "",
+		"`name` of the container that runs it (default: the only essential one)")
+}
+
+func addNoLogsFlag(cmd *cobra.Command, into *bool) {
+	cmd.Flags().BoolVar(into, usage.NoLogs.Name(), false, "show no lines of containers' logs")
 }
 
 func addImagePointerFlag(cmd *cobra.Command, into *[]string) {

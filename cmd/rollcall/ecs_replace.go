@@ -24,6 +24,7 @@ the running one, as after a change of AMI.`,
 	addServiceFlags(cmd, &req.Service)
 	addRevisionFlags(cmd, &req.Revision)
 	addECSTimeoutFlag(cmd, &req.Timeout)
+	addNoLogsFlag(cmd, &req.NoLogs)
 	cmd.Flags().BoolVar(&req.IfNeeded, usage.IfNeeded.Name(), false,
 		"wait for the service to settle, and do nothing if the revision runs on current hosts")
 	cmd.Flags().IntVar(&req.BatchSize, usage.BatchSize.Name(), 0,

@@ -23,6 +23,7 @@ If someone's deployment is under way, it is displaced by what still serves.`,
 	}
 	addServiceFlags(cmd, &req.Service)
 	addECSTimeoutFlag(cmd, &req.Timeout)
+	addNoLogsFlag(cmd, &req.NoLogs)
 	addImagePointerFlag(cmd, &req.Parameters)
 	cmd.Flags().StringVar(&req.Before, usage.Before.Name(), "", "go back to what ran before the rollout with this `id`")
 	addFreshHostsFlags(cmd, &req.RaiseMax, &req.MoveOthers, &req.AllowOutage)

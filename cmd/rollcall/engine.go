@@ -76,6 +76,7 @@ func (a *app) drive(ctx context.Context, act func(context.Context, *rollout.Engi
 	tell, stop := a.watchRollout()
 	opts := rollout.Options{AWS: cfg, Table: a.table, Poll: a.poll, SettleScale: scale, Tell: tell, Check: a.check}
 	opts.Safeguards, opts.Retry = a.safeguards, a.retry
+	opts.Amend, opts.NoLogs = a.preDeploy, a.noLogs
 	if webhook != "" {
 		notifier := notify.Start(a.web, webhook)
 		opts.Tell = func(e journal.Event) { tell(e); notifier.Tell(e) }

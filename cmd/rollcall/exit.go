@@ -74,6 +74,9 @@ func errorLines(err error) []line {
 		return []line{prose(bad, "rollcall: %s", cloud.Explain(err))}
 	}
 	lines := []line{prose(bad, "rollcall: %s", failure.Summary)}
+	if lasting := failure.Journal.Lasting; lasting != "" {
+		lines = append(lines, prose(caution, "Note: %s", lasting))
+	}
 	if serves := failure.Journal.Serves; serves != "" {
 		lines = append(lines, prose(plain, "Serving now: %s", serves))
 	}
@@ -83,6 +86,21 @@ func errorLines(err error) []line {
 	}
 	for _, detail := range failure.Journal.Details {
 		lines = append(lines, prose(aside, "  %s", detail))
+	}
+	return append(lines, excerptLines(failure.Log)...)
+}
+
+// excerptLines marks each line, so that none can pass for rollcall's own, or for a command to a CI system.
+func excerptLines(log journal.Excerpt) []line {
+	switch {
+	case log.Title == "":
+		return nil
+	case log.Lines == nil:
+		return []line{{}, prose(plain, "%s.", log.Title)}
+	}
+	lines := []line{{}, prose(plain, "%s:", log.Title)}
+	for _, logged := range log.Lines {
+		lines = append(lines, line{text: "  | " + logged})
 	}
 	return lines
 }

@@ -126,7 +126,7 @@ func TestWatchFollowsARolloutFromElsewhere(t *testing.T) {
 		var elsewhere sync.WaitGroup
 		elsewhere.Go(func() { s.expect(exitDone, "rollouts resume "+id) })
 		time.Sleep(time.Second)
-		s.expect(exitDone, "rollouts watch last", "[1/9] done", "[9/9] done", "resumed by", "succeeded after")
+		s.expect(exitDone, "rollouts watch last", "[1/10] done", "[10/10] done", "resumed by", "succeeded after")
 		elsewhere.Wait()
 	})
 }

@@ -48,6 +48,8 @@ func addScopeFlags(cmd *cobra.Command, scope *policy.Scope) {
 	}
 	flags.StringArrayVar(&scope.Queues, usage.Queue.Name(), nil, "`name` or ARN of a job queue that lists the environment; may be repeated")
 	flags.StringArrayVar(&scope.Roles, usage.Role.Name(), nil, "`name` or ARN of a role that tasks or instances run as; may be repeated")
+	flags.StringArrayVar(&scope.LogGroups, usage.LogGroup.Name(), nil,
+		"`name` or ARN of a log group of the service's containers; may be repeated (default: /ecs/FAMILY)")
 	flags.StringArrayVar(&scope.Alarms, usage.Alarm.Name(), nil, "`name` of an alarm that rollouts watch; any one grants the reading of all")
 	flags.BoolVar(&scope.Handler, "drain-handler", false, "the host has a drain handler: grant the roll call and ECS only if they are named")
 	flags.BoolVar(&scope.ReadyCheck, "ready-check", false, "the host has a ready check: grant the roll call and ECS only if they are named")
@@ -78,6 +80,9 @@ func resolveScope(scope *policy.Scope) error {
 	names := scopeNames(scope)
 	for i := range scope.Queues {
 		names = append(names, scopeName{flag: usage.Queue, kind: cloud.JobQueue, into: &scope.Queues[i]})
+	}
+	for i := range scope.LogGroups {
+		names = append(names, scopeName{flag: usage.LogGroup, kind: cloud.LogGroup, into: &scope.LogGroups[i]})
 	}
 	for i := range scope.Roles {
 		names = append(names, scopeName{flag: usage.Role, kind: cloud.Role, into: &scope.Roles[i]})
@@ -117,7 +122,7 @@ func bareName(kind cloud.ResourceKind, name string) string {
 		if _, after, isARN := strings.Cut(name, ":autoScalingGroupName/"); isARN {
 			return after
 		}
-	case cloud.TaskDefinition, cloud.Function, cloud.JobDefinition:
+	case cloud.TaskDefinition, cloud.Function, cloud.JobDefinition, cloud.LogGroup:
 		name, _, _ = strings.Cut(name, ":")
 	case cloud.Service:
 		return cloud.LastPart(name)

@@ -47,6 +47,9 @@ func resultLines(j *journal.Journal) []line {
 	if j.StoppedBy != "" && j.Blame != "" && j.Change.Rejectable() && j.Status.Finished() {
 		lines = append(lines, prose(plain, "Its version is rejected: %s. Serving now: %s", j.Blame, cmp.Or(j.Serves, "not known")))
 	}
+	if j.StoppedBy != "" && j.Lasting != "" { // whoever has stopped it gets no error
+		lines = append(lines, prose(caution, "Note: %s", j.Lasting))
+	}
 	return append(lines, leftoverLines(j)...)
 }
 
@@ -122,6 +125,7 @@ func journalLines(j *journal.Journal) []line {
 	lines = append(lines, field(statusTone(j.Status), "status", string(j.Status))...)
 	add("reason", j.Reason)
 	add("detail", j.Details...)
+	add("note", j.Lasting)
 	add("serving", j.Serves)
 	if !j.Status.Finished() {
 		add("undoing", j.Cause)

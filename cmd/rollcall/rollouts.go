@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -91,11 +92,16 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: "  rollcall rollouts resume 20300102-030405-3fa9c1",
 		Args:    oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmp.Or(refuseEmptyFlags(cmd), a.preDeploy.Check()); err != nil {
+				return err
+			}
 			return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
 				return e.Resume(ctx, args[0])
 			})
 		},
 	}
+	cmd.Flags().StringVar(&a.preDeploy.Command, usage.PreDeploy.Name(), "", "the rollout's pre-deploy `command`, if its task has yet to start")
+	addNoLogsFlag(cmd, &a.noLogs)
 	a.addCheckFlag(cmd)
 	a.addNotifyFlag(cmd)
 	return cmd

@@ -33,6 +33,7 @@ const (
 	Role               ResourceKind = "iam:role/"
 	Key                ResourceKind = "kms:key/"
 	Alarm              ResourceKind = "cloudwatch:alarm:"
+	LogGroup           ResourceKind = "logs:log-group:"
 	Bucket             ResourceKind = "s3:"
 )
 

@@ -109,6 +109,8 @@ func Action(serviceID, operation string) string {
 	switch action := strings.TrimSuffix(prefix, "v2") + ":" + operation; action {
 	case "lambda:Invoke":
 		return "lambda:InvokeFunction"
+	case "cloudwatchlogs:GetLogEvents":
+		return "logs:GetLogEvents"
 	case "s3:HeadObject":
 		return "s3:GetObject"
 	default:

@@ -22,7 +22,8 @@ type narrator func(format string, args ...any)
 // Stories lists them all. The first is the default.
 func Stories() []Story {
 	return []Story{
-		scaleOutStory(), appsStory(), drainStory(), replaceStory(), patchStory(), redeployStory(), batchStory(), lambdaStory(), canaryStory(),
+		scaleOutStory(), appsStory(), drainStory(), replaceStory(), patchStory(), redeployStory(), migrateStory(),
+		batchStory(), lambdaStory(), canaryStory(),
 	}
 }
 

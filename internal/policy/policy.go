@@ -52,7 +52,9 @@ type Scope struct {
 	// Family is the service's task definition. With Strict it defaults to the service's name.
 	Family                  string
 	Parameter, AMIParameter string
-	Function, Bucket        string
+	// LogGroups are those of its containers. With Strict they default to /ecs/FAMILY.
+	LogGroups        []string
+	Function, Bucket string
 	// Key is the id of the KMS key that zips are encrypted with.
 	Key                 string
 	Environment, Canary string

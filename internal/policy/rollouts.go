@@ -40,12 +40,20 @@ func (s Scope) shipping() []Statement {
 	if s.Strict {
 		s.Family = cmp.Or(s.Family, s.Service)
 	}
+	if s.Strict && s.Family != "" && s.LogGroups == nil {
+		s.LogGroups = []string{"/ecs/" + s.Family}
+	}
 	service, family := orAll(s.Cluster)+"/"+orAll(s.Service), s.arn("ecs", "task-definition/"+orAll(s.Family)+":*")
 	return []Statement{
 		allow("Revisions", "ecs", "DeregisterTaskDefinition DescribeTaskDefinition", "*").covers("on every task definition"),
 		allow("NewRevisions", "ecs", "RegisterTaskDefinition", family).by(usage.TaskDefinition, s.Family),
 		allow("CopyTags", "ecs", "TagResource", family).implicit().by(usage.TaskDefinition, s.Family),
 		s.passRole("ecs-tasks.amazonaws.com"),
+		allow("PreDeploy", "ecs", "RunTask", family).when("ArnLike", "ecs:cluster", s.arn("ecs", "cluster/"+orAll(s.Cluster))).
+			by(usage.Cluster, s.Cluster).by(usage.TaskDefinition, s.Family),
+		allow("ReadLogs", "logs", "GetLogEvents", each(s.LogGroups, func(group string) string {
+			return s.arn("logs", "log-group:"+group+":log-stream:*")
+		})...).by(usage.LogGroup, strings.Join(s.LogGroups, "")),
 		allow("Deploy", "ecs", "ListServiceDeployments StopServiceDeployment UpdateService",
 			s.arn("ecs", "service/"+service), s.arn("ecs", "service-deployment/"+service+"/*")).
 			by(usage.Cluster, s.Cluster).by(usage.Service, s.Service),

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -96,16 +95,10 @@ type call struct {
 	names usage.Naming
 }
 
-func (c call) naming() usage.Naming {
-	all := maps.Clone(attributes)
-	maps.Copy(all, c.names)
-	return all
-}
-
 // engine logs its progress, since Terraform shows none.
 func (a *account) engine(ctx context.Context, c call) *rollout.Engine {
 	opts := a.options
-	opts.Naming = c.naming()
+	opts.Naming = naming(c.names)
 	opts.Safeguards, opts.Check, opts.Retry, opts.Declared = c.safeguards, c.check, c.retry, &c.Declared
 	opts.Tell = func(e journal.Event) {
 		logEvent(ctx, e)
@@ -163,7 +156,7 @@ func (a *account) apply(ctx context.Context, c call, diags *diag.Diagnostics) (_
 	}
 	after, err := a.engine(ctx, c).Apply(ctx, c.request)
 	if err != nil {
-		reportAt(diags, misuse(err), "rollcall has not put this in place", failure(err, after, c.naming()))
+		reportAt(diags, misuse(err, c.names), "rollcall has not put this in place", failure(err, after, naming(c.names)))
 	}
 	return after, err == nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout"
+	"rollcall/internal/usage"
 )
 
 // base is what all the resources share.
@@ -27,6 +28,8 @@ type base struct {
 	// fromID reads an import's id.
 	fromID func(id string) (arguments map[string]attr.Value, ok bool)
 	idForm string
+	// names has the arguments that it calls otherwise than the rest do.
+	names usage.Naming
 }
 
 func (b *base) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {

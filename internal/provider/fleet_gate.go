@@ -21,6 +21,7 @@ import (
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/inspect/advice"
 	"rollcall/internal/inspect/gate"
+	"rollcall/internal/rollout/journal"
 	"rollcall/internal/text"
 	"rollcall/internal/usage"
 )
@@ -155,11 +156,8 @@ func (l *gateLogs) add(instance string, s roster.NodeStatus) {
 		return
 	}
 	l.shown = append(l.shown, kind)
-	l.words += "\n\n" + text.Line(title+" on "+instance+":")
 	logged := slices.Collect(strings.Lines(log))
-	for _, line := range logged[max(0, len(logged)-mostLines):] {
-		l.words += "\n  | " + text.Line(strings.TrimRight(line, "\r\n"))
-	}
+	l.words += quoteLog(journal.Excerpt{Title: title + " on " + instance, Lines: logged[max(0, len(logged)-mostLines):]})
 }
 
 // Delete refuses after a failure, since Terraform would go on to destroy the group that still serves.

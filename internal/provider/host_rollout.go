@@ -27,25 +27,27 @@ type hostRollout struct {
 
 func newHostRollout() resource.Resource {
 	return &declared[hostRollout, *hostRollout]{
-		asks:  []string{"scaling_group", "launch_template_version", "triggers"},
-		names: usage.Naming{usage.RaiseMax: "raise_max", usage.BatchSize: "batch_size", usage.AllowOutage: "allow_outage"},
-		base: base{name: "host_rollout", fromID: idParts("scaling_group"), idForm: "GROUP", schema: schema.Schema{
-			Description: "Keeps every host of an Auto Scaling group on a version of its launch template. Import it as `GROUP`.",
-			Attributes: withWatched("How long each wait may take, such as that for a batch to prove itself. By default `20m`.",
-				map[string]schema.Attribute{
-					"scaling_group":           required("The group's name. Its own resource must ignore changes to the template's version."),
-					"launch_template_version": required("The version to ship, which is usually the template's `latest_version`."),
-					"batch_size": schema.Int64Attribute{
-						Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
-						Description: "How many hosts to replace at a time. By default, a fifth of the group.",
-					},
-					"raise_max":       flag("Allows the group's maximum to be raised during a rollout."),
-					"allow_outage":    allowOutage,
-					"triggers":        triggers("Any change replaces every host. It lifts no rejection."),
-					"running_version": computed("The version that the hosts have. If any is outdated, it is that one's."),
-					"ami":             computed("The AMI of those hosts."),
-				}),
-		}},
+		asks: []string{"scaling_group", "launch_template_version", "triggers"},
+		base: base{
+			name: "host_rollout", fromID: idParts("scaling_group"), idForm: "GROUP", schema: schema.Schema{
+				Description: "Keeps every host of an Auto Scaling group on a version of its launch template. Import it as `GROUP`.",
+				Attributes: withWatched("How long each wait may take, such as that for a batch to prove itself. By default `20m`.",
+					map[string]schema.Attribute{
+						"scaling_group":           required("The group's name. Its own resource must ignore changes to the template's version."),
+						"launch_template_version": required("The version to ship, which is usually the template's `latest_version`."),
+						"batch_size": schema.Int64Attribute{
+							Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
+							Description: "How many hosts to replace at a time. By default, a fifth of the group.",
+						},
+						"raise_max":       flag("Allows the group's maximum to be raised during a rollout."),
+						"allow_outage":    allowOutage,
+						"triggers":        triggers("Any change replaces every host. It lifts no rejection."),
+						"running_version": computed("The version that the hosts have. If any is outdated, it is that one's."),
+						"ami":             computed("The AMI of those hosts."),
+					}),
+			},
+			names: usage.Naming{usage.RaiseMax: "raise_max", usage.BatchSize: "batch_size", usage.AllowOutage: "allow_outage"},
+		},
 	}
 }
 

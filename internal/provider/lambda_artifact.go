@@ -78,13 +78,13 @@ func (m *lambdaArtifact) setKey(a rollout.Assessment) {
 	m.Key, m.SHA256 = types.StringValue(key), types.StringValue(strings.TrimSuffix(cloud.LastPart(key), ".zip"))
 }
 
-func (*artifactResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+func (r *artifactResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var m lambdaArtifact
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
 	if _, err := m.request().Check(); err != nil {
-		report(&resp.Diagnostics, "Invalid value", err)
+		r.report(&resp.Diagnostics, "Invalid value", err)
 	}
 }
 
@@ -96,7 +96,7 @@ func (r *artifactResource) Read(ctx context.Context, req resource.ReadRequest, r
 	}
 	a, err := r.account.assess(ctx, call{request: m.request()})
 	if err != nil {
-		report(&resp.Diagnostics, "rollcall cannot import this", err)
+		r.report(&resp.Diagnostics, "rollcall cannot import this", err)
 		return
 	}
 	m.setKey(a)
@@ -118,11 +118,11 @@ func (r *artifactResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	}
 	a, err := r.account.assess(ctx, call{request: m.request()})
 	// A destroy begins with a plan, which an error would end. So what it needs no longer is only warned of.
-	isWrong := misuse(err) != "" && (isNew || (edited && !errors.Is(err, lambdarelease.ErrSource)))
+	isWrong := misuse(err, r.names) != "" && (isNew || (edited && !errors.Is(err, lambdarelease.ErrSource)))
 	m.Key, m.SHA256 = types.StringUnknown(), types.StringUnknown()
 	switch {
 	case isWrong:
-		report(diags, "Invalid value", err)
+		r.report(diags, "Invalid value", err)
 	case err != nil && !isNew:
 		cannotTell(err).report(diags)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"rollcall/internal/cloud"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/journal"
 	"rollcall/internal/rollout/record"
@@ -31,6 +33,7 @@ var attributes = usage.Naming{
 	usage.Canary: "canary_job_definition", usage.AllowFullQueue: "allow_full_queue",
 	usage.Function: "function", usage.Alias: "alias", usage.Bucket: "bucket", usage.Source: "source", usage.Label: "label",
 	usage.Exclude: "exclude", usage.SmokePayload: "smoke_payload", usage.Shift: "shift",
+	usage.PreDeploy: "pre_deploy.command", usage.PreDeployContainer: "pre_deploy.container",
 	usage.Image: "image", usage.KeepVersions: "keep_versions", usage.SSE: "sse", usage.SSEKey: "sse_kms_key_id",
 }
 
@@ -47,14 +50,21 @@ func lines(all ...string) string {
 	return strings.Join(all, "\n\n")
 }
 
-// misuse returns the argument that an error finds wrong in itself, or "".
-func misuse(err error) string {
-	wrong, _ := errors.AsType[usage.Error](err)
-	return attributes[wrong.Flag]
+// naming adds the arguments that a resource calls otherwise than the rest do.
+func naming(own usage.Naming) usage.Naming {
+	all := maps.Clone(attributes)
+	maps.Copy(all, own)
+	return all
 }
 
-func report(diags *diag.Diagnostics, summary string, err error) {
-	reportAt(diags, misuse(err), summary, sentence(explain(err)))
+// misuse returns the argument that an error finds wrong in itself, or "".
+func misuse(err error, own usage.Naming) string {
+	wrong, _ := errors.AsType[usage.Error](err)
+	return naming(own)[wrong.Flag]
+}
+
+func (b *base) report(diags *diag.Diagnostics, summary string, err error) {
+	reportAt(diags, misuse(err, b.names), summary, sentence(naming(b.names).Within(cloud.Explain(err), err)))
 }
 
 func reportAt(diags *diag.Diagnostics, attribute, summary, detail string) {
@@ -78,7 +88,7 @@ func afterRejection(r *rollout.RejectedError) string {
 		return fmt.Sprintf("%s. If it is lost for good, nothing ships until you set retry = %q", findTheTable, r.Retry())
 	}
 	ofAnImage := func(j record.Rejection) bool {
-		return j.Change.Code != nil && strings.HasPrefix(j.Change.Code[0].Digest, "sha256:")
+		return j.Change.Code != nil && images.IsDigest(j.Change.Code[0].Digest)
 	}
 	if slices.ContainsFunc(all, ofAnImage) {
 		next += ", which includes putting back a tag that has moved"
@@ -89,6 +99,7 @@ func afterRejection(r *rollout.RejectedError) string {
 // failure says which rollout it was, why it failed, what serves now, and what to do.
 func failure(err error, a rollout.Assessment, names usage.Naming) string {
 	why, serves, next, details := names.Within(cloud.Explain(err), err), a.Serving, "fix the cause, and apply again", ""
+	var lasting, log string
 	if stopped, began := errors.AsType[*journal.Error](err); began {
 		j := stopped.Journal
 		why, serves = names.Within(stopped.Summary, err), cmp.Or(j.Serves, serves)
@@ -97,6 +108,8 @@ func failure(err error, a rollout.Assessment, names usage.Naming) string {
 			next = afterRejection(rejection(a))
 		case j.Status == journal.Abandoned:
 			next = "if it is still wanted, apply again"
+		case j.AsksForAbort():
+			next = j.NextMoves()
 		case !j.Status.Finished():
 			next = "apply again, or " + j.NextMoves()
 		case j.Status == journal.Aborted:
@@ -105,6 +118,10 @@ func failure(err error, a rollout.Assessment, names usage.Naming) string {
 		if len(j.Details) > 0 {
 			details = "Details: " + strings.Join(j.Details, "; ")
 		}
+		if j.Lasting != "" {
+			lasting = "Note: " + j.Lasting
+		}
+		log = quoteLog(stopped.Log)
 	}
 	if rejected, found := errors.AsType[*rollout.RejectedError](err); found {
 		why, next = rejected.Why(), afterRejection(rejected)
@@ -112,7 +129,22 @@ func failure(err error, a rollout.Assessment, names usage.Naming) string {
 	if errors.Is(err, rollout.ErrStalePlan) {
 		next = "make a new plan, with a refresh, and review it"
 	}
-	return lines(why, "Serving now: "+cmp.Or(serves, "unknown"), "Next: "+next, details)
+	return lines(why, lasting, "Serving now: "+cmp.Or(serves, "unknown"), "Next: "+next, details) + log
+}
+
+// quoteLog indents each line, so that Terraform does not wrap it.
+func quoteLog(log journal.Excerpt) string {
+	switch {
+	case log.Title == "":
+		return ""
+	case log.Lines == nil:
+		return "\n\n" + sentence(log.Title)
+	}
+	words := "\n\n" + text.Line(log.Title) + ":"
+	for _, line := range log.Lines {
+		words += "\n  | " + text.Line(strings.TrimRight(line, "\r\n"))
+	}
+	return words
 }
 
 // warnings are each a summary and its detail.

@@ -88,8 +88,8 @@ func (r *declared[M, P]) preview(ctx context.Context, c change[M], diags *diag.D
 	switch {
 	case err == nil:
 		warningsOf(a).report(diags)
-	case misuse(err) != "":
-		report(diags, "Invalid value", err)
+	case misuse(err, r.names) != "":
+		r.report(diags, "Invalid value", err)
 	case damaged:
 		cannotTell(err).report(diags)
 	}

@@ -20,7 +20,6 @@ import (
 	"rollcall/internal/rollout/codedeployrelease"
 	"rollcall/internal/rollout/hostsreplace"
 	"rollcall/internal/rollout/record"
-	"rollcall/internal/usage"
 )
 
 // model is a resource's arguments and results.
@@ -42,8 +41,6 @@ type declared[M any, P model[M]] struct {
 	asks []string
 	// code names those among them that say nothing of the settings.
 	code []string
-	// names is for its calls.
-	names usage.Naming
 	// bypassed names the likely cause, if something else has changed what serves. It may be nil.
 	bypassed func(was, now record.Version) string
 }
@@ -65,7 +62,7 @@ func (r *declared[M, P]) ValidateConfig(ctx context.Context, req resource.Valida
 		_, _, err = P(&m).Shared().safeguards().Normalized()
 	}
 	if err != nil {
-		report(&resp.Diagnostics, "Invalid value", err)
+		r.report(&resp.Diagnostics, "Invalid value", err)
 	}
 }
 
@@ -147,7 +144,7 @@ func (r *declared[M, P]) Read(ctx context.Context, req resource.ReadRequest, res
 		resp.State.RemoveResource(ctx)
 		return
 	case err != nil && m.Imported && m.Serves == nil:
-		report(diags, "rollcall cannot import this", err)
+		r.report(diags, "rollcall cannot import this", err)
 	case err != nil: // an error here would also keep a destroy out
 		m.Refresh.Failed, m.Refresh.Warnings = true, cannotTell(err)
 	default:

@@ -74,7 +74,7 @@ func (l *loop) draft(ctx context.Context, plan Plan) (j *journal.Journal, err er
 	}
 	j.Kind, j.Notes = cmp.Or(plan.Kind, j.Kind), slices.Concat(j.Notes, a.Doubts)
 	j.Resources = slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.Resources, plan.Resources))))
-	j.Change = l.change(plan)
+	j.Change, j.NoLogs = l.change(plan), l.request.NoLogs
 	if lifts := j.Change.Lifts; lifts != nil {
 		j.Warnings = append(j.Warnings, "this version was rejected by rollout "+text.Some(lifts, 3)+", and is tried again as asked")
 	}

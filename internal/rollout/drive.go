@@ -122,7 +122,7 @@ func (r *Run) undo(interrupt context.Context, failure error) error {
 	if err := r.end(j.Phase.UndoneAs(), j.Cause); err != nil {
 		return err
 	}
-	return j.Failure(failure, j.Reason)
+	return r.failure(failure, j.Reason)
 }
 
 // halts reports whether an error stops the rollout where it is. An undo would be

@@ -31,6 +31,10 @@ type Options struct {
 	Safeguards journal.Safeguards
 	// Check is a shell command, which a rollout that it starts must pass. A resume needs it again.
 	Check string
+	// Amend, which may be nil, is given the work of a rollout that is resumed by its id.
+	Amend Amending
+	// NoLogs is Checked.NoLogs for such a rollout.
+	NoLogs bool
 	// Retry names the rollouts whose rejections a person overrules.
 	Retry []string
 	// Declared is set if Terraform asks, and Naming then has its names for the flags.
@@ -39,7 +43,7 @@ type Options struct {
 	// Restore makes a stored rollout's Work, or returns nil if this build has no
 	// such kind. Both a resume and the release record need it.
 	Restore func(*Session, *journal.Journal) (Work, error)
-	// Tell, which may be nil, gets progress. Rollouts that run at once call it at once.
+	// Tell, which may be nil, gets progress. Several goroutines may call it at once.
 	Tell func(journal.Event)
 	// Ask puts a plan's Question to a person, and reports whether to go on. If it is nil, the rollout goes on.
 	Ask func(ctx context.Context, q Question) bool

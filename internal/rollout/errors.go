@@ -3,6 +3,7 @@ package rollout
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"rollcall/internal/rollout/journal"
@@ -122,7 +123,10 @@ func (e *HeldError) Error() string {
 }
 
 // WithDetails adds to a step's failure the lines that do not belong in its summary.
-func WithDetails(err error, details []string) error { return detailedError{err, details} }
+func WithDetails(err error, details []string) error {
+	earlier, _ := errors.AsType[detailedError](err)
+	return detailedError{err, slices.Concat(earlier.details, details)}
+}
 
 type detailedError struct {
 	error

@@ -37,7 +37,9 @@ type Checked struct {
 	Once bool
 	// Rollback is set for one, which stops the target's unfinished rollout and does not wait for it.
 	Rollback *Rollback
-	Planner  func(*Session) Planner
+	// NoLogs keeps containers' logs from being shown.
+	NoLogs  bool
+	Planner func(*Session) Planner
 }
 
 // Rollback is what the engine must know of a request to go back.
@@ -54,8 +56,11 @@ type Naming interface {
 	CheckName(ctx context.Context, stopped string) error
 }
 
-// Amending is a Planner whose request may widen what an unfinished rollout is allowed, as it takes that up.
+// Amending is a Planner whose request adds to an unfinished rollout as it takes that up: a permission, or what is never stored.
 type Amending interface{ Amend(Work) }
+
+// Exacting is a Planner that asks more of an unfinished rollout than its version and its safeguards.
+type Exacting interface{ Accepts(Work) bool }
 
 // DefaultTimeout is how long each wait may take, in a request that does not say.
 const DefaultTimeout = 20 * time.Minute
@@ -133,4 +138,6 @@ type Inspection struct {
 	Serves string
 	// Missing says which of the rollout's effects is not in place, or is "" if all are.
 	Missing string
+	// Lasting says what the rollout has done that no undo takes back, or is "". It is set even beside an error.
+	Lasting string
 }

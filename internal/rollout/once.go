@@ -2,13 +2,14 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/pace"
 )
 
-// Call is a request that has no idempotency token.
+// Call is a request that has no idempotency token, or one that expires.
 type Call struct {
 	// Name must be unique in the rollout.
 	Name string
@@ -16,7 +17,12 @@ type Call struct {
 	Find func(context.Context) (bool, error)
 	// Send must use cloud.SendOnce.
 	Send func(context.Context) error
+	// FoundFor, unless it is 0, is how long after the call Find is sure to see its effect.
+	FoundFor time.Duration
 }
+
+// ErrUntraceable means that a call may have had its effect, and that AWS would no longer show it.
+var ErrUntraceable = errors.New("its request had no reply, and is too long ago for AWS to show what came of it")
 
 // Once makes a call have its effect one time. It journals that the call may have
 // been sent before sending it, and sends again only after a search has found nothing.
@@ -41,7 +47,8 @@ func (r *Run) Once(ctx context.Context, c Call) error {
 // Landed reports whether a call that may have been sent had its effect. An undo
 // asks this before it concludes that there is nothing to undo.
 func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
-	if _, sent := r.journal.Marks.Get("sent/" + c.Name); !sent {
+	sentAt, sent := r.journal.Marks.Get("sent/" + c.Name)
+	if !sent {
 		return false, nil
 	}
 	// The search is timed from now, since the sender's clock may not have been ours.
@@ -49,6 +56,9 @@ func (r *Run) Landed(ctx context.Context, c Call) (bool, error) {
 		last := !time.Now().Before(end)
 		if found, err := c.Find(ctx); found || err != nil {
 			return found, err
+		}
+		if last && c.FoundFor > 0 && time.Since(sentAt) > c.FoundFor {
+			return false, ErrUntraceable
 		}
 		if last {
 			r.forget(c)

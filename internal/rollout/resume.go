@@ -202,6 +202,8 @@ func (s *Session) reopen(ctx context.Context, ls *locks, id string, to direction
 	}
 	if planner, amends := s.planner.(Amending); amends {
 		planner.Amend(r.work)
+	} else if e.opts.Amend != nil {
+		e.opts.Amend.Amend(r.work)
 	}
 	err = r.run(ctx)
 	if j.Status.Finished() && alreadyEnded(j, to) == nil {
@@ -225,6 +227,8 @@ func (r *Run) takeUp() {
 		s.writes.mayLandUntil(time.Now().Add(s.scaled(landWithin)))
 	}
 	j.Status, j.Reason, j.Answered, j.Serves, j.Leftovers = journal.Running, "", false, "", nil
+	j.Lasting = ""
+	j.NoLogs = j.NoLogs || s.request.NoLogs || s.engine.opts.NoLogs
 	if !j.Phase.Undoes() {
 		j.Trouble, j.Details = "", nil
 	}

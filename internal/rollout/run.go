@@ -48,6 +48,8 @@ type Run struct {
 	inStage bool
 	// superseded says that it is to end at such a stage.
 	superseded bool
+	// excerpt is nil unless a log explains its failure.
+	excerpt *excerpt
 }
 
 // ID is the rollout's id.

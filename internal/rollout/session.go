@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,10 @@ type Session struct {
 	running atomic.Pointer[locks]
 	closers []io.Closer
 	writes  writes
+	// lifetime ends with the call, and so ends the readers of logs.
+	lifetime context.Context
+	end      func()
+	readers  sync.WaitGroup
 }
 
 var errMayNotWrite = errors.New("a write was attempted outside a rollout's steps, or while checking a condition")
@@ -48,6 +53,7 @@ type looking struct{}
 
 func (e *Engine) newSession() *Session {
 	s := &Session{engine: e, declared: *cmp.Or(e.opts.Declared, &Declared{}), records: map[string]*records{}}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.aws = cloud.Around(e.opts.AWS, "rollcall.leases", func(ctx context.Context, action string, call func(context.Context) error) error {
 		if !cloud.IsRead(action) {
 			ls := s.running.Load()
@@ -106,6 +112,8 @@ func (s *Session) ShowWaiting(waiting string) {
 func (s *Session) CloseAtEnd(c io.Closer) { s.closers = append(s.closers, c) }
 
 func (s *Session) close() {
+	s.end()
+	s.readers.Wait()
 	for _, c := range s.closers {
 		_ = c.Close() // it was only read, so nothing can be lost
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rollcall/internal/rollout/journal"
+	"rollcall/internal/usage"
 )
 
 // Step is one move in a rollout. Do and Undo must be safe to repeat, and Undo
@@ -27,10 +28,15 @@ type Step struct {
 	// Stage says that the steps from this one to the next Commit can be undone, though an earlier step has committed.
 	// If one of them fails they are, and the rollout pauses.
 	Stage bool
+	// Needs is the flag of a command that it runs, and that is never stored. It calls Supplied once it has no more use for that.
+	Needs usage.Flag
 	// Leaves is what a person would have to tidy, if the rollout were closed after this
 	// step had begun and before the step named Until was done.
 	Leaves, Until string
 }
+
+// Supplied says that the present step no longer needs its command.
+func (r *Run) Supplied() { r.journal.Steps[r.step].Needs = "" }
 
 // stageOf returns where the stage that has a step begins, or 0 if the step is in none.
 func stageOf(steps []Step, at int) int {
@@ -82,7 +88,7 @@ func recordsOf(steps []Step) []journal.StepRecord {
 	records := make([]journal.StepRecord, len(steps))
 	commit := slices.IndexFunc(steps, func(s Step) bool { return s.Commit })
 	for i, s := range steps {
-		records[i] = journal.StepRecord{Name: s.Name, Says: s.Says, Commit: i == commit, State: journal.Pending}
+		records[i] = journal.StepRecord{Name: s.Name, Says: s.Says, Commit: i == commit, State: journal.Pending, Needs: s.Needs}
 	}
 	return records
 }

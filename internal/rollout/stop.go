@@ -20,7 +20,7 @@ func (r *Run) inspect() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.locks.ctx), inspectWithin)
 	defer cancel()
 	seen, _ := r.work.Inspect(context.WithValue(ctx, looking{}, true)) // it only improves the message
-	r.journal.Serves = seen.Serves
+	r.journal.Serves, r.journal.Lasting = seen.Serves, seen.Lasting
 }
 
 // stop records why the rollout goes no further, if it still may write.
@@ -55,7 +55,7 @@ func (r *Run) stop(interrupt context.Context, cause error) error {
 		why += ". That could not be stored, so history shows it as interrupted"
 	}
 	r.tell(journal.Stopped, j.Reason)
-	return j.Failure(cause, why)
+	return r.failure(cause, why)
 }
 
 // stoppedElsewhere returns the stored journal if this process has lost the rollout to someone who stopped it, as when it was frozen.

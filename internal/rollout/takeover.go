@@ -101,6 +101,11 @@ func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result recor
 	case l.seen.Decision.Action == record.Replan:
 		return false, ErrStalePlan
 	}
+	if planner, exacts := l.planner.(Exacting); exacts && result.Direction == record.Forward {
+		if work, err := l.UnfinishedWork(ctx); err != nil || !planner.Accepts(work) {
+			return false, err
+		}
+	}
 	asSafe := j.Safeguards.Answer(l.safeguards) || result.Direction == record.Back
 	wanted := l.seen.Wanted
 	same := result.To.Is(wanted) && (wanted.Code != nil || result.To.Origin == wanted.Origin) // two environments may be alike

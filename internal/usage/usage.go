@@ -52,6 +52,10 @@ const (
 	MoveOthers     Flag = "move-others"
 	AllowOutage    Flag = "allow-outage"
 
+	PreDeploy          Flag = "pre-deploy"
+	PreDeployContainer Flag = "pre-deploy-container"
+	NoLogs             Flag = "no-logs"
+
 	TemplateVersion Flag = "launch-template-version"
 
 	Environment    Flag = "environment"
@@ -87,6 +91,7 @@ const (
 	Role            Flag = "role"
 	Queue           Flag = "queue"
 	AMIParameter    Flag = "ami-parameter"
+	LogGroup        Flag = "log-group"
 	Strict          Flag = "strict"
 )
 

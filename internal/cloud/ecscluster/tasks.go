@@ -19,6 +19,7 @@ type Task struct {
 	ARN string
 	// Service is "" for a standalone task.
 	Service string
+	Group   string
 	Host    string
 	// Status is ECS's lastStatus, or Missing.
 	Status string
@@ -43,6 +44,17 @@ type Container struct {
 	Digest string
 	// Failed says that it is unhealthy, ran out of memory, or exited with an error of its own.
 	Failed bool
+	// ExitCode is nil if it has not exited, or never ran. Runtime is Docker's id for it.
+	ExitCode *int32
+	Runtime  string
+}
+
+// Container returns one by its name, or the zero Container.
+func (t Task) Container(name string) Container {
+	if i := slices.IndexFunc(t.Containers, func(c Container) bool { return c.Name == name }); i >= 0 {
+		return t.Containers[i]
+	}
+	return Container{}
 }
 
 // Running reports whether the task runs and is meant to.
@@ -81,11 +93,13 @@ func newTask(in types.Task) Task {
 		Stopping: aws.ToString(in.DesiredStatus) == "STOPPED", Unhealthy: in.HealthStatus == types.HealthStatusUnhealthy,
 		Created: aws.ToTime(in.CreatedAt), Definition: aws.ToString(in.TaskDefinitionArn), StartedBy: aws.ToString(in.StartedBy),
 		Ending: aws.ToString(in.StoppedReason), StopCode: in.StopCode,
-		Healthy: in.HealthStatus == types.HealthStatusHealthy, Started: aws.ToTime(in.StartedAt),
+		Healthy: in.HealthStatus == types.HealthStatusHealthy, Started: aws.ToTime(in.StartedAt), Group: aws.ToString(in.Group),
 	}
 	for _, c := range in.Containers {
-		container := Container{aws.ToString(c.Name), aws.ToString(c.Image), aws.ToString(c.ImageDigest), containerFailed(c)}
-		t.Containers = append(t.Containers, container)
+		t.Containers = append(t.Containers, Container{
+			Name: aws.ToString(c.Name), Image: aws.ToString(c.Image), Digest: aws.ToString(c.ImageDigest),
+			Failed: containerFailed(c), ExitCode: c.ExitCode, Runtime: aws.ToString(c.RuntimeId),
+		})
 		if c.ExitCode != nil {
 			t.Ending += fmt.Sprintf("; %s exited %d", aws.ToString(c.Name), *c.ExitCode)
 		}
@@ -93,7 +107,7 @@ func newTask(in types.Task) Task {
 			t.Ending += "; " + aws.ToString(c.Name) + ": " + *c.Reason
 		}
 	}
-	if service, ok := strings.CutPrefix(aws.ToString(in.Group), "service:"); ok {
+	if service, ok := strings.CutPrefix(t.Group, "service:"); ok {
 		t.Service = service
 	}
 	return t
@@ -134,6 +148,25 @@ func (c *Cluster) OfService(ctx context.Context, service string, stopped bool) (
 		in.ServiceName = &service
 	}
 	arns, err := c.list(ctx, in, desired...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
+}
+
+// OfFamily returns the tasks of a family, with those that have lately stopped.
+func (c *Cluster) OfFamily(ctx context.Context, family string) ([]Task, error) {
+	// In this order, a task that flips between the two lists is still seen.
+	arns, err := c.list(ctx, ecs.ListTasksInput{Family: &family}, types.DesiredStatusRunning, types.DesiredStatusStopped)
+	if err != nil {
+		return nil, err
+	}
+	return c.Tasks(ctx, arns)
+}
+
+// StartedBy returns the tasks of a starter that ECS wants running.
+func (c *Cluster) StartedBy(ctx context.Context, starter string) ([]Task, error) {
+	arns, err := c.list(ctx, ecs.ListTasksInput{StartedBy: &starter}, "") // it must be the only filter
 	if err != nil {
 		return nil, err
 	}

@@ -33,11 +33,35 @@ type Definition struct {
 // Name is the revision as people write it: "api:7".
 func (d Definition) Name() string { return cloud.LastPart(d.ARN) }
 
+// WithRevision is the ARN of another revision of its family.
+func (d Definition) WithRevision(revision int32) string {
+	return fmt.Sprint(strings.TrimSuffix(d.ARN, fmt.Sprint(d.Revision)), revision)
+}
+
 // Active reports whether a service may still be given the revision.
 func (d Definition) Active() bool { return d.Status == types.TaskDefinitionStatusActive }
 
 // Needs is what one of its tasks asks of a host.
 func (d Definition) Needs() ecscluster.Needs { return ecscluster.NeedsOf(d.TaskDefinition) }
+
+// Container returns one by its name.
+func (d Definition) Container(name string) (_ types.ContainerDefinition, found bool) {
+	i := slices.IndexFunc(d.ContainerDefinitions, func(c types.ContainerDefinition) bool { return aws.ToString(c.Name) == name })
+	if i < 0 {
+		return types.ContainerDefinition{}, false
+	}
+	return d.ContainerDefinitions[i], true
+}
+
+// Essential names the containers whose exit ends a task. One is so unless it says otherwise.
+func (d Definition) Essential() (names []string) {
+	for _, c := range d.ContainerDefinitions {
+		if c.Essential == nil || *c.Essential {
+			names = append(names, aws.ToString(c.Name))
+		}
+	}
+	return names
+}
 
 // ErrUnknown means that no such family or revision exists.
 var ErrUnknown = errors.New("unknown task definition")

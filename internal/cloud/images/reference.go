@@ -114,6 +114,9 @@ func (r Reference) InECR() (account, region string) {
 	return "", ""
 }
 
+// IsDigest reports whether s is a digest alone.
+func IsDigest(s string) bool { return digestForm.MatchString(s) }
+
 // DigestOf returns the digest in a written reference, or "".
 func DigestOf(written string) string {
 	_, digest, _ := strings.Cut(written, "@")

@@ -33,7 +33,7 @@ func (d Deploy) Check() (rollout.Checked, error) {
 	}
 	definition, err := d.Revision.Check()
 	return rollout.Checked{
-		Target: d.Service.String(), Names: append(names, definition), Timeout: d.Timeout,
+		Target: d.Service.String(), Names: append(names, definition), Timeout: d.Timeout, NoLogs: d.NoLogs,
 		Planner: func(s *rollout.Session) rollout.Planner { return &deployPlanner{newPlanner(s, d.Options), d} },
 	}, err
 }
@@ -54,6 +54,12 @@ func (q *deployPlanner) Identify(ctx context.Context) (journal.Intent, error) {
 	}
 	return q.identify(ctx, ecssteps.DeployKind, arguments...)
 }
+
+// Amend implements rollout.Amending.
+func (q *deployPlanner) Amend(w rollout.Work) { q.opts.PreDeploy.Within(q.timeout).Amend(w) }
+
+// Accepts implements rollout.Exacting.
+func (q *deployPlanner) Accepts(w rollout.Work) bool { return q.opts.PreDeploy.Accepts(w) }
 
 // Compare implements rollout.Planner.
 func (q *deployPlanner) Compare(ctx context.Context) (_ rollout.Comparison, err error) {
@@ -103,8 +109,17 @@ func (q *deployPlanner) complete(ctx context.Context, d ecssteps.Difference) (ro
 	}
 	c.Plan = func(ctx context.Context, decision record.Decision) (rollout.Plan, error) {
 		w, plan, err := q.plan(ctx, d)
+		if d.Differs == "" && !decision.Force { // it only pins what runs already
+			d.PreDeploy = ecssteps.PreDeploy{}
+		}
 		if err == nil && d.Differs == "" && !decision.Force && w.shipped() == q.Blue.ARN {
 			return *q.mend(stale), nil
+		}
+		if err == nil {
+			err = q.PlanPreDeploy(&w.Shipment, &plan.Summary, d, decision.Direction, q.timeout)
+		}
+		if err == nil && w.Copy != nil {
+			err = q.PlanFamily(ctx, &w.Shipment, d.Source, w.Copy, decision.Direction)
 		}
 		return plan, err
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	Parameters []string
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
+	// NoLogs keeps containers' logs from being shown.
+	NoLogs bool
 }
 
 // check resolves the options in place, and returns the names that may be ARNs.
@@ -108,10 +110,11 @@ func (p *planner) assemble(
 	if !draft.Matches(source) || !source.Active() || w.pointed() && latest != source.Revision {
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}
+	_, newestIsCopy := p.Record.Copies.Below(source.WithRevision(latest))
 	switch {
 	case p.deployer.Session.Declared() || p.Record.Last.Declared: // the provider keeps the service, so no apply will undo this
 		return w, plan, err
-	case w.Copy != nil && latest > max(source.Revision, p.Blue.Revision):
+	case w.Copy != nil && !newestIsCopy && latest > max(source.Revision, p.Blue.Revision):
 		plan.Notes = append(plan.Notes, fmt.Sprintf("%s:%d is newer than the revision being copied, and the copy will bury it",
 			aws.ToString(source.Family), latest))
 	case w.Copy == nil && len(edit.Images) < len(changes):

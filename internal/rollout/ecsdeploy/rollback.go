@@ -36,7 +36,8 @@ type Rollback struct {
 func (r Rollback) Check() (rollout.Checked, error) {
 	names, err := r.check()
 	return rollout.Checked{
-		Target: r.Service.String(), Names: names, Timeout: r.Timeout, Once: true, Rollback: &rollout.Rollback{Named: r.Before != ""},
+		Target: r.Service.String(), Names: names, Timeout: r.Timeout, NoLogs: r.NoLogs,
+		Once: true, Rollback: &rollout.Rollback{Named: r.Before != ""},
 		Planner: func(s *rollout.Session) rollout.Planner { return &rollbackPlanner{newPlanner(s, r.Options), r} },
 	}, err
 }
@@ -108,6 +109,7 @@ func (q *rollbackPlanner) Compare(ctx context.Context) (c rollout.Comparison, er
 			p, err = q.inPlace(ctx, rel, back, notes)
 		}
 		p.Kind, p.Notes = ecssteps.RollbackKind, append(more, p.Notes...)
+		q.NoteGoingBack(&p.Summary, chosen.To.Version)
 		if q.opts.Before == "" && !q.Service.Deploying() {
 			p.Question = rollout.FurtherBack(q.name.String(), q.Record, q.Serves)
 		}

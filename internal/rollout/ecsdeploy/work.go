@@ -55,23 +55,31 @@ func (w *work) Steps() (steps []rollout.Step) {
 	if w.Copy != nil {
 		steps = append(steps, rollout.Step{
 			Name: "register", Says: "register a copy of " + cloud.LastPart(w.Definition) + ", pinned to the digests",
-			Do:     func(ctx context.Context, r *rollout.Run) error { return w.deployer.Register(ctx, r, "copy", w.Copy) },
-			Undo:   func(ctx context.Context, r *rollout.Run) error { return w.deployer.Deregister(ctx, r, "copy", w.Copy) },
-			Leaves: w.Copy.Leftover(), Until: "deploy",
+			Do: w.register, Undo: w.deregister, Leaves: w.Copy.Leftover(), Until: "deploy",
 		})
 	}
-	steps = append(steps, w.PointerSteps()...)
+	beforePointers, last := w.deployer.FamilySteps(&w.Shipment)
+	steps = slices.Concat(steps, w.deployer.PreDeploySteps(&w.Shipment, w.shipped, nil), beforePointers, w.PointerSteps())
 	if w.PointersOnly {
 		steps[len(steps)-1].Commit = true
 		return steps
 	}
-	return append(steps,
+	steps = append(steps,
 		rollout.Step{
 			Name: "deploy", Says: "deploy " + w.Service.String(), Do: w.deploy, Undo: w.revert, Commit: w.Rollback, Exposes: !w.Rollback,
 			Leaves: w.Release.Leftover(), Until: "deploy",
 		},
 		rollout.Step{Name: "verify", Says: "check the digests that its tasks run", Do: w.verify, Commit: !w.Rollback},
 	)
+	return append(steps, last...)
+}
+
+func (w *work) register(ctx context.Context, r *rollout.Run) error {
+	return w.deployer.RegisterCovered(ctx, r, &w.Shipment, "copy", w.Copy)
+}
+
+func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
+	return w.deployer.DeregisterCovered(ctx, r, &w.Shipment, "copy", w.Copy)
 }
 
 // Inspect implements rollout.Work.
@@ -90,7 +98,9 @@ func (w *work) Report(result *record.Result) {
 }
 
 // Copies implements ecssteps.Copier.
-func (w *work) Copies() []*ecssteps.Copy { return []*ecssteps.Copy{w.Copy, w.Release.BackCopy} }
+func (w *work) Copies() []*ecssteps.Copy {
+	return append([]*ecssteps.Copy{w.Copy}, w.Shipment.Copies()...)
+}
 
 // Settings implements rollout.Revisioned.
 func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
@@ -98,8 +108,8 @@ func (w *work) Settings(ctx context.Context, revision string) (record.Values, er
 }
 
 // Health implements rollout.Provable.
-func (w *work) Health(*rollout.Run) rollout.Look {
-	health := w.deployer.Health(&w.Shipment, w.shipped())
+func (w *work) Health(r *rollout.Run) rollout.Look {
+	health := w.deployer.Health(r, &w.Shipment, w.shipped())
 	return func(ctx context.Context) (rollout.Move, error) {
 		move, err := health(ctx)
 		if errors.Is(err, ecssteps.ErrDisplaced) {

@@ -16,11 +16,27 @@ import (
 
 func (w *work) register(ctx context.Context, r *rollout.Run) error {
 	w.Green.Edit.Fence = fenceName(r)
-	return w.deployer.Register(ctx, r, "green", w.Green)
+	return w.deployer.RegisterCovered(ctx, r, &w.Shipment, "green", w.Green)
 }
 
 func (w *work) deregister(ctx context.Context, r *rollout.Run) error {
-	return w.deployer.Deregister(ctx, r, "green", w.Green)
+	return w.deployer.DeregisterCovered(ctx, r, &w.Shipment, "green", w.Green)
+}
+
+// preDeploySteps run on the new hosts, where green's fence puts the task, so that hosts sized for one task have room.
+func (w *work) preDeploySteps() []rollout.Step {
+	steps := w.deployer.PreDeploySteps(&w.Shipment, w.shipped, func(r *rollout.Run) rollout.Look { return w.WhileHeld(r, nil) })
+	for i, step := range steps {
+		steps[i].Do = func(ctx context.Context, r *rollout.Run) error {
+			if !w.Held() && !w.PreDeploy.Asked() { // after a pause the new hosts may be gone
+				if err := w.await(ctx, r); err != nil {
+					return err
+				}
+			}
+			return step.Do(ctx, r)
+		}
+	}
+	return steps
 }
 
 func (w *work) deploy(ctx context.Context, r *rollout.Run) error {

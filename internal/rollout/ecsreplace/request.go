@@ -39,6 +39,8 @@ type Request struct {
 	InPlace func(context.Context, *ecssteps.Observed, ecssteps.Difference, record.Decision, time.Duration) (rollout.Plan, error)
 	// Timeout bounds each wait. Zero means rollout.DefaultTimeout.
 	Timeout time.Duration
+	// NoLogs keeps containers' logs from being shown.
+	NoLogs bool
 }
 
 // Check implements rollout.Request.
@@ -55,6 +57,7 @@ func (r Request) Check() (c rollout.Checked, err error) {
 	}
 	definition, err := r.Revision.Check()
 	c.Target, c.Names, c.Timeout = r.Service.String(), append(c.Names, definition), r.Timeout
+	c.NoLogs = r.NoLogs
 	c.Planner = func(s *rollout.Session) rollout.Planner {
 		return &planner{Request: r, clients: newClients(s, r.Service)}
 	}
@@ -102,6 +105,12 @@ func (q *planner) Identify(ctx context.Context) (journal.Intent, error) {
 	return intent, err
 }
 
+// Amend implements rollout.Amending.
+func (q *planner) Amend(w rollout.Work) { q.PreDeploy.Within(q.Timeout).Amend(w) }
+
+// Accepts implements rollout.Exacting.
+func (q *planner) Accepts(w rollout.Work) bool { return q.PreDeploy.Accepts(w) }
+
 // Compare implements rollout.Planner.
 func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
 	session := q.deployer.Session
@@ -124,7 +133,7 @@ func (q *planner) Compare(ctx context.Context) (rollout.Comparison, error) {
 		c.Stuck = s.Stuck(ctx)
 	}
 	c.InPlace = fmt.Sprintf("%s already runs %s on hosts of the current launch template", q.Service, s.requested.Name())
-	c.Plan = func(ctx context.Context, _ record.Decision) (rollout.Plan, error) { return q.plan(ctx, s) }
+	c.Plan = func(ctx context.Context, d record.Decision) (rollout.Plan, error) { return q.plan(ctx, s, d.Direction) }
 
 	inPlace := func(ctx context.Context, d record.Decision) (rollout.Plan, error) {
 		return q.InPlace(ctx, s.Observed, s.compared, d, q.Timeout)
@@ -170,7 +179,7 @@ func (q *planner) awaitsTemplate(s *survey) bool {
 	return notANumber == nil && s.launch.Version != q.TemplateVersion
 }
 
-func (q *planner) plan(ctx context.Context, s *survey) (rollout.Plan, error) {
+func (q *planner) plan(ctx context.Context, s *survey, to record.Direction) (rollout.Plan, error) {
 	if q.awaitsTemplate(s) {
 		return rollout.Plan{}, fmt.Errorf("%s launches version %s of its template, and not %s: "+
 			"take the version from the group, which is then updated first", s.group.Name, s.launch.Version, q.TemplateVersion)
@@ -195,10 +204,13 @@ func (q *planner) plan(ctx context.Context, s *survey) (rollout.Plan, error) {
 		var warnings []string
 		w.Shipment, warnings = s.Ship(ctx, rel, s.changes)
 		notes = append(notes, warnings...)
-		from, to := w.Digests()
-		summary.From, summary.To = summary.From+", "+from, summary.To+", "+to
+		before, after := w.Digests()
+		summary.From, summary.To = summary.From+", "+before, summary.To+", "+after
 	}
 	summary.Notes = append(summary.Notes, notes...)
+	if err := q.planAroundGreen(ctx, s, w, &summary, to); err != nil {
+		return rollout.Plan{}, err
+	}
 	if q.back != nil {
 		w.Rollback, w.Undoes = true, q.back.Undoes
 	}
@@ -207,4 +219,20 @@ func (q *planner) plan(ctx context.Context, s *survey) (rollout.Plan, error) {
 		plan.Work = s.inBatches(w, size)
 	}
 	return plan, nil
+}
+
+// planAroundGreen adds the pre-deploy task, and what keeps schedules off green.
+func (q *planner) planAroundGreen(ctx context.Context, s *survey, w *work, summary *journal.Summary, to record.Direction) error {
+	if w.Green == nil {
+		if q.PreDeploy.Command != "" {
+			summary.Notes = append(summary.Notes, "the revision stays as it is, so no pre-deploy task runs")
+		}
+		return nil
+	}
+	if !s.back {
+		if err := s.PlanPreDeploy(&w.Shipment, summary, s.compared, to, q.Timeout); err != nil {
+			return err
+		}
+	}
+	return s.PlanFamily(ctx, &w.Shipment, s.requested, w.Green, to)
 }

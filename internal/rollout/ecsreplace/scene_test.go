@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/cloud"
 	"rollcall/internal/cloud/ecsservice"
+	"rollcall/internal/cloud/images"
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/policy"
 	"rollcall/internal/rollout"
@@ -121,7 +122,7 @@ func (s *scene) serves(t *testing.T, image string) {
 		t.Errorf("%d tasks, want %d", len(tasks), s.Service.Desired)
 	}
 	for _, task := range tasks {
-		if task.Definition.Image != image || !task.Healthy {
+		if s.unlessPinnedForATask(task.Definition.Image) != image || !task.Healthy {
 			t.Errorf("task %s runs %s, healthy: %t; want %s", task.ID, task.Definition.Image, task.Healthy, image)
 		}
 	}
@@ -135,9 +136,10 @@ func (s *scene) serves(t *testing.T, image string) {
 func (s *scene) finished(t *testing.T) {
 	t.Helper()
 	s.Do(func() {
-		image, revisions := sample.NextImage, 3
+		// Green, its cover, and green without the fence.
+		image, revisions, wantDeployments := sample.NextImage, 5, 1
 		if s.ask.Definition == "" && s.ask.Images == nil {
-			image, revisions = sample.APIImage, 2
+			image, revisions, wantDeployments = sample.APIImage, 2, 0
 		}
 		s.serves(t, image)
 		for _, id := range s.old {
@@ -154,8 +156,11 @@ func (s *scene) finished(t *testing.T) {
 		deployments := len(slices.DeleteFunc(s.Calls("ecs:UpdateService", "codedeploy:CreateDeployment"), func(c gateway.Call) bool {
 			return c.Refusal != "" || strings.Contains(string(c.Body), "placementConstraints") // which alone start none
 		}))
-		if deployments != revisions-2 {
-			t.Errorf("%d deployments, want %d", deployments, revisions-2)
+		if deployments != wantDeployments {
+			t.Errorf("%d deployments, want %d", deployments, wantDeployments)
+		}
+		if newest := s.ECS.Definition(sample.API); !forFargate(newest) || (wantDeployments > 0 && s.unlessPinnedForATask(newest.Image) != image) {
+			t.Errorf("a schedule on Fargate cannot run %s, or would run %s", newest.ARN, newest.Image)
 		}
 	})
 }
@@ -173,4 +178,16 @@ func (s *scene) original(t *testing.T) {
 			}
 		}
 	})
+}
+
+func forFargate(d *ecs.Definition) bool {
+	return strings.Contains(string(d.Document["requiresCompatibilities"]), "FARGATE") && len(d.MemberOf) == 0
+}
+
+// unlessPinnedForATask drops the digest that only a pre-deploy task calls for.
+func (s *scene) unlessPinnedForATask(image string) string {
+	if s.ask.PreDeploy.Command != "" {
+		return images.Unpinned(image)
+	}
+	return image
 }

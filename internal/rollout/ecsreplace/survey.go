@@ -145,7 +145,7 @@ func (q *planner) surveyRevisions(ctx context.Context, s *survey) error {
 	}
 	// Green is a copy anyway, so a tag that was given stays a tag, as one in the revision does.
 	for i, c := range s.changes {
-		if given := ecstaskdef.ImageOf(d.Given, c.Container); given != "" && images.DigestOf(given) == "" {
+		if given := ecstaskdef.ImageOf(d.Given, c.Container); given != "" && images.DigestOf(given) == "" && q.MayFloat() {
 			s.changes[i].Floats = true
 		}
 	}

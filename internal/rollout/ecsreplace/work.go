@@ -133,8 +133,9 @@ func (w *work) Steps() []rollout.Step {
 			Leaves: w.Release.Leftover(), Until: "deploy",
 		}
 	)
-	steps := append([]rollout.Step{fence, surge, await, register}, w.PointerSteps()...)
-	return append(steps, deploy, verify, drain, retire, restore)
+	beforePointers, last := w.deployer.FamilySteps(&w.Shipment)
+	return slices.Concat([]rollout.Step{fence, surge, await, register}, w.preDeploySteps(), beforePointers, w.PointerSteps(),
+		[]rollout.Step{deploy, verify, drain, retire, restore}, last)
 }
 
 // Inspect implements rollout.Work.
@@ -164,7 +165,9 @@ func (w *work) Report(result *record.Result) {
 }
 
 // Copies implements ecssteps.Copier.
-func (w *work) Copies() []*ecssteps.Copy { return []*ecssteps.Copy{w.Green, w.Release.BackCopy} }
+func (w *work) Copies() []*ecssteps.Copy {
+	return append([]*ecssteps.Copy{w.Green}, w.Shipment.Copies()...)
+}
 
 // Settings implements rollout.Revisioned.
 func (w *work) Settings(ctx context.Context, revision string) (record.Values, error) {
@@ -173,7 +176,7 @@ func (w *work) Settings(ctx context.Context, revision string) (record.Values, er
 
 // Health implements rollout.Provable. The old hosts are the way back, so the group stays raised meanwhile.
 func (w *work) Health(r *rollout.Run) rollout.Look {
-	health := w.deployer.Health(&w.Shipment, w.shipped())
+	health := w.deployer.Health(r, &w.Shipment, w.shipped())
 	return w.WhileHeld(r, func(ctx context.Context, _ asg.Group) (rollout.Move, error) { return health(ctx) })
 }
 

@@ -16,7 +16,6 @@ import (
 	"rollcall/internal/cloud/images"
 	"rollcall/internal/rollout"
 	"rollcall/internal/rollout/record"
-	"rollcall/internal/usage"
 )
 
 // Difference is how a service stands against a Revision.
@@ -26,9 +25,13 @@ type Difference struct {
 	Source  ecstaskdef.Definition
 	Changes []Change
 	// Given are the images that the request names.
-	Given []ecstaskdef.Image
+	Given     []ecstaskdef.Image
+	PreDeploy PreDeploy
 	// Unread is why a registry could not be asked, and Unreported why ECS could not. Each caller decides what that is worth.
 	Unread, Unreported error
+
+	// unprepared says that the service was started with no pre-deploy task, and has had none since.
+	unprepared bool
 }
 
 // Compare is the one answer to whether a service runs a revision. If the function, which
@@ -37,7 +40,8 @@ func (o *Observed) Compare(ctx context.Context, r Revision, only func(ecstaskdef
 	if d.Source, err = o.source(ctx, r.Definition); err != nil {
 		return d, err
 	}
-	d.Given, err = d.Source.Assign(usage.Image, r.Images)
+	d.PreDeploy = r.PreDeploy
+	d.Given, err = r.given(d.Source)
 	var followed []string
 	if err == nil && only != nil {
 		followed, err = only(d.Source)
@@ -68,7 +72,8 @@ func (o *Observed) Compare(ctx context.Context, r Revision, only func(ecstaskdef
 	case o.Service.Primary().Failed:
 		d.Differs = "its last deployment failed"
 	}
-	return d, nil
+	err = o.comparePreDeploy(&d)
+	return d, err
 }
 
 // follow looks one container's image up, and compares it with what runs.
@@ -76,7 +81,7 @@ func (o *Observed) follow(ctx context.Context, d *Difference, r Revision, image 
 	name, declared := image.Container, o.Deployer.Session.Declared()
 	// Terraform ships the very digest that its plan showed.
 	c := Change{Container: name, Before: o.Present(name), After: image.Reference}
-	c.Floats = !explicit && !declared && images.DigestOf(image.Reference) == ""
+	c.Floats = !explicit && !declared && r.MayFloat() && images.DigestOf(image.Reference) == ""
 	ref, err := o.lookUp(ctx, r, image, explicit)
 	runsTag := tagOf(image.Reference) == tagOf(o.Blue.Image(name))
 	switch {
@@ -184,6 +189,10 @@ func (o *Observed) kept(container string) string {
 // NeverServed reports whether the service's first deployment has yet to get healthy, and something else is asked for.
 // Waiting for that deployment would keep its own fix out.
 func (o *Observed) NeverServed(d Difference) bool {
+	return o.hasFirstDeployment() && d.Differs != ""
+}
+
+func (o *Observed) hasFirstDeployment() bool {
 	unhealthy := o.Service.Deploying() || o.Service.Primary().Failed
-	return len(o.Service.Sets()) == 1 && unhealthy && d.Differs != ""
+	return len(o.Service.Sets()) == 1 && unhealthy
 }

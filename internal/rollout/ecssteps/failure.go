@@ -23,6 +23,8 @@ const (
 	countEvery = 30 * time.Second
 	// fewestFailures, or half the service's tasks if that is more, is where ECS's own circuit breaker trips too.
 	fewestFailures = 3
+	// maxEnding is how much is quoted of why a task stopped.
+	maxEnding = 300
 )
 
 // tasksOf returns what it can read of a deployment's tasks, stopped ones too, newest first.
@@ -96,16 +98,15 @@ func (s *Deployer) diagnose(ctx context.Context, r *rollout.Run, sh *Shipment, f
 	tasks := s.tasksOf(ctx, r, &sh.Release.Out)
 	sh.noteWhatWasTried(tasks)
 	var events []string
-	if service, err := s.Service.Get(ctx); err == nil {
-		for _, e := range service.EventsSince(r.Started()) {
-			events = append(events, aws.ToString(e.Message))
-		}
+	service, _ := s.Service.Get(ctx) // it only tells more
+	for _, e := range service.EventsSince(r.Started()) {
+		events = append(events, aws.ToString(e.Message))
 	}
 	failed := errors.Is(failure, errFailed)
 	alarmed := failed && byAlarm.MatchString(failure.Error())
 	blamed := alarmed || slices.ContainsFunc(tasks, ecscluster.Task.FailedItself)
 	sh.Release.Failed = failed || blamed
-	failure = explain(failure, tasks, events)
+	failure = s.withFailedLog(ctx, r, explain(failure, tasks, events), service, tasks)
 	if alarmed {
 		failure = rollout.WithTrouble(journal.Alarmed, failure)
 	}
@@ -126,7 +127,7 @@ func explain(failure error, tasks []ecscluster.Task, events []string) error {
 		oldest := same[len(same)-1] // it has its exit codes
 		words := text.Count(len(same), "task") + " stopped: " + ending(oldest)
 		if i == 0 {
-			failure, words = fmt.Errorf("%w; %s", failure, text.Head(words, 300)), "the first of those tasks was "+oldest.ID()
+			failure, words = fmt.Errorf("%w; %s", failure, text.Head(words, maxEnding)), "the first of those tasks was "+oldest.ID()
 		}
 		details = append(details, words)
 	}

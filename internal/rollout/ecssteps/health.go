@@ -14,7 +14,7 @@ import (
 
 // Health is the goal that the service runs the definition, with as many healthy tasks as complete a deployment.
 // It fails as soon as one of them fails that had not by its first look.
-func (s *Deployer) Health(sh *Shipment, definition string) rollout.Look {
+func (s *Deployer) Health(r *rollout.Run, sh *Shipment, definition string) rollout.Look {
 	var failedBefore []string
 	return func(ctx context.Context) (move rollout.Move, _ error) {
 		service, err := s.Service.Get(ctx)
@@ -40,7 +40,8 @@ func (s *Deployer) Health(sh *Shipment, definition string) rollout.Look {
 			}
 		case len(failed) > 0:
 			sh.noteWhatWasTried(failed)
-			return move, rollout.Blame(explain(fmt.Errorf("%s failed", text.Count(len(failed), "task")), failed, nil))
+			failure := explain(fmt.Errorf("%s failed", text.Count(len(failed), "task")), failed, nil)
+			return move, rollout.Blame(s.withFailedLog(ctx, r, failure, service, failed))
 		}
 		well := len(slices.DeleteFunc(tasks, func(t ecscluster.Task) bool { return !t.Running() || t.Unhealthy }))
 		if groups := service.TargetGroups(); len(groups) > 0 {

@@ -50,6 +50,9 @@ func (sh *Shipment) ReportDeployment(result *record.Result, source string, made 
 	sh.ReportPointers(result)
 	rel := sh.Release
 	result.Faulty = sh.Faulty
+	if t := sh.PreDeploy; t != nil {
+		result.FirstPreDeploy, result.PreDeployed = t.First, t.Outcome == passed
+	}
 	if sh.Rollback {
 		result.Direction = record.Rollback
 	}
@@ -70,6 +73,11 @@ func (sh *Shipment) ReportDeployment(result *record.Result, source string, made 
 		result.To.Revision, result.Copies = made.ARN, append(result.Copies, made.ARN)
 	}
 	if back := rel.BackCopy; back != nil {
-		result.From.Revision, result.Copies = back.ARN, append(result.Copies, back.ARN)
+		result.From.Revision = back.ARN
+	}
+	for _, c := range sh.Copies() {
+		if c != nil {
+			result.Copies = append(result.Copies, c.ARN)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package ecssteps
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,20 +19,25 @@ import (
 type Revision struct {
 	// Definition is FAMILY[:REVISION] or an ARN.
 	Definition string
-	// Images are each [CONTAINER=]REFERENCE.
+	// Images are each [CONTAINER=]REFERENCE. A digest alone is one of the repository that the container names.
 	Images []string
 	// KeepTags takes a tag that already runs to name what runs.
-	KeepTags bool
+	KeepTags  bool
+	PreDeploy PreDeploy
 }
 
 // Check refuses a malformed image, and returns the name that may be an ARN.
 func (r Revision) Check() (cloud.Name, error) {
 	for _, image := range r.Images {
-		if _, err := images.Parse(Assigned(image)); err != nil {
+		written := Assigned(image)
+		if strings.HasPrefix(written, "sha256:") && !images.IsDigest(written) {
+			return cloud.Name{}, usage.Errorf("%s: %.80q is no digest, which is sha256: and 64 hexadecimal digits", usage.Image, written)
+		}
+		if _, err := images.Parse(written); err != nil {
 			return cloud.Name{}, usage.Errorf("%s: %w", usage.Image, err)
 		}
 	}
-	return cloud.TaskDefinition.Named(usage.TaskDefinition, r.Definition), nil
+	return cloud.TaskDefinition.Named(usage.TaskDefinition, r.Definition), r.PreDeploy.Check()
 }
 
 // Assigned returns the value of a [CONTAINER=]VALUE.
@@ -42,6 +46,9 @@ func Assigned(written string) string { return written[strings.IndexByte(written,
 // Arguments is its canonical form, for an Intent.
 func (r Revision) Arguments() string {
 	r.Definition, r.Images = cloud.LastPart(r.Definition), slices.Sorted(slices.Values(r.Images))
+	if r.PreDeploy.given() {
+		r.PreDeploy.Command = "(" + r.PreDeploy.fingerprint() + ")"
+	}
 	return strings.Join(r.Words(), " ")
 }
 
@@ -53,8 +60,28 @@ func (r Revision) Words() (words []string) {
 	for _, image := range r.Images {
 		words = append(words, usage.Image.String(), image)
 	}
+	if r.PreDeploy.given() {
+		words = append(words, usage.PreDeploy.String(), r.PreDeploy.Command)
+	}
+	if r.PreDeploy.Container != "" {
+		words = append(words, usage.PreDeployContainer.String(), r.PreDeploy.Container)
+	}
 	return words
 }
+
+// given returns the images that the request names, by container.
+func (r Revision) given(source ecstaskdef.Definition) ([]ecstaskdef.Image, error) {
+	given, err := source.Assign(usage.Image, r.Images)
+	for i, image := range given {
+		if images.IsDigest(image.Reference) {
+			given[i].Reference = images.Unpinned(source.Image(image.Container)) + "@" + image.Reference
+		}
+	}
+	return given, err
+}
+
+// MayFloat reports whether ECS may be left to choose a tag's digest. A pre-deploy task and the service could get different ones.
+func (r Revision) MayFloat() bool { return !r.PreDeploy.given() }
 
 // source reads the revision that a request starts from.
 func (o *Observed) source(ctx context.Context, name string) (ecstaskdef.Definition, error) {
@@ -85,9 +112,8 @@ func (o *Observed) newestOwn(ctx context.Context, latest ecstaskdef.Definition) 
 	if err != nil {
 		return latest, err
 	}
-	family := strings.TrimSuffix(latest.ARN, fmt.Sprint(latest.Revision))
 	for revision := int(latest.Revision); revision > 0; revision-- {
-		arn := fmt.Sprint(family, revision)
+		arn := latest.WithRevision(int32(revision))
 		if below, isCopy := copies.Below(arn); isCopy {
 			revision = below + 1
 			continue

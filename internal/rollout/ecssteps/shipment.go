@@ -29,6 +29,9 @@ const (
 type Shipment struct {
 	Changes []Change `json:"changes,omitempty"`
 	Release Release  `json:"shipment"`
+	// PreDeploy is nil if no task is to run before the deployment.
+	PreDeploy *OneOff `json:"pre_deploy,omitempty"`
+	Family    Family  `json:"family,omitzero"`
 	// Undoes is the rollout that a rollback takes back.
 	Undoes string `json:"undoes,omitempty"`
 	// Faulty are the containers that failed, as far as ECS tells.
@@ -182,6 +185,7 @@ func (sh *Shipment) noteWhatWasTried(tasks []ecscluster.Task) {
 
 // Inspect says what the service runs, and whether that is the definition with the shipment's digests and pointers.
 func (s *Deployer) Inspect(ctx context.Context, sh *Shipment, definition string) (seen rollout.Inspection, _ error) {
+	seen.Lasting = s.lasting(ctx, sh.PreDeploy)
 	service, err := s.Service.Get(ctx)
 	if err != nil {
 		return seen, err

@@ -10,6 +10,7 @@ import (
 
 	"rollcall/internal/fleet/store"
 	"rollcall/internal/rollout/record"
+	"rollcall/internal/usage"
 )
 
 // Journal is one rollout's record, and afterwards its entry in history.
@@ -44,6 +45,8 @@ type Journal struct {
 	Blame string `json:"blame,omitempty"`
 	// Serves is what callers got when it last stopped or ended.
 	Serves string `json:"serves,omitempty"`
+	// Lasting says what it has done that no undo takes back, such as a migration.
+	Lasting string `json:"lasting,omitempty"`
 	// Leftovers are what it leaves to tidy, if it is closed as it stands.
 	Leftovers []string     `json:"leftovers,omitempty"`
 	Steps     []StepRecord `json:"steps"`
@@ -61,6 +64,8 @@ type Progress struct {
 	Change *record.Change `json:"change,omitempty"`
 	// Heard are the orders that it has gone by.
 	Heard Orders `json:"heard,omitzero"`
+	// NoLogs says that no container's log is to be shown, whoever resumes it.
+	NoLogs bool `json:"no_logs,omitempty"`
 	// Answered says that it stopped with no write of unknown outcome still on its way.
 	Answered bool `json:"answered,omitempty"`
 	// Settled is when AWS's reads show all that a finished rollout wrote.
@@ -117,6 +122,8 @@ type StepRecord struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	// Baked is how much of the bake time it has been watched for.
 	Baked time.Duration `json:"baked_ns,omitempty"`
+	// Needs is the flag of a command that it has yet to run. That is never stored, so a resume must give it again.
+	Needs usage.Flag `json:"needs,omitempty"`
 }
 
 // Entry is something that happened to a rollout.

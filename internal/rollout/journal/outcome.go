@@ -14,11 +14,10 @@ func (j *Journal) NextMoves() string {
 	if j.Phase == AwaitingApproval {
 		return j.approvalMoves()
 	}
-	resume := usage.Resume(j.ID)
-	if j.NeedsCheck() {
-		resume = usage.Resume(j.ID + " " + usage.Check.String() + " COMMAND")
+	if j.AsksForAbort() {
+		return "find that out, and end this rollout with " + usage.Abort(j.ID) + ". Then start another, without that step if it has passed"
 	}
-	moves := "carry on with " + resume + ", or undo it with " + usage.Abort(j.ID)
+	moves := "carry on with " + usage.Resume(j.ID+j.commandsNeeded()) + ", or undo it with " + usage.Abort(j.ID)
 	if j.Phase != Forward {
 		moves = "finish it with " + usage.Resume(j.ID)
 	}
@@ -26,6 +25,24 @@ func (j *Journal) NextMoves() string {
 		moves += "; if that cannot work, " + usage.Leave(j.ID) + " closes it as it stands"
 	}
 	return moves
+}
+
+// AsksForAbort reports whether no resume can take it further.
+func (j *Journal) AsksForAbort() bool {
+	return j.Trouble == Forgotten && j.Phase == Forward && j.Status == Paused
+}
+
+// commandsNeeded gives the flags that a resume must have.
+func (j *Journal) commandsNeeded() (flags string) {
+	for _, s := range j.Steps {
+		if s.Needs != "" {
+			flags += " " + s.Needs.String() + " COMMAND"
+		}
+	}
+	if j.NeedsCheck() {
+		flags += " " + usage.Check.String() + " COMMAND"
+	}
+	return flags
 }
 
 // AfterCommit is the advice for someone who wanted to undo a rollout that is past its commit point.
@@ -57,12 +74,23 @@ type Error struct {
 	Journal *Journal
 	// Summary says what happened, and Next what to do.
 	Summary, Next string
+	// Log may hold secrets. So it is not among the words of Error, and is only ever shown.
+	Log Excerpt
 	// cause is nil if the failure came in an earlier run, of which only words are stored.
 	cause error
 }
 
+// Excerpt is the end of a log. With no Lines, the Title says why there are none.
+type Excerpt struct {
+	Title string
+	Lines []string
+}
+
 func (e *Error) Error() string {
 	sentences := []string{e.Summary}
+	if e.Journal.Lasting != "" {
+		sentences = append(sentences, "Note: "+e.Journal.Lasting)
+	}
 	if e.Journal.Serves != "" {
 		sentences = append(sentences, "Serving now: "+e.Journal.Serves)
 	}

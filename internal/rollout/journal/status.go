@@ -62,6 +62,7 @@ const (
 	Late       Trouble = "deadline"   // a wait ran out of time
 	Meddled    Trouble = "changed"    // something else changed what it works on
 	Unanswered Trouble = "unanswered" // a call that must not be repeated had no reply
+	Forgotten  Trouble = "forgotten"  // AWS no longer knows how something ended that must not be repeated
 )
 
 // StepState is how far a step has got.

@@ -51,6 +51,20 @@ func (r Release) ran(wanted, serves Version) bool {
 	return others == nil
 }
 
+// PreDeployedSince returns the rollouts that have run a pre-deploy task since an earlier version was released.
+func (r *Record) PreDeployedSince(v Version) (rollouts []string) {
+	at := earlier(r.Releases, v)
+	if at < 0 {
+		at = earlierCode(r.Releases, v)
+	}
+	for _, release := range r.Releases[at+1:] {
+		if release.PreDeployed != "" && !release.Is(v) {
+			rollouts = append(rollouts, release.PreDeployed)
+		}
+	}
+	return rollouts
+}
+
 // Scope is how much a rollback takes back.
 type Scope int
 

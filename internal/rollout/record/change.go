@@ -59,10 +59,12 @@ type Result struct {
 	// OnlyHosts says that it moved what served to new hosts, and FreshHosts that it shipped something onto new hosts.
 	OnlyHosts  bool
 	FreshHosts bool
-	Pointers   Values
-	Copies     []string
-	Encryption s3artifact.Encryption
-	Label      string
+	// PreDeployed says that a pre-deploy task passed, and FirstPreDeploy that it had one which was to be a new service's first.
+	PreDeployed, FirstPreDeploy bool
+	Pointers                    Values
+	Copies                      []string
+	Encryption                  s3artifact.Encryption
+	Label                       string
 }
 
 // maxEvidence keeps a rejection small, since it stays for good.
@@ -116,6 +118,11 @@ func (r *Record) note(result Result) {
 	r.Undone = Undo{}
 	if result.Undone && result.Direction == Forward {
 		r.Undone = Undo{result.Rollout, result.Ended}
+	}
+	if result.FirstPreDeploy {
+		r.OwesPreDeploy = !result.PreDeployed
+	} else if result.Served && !result.OnlyHosts {
+		r.OwesPreDeploy = false
 	}
 	if result.Served {
 		r.Last = Served{
@@ -172,7 +179,10 @@ func (r *Record) addRelease(result Result) {
 	case len(r.Releases) > 0 && serving.Is(result.To):
 		r.Releases[len(r.Releases)-1].Version = result.To.filledFrom(serving.Version)
 	default:
-		r.Releases = append(r.Releases, Release{result.To, result.Rollout, result.FreshHosts})
+		r.Releases = append(r.Releases, Release{Version: result.To, Rollout: result.Rollout, FreshHosts: result.FreshHosts})
+	}
+	if result.PreDeployed && len(r.Releases) > 0 {
+		r.Releases[len(r.Releases)-1].PreDeployed = result.Rollout
 	}
 }
 

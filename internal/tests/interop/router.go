@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,12 +19,13 @@ import (
 var signedFor = regexp.MustCompile(`/([^/]+)/aws4_request`)
 
 // Route serves one loopback endpoint until the test ends, and returns its URL.
-// Calls to the services, named as in IAM, go to the sandbox, and the rest to moto.
+// Calls to the services, or of the actions, named as in IAM, go to the sandbox, and the rest to moto.
 func Route(t testing.TB, moto aws.Config, sandbox http.Handler, services ...string) string {
 	t.Helper()
 	rest := Proxy(t, moto)
 	return Serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if slices.Contains(services, ServiceOf(r)) {
+		_, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+		if slices.Contains(services, ServiceOf(r)) || slices.Contains(services, ServiceOf(r)+":"+operation) {
 			sandbox.ServeHTTP(w, r)
 			return
 		}

@@ -58,6 +58,7 @@ func declareService(s *story) []*lane {
 	}
 	d.Setup = sample.AddAPI(s.Sandbox, o)
 	d.Group.Subnets, d.Group.Zones = d.Group.Subnets[:1], d.Group.Zones[:1]
+	s.useDatabase(d.Service, false)
 	d.Next.DeregisteredAt = s.Now() // or the family would name it
 	d.revision, d.first = d.Service.Definition, d.Service.Definition
 	d.images = map[string]image{d.wanted().Code: {"api 1.0", movingTag}}
@@ -189,6 +190,9 @@ func (d *declaredService) draft(_ *terraformtest.Process, unknown bool, _ []terr
 	if unknown {
 		block["task_definition"] = terraformtest.Later(d.definition())
 	}
+	if d.migrates {
+		block["pre_deploy"] = terraformtest.Block{"command": migration.Command}
+	}
 	if d.freshHosts {
 		hosts := terraformtest.Block{}
 		if d.batchSize > 0 {
@@ -218,16 +222,17 @@ func (d *declaredService) draft(_ *terraformtest.Process, unknown bool, _ []terr
 }
 
 func (d *declaredService) release(hotfix string) (rollout.Request, request) {
+	deploy := ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{PreDeploy: d.preDeploy()}}
 	if hotfix == "" {
-		name := d.definition()
+		deploy.Definition = d.definition()
 		if !strings.HasPrefix(d.Service.Definition.Image+"@", d.revision.Image+"@") { // a command that names the family keeps a hotfix
-			name = d.revision.ARN
+			deploy.Definition = d.revision.ARN
 		}
-		return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Definition: name}}, request{version: d.wanted()}
+		return deploy, request{version: d.wanted()}
 	}
 	v := d.serving()
-	v.Code = hotfix
-	return ecsdeploy.Deploy{Options: d.options, Revision: ecssteps.Revision{Images: []string{tagged(d.images[hotfix].tag)}}}, request{version: v}
+	v.Code, deploy.Images = hotfix, []string{tagged(d.images[hotfix].tag)}
+	return deploy, request{version: v}
 }
 
 func (d *declaredService) rollback() rollout.Request {

@@ -52,6 +52,8 @@ type attempt struct {
 	denied, committed bool
 	// surplus says that it began with hosts that the service does not need, as others' acts leave them.
 	surplus bool
+	// migrations is how many pre-deploy tasks there had been before it.
+	migrations int
 }
 
 func (j *judge) meddledSince(t time.Time) bool {
@@ -70,7 +72,7 @@ func (r *run) witness(c *command, event journal.Event) {
 		if event.Kind == journal.Opened && (r.open == nil || r.open.id != event.Journal.ID) {
 			r.open = &attempt{
 				id: event.Journal.ID, verb: c.verb, began: c.began, asked: []version{c.wanted, r.wanted}, from: r.serving(), original: r.original(),
-				surplus: r.surplus(),
+				surplus: r.surplus(), migrations: len(r.migrations()),
 			}
 		}
 		if a := r.open; a != nil {
@@ -172,8 +174,10 @@ func (r *run) mayFail(a *attempt) bool {
 
 // judgeTrouble holds a good version, with which nobody has meddled, to stopping only for what really struck it.
 func (r *run) judgeTrouble(a *attempt, j *journal.Journal) {
+	r.judgeOnce(a.migrations)
 	switch {
 	case r.disturbed(a):
+	case j.Status == journal.Failed && j.Blame == "" && r.migrationFailedAfter(a.migrations):
 	case j.Trouble == journal.Meddled && r.scaledIn(a):
 	case j.Trouble == journal.Meddled:
 		r.violate("rule 7: nobody else did anything, yet: %s", j.Reason)

@@ -81,12 +81,20 @@ func (r *run) play() {
 	r.setAlarm(false)
 	for range 6 {
 		if r.open != nil && len(r.violations) == 0 {
-			r.command(resume, false)
+			r.command(r.advised(), false)
 		}
 	}
 	if r.open != nil && len(r.violations) == 0 {
 		r.violate("rule 8: its advice does not end it: %s", r.open.stored.Reason)
 	}
+}
+
+// advised is what ends the open rollout.
+func (r *run) advised() verb {
+	if r.open.stored.AsksForAbort() {
+		return abort
+	}
+	return resume
 }
 
 // alarmOdds favours an alarm that comes on while nobody watches, during the wait for an approval.

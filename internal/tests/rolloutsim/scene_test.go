@@ -37,6 +37,7 @@ const (
 type scene struct {
 	// elaborate chooses an image function, or two environments in two queues.
 	elaborate bool
+	database
 	*sandbox.Sandbox
 	t          *testing.T
 	rand       *rand.Rand
@@ -51,7 +52,7 @@ type scene struct {
 
 func newScene(t *testing.T, seed uint64) *scene {
 	s := &scene{Sandbox: sandbox.New(sandbox.Options{Speed: 60, Seed: seed}), t: t, rand: rand.New(&lockedSource{source: rand.NewPCG(seed, 1)})}
-	s.elaborate = seed%5 >= 3
+	s.elaborate, s.migrates = seed%5 >= 3, seed%7 >= 4
 	t.Cleanup(s.Close)
 	s.history.Table = store.Open(s.Config(), rollouttest.Table)
 	if _, err := s.history.Table.Create(t.Context(), time.Second); err != nil {
@@ -157,7 +158,9 @@ func (s *scene) newProcess(what string) *process {
 
 // options are those of a command line.
 func (p *process) options() rollout.Options {
-	return rollout.Options{AWS: p.aws, Table: rollouttest.Table, Operator: p.caller, Poll: time.Second, SettleScale: settleScale}
+	return rollout.Options{
+		AWS: p.aws, Table: rollouttest.Table, Operator: p.caller, Poll: time.Second, SettleScale: settleScale, Amend: migration,
+	}
 }
 
 // isRejection reports whether the CLI has refused a version as rejected.

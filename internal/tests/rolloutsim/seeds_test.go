@@ -23,6 +23,7 @@ func TestSeeds(t *testing.T) {
 		default:
 			newStory(s).play()
 		}
+		s.Do(s.judgeMigratedFirst)
 		return s.violations, s.timeline
 	})
 }
@@ -86,6 +87,14 @@ var mutants = []seeded.Mutant{
 	{
 		Name: "an old host that goes while its service is down", File: "internal/rollout/hostpool/moved.go",
 		Old: "; healthy < want {", New: "; healthy < want && false {", Violation: "which it ran, is down", From: 65,
+	},
+	{
+		Name: "a pre-deploy task that is run again once ECS has forgotten it", File: "internal/rollout/ecssteps/predeploy.go",
+		Old: "FoundFor: foundFor,", New: "", Violation: "pre-deploy rule 1", From: 1,
+	},
+	{
+		Name: "a deployment after a pre-deploy task that has failed", File: "internal/rollout/ecssteps/predeploy.go",
+		Old: "if err != nil || p.Outcome == passed {", New: `if err != nil || p.Outcome != "" {`, Violation: "pre-deploy rule 2", From: 1,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",

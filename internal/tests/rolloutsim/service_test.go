@@ -50,6 +50,7 @@ func newService(r *run, replaces bool, o sample.Options) *service {
 		o.Breaker = ecs.Breaker{Enable: true, Rollback: r.chance(80)}
 	}
 	s.Setup = sample.AddAPI(r.Sandbox, o)
+	r.useDatabase(s.Service, true)
 	s.first, s.minimum, s.maximum = s.Service.Definition, s.Group.Min, s.Group.Max
 	if s.aimed = o.Tasks == 1 && r.chance(30); !s.aimed {
 		s.Group.Subnets, s.Group.Zones = s.Group.Subnets[:1], s.Group.Zones[:1]
@@ -84,7 +85,7 @@ func (s *service) push(flawed bool) version {
 }
 
 func (s *service) release() rollout.Request {
-	var revision ecssteps.Revision
+	revision := ecssteps.Revision{PreDeploy: s.preDeploy()}
 	switch {
 	case s.byFamily:
 		revision.Definition = sample.API
@@ -170,7 +171,7 @@ func (s *service) meddle() (what string) {
 	act := pick(s.run, "apply", "apply", "lose", "drain", "activate", "deploy", "point")
 	if act == "deploy" {
 		var d *ecs.Definition
-		s.Do(func() { d = s.Service.Serving().Definition })
+		s.Do(func() { d, s.bypassed = s.Service.Serving().Definition, true })
 		if rollouttest.DeployByHand(s.t.Context(), s.Config(), s.Setup, d) != nil {
 			return ""
 		}
@@ -227,4 +228,9 @@ func (s *service) harm(c gateway.Call) string {
 	return "terminates " + h.Instance.ID + " while it runs a task"
 }
 
-func (*service) gap() time.Duration { return timeout + 90*time.Second }
+func (s *service) gap() time.Duration {
+	if s.migrates { // ECS then forgets the task
+		return 2 * time.Hour
+	}
+	return timeout + 90*time.Second
+}

@@ -32,6 +32,8 @@ type Operator struct {
 	Check      string
 	// Retry names the rollouts whose rejections each command lifts.
 	Retry []string
+	// Amend is what each resume is given again.
+	Amend rollout.Amending
 	// Tell, which may be nil, gets the events of the commands whose outcome is checked.
 	Tell func(journal.Event)
 	// Name is "operator" if it is empty.
@@ -48,7 +50,7 @@ func (o Operator) engine(tell func(journal.Event)) *rollout.Engine {
 	return kinds.NewEngine(rollout.Options{
 		AWS: o.AWS, Table: Table, Operator: cmp.Or(o.Name, "operator"), Poll: cmp.Or(o.Poll, defaultPoll), Tell: tell,
 		SettleScale: cmp.Or(o.SettleScale, settleScale),
-		Safeguards:  o.Safeguards, Check: o.Check, Retry: o.Retry,
+		Safeguards:  o.Safeguards, Check: o.Check, Retry: o.Retry, Amend: o.Amend,
 	})
 }
 
@@ -171,8 +173,13 @@ func (o Operator) interrupted(ctx context.Context, request func() rollout.Reques
 
 func (o Operator) check(want journal.Status, says []string, act func(*rollout.Engine) (*journal.Journal, error)) *journal.Journal {
 	o.T.Helper()
-	var said []string
+	var (
+		said   []string
+		saying sync.Mutex
+	)
 	j, err := act(o.engine(func(event journal.Event) {
+		saying.Lock()
+		defer saying.Unlock()
 		said = append(said, event.Text)
 		if o.Tell != nil {
 			o.Tell(event)
@@ -181,9 +188,12 @@ func (o Operator) check(want journal.Status, says []string, act func(*rollout.En
 	if j == nil {
 		j = &journal.Journal{}
 	}
-	said = slices.Concat(said, []string{j.Reason}, j.Notes, j.Warnings, j.Leftovers)
+	said = slices.Concat(said, []string{j.Reason, j.Lasting}, j.Notes, j.Warnings, j.Leftovers)
 	if err != nil {
 		said = append(said, cloud.Explain(err))
+	}
+	if failure, began := errors.AsType[*journal.Error](err); began {
+		said = append(said, failure.Log.Title, strings.Join(failure.Log.Lines, "\n"))
 	}
 	all := strings.Join(said, "\n")
 	overruled := j.StoppedBy != "" && j.Operator == cmp.Or(o.Name, "operator") && j.StoppedBy != j.Operator

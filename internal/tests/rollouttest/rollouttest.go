@@ -51,6 +51,8 @@ type Case struct {
 	Fails bool
 	// Safeguards may name sample.Alarm, which the sandbox has.
 	Safeguards journal.Safeguards
+	// Amend is what a resume by id is given again.
+	Amend rollout.Amending
 	// Poll is 250 ms if zero. One of AWS's minutes takes a second.
 	Poll time.Duration
 }
@@ -148,7 +150,7 @@ func (c Case) inSandbox(t *testing.T, test func(trial)) {
 func (tr trial) engine(cfg aws.Config, operator string) *rollout.Engine {
 	return rollout.New(rollout.Options{
 		AWS: cfg, Table: Table, Operator: operator, Poll: cmp.Or(tr.Poll, defaultPoll), SettleScale: settleScale,
-		Restore: tr.restore, Safeguards: tr.Safeguards,
+		Restore: tr.restore, Safeguards: tr.Safeguards, Amend: tr.Amend,
 	})
 }
 
