@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,10 +20,23 @@ func addServiceFlags(cmd *cobra.Command, into *ecsservice.Name) {
 func addRevisionFlags(cmd *cobra.Command, into *ecssteps.Revision) {
 	cmd.Flags().StringVar(&into.Definition, usage.TaskDefinition.Name(), "", "`FAMILY[:REVISION]` or ARN to ship")
 	cmd.Flags().StringArrayVar(&into.Images, usage.Image.Name(), nil, "`[CONTAINER=]REFERENCE` to ship, or a digest alone; may be repeated")
-	cmd.Flags().StringVar(&into.PreDeploy.Command, usage.PreDeploy.Name(), "",
-		"`command` that must exit 0, in one task of the new revision, before the service gets it")
+	addPreDeployFlag(cmd, &into.PreDeploy, "`command` that must exit 0, in one task of the new revision, before the service gets it")
 	cmd.Flags().StringVar(&into.PreDeploy.Container, usage.PreDeployContainer.Name(), "",
 		"`name` of the container that runs it (default: the only essential one)")
+}
+
+// addPreDeployFlag refuses a repeat, which would drop the first command.
+func addPreDeployFlag(cmd *cobra.Command, into *ecssteps.PreDeploy, help string) {
+	cmd.Flags().Func(usage.PreDeploy.Name(), help, func(command string) error {
+		switch {
+		case into.Command != "":
+			return errors.New("it may be given once: write sh -c '... && ...' for two commands")
+		case strings.TrimSpace(command) == "":
+			return errors.New("it is empty: give it a command, or leave it out")
+		}
+		into.Command = command
+		return nil
+	})
 }
 
 func addNoLogsFlag(cmd *cobra.Command, into *bool) {

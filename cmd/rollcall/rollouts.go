@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -92,7 +91,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: "  rollcall rollouts resume 20300102-030405-3fa9c1",
 		Args:    oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmptyFlags(cmd), a.preDeploy.Check()); err != nil {
+			if err := a.preDeploy.Check(); err != nil {
 				return err
 			}
 			return a.drive(cmd.Context(), func(ctx context.Context, e *rollout.Engine) (*journal.Journal, error) {
@@ -100,7 +99,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&a.preDeploy.Command, usage.PreDeploy.Name(), "", "the rollout's pre-deploy `command`, if its task has yet to start")
+	addPreDeployFlag(cmd, &a.preDeploy, "the rollout's pre-deploy `command`, if its task has yet to start")
 	addNoLogsFlag(cmd, &a.noLogs)
 	a.addCheckFlag(cmd)
 	a.addNotifyFlag(cmd)

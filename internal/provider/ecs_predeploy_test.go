@@ -57,10 +57,11 @@ func TestTheNextApplyWaitsForTheSameTask(t *testing.T) {
 		a.runs(second)
 		a.migrations(1)
 
-		third := a.push("third", 0)
+		a.push("third", 0)
 		a.Interrupt(a.Sandbox, "RunTask", time.Second)
 		time.Sleep(2 * time.Hour)
 		a.tf.Expect(a.Apply(), "ERROR", "cannot tell whether it passed", "Next: find that out")
+		third := a.push("fourth", 0)
 		a.tf.Expect(a.Apply(), "ERROR", "cannot tell whether it passed")
 		delete(a.Config, "pre_deploy")
 		a.Converges()
@@ -88,11 +89,12 @@ func TestANewServiceGetsItsFirstPreDeployTask(t *testing.T) {
 				Name: "new", Definition: site.Service.Definition, Desired: 1, Fargate: true, Subnets: site.Service.Subnets,
 			}))
 		})
+		time.Sleep(time.Hour) // it is healthy long before its turn in the apply
 		r := c.tf.Resource("ecs_deployment", block{
 			"cluster": "prod", "service": "new", "task_definition": "site:1", "pre_deploy": block{"command": "false"},
 		})
 		c.tf.Expect(r.Apply(), "ERROR", "site exited 1")
-		time.Sleep(time.Minute) // the service turns healthy without it
+		time.Sleep(24 * time.Hour)
 		r.Config["pre_deploy"] = block{"command": "migrate"}
 		r.Converges()
 		r.Converges()

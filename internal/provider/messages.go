@@ -171,7 +171,7 @@ func warningsOf(a rollout.Assessment) (all warnings) {
 	}
 	if j := a.Unfinished; j != nil {
 		next := "The apply finishes it if it is still wanted, and otherwise undoes it"
-		if j.Owner != journal.Terraform {
+		if j.Owner != journal.Terraform || j.AsksForAbort() {
 			next = "It must be ended on the command line: " + j.NextMoves()
 		}
 		stands := fmt.Sprintf("Rollout %s (%s, by %s) is %s", j.ID, j.Kind, j.Operator, j.Status)

@@ -105,6 +105,9 @@ func (l *loop) stillWanted(ctx context.Context, j *journal.Journal, result recor
 		if work, err := l.UnfinishedWork(ctx); err != nil || !planner.Accepts(work) {
 			return false, err
 		}
+		if j.AsksForAbort() { // a new version is no answer to that
+			return true, nil
+		}
 	}
 	asSafe := j.Safeguards.Answer(l.safeguards) || result.Direction == record.Back
 	wanted := l.seen.Wanted

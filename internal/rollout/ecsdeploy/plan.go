@@ -107,10 +107,12 @@ func (p *planner) assemble(
 		return w, plan, err
 	}
 	latest, err := p.deployer.Definitions.Latest(ctx, aws.ToString(source.Family))
-	if !draft.Matches(source) || !source.Active() || w.pointed() && latest != source.Revision {
+	// Terraform compares a pointer with the newest revision. And a schedule must not go on running a copy that has been left.
+	_, newestIsCopy := p.Record.Copies.Below(source.WithRevision(latest))
+	mustBeNewest := w.pointed() || (newestIsCopy && edit.Images != nil && source.ARN != p.Blue.ARN)
+	if !draft.Matches(source) || !source.Active() || (mustBeNewest && latest != source.Revision) {
 		w.Copy, plan.To = &ecssteps.Copy{Source: source.ARN, Edit: edit}, "a copy of "+plan.To
 	}
-	_, newestIsCopy := p.Record.Copies.Below(source.WithRevision(latest))
 	switch {
 	case p.deployer.Session.Declared() || p.Record.Last.Declared: // the provider keeps the service, so no apply will undo this
 		return w, plan, err

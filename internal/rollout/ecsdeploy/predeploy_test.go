@@ -19,7 +19,8 @@ import (
 	"rollcall/internal/usage"
 )
 
-const migrate = `bin/migrate --password 'hunter 2' "a\b" $HOME`
+const migrate = `bin/migrate --password 'hunter 2' \
+	"a\b" $HOME '|' \;`
 
 // migrating pushes an image that is to be deployed after a command.
 func (s *scene) migrating(command string) (digest string) {
@@ -117,13 +118,13 @@ func TestThePreDeployTaskRunsWhatShips(t *testing.T) {
 
 		rollouttest.After(s.Sandbox, "RunTask", func() {
 			s.ECR.Repository(sample.WorkerImage).Push("latest", "pushed meanwhile")
-			if newest := s.ECS.Definition(sample.Worker); strings.Contains(newest.Image, next) {
+			if newest := s.ECS.Definition(sample.Worker); !strings.HasSuffix(newest.Image, s.first) {
 				t.Errorf("a schedule would run %s before its migration", newest.ARN)
 			}
 		})
 		s.Run(s.deploying, journal.Succeeded, "worker | running bin/migrate", "worker | done")
 		task := s.ran(t, 1)
-		if want := []string{"bin/migrate", "--password", "hunter 2", `a\b`, "$HOME"}; !slices.Equal(task.OneOff.Command, want) {
+		if want := []string{"bin/migrate", "--password", "hunter 2", `a\b`, "$HOME", "|", ";"}; !slices.Equal(task.OneOff.Command, want) {
 			t.Errorf("it ran %q", task.OneOff.Command)
 		}
 		s.runs(t, next)
@@ -145,6 +146,11 @@ func TestGoingBackRunsNoPreDeployTask(t *testing.T) {
 		s.runs(t, second)
 		s.Run(s.rollingBack, journal.Succeeded, "has run, and is not undone")
 		s.runs(t, s.first)
+		s.Do(func() {
+			if newest := s.ECS.Definition(sample.Worker); newest != s.Service.Definition {
+				t.Errorf("a schedule would run %s", newest.Image)
+			}
+		})
 		s.ran(t, 2)
 
 		s.push("broken", ecs.CrashLoops)
@@ -247,7 +253,7 @@ func TestAResultThatIsLostIsAskedFor(t *testing.T) {
 				s.untouched()
 				s.Abort(j, journal.Aborted, "may have run")
 				s.ask.PreDeploy = ecssteps.PreDeploy{}
-				s.Run(s.deploying, journal.Succeeded)
+				s.Run(s.deploying, journal.Succeeded, "was not seen to pass")
 				s.runs(t, next)
 				s.ran(t, 1)
 			})
@@ -299,8 +305,12 @@ func TestABadPreDeployCommandChangesNothing(t *testing.T) {
 		for says, p := range map[string]ecssteps.PreDeploy{
 			"unbalanced quote":                       {Command: `migrate "up`},
 			"ECS allows 8192":                        {Command: "migrate " + strings.Repeat("x", 8192)},
-			`has "&&", but no shell`:                 {Command: "migrate && seed"},
-			"setting a variable":                     {Command: "STAGE=prod migrate"},
+			"an operator":                            {Command: "migrate&&seed"},
+			"several commands":                       {Command: "migrate up\nseed"},
+			"a redirection":                          {Command: "migrate >/dev/null"},
+			"a comment":                              {Command: "migrate # up"},
+			"a variable to set":                      {Command: "STAGE=prod migrate"},
+			"with spaces between":                    {Command: `["migrate","up"]`},
 			"must name a program":                    {Container: sample.Worker},
 			`has no container "web"`:                 {Command: "migrate", Container: "web"},
 			"essential containers (worker, sidecar)": {Command: "migrate"},
@@ -314,5 +324,42 @@ func TestABadPreDeployCommandChangesNothing(t *testing.T) {
 		s.ask.Containers, s.ask.PreDeploy = []string{"sidecar"}, ecssteps.PreDeploy{Command: "migrate", Container: sample.Worker}
 		s.Run(s.deploying, rollouttest.Refused, "could run another image")
 		rollouttest.WroteNothing(t, s.Sandbox)
+	})
+}
+
+func TestARestartOntoAnImageDoesNotStandInForItsMigration(t *testing.T) {
+	play(t, sample.Options{}, false, func(s *scene) {
+		next := s.migrating("false")
+		s.Run(s.deploying, journal.Failed)
+		s.Do(func() { s.Service.Deploy(s.Service.Definition) })
+		time.Sleep(time.Minute)
+		s.runs(t, next)
+		s.ask.PreDeploy.Command = "migrate"
+		s.Run(s.deploying, journal.Succeeded)
+		s.Run(s.deploying, journal.Unneeded)
+		s.ran(t, 2)
+	})
+}
+
+func TestARollbackTellsOfTheMigrationOfAReleaseThatFailed(t *testing.T) {
+	play(t, sample.Options{}, false, func(s *scene) {
+		s.push("worker 2", 0)
+		s.Run(s.deploying, journal.Succeeded)
+		s.ask.PreDeploy.Command = "migrate"
+		s.push("broken", ecs.CrashLoops)
+		failed := s.Run(s.deploying, journal.Failed)
+		s.Run(s.rollingBack, journal.Succeeded, "of rollout "+failed.ID+" has run")
+	})
+}
+
+func TestAResultThatIsSeenAtTheLastMomentIsKept(t *testing.T) {
+	play(t, sample.Options{}, false, func(s *scene) {
+		next := s.migrating("migrate")
+		s.Poll = 10 * time.Second
+		j := s.CancelAfter(s.deploying, s.Sandbox, "RunTask", 5*time.Second)
+		time.Sleep(2 * time.Hour)
+		s.Resume(j, journal.Succeeded)
+		s.runs(t, next)
+		s.ran(t, 1)
 	})
 }

@@ -29,9 +29,6 @@ type Difference struct {
 	PreDeploy PreDeploy
 	// Unread is why a registry could not be asked, and Unreported why ECS could not. Each caller decides what that is worth.
 	Unread, Unreported error
-
-	// unprepared says that the service was started with no pre-deploy task, and has had none since.
-	unprepared bool
 }
 
 // Compare is the one answer to whether a service runs a revision. If the function, which

@@ -1,6 +1,7 @@
 package ecssteps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -14,7 +15,7 @@ import (
 // Family keeps a rollout's copy from whatever runs a family's newest revision, as a schedule may. ECS has no way to
 // register a revision that is not the newest, so another is registered straight after it.
 type Family struct {
-	// Cover repeats what was the newest before, until the rollout has committed.
+	// Cover repeats what serves, until the rollout has committed.
 	Cover *Copy `json:"cover,omitempty"`
 	// Unfenced is what was shipped, without the fence that keeps it off Fargate. It stays.
 	Unfenced *Copy `json:"unfenced,omitempty"`
@@ -34,12 +35,30 @@ func (o *Observed) PlanFamily(ctx context.Context, sh *Shipment, source ecstaskd
 		sh.Family.Cover = new(*sh.Family.Unfenced)
 		return nil
 	}
-	newest, err := o.Deployer.Definitions.Get(ctx, aws.ToString(source.Family))
-	if errors.Is(err, ecstaskdef.ErrUnknown) { // no schedule could run it before either
-		return nil
-	}
-	sh.Family.Cover = &Copy{Source: newest.ARN}
+	var err error
+	sh.Family.Cover, err = o.cover(ctx, sh, source)
 	return err
+}
+
+// cover is nil if what serves is of another family.
+func (o *Observed) cover(ctx context.Context, sh *Shipment, source ecstaskdef.Definition) (*Copy, error) {
+	switch {
+	case aws.ToString(o.Blue.Family) != aws.ToString(source.Family):
+		return nil, nil
+	case len(sh.Parameters()) > 0: // as it is, so that an apply meanwhile finds nothing to change
+		return &Copy{Source: o.Blue.ARN}, nil
+	}
+	own, err := o.Deployer.Definitions.Get(ctx, o.Serves.Origin) // blue may have lost FARGATE itself
+	if errors.Is(err, ecstaskdef.ErrUnknown) {
+		own, err = o.Blue, nil
+	}
+	c := &Copy{Source: own.ARN}
+	for _, image := range own.Images() {
+		if runs := cmp.Or(o.Present(image.Container), o.Blue.Image(image.Container)); runs != "" {
+			c.Edit.Images = append(c.Edit.Images, ecstaskdef.Image{Container: image.Container, Reference: runs})
+		}
+	}
+	return c, err
 }
 
 // RegisterCovered registers a shipment's copy, and then its cover if it has one.
@@ -50,7 +69,7 @@ func (s *Deployer) RegisterCovered(ctx context.Context, r *rollout.Run, sh *Ship
 	if err := s.Register(ctx, r, "cover", sh.Family.Cover); err != nil {
 		return err
 	}
-	r.Record("that keeps a schedule which names only the family off the unproven revision")
+	r.Record("until the end, a schedule that names only the family gets that, and not the new revision")
 	return nil
 }
 

@@ -36,8 +36,6 @@ type OneOff struct {
 	Fingerprint string        `json:"fingerprint"`
 	Container   string        `json:"container"`
 	Limit       time.Duration `json:"limit"`
-	// First says that the service has never had one.
-	First bool `json:"first,omitempty"`
 	// Definition is set once the task may have been asked for.
 	Definition string    `json:"definition,omitempty"`
 	ARN        string    `json:"arn,omitempty"`
@@ -64,14 +62,15 @@ const (
 // Asked reports whether the task may have been asked for.
 func (t *OneOff) Asked() bool { return t.Definition != "" }
 
-// lasting says what no undo takes back. A task that was left running may have ended since.
-func (s *Deployer) lasting(ctx context.Context, stored *OneOff) string {
-	if stored == nil {
+func (t *OneOff) mayHaveRun() bool { return t.Asked() && t.Refusal == "" && t.Outcome != neverRan }
+
+// lasting says what no undo takes back. It notes the outcome of a task that has just ended, before ECS forgets that.
+func (s *Deployer) lasting(ctx context.Context, t *OneOff) string {
+	if t == nil {
 		return ""
 	}
-	t := *stored
 	if t.Outcome == "" && t.ARN != "" {
-		_, _ = (&preDeployment{Deployer: s, OneOff: &t}).read(ctx) // if it fails, what was last known will do
+		_, _ = (&preDeployment{Deployer: s, OneOff: t}).read(ctx) // if it fails, what was last known will do
 	}
 	task := strings.TrimSpace("the pre-deploy task " + cloud.LastPart(t.ARN))
 	switch {
@@ -81,7 +80,7 @@ func (s *Deployer) lasting(ctx context.Context, stored *OneOff) string {
 		return task + " has run, and may have done part of its work, which is not undone"
 	case t.Outcome == untold:
 		return task + " may have run, and nothing that it changed is undone"
-	case t.Outcome == neverRan, t.Refusal != "", !t.Asked():
+	case !t.mayHaveRun():
 		return ""
 	case t.ARN == "":
 		return task + " may have been started. If so, it is left running"

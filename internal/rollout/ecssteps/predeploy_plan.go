@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/kballard/go-shellquote"
+	"mvdan.cc/sh/v3/syntax"
 
 	"rollcall/internal/cloud/ecsservice"
 	"rollcall/internal/cloud/ecstaskdef"
@@ -33,34 +34,51 @@ type PreDeploy struct {
 
 func (p PreDeploy) given() bool { return p != PreDeploy{} }
 
-// Without a shell, these would become arguments, and the command could pass with half of its work undone.
-var (
-	shellOperator   = regexp.MustCompile(`^(&&?|\|\|?|;|\d?[<>]>?(&\d)?)$`)
-	shellAssignment = regexp.MustCompile(`^\w+=`)
-)
-
 // words splits the command as a shell would, and expands nothing. No error quotes it, since it may hold a secret.
 func (p PreDeploy) words() ([]string, error) {
-	const useAShell = "but no shell is involved: write sh -c '...' for one"
-	words, err := shellquote.Split(strings.ReplaceAll(p.Command, "\r\n", "\n"))
-	operator := slices.IndexFunc(words, shellOperator.MatchString)
+	command := strings.ReplaceAll(p.Command, "\r\n", "\n")
+	words, err := shellquote.Split(command)
 	switch {
 	case err != nil:
 		return nil, usage.Errorf("%s has an unbalanced quote or a backslash at its end: %w", usage.PreDeploy, err)
-	case len(words) == 0 || words[0] == "":
-		return nil, usage.Errorf("%s must name a program to run", usage.PreDeploy)
-	case !utf8.ValidString(p.Command):
+	case len(words) == 0 || words[0] == "" || words[0][0] == '[':
+		return nil, usage.Errorf("%s must name a program to run, and its arguments with spaces between", usage.PreDeploy)
+	case !utf8.ValidString(command):
 		return nil, usage.Errorf("%s is not UTF-8", usage.PreDeploy)
-	case operator >= 0:
-		return nil, usage.Errorf("%s has %q, "+useAShell, usage.PreDeploy, words[operator])
-	case shellAssignment.MatchString(words[0]):
-		return nil, usage.Errorf("%s begins by setting a variable, "+useAShell, usage.PreDeploy)
 	}
 	if size := (ecsservice.Override{Container: p.Container, Command: words}).Size(); size > ecsservice.MaxOverrides {
 		return nil, usage.Errorf("%s takes %d characters as an override, and ECS allows %d: put it in a script in the image",
 			usage.PreDeploy, size, ecsservice.MaxOverrides)
 	}
+	if needs := needsAShell(command); needs != "" {
+		return nil, usage.Errorf("%s has %s, but no shell is involved: write sh -c '...' for one, or quote what is an argument",
+			usage.PreDeploy, needs)
+	}
 	return words, nil
+}
+
+// needsAShell says what would otherwise become arguments, so that the command could pass with half of its work undone.
+func needsAShell(command string) string {
+	script, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(command), "")
+	switch {
+	case err != nil:
+		return "brackets or operators"
+	case len(script.Stmts) != 1:
+		return "several commands"
+	}
+	statement := script.Stmts[0]
+	call, isSimple := statement.Cmd.(*syntax.CallExpr)
+	switch {
+	case !isSimple, statement.Semicolon.IsValid(), statement.Negated:
+		return "an operator, such as && or |"
+	case len(statement.Redirs) > 0:
+		return "a redirection"
+	case len(call.Assigns) > 0:
+		return "a variable to set"
+	case len(statement.Comments)+len(script.Last) > 0:
+		return "a comment"
+	}
+	return ""
 }
 
 // Check refuses a command that is wrong in itself.
@@ -139,6 +157,9 @@ func oneOffOf(w rollout.Work) *OneOff {
 	return nil
 }
 
+// newFor is how long an apply may take from creating a service to its deployment, behind others that it waits for.
+const newFor = 6 * time.Hour
+
 // comparePreDeploy refuses a container that the revision lacks, unless the task would not run.
 func (o *Observed) comparePreDeploy(d *Difference) error {
 	goesBack := o.Record.Decide(d.Comparison.Comparison, record.Caller{}, "").Direction == record.Back
@@ -146,9 +167,15 @@ func (o *Observed) comparePreDeploy(d *Difference) error {
 		return nil
 	}
 	// Terraform starts a new service by itself, on a database that may be empty.
-	isNew := o.Deployer.Session.Declared() && o.Record.Last.Rollout == "" && o.hasFirstDeployment()
-	if d.unprepared = isNew || o.Record.OwesPreDeploy; d.unprepared {
-		d.Differs = cmp.Or(d.Differs, "no pre-deploy task of it has passed")
+	session, owed := o.Deployer.Session, o.Record.Unprepared
+	adopts := session.Declared() && session.Reached() == nil && o.Record.Last.Rollout == ""
+	isNew := o.hasFirstDeployment() || time.Since(aws.ToTime(o.Service.CreatedAt)) < newFor
+	switch {
+	case d.Differs != "":
+	case adopts && isNew, owed.Rollout != "" && owed.SameCode(d.Wanted):
+		d.Differs = "no pre-deploy task of it has passed"
+	case adopts:
+		d.Doubts = append(d.Doubts, "the service runs this version already, so its first pre-deploy task comes with the next release")
 	}
 	_, err := d.PreDeploy.in(d.Source)
 	return err
@@ -159,7 +186,11 @@ func (o *Observed) PlanPreDeploy(sh *Shipment, summary *journal.Summary, d Diffe
 	if to != record.Forward {
 		o.NoteGoingBack(summary, d.Wanted)
 	}
-	switch {
+	switch owed := o.Record.Unprepared.Rollout; {
+	case !d.PreDeploy.given() && owed != "" && to == record.Forward:
+		summary.Warnings = append(summary.Warnings,
+			"this runs no pre-deploy task, and that of rollout "+owed+" was not seen to pass. If it is still running, this does not wait for it")
+		return nil
 	case !d.PreDeploy.given():
 		return nil
 	case to != record.Forward:
@@ -178,7 +209,7 @@ func (o *Observed) PlanPreDeploy(sh *Shipment, summary *journal.Summary, d Diffe
 	words, _ := p.words() // in has passed them
 	sh.PreDeploy = &OneOff{
 		Program: text.Head(words[0], maxProgram), Container: p.Container, Fingerprint: p.fingerprint(),
-		Limit: cmp.Or(p.Timeout, timeout), First: d.unprepared, command: p,
+		Limit: cmp.Or(p.Timeout, timeout), command: p,
 	}
 	noteSurprises(summary, d.Source, p.Container, words)
 	return nil

@@ -51,7 +51,7 @@ func (sh *Shipment) ReportDeployment(result *record.Result, source string, made 
 	rel := sh.Release
 	result.Faulty = sh.Faulty
 	if t := sh.PreDeploy; t != nil {
-		result.FirstPreDeploy, result.PreDeployed = t.First, t.Outcome == passed
+		result.PreDeploy = record.PreDeploy{Planned: true, MayHaveRun: t.mayHaveRun(), Passed: t.Outcome == passed}
 	}
 	if sh.Rollback {
 		result.Direction = record.Rollback

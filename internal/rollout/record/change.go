@@ -59,13 +59,15 @@ type Result struct {
 	// OnlyHosts says that it moved what served to new hosts, and FreshHosts that it shipped something onto new hosts.
 	OnlyHosts  bool
 	FreshHosts bool
-	// PreDeployed says that a pre-deploy task passed, and FirstPreDeploy that it had one which was to be a new service's first.
-	PreDeployed, FirstPreDeploy bool
-	Pointers                    Values
-	Copies                      []string
-	Encryption                  s3artifact.Encryption
-	Label                       string
+	PreDeploy  PreDeploy
+	Pointers   Values
+	Copies     []string
+	Encryption s3artifact.Encryption
+	Label      string
 }
+
+// PreDeploy is how far a rollout's pre-deploy task got.
+type PreDeploy struct{ Planned, MayHaveRun, Passed bool }
 
 // maxEvidence keeps a rejection small, since it stays for good.
 const maxEvidence = 200
@@ -84,7 +86,22 @@ func (r *Record) Add(result Result) {
 		r.addFailure(result)
 	}
 	r.Releases = r.Releases[max(len(r.Releases)-Depth-1, 0):]
+	r.notePreDeploy(result)
 	r.note(result)
+}
+
+func (r *Record) notePreDeploy(result Result) {
+	task := result.PreDeploy
+	if task.MayHaveRun && len(r.Releases) > 0 {
+		r.Releases[len(r.Releases)-1].PreDeployed = result.Rollout
+	}
+	isFirst := result.Declared && r.Last.Rollout == ""
+	switch {
+	case task.Planned && !task.Passed && (isFirst || !result.To.SameCode(result.From)):
+		r.Unprepared = Release{Version: Version{Code: result.To.Code}, Rollout: result.Rollout}
+	case task.Passed, result.Served && !result.OnlyHosts:
+		r.Unprepared = Release{}
+	}
 }
 
 // AddOfAlias notes, in a function's own record, a rollout whose versions are in the record of an alias.
@@ -118,11 +135,6 @@ func (r *Record) note(result Result) {
 	r.Undone = Undo{}
 	if result.Undone && result.Direction == Forward {
 		r.Undone = Undo{result.Rollout, result.Ended}
-	}
-	if result.FirstPreDeploy {
-		r.OwesPreDeploy = !result.PreDeployed
-	} else if result.Served && !result.OnlyHosts {
-		r.OwesPreDeploy = false
 	}
 	if result.Served {
 		r.Last = Served{
@@ -180,9 +192,6 @@ func (r *Record) addRelease(result Result) {
 		r.Releases[len(r.Releases)-1].Version = result.To.filledFrom(serving.Version)
 	default:
 		r.Releases = append(r.Releases, Release{Version: result.To, Rollout: result.Rollout, FreshHosts: result.FreshHosts})
-	}
-	if result.PreDeployed && len(r.Releases) > 0 {
-		r.Releases[len(r.Releases)-1].PreDeployed = result.Rollout
 	}
 }
 

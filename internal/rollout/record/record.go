@@ -25,8 +25,8 @@ type Record struct {
 	Last Served `json:"last,omitzero"`
 	// Undone is set if the newest rollout was a release, and was undone.
 	Undone Undo `json:"undone,omitzero"`
-	// OwesPreDeploy says that a new service's first pre-deploy task has not passed, and that nothing has been released since.
-	OwesPreDeploy bool `json:"owes_pre_deploy,omitempty"`
+	// Unprepared is code whose pre-deploy task has not passed, if nothing has been released since. It may serve even so.
+	Unprepared Release `json:"unprepared,omitzero"`
 	// Pointers are the SSM parameters that its rollouts keep, by the name of the artifact. For hosts, it is the version last asked for.
 	Pointers Values `json:"pointers,omitempty"`
 	// Copies are the task definitions that rollcall has registered.
@@ -44,7 +44,7 @@ type Release struct {
 	Rollout string `json:"rollout,omitempty"`
 	// FreshHosts says that it came onto new hosts, and so goes back onto new hosts.
 	FreshHosts bool `json:"fresh_hosts,omitempty"`
-	// PreDeployed is the last rollout that ran a pre-deploy task of it, or "".
+	// PreDeployed is the last rollout that ran a pre-deploy task, for it or while it served, or "".
 	PreDeployed string `json:"pre_deployed,omitempty"`
 }
 

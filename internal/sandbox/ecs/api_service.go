@@ -10,13 +10,14 @@ import (
 type serviceInfo struct {
 	counts
 	hosting
-	ARN        string   `json:"serviceArn"`
-	Name       string   `json:"serviceName"`
-	Cluster    string   `json:"clusterArn"`
-	Status     string   `json:"status"`
-	Definition string   `json:"taskDefinition"`
-	Desired    int      `json:"desiredCount"`
-	Strategy   Strategy `json:"schedulingStrategy"`
+	ARN        string     `json:"serviceArn"`
+	Name       string     `json:"serviceName"`
+	Cluster    string     `json:"clusterArn"`
+	Created    wire.Epoch `json:"createdAt"`
+	Status     string     `json:"status"`
+	Definition string     `json:"taskDefinition"`
+	Desired    int        `json:"desiredCount"`
+	Strategy   Strategy   `json:"schedulingStrategy"`
 	Controller struct {
 		Type Controller `json:"type"`
 	} `json:"deploymentController"`
@@ -180,7 +181,7 @@ func (l *Workload) info() serviceInfo {
 	first := l.Deployments[0]
 	info := serviceInfo{
 		counts: countTasks(l.Tasks()), hosting: first.hosting(), ARN: l.ARN, Name: l.Name, Cluster: l.Cluster.ARN,
-		Status:     cmp.Or(l.status, "ACTIVE"),
+		Status: cmp.Or(l.status, "ACTIVE"), Created: wire.Epoch{Time: l.created},
 		Definition: l.Definition.ARN, Desired: l.Desired, Strategy: l.Strategy, LoadBalancers: first.balancers(),
 		Limits: limitsInfo{MinimumHealthy: l.Limits.MinimumHealthy, Maximum: l.Limits.Maximum, Strategy: "ROLLING", Breaker: l.Breaker},
 	}

@@ -45,6 +45,9 @@ func (c *Cluster) schedule() {
 // Settle places what can be placed and completes the starts and health checks
 // under way, to set up a cluster that is already there.
 func (c *Cluster) Settle() {
+	for _, l := range c.workloads {
+		l.created = c.s.w.Now().AddDate(0, -1, 0)
+	}
 	c.schedule()
 	for _, t := range c.tasks {
 		for t.Desired == Running && t.Last != Running && !t.waiting() && t.Host.AgentConnected {

@@ -89,6 +89,7 @@ type Workload struct {
 	// NewTasksFail makes the tasks started from now on fail their health checks.
 	NewTasksFail bool
 
+	created time.Time
 	// status is "" until it is deleted.
 	status string
 
@@ -131,7 +132,7 @@ func (c *Cluster) CreateService(spec ServiceSpec) (*Workload, error) {
 	case spec.Strategy == Daemon && spec.Controller != Rolling:
 		return nil, invalid("The DAEMON scheduling strategy needs the ECS deployment controller.")
 	}
-	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, nextConstraints: constraints}
+	l := &Workload{ServiceSpec: spec, ARN: c.arn("service", spec.Name), Cluster: c, nextConstraints: constraints, created: c.s.w.Now()}
 	if l.Controller == Rolling {
 		l.serving = l.Deploy(spec.Definition)
 	} else {

@@ -50,6 +50,11 @@ func TestInteropAPushIsMigratedAndThenGoesFromStagingToTheWorker(t *testing.T) {
 		}
 	}
 	tf.converges()
+	sb.Do(func() {
+		if first := len(site.Cluster.OneOffs()); first != 2 {
+			t.Errorf("the first apply has migrated %d of 2 databases", first)
+		}
+	})
 
 	second := push("second")
 	tf.pending(second)
