@@ -25,7 +25,7 @@ var layoutLine = regexp.MustCompile(`(?m)^( *)([a-z0-9/-]+)/`)
 
 // layout returns the folders that the architecture page draws.
 func layout(t *testing.T) map[string]bool {
-	drawing := strings.Split(read(t, "architecture.md"), "```")[1]
+	drawing := strings.Split(read(t, "contributing/architecture.md"), "```")[1]
 	folders := map[string]bool{}
 	var parents []string
 	for _, line := range layoutLine.FindAllStringSubmatch(drawing, -1) {
@@ -64,9 +64,20 @@ var (
 	notInLinks = regexp.MustCompile(`[^a-z0-9 _-]`)
 )
 
+func pagesIn(folder string) []string {
+	pages, _ := filepath.Glob(path.Join(folder, "*.md")) // the pattern is sound
+	return pages
+}
+
+func TestTheManualHasFewPages(t *testing.T) {
+	const most = 18
+	if pages := pagesIn("."); len(pages) > most {
+		t.Errorf("%d pages stand directly under docs/, want at most %d: %v", len(pages), most, pages)
+	}
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("*.md") // the pattern is sound
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range slices.Concat(pagesIn("."), pagesIn("contributing"), pagesIn("..")) {
 		for _, found := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target, anchor := page, found[2]
 			if found[1] != "" {

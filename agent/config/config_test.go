@@ -161,15 +161,16 @@ func TestErrorsNameTheCause(t *testing.T) {
 }
 
 func TestEveryFlagIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/settings.md")
+	manual, err := os.ReadFile("../../docs/reference.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, settings, _ := strings.Cut(string(manual), "\n## Daemon settings\n")
 	newFlags().VisitAll(func(f *pflag.Flag) {
-		_, row, found := strings.Cut(string(manual), "\n| `--"+f.Name+"` ")
+		_, row, found := strings.Cut(settings, "\n| `--"+f.Name+"` ")
 		row, _, _ = strings.Cut(row, "\n")
 		if !found || strings.Trim(f.DefValue, "[]") != "" && !strings.Contains(row, "| `"+f.DefValue+"` |") {
-			t.Errorf("docs/settings.md has no row for --%s with the default %q", f.Name, strings.Trim(f.DefValue, "[]"))
+			t.Errorf("docs/reference.md has no row for --%s with the default %q", f.Name, strings.Trim(f.DefValue, "[]"))
 		}
 	})
 }

@@ -20,7 +20,7 @@ var update = goflag.Bool("update", false, "rewrite the reference")
 func TestTheReferenceFollowsTheSchema(t *testing.T) {
 	inSandbox(t, func(c core) {
 		const file = "../../docs/provider-reference.md"
-		page := "# Provider reference\n\n[The provider's page](provider.md) explains these resources. This one is generated from the schema, " +
+		page := "# Provider reference\n\n[Rollouts](rollouts.md#in-terraform) explains how these resources behave. This page is generated from the schema, " +
 			"by\n`go test ./internal/provider -update`.\n" + section("The `rollcall` provider block", terraformtest.Schemas().Provider)
 		for _, name := range slices.Sorted(maps.Keys(terraformtest.Schemas().ResourceSchemas)) {
 			page += section("`"+name+"`", terraformtest.Schemas().ResourceSchemas[name])

@@ -14,7 +14,7 @@ const warningPrefix = "warning: "
 // fields is a Journal without its methods.
 type fields Journal
 
-// published is the JSON that docs/rollouts.md describes. Format 1 spells the phase with
+// published is the JSON that docs/reference.md describes. Format 1 spells the phase with
 // flags, and every build keeps those up to date. So they decide when a journal is read.
 type published struct {
 	fields

@@ -104,7 +104,7 @@ func TestInteropAddingTheHookAsDocumentedKeepsTheGroup(t *testing.T) {
 	}
 	tf.Must("apply", "-auto-approve")
 
-	withoutResource := tf.edit("main.tf", "# beside the group", documented(t, "docs/terraform.md", `"aws_autoscaling_lifecycle_hook"`)[0])
+	withoutResource := tf.edit("main.tf", "# beside the group", documented(t, "docs/install.md", `"aws_autoscaling_lifecycle_hook"`)[0])
 	if tf.destroysTheGroup() {
 		t.Fatal("the hook's resource destroys the group")
 	}
@@ -115,7 +115,7 @@ func TestInteropAddingTheHookAsDocumentedKeepsTheGroup(t *testing.T) {
 
 	// The resource goes, so that only the block can give the next group its hook.
 	withoutResource()
-	tf.edit("main.tf", "# inside the group", documented(t, "docs/terraform.md", "initial_lifecycle_hook {")[0])
+	tf.edit("main.tf", "# inside the group", documented(t, "docs/install.md", "initial_lifecycle_hook {")[0])
 	if tf.destroysTheGroup() {
 		t.Error("the guarded block destroys the group")
 	}

@@ -1,4 +1,4 @@
-// Package layout holds only tests, which keep the source to the layout in docs/architecture.md.
+// Package layout holds only tests, which keep the source to the layout in docs/contributing/architecture.md.
 package layout
 
 import (
