@@ -37,7 +37,7 @@ func TestBatchHandover(t *testing.T) {
 		s.expect(exitDone, handover, "succeeded")
 		s.expect(exitDone, handover, "nothing is left to hand over")
 		s.expect(exitDone, "rollouts list --target jobs", "batch-handover")
-		s.expect(exitDone, "iam-policy batch-handover --strict --environment crunch --queue jobs", "compute-environment/crunch*")
+		s.expect(exitDone, "iam-policy batch-handover --environment crunch --queue jobs", "compute-environment/crunch*")
 		a.Do(func() {
 			if places := a.Batch.Queue(sample.Queue).Places; len(places) != 1 || a.Batch.Environment(places[0].Environment).AMI != sample.NewAMI {
 				s.Errorf("the queue has %v", places)

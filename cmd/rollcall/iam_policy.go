@@ -21,7 +21,7 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		names    []string
 		policies = kinds.Policies()
 		long     = "Print the IAM policy for one use of rollcall. It makes no call. " +
-			"With --strict it grants\nonly what is named. KIND is one of these, and host by default:\n"
+			"It grants only what is\nnamed, and says on stderr what it leaves out. KIND is one of these, and host by default:\n"
 	)
 	for _, kind := range policies {
 		names, long = append(names, kind.Name), long+fmt.Sprintf("\n  %-18s %s", kind.Name, kind.For)
@@ -31,8 +31,8 @@ func (a *app) iamPolicyCommand() *cobra.Command {
 		Use:   "iam-policy [KIND]",
 		Short: "Print the IAM policy that a host, an operator or a rollout needs",
 		Long:  long,
-		Example: `  rollcall iam-policy host --strict --codedeploy-application shop --codedeploy-group web --asg 'web-*'
-  rollcall iam-policy ecs-replace --strict --cluster prod --service api --asg api-hosts --role api-task`,
+		Example: `  rollcall iam-policy host --codedeploy-application shop --codedeploy-group web --asg 'web-*'
+  rollcall iam-policy ecs-replace --cluster prod --service api --asg api-hosts --role api-task`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {

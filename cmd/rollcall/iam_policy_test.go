@@ -37,7 +37,7 @@ func TestIAMPolicy(t *testing.T) {
 	if out := s.expect(exitDone, "iam-policy host --cluster prod", "cluster/prod", `"fleet#/"`); strings.Contains(out.stdout, "codedeploy:") {
 		t.Error("an ECS fleet's hosts may call CodeDeploy")
 	}
-	for _, only := range []string{"--strict --drain-handler", "--drain-handler", "--ready-check"} {
+	for _, only := range []string{"--strict --drain-handler", "--strict=false --drain-handler", "--ready-check"} {
 		out = s.expect(exitDone, "iam-policy host --asg web "+only, "CompleteLifecycleAction", `"fleet#/"`)
 		if strings.Contains(out.stdout, "ecs:") || strings.Contains(out.stdout, "codedeploy:") {
 			t.Errorf("a host with only %s gets:\n%s", only, out.stdout)
@@ -156,24 +156,24 @@ func TestRightsizePolicyMatchesItsCalls(t *testing.T) {
 	})
 }
 
-func TestAStrictPolicyGrantsOnlyWhatIsNamed(t *testing.T) {
+func TestAPolicyGrantsOnlyWhatIsNamed(t *testing.T) {
 	s := shell{T: t}
 	const line = "iam-policy ecs-replace --cluster prod --service api --asg api-hosts"
-	wide := s.expect(exitDone, line, "codedeploy:CreateDeployment", "iam:PassRole")
+	wide := s.expect(exitDone, line+" --strict=false", "codedeploy:CreateDeployment", "iam:PassRole")
 	s.has(wide.stderr, "wide: iam:PassRole on every resource; narrow it with --role", "--codedeploy-group")
 
-	strict := s.expect(exitDone, line+" --strict", "task-definition/api:*", "service/prod/api")
+	strict := s.expect(exitDone, line, "task-definition/api:*", "service/prod/api")
 	s.has(strict.stderr, "not granted: iam:PassRole; if you need that, give --role")
 	for _, unnamed := range []string{"codedeploy:", "iam:", "ssm:PutParameter", "s3:"} {
 		if strings.Contains(strict.stdout, `"`+unnamed) {
 			t.Errorf("it grants %s", unnamed)
 		}
 	}
-	s.expect(exitDone, line+" --strict --role arn:aws:iam::123456789012:role/team/api", `"arn:aws:iam::123456789012:role/team/api"`)
+	s.expect(exitDone, line+" --role arn:aws:iam::123456789012:role/team/api", `"arn:aws:iam::123456789012:role/team/api"`)
 
 	// With nothing named, what is left can only read, but for rollcall's own table and the one action that IAM cannot narrow.
 	for _, kind := range kinds.Policies() {
-		for _, statement := range decode[policy.Document](t, s.expect(exitDone, "iam-policy --strict "+kind.Name).stdout).Statement {
+		for _, statement := range decode[policy.Document](t, s.expect(exitDone, "iam-policy "+kind.Name).stdout).Statement {
 			for _, action := range statement.Action {
 				if !cloud.IsRead(action) && !strings.HasPrefix(action, "dynamodb:") && action != "ecs:DeregisterTaskDefinition" {
 					t.Errorf("%s grants %s on %v", kind.Name, action, statement.Resource)
@@ -183,14 +183,31 @@ func TestAStrictPolicyGrantsOnlyWhatIsNamed(t *testing.T) {
 	}
 }
 
+func TestACanaryMayUseTheConsumableResourcesThatAreNamed(t *testing.T) {
+	const (
+		line  = "iam-policy batch-replace --region r --account 1 --environment crunch --canary smoke "
+		batch = "arn:aws:batch:r:1:consumable-resource/"
+	)
+	for flags, want := range map[string][]string{
+		"":               nil,
+		"--strict=false": {batch + "*"},
+		"--consumable-resource seats --consumable-resource " + batch + "licences": {batch + "seats", batch + "licences"},
+	} {
+		granted := shell{T: t}.grant(line+flags, "batch:SubmitJob").Resource
+		if got := slices.DeleteFunc(granted, func(arn string) bool { return !strings.HasPrefix(arn, batch) }); !slices.Equal(got, want) {
+			t.Errorf("with %q the canary may use %v, want %v", flags, got, want)
+		}
+	}
+}
+
 func TestAPolicyTakesARNsAndKnowsItsPartition(t *testing.T) {
 	s := shell{T: t}
-	s.expect(exitDone, "iam-policy lambda-release --strict --function arn:aws-cn:lambda:cn-north-1:123456789012:function:thumbs:live "+
+	s.expect(exitDone, "iam-policy lambda-release --function arn:aws-cn:lambda:cn-north-1:123456789012:function:thumbs:live "+
 		"--bucket s3://zips/ --parameter arn:aws-cn:ssm:cn-north-1:123456789012:parameter/a/b",
 		`"arn:aws-cn:lambda:cn-north-1:123456789012:function:thumbs"`, `"arn:aws-cn:s3:::zips/thumbs/*"`, `123456789012:parameter/a/b"`)
 	s.expect(exitDone, "iam-policy host --region us-gov-west-1 --cluster prod --asg "+
 		"arn:aws-us-gov:autoscaling:us-gov-west-1:1:autoScalingGroup:8f:autoScalingGroupName/web", `"arn:aws-us-gov:dynamodb:`, `*:autoScalingGroupName/web"`)
-	s.expect(exitDone, "iam-policy batch-replace --region cn-north-1", `"arn:aws-cn:batch:`)
+	s.expect(exitDone, "iam-policy batch-replace --region cn-north-1 --environment crunch", `"arn:aws-cn:batch:`)
 	s.expect(exitUsage, "iam-policy lambda-release --region us-east-1 --bucket arn:aws-cn:s3:::zips", "partition")
 	s.expect(exitUsage, "iam-policy host --codedeploy-application shop --codedeploy-group web --stop-standalone", "needs --cluster")
 }

@@ -26,7 +26,7 @@ func scopeNames(s *policy.Scope) []scopeName {
 		{usage.ScalingGroup, cloud.ScalingGroup, &s.ScalingGroup, "the Auto Scaling group; may end in *"},
 		{usage.Cluster, cloud.Cluster, &s.Cluster, "the ECS cluster"},
 		{usage.Service, cloud.Service, &s.Service, "the ECS service"},
-		{usage.TaskDefinition, cloud.TaskDefinition, &s.Family, "its task definition's family (with --strict, the service's name by default)"},
+		{usage.TaskDefinition, cloud.TaskDefinition, &s.Family, "its task definition's family (default: the service's name)"},
 		{usage.Parameter, cloud.Parameter, &s.Parameter, "the SSM pointer; may end in *"},
 		{usage.AMIParameter, cloud.Parameter, &s.AMIParameter, "the SSM parameter that a launch template takes its AMI from"},
 		{usage.Function, cloud.Function, &s.Function, "the Lambda function"},
@@ -40,13 +40,15 @@ func scopeNames(s *policy.Scope) []scopeName {
 func addScopeFlags(cmd *cobra.Command, scope *policy.Scope) {
 	addFleetFlags(cmd, &scope.Fleet)
 	flags := cmd.Flags()
-	flags.BoolVar(&scope.Strict, usage.Strict.Name(), false, "grant nothing on what is not named")
+	flags.BoolVar(&scope.Strict, usage.Strict.Name(), true, "grant nothing on what is not named; with =false, grant it on every resource")
 	flags.StringVar(&scope.Partition, "partition", "", "AWS `partition` (default: the region's)")
 	flags.StringVar(&scope.Account, "account", "", "account `id`")
 	for _, n := range scopeNames(scope) {
 		flags.StringVar(n.into, n.flag.Name(), "", "`name` or ARN of "+n.what)
 	}
 	flags.StringArrayVar(&scope.Queues, usage.Queue.Name(), nil, "`name` or ARN of a job queue that lists the environment; may be repeated")
+	flags.StringArrayVar(&scope.Consumables, usage.Consumable.Name(), nil,
+		"`name` or ARN of a consumable resource that the canary's job definition asks for; may be repeated")
 	flags.StringArrayVar(&scope.Roles, usage.Role.Name(), nil, "`name` or ARN of a role that tasks or instances run as; may be repeated")
 	flags.StringArrayVar(&scope.LogGroups, usage.LogGroup.Name(), nil,
 		"`name` or ARN of a log group of the service's containers; may be repeated (default: /ecs/FAMILY)")
@@ -78,15 +80,15 @@ func stopReach(cmd *cobra.Command) policy.Reach {
 // resolveScope takes ARNs to names. They must all lie in one place, which narrows the policy too.
 func resolveScope(scope *policy.Scope) error {
 	names := scopeNames(scope)
-	for i := range scope.Queues {
-		names = append(names, scopeName{flag: usage.Queue, kind: cloud.JobQueue, into: &scope.Queues[i]})
+	repeated := func(flag usage.Flag, kind cloud.ResourceKind, given []string) {
+		for i := range given {
+			names = append(names, scopeName{flag: flag, kind: kind, into: &given[i]})
+		}
 	}
-	for i := range scope.LogGroups {
-		names = append(names, scopeName{flag: usage.LogGroup, kind: cloud.LogGroup, into: &scope.LogGroups[i]})
-	}
-	for i := range scope.Roles {
-		names = append(names, scopeName{flag: usage.Role, kind: cloud.Role, into: &scope.Roles[i]})
-	}
+	repeated(usage.Queue, cloud.JobQueue, scope.Queues)
+	repeated(usage.Consumable, cloud.ConsumableResource, scope.Consumables)
+	repeated(usage.LogGroup, cloud.LogGroup, scope.LogGroups)
+	repeated(usage.Role, cloud.Role, scope.Roles)
 	if parts := strings.Split(scope.Service, "/"); len(parts) == 3 {
 		if scope.Cluster = cmp.Or(scope.Cluster, parts[1]); cloud.LastPart(scope.Cluster) != parts[1] {
 			return usage.Errorf("%s is in cluster %q, but %s is %q", usage.Service, parts[1], usage.Cluster, scope.Cluster)

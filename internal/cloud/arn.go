@@ -28,6 +28,7 @@ const (
 	Function           ResourceKind = "lambda:function:"
 	ComputeEnvironment ResourceKind = "batch:compute-environment/"
 	JobDefinition      ResourceKind = "batch:job-definition/"
+	ConsumableResource ResourceKind = "batch:consumable-resource/"
 	JobQueue           ResourceKind = "batch:job-queue/"
 	ScalingGroup       ResourceKind = "autoscaling:autoScalingGroup:"
 	Role               ResourceKind = "iam:role/"

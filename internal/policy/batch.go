@@ -36,6 +36,9 @@ func (s Scope) swapping(environments []string, more string) []Statement {
 	}
 	queues := each(s.Queues, func(name string) string { return s.arn("batch", "job-queue/"+name) })
 	canary := []string{s.arn("batch", "job-definition/"+orAll(s.Canary)), s.arn("batch", "job-definition/"+orAll(s.Canary)+":*")}
+	if len(s.Consumables) > 0 || !s.Strict {
+		canary = append(canary, each(s.Consumables, func(name string) string { return s.arn("batch", "consumable-resource/"+name) })...)
+	}
 	return slices.Concat(s.journal(), []Statement{
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobDefinitions DescribeJobQueues DescribeJobs ListJobs", "*"),
 		allow("Environments", "batch", more+"UpdateComputeEnvironment", environments...).by(usage.Environment, s.Environment),

@@ -59,6 +59,8 @@ type Scope struct {
 	Key                 string
 	Environment, Canary string
 	Queues, Alarms      []string
+	// Consumables are the consumable resources that the canary asks for.
+	Consumables []string
 	// Roles may be passed to what a rollout creates. Each is a name, with its path.
 	Roles []string
 	// A host with a drain handler or a ready check has work even with no deployment group or cluster.
@@ -121,8 +123,7 @@ func (p Policy) Notes(s Scope) (notes []string) {
 		case flags != "" && s.Strict:
 			notes = append(notes, fmt.Sprintf("not granted: %s; if you need that, give %s", actions, flags))
 		case flags != "" && !st.optional:
-			notes = append(notes, fmt.Sprintf("wide: %s on every resource; narrow it with %s, or leave it out with %s",
-				actions, flags, usage.Strict))
+			notes = append(notes, fmt.Sprintf("wide: %s on every resource; narrow it with %s", actions, flags))
 		case flags == "" && st.wide != "":
 			notes = append(notes, fmt.Sprintf("wide: %s %s, which IAM cannot narrow", actions, st.wide))
 		}

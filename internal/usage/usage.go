@@ -90,6 +90,7 @@ const (
 	DeploymentGroup Flag = "codedeploy-group"
 	Role            Flag = "role"
 	Queue           Flag = "queue"
+	Consumable      Flag = "consumable-resource"
 	AMIParameter    Flag = "ami-parameter"
 	LogGroup        Flag = "log-group"
 	Strict          Flag = "strict"

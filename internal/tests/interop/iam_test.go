@@ -116,6 +116,7 @@ func TestInteropPoliciesAgreeWithTheServiceAuthorizationReference(t *testing.T) 
 		Strict: true, Region: "us-east-1", Account: "123456789012", Table: "rollcall", Fleet: roster.Fleet{Application: "shop", Group: "web"},
 		ScalingGroup: "web", Cluster: "prod", Service: "api", Parameter: "/a/b", AMIParameter: "/ami", Function: "f", Bucket: "b", Key: "k",
 		Environment: "crunch", Canary: "work", Queues: []string{"jobs"}, Alarms: []string{"errors"}, Roles: []string{"task"},
+		Consumables:    []string{"seats"},
 		StopStandalone: true, IgnoreAlarms: true, Then: []roster.Fleet{{Application: "shop", Group: "api"}},
 	}
 	unnamed := policy.Scope{StopStalled: policy.InTheAccount}
