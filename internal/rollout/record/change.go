@@ -95,9 +95,10 @@ func (r *Record) notePreDeploy(result Result) {
 	if task.MayHaveRun && len(r.Releases) > 0 {
 		r.Releases[len(r.Releases)-1].PreDeployed = result.Rollout
 	}
-	isFirst := result.Declared && r.Last.Rollout == ""
+	// A new service gets a rollout that changes nothing, only for its task.
+	onlyForTask := result.Declared && r.Last.Rollout == "" && result.To.Is(result.From)
 	switch {
-	case task.Planned && !task.Passed && (isFirst || !result.To.SameCode(result.From)):
+	case task.Planned && !task.Passed && (onlyForTask || !result.To.SameCode(result.From)):
 		r.Unprepared = Release{Version: Version{Code: result.To.Code}, Rollout: result.Rollout}
 	case task.Passed, result.Served && !result.OnlyHosts:
 		r.Unprepared = Release{}

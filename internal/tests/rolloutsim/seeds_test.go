@@ -90,11 +90,11 @@ var mutants = []seeded.Mutant{
 	},
 	{
 		Name: "a pre-deploy task that is run again once ECS has forgotten it", File: "internal/rollout/ecssteps/predeploy.go",
-		Old: "FoundFor: foundFor,", New: "", Violation: "pre-deploy rule 1", From: 1,
+		Old: "FoundFor: foundFor,", New: "", Violation: "pre-deploy rule 1", From: 1363,
 	},
 	{
 		Name: "a deployment after a pre-deploy task that has failed", File: "internal/rollout/ecssteps/predeploy.go",
-		Old: "if err != nil || p.Outcome == passed {", New: `if err != nil || p.Outcome != "" {`, Violation: "pre-deploy rule 2", From: 1,
+		Old: "if err != nil || p.Outcome == passed {", New: `if err != nil || p.Outcome != "" {`, Violation: "pre-deploy rule 2", From: 34,
 	},
 	{
 		Name: "a record that keeps no earlier release", File: "internal/rollout/record/change.go",
