@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -44,14 +43,14 @@ func (p Program) Run(ctx context.Context, args, variables []string, log hclog.Lo
 	cmd.Env = append(shell.Environ(shell.NotifySocket), variables...)
 	output := &lineLog{log: log}
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, killAfter
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	shell.Group(cmd)
+	cmd.Cancel, cmd.WaitDelay = func() error { return shell.Terminate(cmd.Process) }, killAfter
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotStarted, cmp.Or(p.Check(), err))
 	}
 	err = cmd.Wait()
 	if pace.Sleep(ctx, stopShowsWithin) != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it fails if all have gone
+		_ = shell.Kill(cmd.Process) // it fails if all have gone
 	}
 	output.endLine()
 	switch {

@@ -73,7 +73,10 @@ func (a LocalAgent) isAgentProcess(pid int) bool {
 	if command, err := a.commandLine(strconv.Itoa(pid)); err == nil {
 		return pid != os.Getpid() && strings.Contains(command, "codedeploy-agent")
 	}
-	err := syscall.Kill(pid, 0) // /proc may hide other users' processes
+	process, err := os.FindProcess(pid) // /proc may hide other users' processes
+	if err == nil {
+		err = errors.Join(process.Signal(syscall.Signal(0)), process.Release())
+	}
 	return err == nil || errors.Is(err, syscall.EPERM)
 }
 

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -36,36 +34,27 @@ func Environ(without string) []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, without+"=") })
 }
 
-// tether runs $1, and kills its process group if descriptor 3 is closed with no line on it, as when this process is killed.
-const tether = `(read -r _ <&3 || kill -KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-`
-
 // Run returns the end of what the command printed, and an error unless it exited 0.
 // A check that fails may be tried for hours, so it leaves nothing running.
 func Run(ctx context.Context, command string, environ []string) (output string, err error) {
-	theirs, ours, err := os.Pipe()
+	cmd, release, err := interpreter(ctx, command)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrNotRun, err)
 	}
-	defer func() {
-		_, _ = ours.WriteString("\n") // nobody reads it if the group has been killed
-		_, _ = ours.Close(), theirs.Close()
-	}()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", tether, "sh", command)
-	cmd.ExtraFiles = []*os.File{theirs}
+	defer release()
 	var printed tail
 	cmd.Env, cmd.Stdout, cmd.Stderr = environ, &printed, &printed
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	Group(cmd)
+	cmd.Cancel = func() error { return Kill(cmd.Process) }
 	cmd.WaitDelay = time.Second // something that it left running may hold the output open
 	err = cmd.Run()
 	if cmd.Process != nil && !cmd.ProcessState.Success() {
 		_ = cmd.Cancel() // it fails if all have gone
 	}
-	const cannotExecute, notFound = 126, 127
 	switch status := cmd.ProcessState.ExitCode(); {
 	case status == 0:
 		return string(printed), nil
-	case cmd.ProcessState == nil, status == cannotExecute, status == notFound:
+	case cmd.ProcessState == nil, meansNotRun(status):
 		return string(printed), fmt.Errorf("%w: %w", ErrNotRun, err)
 	}
 	return string(printed), err

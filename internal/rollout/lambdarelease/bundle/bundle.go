@@ -77,15 +77,6 @@ func hashed(b *Bundle, err error) (*Bundle, error) {
 	return b, err
 }
 
-// Scratch returns a file with no name, which goes when the process does, however that ends.
-func Scratch() (*os.File, error) {
-	file, err := os.CreateTemp("", "rollcall-*.zip")
-	if err != nil {
-		return nil, err
-	}
-	return file, os.Remove(file.Name())
-}
-
 func tooLarge(source string) error {
 	return fmt.Errorf("%s is over Lambda's limit of %d MiB unzipped", source, MaxUnzipped>>20)
 }

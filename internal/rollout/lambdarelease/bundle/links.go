@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,14 +67,14 @@ func (l *listing) portable(f file) string {
 	if errors.Join(outside, unrelated) != nil || !filepath.IsLocal(inside) {
 		return f.target
 	}
-	return relative
+	return filepath.ToSlash(relative)
 }
 
 // follow resolves a path among the zip's own entries, as Lambda's kernel will. It returns "" for one that leads into a layer.
 func (l *listing) follow(name string) (string, error) {
 	at, rest, hops := ".", strings.Split(name, "/"), 0
 	for len(rest) > 0 {
-		next := filepath.Join(at, rest[0])
+		next := path.Join(at, rest[0])
 		rest = rest[1:]
 		i, isEntry := l.from(next)
 		switch {
@@ -83,9 +84,9 @@ func (l *listing) follow(name string) (string, error) {
 			return "", fmt.Errorf("leads nowhere, because %s is missing or excluded", next)
 		case !isEntry || l.files[i].mode&fs.ModeSymlink == 0:
 			at = next
-		case strings.HasPrefix(filepath.Clean(l.files[i].target)+"/", layers):
+		case strings.HasPrefix(path.Clean(l.files[i].target)+"/", layers):
 			return "", nil
-		case filepath.IsAbs(l.files[i].target):
+		case path.IsAbs(l.files[i].target), filepath.IsAbs(l.files[i].target):
 			return "", errors.New("leaves the folder, for " + l.files[i].target)
 		case hops == maxHops:
 			return "", errors.New("loops")
@@ -98,7 +99,7 @@ func (l *listing) follow(name string) (string, error) {
 
 // culprit is what to exclude for a bad link: the link, or all of the Python virtual environment that has it.
 func (l *listing) culprit(name string) string {
-	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(l.root, dir, "pyvenv.cfg")); err == nil || filepath.Base(dir) == ".venv" {
 			return dir
 		}

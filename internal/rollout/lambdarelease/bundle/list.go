@@ -90,6 +90,7 @@ func (l *listing) walk(excluded *patternmatcher.PatternMatcher) error {
 		if err := errors.Join(err, unrelated); err != nil || name == "." {
 			return err
 		}
+		name = filepath.ToSlash(name)
 		if visited++; visited > maxEntries {
 			return fmt.Errorf("%s has over %d files and folders: %w", l.source, maxEntries, leaveOut("PATTERN"))
 		}
@@ -118,9 +119,10 @@ func (l *listing) add(name, at string, info fs.FileInfo) (err error) {
 	case mode&fs.ModeSymlink != 0:
 		f.mode = fs.ModeSymlink | 0o777
 		f.target, err = os.Readlink(at)
+		f.target = filepath.ToSlash(f.target)
 	case !mode.IsRegular():
 		return fmt.Errorf("%s is neither a file nor a folder: %w", at, leaveOut(name))
-	case mode&0o100 != 0:
+	case isExecutable(at, mode):
 		f.mode = 0o755
 	case name == bootstrap:
 		l.makeExecutable(&f)

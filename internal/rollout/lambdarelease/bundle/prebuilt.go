@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -26,7 +27,7 @@ func whyUnusable(entry *zip.FileHeader) string {
 	case !filepath.IsLocal(entry.Name):
 		return "lies outside the zip's own folder"
 	case !mode.IsRegular():
-	case filepath.Clean(entry.Name) == bootstrap && mode&0o001 == 0:
+	case path.Clean(entry.Name) == bootstrap && mode&0o001 == 0:
 		return "is not executable"
 	case mode.Perm() != 0 && mode&0o004 == 0:
 		return "can be read only by its owner, and Lambda runs as another user"
