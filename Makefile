@@ -4,7 +4,7 @@ export TOOLS
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 DIST ?= dist
 PLUGINS ?= $(HOME)/.terraform.d/plugins
 SEEDS ?= 200
@@ -22,9 +22,8 @@ help: ## List the targets
 build: ## Build rollcall, rollcalld and the provider into bin/
 	CGO_ENABLED=0 go build -ldflags '-X rollcall/internal/buildinfo.version=$(VERSION)' -o bin/ ./cmd/...
 
-dist: ## Build the packages, archives and provider zips into dist/ (TARGETS=linux/amd64 for one)
+dist: ## Build a release into dist/ (TARGETS=linux/amd64 for one system, SIGNING_KEY=ID to sign it)
 	bash packaging/scripts/dist.sh '$(VERSION)' '$(DIST)' $(TARGETS)
-	bash packaging/scripts/provider.sh '$(VERSION)' '$(DIST)/providers' $(TARGETS)
 
 install-provider: ## Install the Terraform provider for this user
 	bash packaging/scripts/provider.sh '$(VERSION)' '$(PLUGINS)' "$$(go env GOOS)/$$(go env GOARCH)"

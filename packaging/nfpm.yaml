@@ -10,6 +10,7 @@ contents:
   - { src: rollcall, dst: /usr/bin/rollcall, file_info: { mode: 0755 } }
   - { src: rollcalld, dst: /usr/bin/rollcalld, file_info: { mode: 0755 } }
   - { src: rollcalld.service, dst: /usr/lib/systemd/system/rollcalld.service, file_info: { mode: 0644 } }
+  - { src: THIRD_PARTY_NOTICES.txt, dst: /usr/share/doc/rollcall/THIRD_PARTY_NOTICES.txt, file_info: { mode: 0644 } }
   - { dst: /etc/rollcall, type: dir, file_info: { mode: 0755 } }
   - { src: rollcalld.hcl, dst: /etc/rollcall/rollcalld.hcl, type: config|noreplace, file_info: { mode: 0644 } }
 scripts:

@@ -15,13 +15,17 @@ shift 2
 name=terraform-provider-rollcall
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+notices=$work/THIRD_PARTY_NOTICES.txt
+bash packaging/scripts/notices.sh "$name" >"$notices"
+chmod 644 "$notices"
 for target; do
-  program=$work/${name}_v$number archive=$folder/${name}_${number}_${target/\//_}.zip
+  exe=$(GOOS=${target%/*} go env GOEXE)
+  program=$work/${name}_v$number$exe archive=$folder/${name}_${number}_${target/\//_}.zip
   GOFLAGS=-buildvcs=false GOOS=${target%/*} GOARCH=${target#*/} bash packaging/scripts/build.sh "$number" "$work" "$name"
-  mv "$work/$name" "$program"
+  mv "$work/$name$exe" "$program"
   chmod 755 "$program"
-  TZ=UTC touch -t 198001020000 "$program"
+  TZ=UTC touch -t 198001020000 "$program" "$notices"
   rm -f "$archive"
-  TZ=UTC zip -qXj "$archive" "$program"
+  TZ=UTC zip -qXj "$archive" "$program" "$notices"
   echo "$archive"
 done
