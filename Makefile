@@ -14,7 +14,7 @@ SIMULATIONS ?= ./internal/tests/simulation ./internal/tests/drainsim ./internal/
 # With -short, and under the race detector, these run only a sample of their cases.
 SWEEPS = ./internal/tests/scenario $(SIMULATIONS) ./internal/rollout/... ./internal/provider ./cmd/rollcall
 
-.PHONY: help build dist install-provider demo test race sweeps simulate mutants fuzz vet lint interop bench ci
+.PHONY: help build dist install-provider demo test race sweeps simulate mutants fuzz vet lint interop acceptance acceptance-clean bench ci
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -65,8 +65,15 @@ vet: ## Run go vet, on the interop tests too
 lint: ## Run golangci-lint
 	env golangci-lint run --allow-parallel-runners ./...
 
-interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root)
+interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root; TERRAFORM=terraform for HashiCorp's)
 	go test -tags interop -count=1 -parallel 5 -timeout 45m -run '^TestInterop' ./...
+
+# These take their variables from the environment, where make puts those of its command line.
+acceptance: ## Run the examples on an AWS account, which costs money (ACCOUNT=123456789012 TIERS=lambda,fargate,ec2)
+	@go run ./internal/tests/acceptance/run
+
+acceptance-clean: ## Remove what a killed acceptance run has left (ACCOUNT=123456789012)
+	@go run ./internal/tests/acceptance/run clean
 
 bench: ## Run the benchmarks
 	go test -p 1 -v -timeout 0 -run '^TestMeasure' -bench . -benchmem ./...

@@ -46,6 +46,8 @@ type Switches struct {
 	DeleteKillsJobs bool
 	// NoLatePlacement stops jobs landing on an environment just after it is disabled.
 	NoLatePlacement bool
+	// RefusesMixedQueue keeps environments of two architectures out of one queue.
+	RefusesMixedQueue bool
 }
 
 // Service is Batch.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	detachLag = time.Minute
 )
 
+var graviton = regexp.MustCompile(`^[a-z]+\d+g|_arm64$`)
+
 // Environment is a compute environment.
 type Environment struct {
 	Resource
@@ -28,6 +31,7 @@ type Environment struct {
 	// Document is the request that created it, with any update policy.
 	Document map[string]any
 
+	onARM      bool
 	broken     string
 	placesTill time.Time
 	heldTill   time.Time
@@ -64,6 +68,7 @@ func (e *Environment) settled() string {
 
 type resources struct {
 	ImageID, InstanceRole string
+	InstanceTypes         []string
 	Tags                  map[string]string
 	Ec2Configuration      []struct{ ImageType, ImageIDOverride, BatchImageStatus string }
 	LaunchTemplate        struct {
@@ -109,6 +114,7 @@ func (s *Service) newEnvironment(request []byte, existing bool) (*Environment, e
 	}
 	maps.Copy(e.Tags, in.Tags)
 	e.Cluster, e.AMI, e.InstanceTags = "AWSBatch-"+name+"-"+e.UUID, s.imageOf(resources), resources.Tags
+	e.onARM = slices.ContainsFunc(resources.InstanceTypes, graviton.MatchString)
 	for _, c := range resources.Ec2Configuration {
 		switch {
 		case c.ImageType == "":

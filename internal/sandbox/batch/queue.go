@@ -69,6 +69,8 @@ func (s *Service) Arrange(q *Queue, places ...Place) error {
 			return refuse("Compute environment %s is not valid. It must be valid before attaching it to the job queue", e.ARN)
 		case slices.ContainsFunc(next, func(o Place) bool { return o.Order == p.Order || o.Environment == e.ARN }):
 			return refuse("Duplicate order or compute environment")
+		case s.Switches.RefusesMixedQueue && len(next) > 0 && e.onARM != s.Environment(next[0].Environment).onARM:
+			return refuse("All compute environments of a job queue must share the same architecture")
 		default:
 			next = append(next, Place{p.Order, e.ARN})
 		}

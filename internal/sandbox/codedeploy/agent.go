@@ -197,7 +197,7 @@ func (t *Target) failure() *Failure {
 		}
 	}
 	if key, etag, pinned := strings.Cut(t.d.Revision, pinMark); event == "DownloadBundle" && pinned {
-		if o := g.s.objects.Get(Bucket, key); o == nil || o.ETag() != etag {
+		if o := g.s.objects.Get(g.s.Bucket, key); o == nil || o.ETag() != etag {
 			return &Failure{Event: event, Code: "UnknownError", Message: "The bundle does not have the ETag " + etag}
 		}
 	}

@@ -103,7 +103,7 @@ func (g *Group) describe(config, revision, revisionMember string, rollback bool)
 	}
 	if revision != "" {
 		key, etag, pinned := strings.Cut(revision, pinMark)
-		at := object{"bucket": Bucket, "key": key, "bundleType": "zip"}
+		at := object{"bucket": g.s.Bucket, "key": key, "bundleType": "zip"}
 		if pinned {
 			at["eTag"] = etag
 		}
@@ -193,9 +193,9 @@ func (g *Group) revisionFor(in createInput) (string, error) {
 		return "", wire.Errorf("RevisionRequiredException", "Revision cannot be null")
 	case r == nil:
 		return g.Revision, nil
-	case r.RevisionType != "S3" || r.S3Location.Bucket != Bucket || r.S3Location.Key == "":
-		return "", wire.NotModelled("revisions other than keys in the S3 bucket %q", Bucket)
-	case r.S3Location.ETag != "" && g.s.objects.Get(Bucket, r.S3Location.Key) != nil:
+	case r.RevisionType != "S3" || r.S3Location.Bucket != g.s.Bucket || r.S3Location.Key == "":
+		return "", wire.NotModelled("revisions other than keys in the S3 bucket %q", g.s.Bucket)
+	case r.S3Location.ETag != "" && g.s.objects.Get(g.s.Bucket, r.S3Location.Key) != nil:
 		return r.S3Location.Key + pinMark + r.S3Location.ETag, nil
 	default:
 		return r.S3Location.Key, nil

@@ -11,8 +11,8 @@ import (
 	"rollcall/internal/sandbox/world"
 )
 
-// Bucket holds every revision. A revision is named by its key there. If an object has really been
-// put at the key, and the deployment names its ETag, that follows after pinMark.
+// Bucket holds every revision, unless the Service names another. A revision is named by its key there.
+// If an object has really been put at the key, and the deployment names its ETag, that follows after pinMark.
 const Bucket = "releases"
 
 const pinMark = "@etag="
@@ -23,6 +23,7 @@ type Service struct {
 	Switches Switches
 	// ManualAgents keeps agents from starting at boot until StartAgent is called.
 	ManualAgents bool
+	Bucket       string
 
 	w           *world.World
 	ec2         *ec2.Service
@@ -51,7 +52,7 @@ const (
 // New returns a CodeDeploy with no groups.
 func New(w *world.World, instances *ec2.Service, scaling *autoscaling.Service, alarms *cloudwatch.Service, objects *s3.Service) *Service {
 	s := &Service{
-		w: w, ec2: instances, scaling: scaling, alarms: alarms, objects: objects,
+		Bucket: Bucket, w: w, ec2: instances, scaling: scaling, alarms: alarms, objects: objects,
 		byID: map[string]*Deployment{}, agents: map[string]*agent{}, appSpecs: map[string]appSpec{},
 		configs: map[string]minHealthy{
 			OneAtATime:   func(fleet int) int { return fleet - 1 },

@@ -35,7 +35,11 @@ func (list Subnets) Zones() (zones []string) {
 
 // CreateSubnet adds a subnet.
 func (s *Service) CreateSubnet(zone string) Subnet {
-	n := Subnet{"subnet-0" + s.w.Hex(16), zone}
+	return s.AddSubnet(Subnet{"subnet-0" + s.w.Hex(16), zone})
+}
+
+// AddSubnet adds one that has its id already.
+func (s *Service) AddSubnet(n Subnet) Subnet {
 	s.subnets = append(s.subnets, n)
 	return n
 }

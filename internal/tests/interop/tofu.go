@@ -4,7 +4,9 @@ package interop
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,7 +21,7 @@ import (
 // Nowhere is the endpoint for a run that should call nothing.
 const Nowhere = "http://127.0.0.1:1"
 
-// Tofu runs OpenTofu on a copy of one configuration, which can reach only its endpoint.
+// Tofu runs OpenTofu or Terraform on a copy of one configuration, which can reach only its endpoint.
 type Tofu struct {
 	// Dir holds the configuration, and Env is all of the program's environment.
 	Dir string
@@ -39,18 +41,7 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 		tf.copyTree(dir, home)
 	}
 
-	// OpenTofu looks for hashicorp/aws under its own registry's name. Links keep
-	// init from copying the provider.
-	installed := filepath.Join(filepath.Dir(Tool(t, "tofu")), "../tofu-plugins/registry.terraform.io/hashicorp/aws")
-	builds, err := filepath.Glob(filepath.Join(installed, "*/*/terraform-provider-aws*"))
-	if err != nil || len(builds) == 0 {
-		t.Fatalf("no AWS provider in %s: `make ci` installs it", installed)
-	}
-	mirror := filepath.Join(home, "mirror")
-	link := filepath.Join(mirror, "registry.opentofu.org/hashicorp/aws", strings.TrimPrefix(builds[0], installed))
-	tf.must(os.MkdirAll(filepath.Dir(link), 0o755))
-	tf.must(os.Symlink(builds[0], link))
-	mirrors := fmt.Sprintf("filesystem_mirror { path = %q }\n", mirror)
+	mirrors := fmt.Sprintf("filesystem_mirror { path = %q }\n", AWSMirror(t))
 	versions, _ := os.ReadFile(filepath.Join(tf.Dir, "versions.tf")) // not every configuration has one
 	if bytes.Contains(versions, []byte("terraform.local/")) {
 		mirrors += fmt.Sprintf("filesystem_mirror { path = %q }\n", Mirror(t))
@@ -58,15 +49,42 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 	settings := filepath.Join(home, "tofurc")
 	tf.must(os.WriteFile(settings, []byte("provider_installation {\n"+mirrors+"}\n"), 0o644))
 
-	tf.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TF_CLI_CONFIG_FILE=" + settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
+	tf.Env = append(Environ(endpoint), "HOME="+home, "TF_CLI_CONFIG_FILE="+settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color")
+	tf.Must("init")
+	return tf
+}
+
+// Environ is the environment of a program that can reach only the endpoint.
+func Environ(endpoint string) []string {
+	return []string{
+		"PATH=" + os.Getenv("PATH"), "CHECKPOINT_DISABLE=1", "ROLLCALL_SETTLE_SCALE=0.1",
 		"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=2",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "ROLLCALL_SETTLE_SCALE=0.1",
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 		// Some services put a prefix on the endpoint's host, which is then not loopback.
 		"HTTP_PROXY=" + Nowhere, "HTTPS_PROXY=" + Nowhere,
 	}
-	tf.Must("init")
-	return tf
+}
+
+// Program is the one that runs the configurations: tofu, unless TERRAFORM names another.
+func Program() string { return cmp.Or(os.Getenv("TERRAFORM"), "tofu") }
+
+// AWSMirror returns a folder that holds the AWS provider, under the name of either program's registry.
+func AWSMirror(t testing.TB) string {
+	t.Helper()
+	installed := filepath.Join(filepath.Dir(Tool(t, "tofu")), "../tofu-plugins/registry.terraform.io/hashicorp/aws")
+	builds, err := filepath.Glob(filepath.Join(installed, "*/*/terraform-provider-aws*"))
+	if err != nil || len(builds) == 0 {
+		t.Fatalf("no AWS provider in %s: `make ci` installs it", installed)
+	}
+	mirror := t.TempDir()
+	for _, registry := range []string{"registry.opentofu.org", "registry.terraform.io"} {
+		// Links keep init from copying the provider.
+		link := filepath.Join(mirror, registry, "hashicorp/aws", strings.TrimPrefix(builds[0], installed))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(builds[0], link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return mirror
 }
 
 var built struct {
@@ -143,7 +161,7 @@ func (tf *Tofu) Run(args ...string) (string, error) {
 
 // Command is for a run that the test starts itself.
 func (tf *Tofu) Command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(tf.t.Context(), Tool(tf.t, "tofu"), args...)
+	cmd := exec.CommandContext(tf.t.Context(), Tool(tf.t, Program()), args...)
 	cmd.Dir, cmd.Env = tf.Dir, tf.Env
 	return cmd
 }

@@ -12,7 +12,7 @@ provider "rollcall" {
 }
 
 locals {
-  application = "shop"
+  application = var.application
   group       = "web"
   name        = "${local.application}-${local.group}"
 

@@ -9,6 +9,12 @@ variable "table" {
   default     = "rollcall"
 }
 
+variable "application" {
+  description = "The CodeDeploy application's name, with which other names begin."
+  type        = string
+  default     = "shop"
+}
+
 variable "package" {
   description = "The rpm, from the table module's packages output."
   type        = object({ url = string, sha256 = string })
@@ -49,12 +55,12 @@ variable "ami_id" {
 }
 
 variable "revision_bucket" {
-  description = "The bucket that holds the application's revisions, under shop/."
+  description = "The bucket that holds the application's revisions, in a folder of its name."
   type        = string
 }
 
 variable "revision" {
-  description = "The bundle to serve, by its key under shop/, such as 1.zip. Leave it out if a pipeline makes the releases."
+  description = "The bundle to serve, by its key in that folder, such as 1.zip. Leave it out if a pipeline makes the releases."
   type        = string
   default     = null
 }

@@ -1,5 +1,5 @@
 resource "aws_ecs_cluster" "this" {
-  name = "prod"
+  name = var.cluster
 }
 
 module "fleet" {

@@ -11,7 +11,7 @@ provider "rollcall" {
 }
 
 locals {
-  name  = "api"
+  name  = var.name
   hosts = "${local.name}-hosts"
 }
 

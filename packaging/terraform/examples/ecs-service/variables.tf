@@ -9,6 +9,18 @@ variable "table" {
   default     = "rollcall"
 }
 
+variable "name" {
+  description = "The service's name, with which other names begin."
+  type        = string
+  default     = "api"
+}
+
+variable "cluster" {
+  description = "The name of the cluster to make."
+  type        = string
+  default     = "prod"
+}
+
 variable "package" {
   description = "The rpm, from the table module's packages output."
   type        = object({ url = string, sha256 = string })
