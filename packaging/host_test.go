@@ -16,12 +16,13 @@ SuccessAction=poweroff-force
 FailureAction=poweroff-force
 [Service]
 Type=oneshot
-TimeoutStartSec=5min
+TimeoutStartSec=12min
 ExecStart=/bin/bash /srv/host.sh
 StandardOutput=append:/srv/log
 `
 
 func TestInteropPackagesUnderSystemd(t *testing.T) {
+	t.Parallel()
 	root := filepath.Join(t.TempDir(), "root")
 	run(t, "cp", "-a", filepath.Join(os.Getenv("TOOLS"), "systemd-root"), root)
 	srv := filepath.Join(root, "srv")
@@ -46,7 +47,7 @@ func TestInteropPackagesUnderSystemd(t *testing.T) {
 	run(t, "cp", save(t, hostUnit), filepath.Join(root, "etc/systemd/system/life.service"))
 	// The verdict is the file that the script leaves, not how the container ended.
 	console := run(t, "sh", "-c",
-		`timeout 400 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.unit=life.service || echo "status $?"`, root)
+		`timeout 800 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.unit=life.service || echo "status $?"`, root)
 	if _, err := os.Stat(filepath.Join(srv, "passed")); err != nil {
 		log, _ := os.ReadFile(filepath.Join(srv, "log"))
 		t.Fatalf("the host's script did not finish:\n%s\n%s", console, log)

@@ -113,6 +113,11 @@ test "$("/proc/$(property MainPID)/exe" --version)" = "rollcalld 1.0.1"
 test "$(sum /etc/rollcall/rollcalld.hcl)" = "$settings"
 test -e /var/lib/rollcall/kept
 
+: The installed CLI plays every demo, with no checkout and no network
+stories=$(rollcall demo --help | sed -n '/^Stories/,/^$/s/^  \([a-z]*\) .*/\1/p')
+test "$(wc -w <<<"$stories")" -ge 10
+for story in $stories; do (cd / && /usr/bin/rollcall demo "$story"); done
+
 : Remove and purge
 dpkg --remove rollcall
 refuses systemctl is-active rollcalld
