@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -51,13 +52,25 @@ func NewTofu(t testing.TB, dir, endpoint string) *Tofu {
 
 	tf.Env = append(Environ(endpoint), "HOME="+home, "TF_CLI_CONFIG_FILE="+settings, "TF_INPUT=0", "TF_CLI_ARGS=-no-color")
 	tf.Must("init")
+	tf.forgetAWSHashes()
 	return tf
+}
+
+var awsHashes = regexp.MustCompile(`(?s)(/hashicorp/aws" \{[^}]*?)  hashes = \[.*?\]\n`)
+
+// forgetAWSHashes saves every command from hashing the AWS provider, which is over a gigabyte.
+func (tf *Tofu) forgetAWSHashes() {
+	path := filepath.Join(tf.Dir, ".terraform.lock.hcl")
+	if lock, err := os.ReadFile(path); err == nil { // not every configuration has providers
+		tf.must(os.WriteFile(path, awsHashes.ReplaceAll(lock, []byte("$1")), 0o644))
+	}
 }
 
 // Environ is the environment of a program that can reach only the endpoint.
 func Environ(endpoint string) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "CHECKPOINT_DISABLE=1", "ROLLCALL_SETTLE_SCALE=0.1",
+		"GOGC=400", // a third of a plan's time would go to collecting the AWS provider's schema
 		"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=2",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 		// Some services put a prefix on the endpoint's host, which is then not loopback.
