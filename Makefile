@@ -68,12 +68,14 @@ lint: ## Run golangci-lint
 interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root; TERRAFORM=terraform for HashiCorp's)
 	go test -tags interop -count=1 -parallel 5 -timeout 45m -run '^TestInterop' ./...
 
-# These take their variables from the environment, where make puts those of its command line.
+# These take their variables from the environment, where make puts those of its command line. ACCOUNT counts only
+# from there, since many shells have one set. Unlike `go run`, `go tool` passes signals on.
+export ACCOUNT :=
 acceptance: ## Run the examples on an AWS account, which costs money (ACCOUNT=123456789012 TIERS=lambda,fargate,ec2)
-	@go run ./internal/tests/acceptance/run
+	@go tool rollcall/internal/tests/acceptance/run
 
 acceptance-clean: ## Remove what a killed acceptance run has left (ACCOUNT=123456789012)
-	@go run ./internal/tests/acceptance/run clean
+	@go tool rollcall/internal/tests/acceptance/run clean
 
 bench: ## Run the benchmarks
 	go test -p 1 -v -timeout 0 -run '^TestMeasure' -bench . -benchmem ./...

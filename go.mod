@@ -127,3 +127,5 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	gotest.tools/v3 v3.5.2 // indirect
 )
+
+tool rollcall/internal/tests/acceptance/run

@@ -2,6 +2,7 @@ package main
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -183,6 +184,23 @@ func TestAPolicyGrantsOnlyWhatIsNamed(t *testing.T) {
 	}
 }
 
+func TestNamingWhatAPolicyAsksForLeavesNothingOut(t *testing.T) {
+	s, hint := shell{T: t}, regexp.MustCompile(`(?m)^not granted: .*, give (.*)$`)
+	for _, kind := range kinds.Policies() {
+		line := "iam-policy " + kind.Name
+		for range 20 {
+			first := hint.FindStringSubmatch(s.expect(exitDone, line).stderr)
+			if first == nil {
+				break
+			}
+			line += " " + strings.ReplaceAll(first[1], " and ", " x ") + " x"
+		}
+		if out := s.expect(exitDone, line); strings.Contains(out.stderr, "not granted") {
+			t.Errorf("%s says:\n%s", line, out.stderr)
+		}
+	}
+}
+
 func TestACanaryMayUseTheConsumableResourcesThatAreNamed(t *testing.T) {
 	const (
 		line  = "iam-policy batch-replace --region r --account 1 --environment crunch --canary smoke "
@@ -193,7 +211,15 @@ func TestACanaryMayUseTheConsumableResourcesThatAreNamed(t *testing.T) {
 		"--strict=false": {batch + "*"},
 		"--consumable-resource seats --consumable-resource " + batch + "licences": {batch + "seats", batch + "licences"},
 	} {
-		granted := shell{T: t}.grant(line+flags, "batch:SubmitJob").Resource
+		var granted []string
+		out := shell{T: t}.expect(exitDone, line+flags)
+		for _, statement := range decode[policy.Document](t, out.stdout).Statement {
+			granted = append(granted, statement.Resource...)
+		}
+		const hint = "not granted: batch:SubmitJob with consumable resources; if you need that, give --consumable-resource"
+		if strings.Contains(out.stderr, hint) != (want == nil) {
+			t.Errorf("with %q it says:\n%s", flags, out.stderr)
+		}
 		if got := slices.DeleteFunc(granted, func(arn string) bool { return !strings.HasPrefix(arn, batch) }); !slices.Equal(got, want) {
 			t.Errorf("with %q the canary may use %v, want %v", flags, got, want)
 		}

@@ -36,9 +36,9 @@ func (s Scope) swapping(environments []string, more string) []Statement {
 	}
 	queues := each(s.Queues, func(name string) string { return s.arn("batch", "job-queue/"+name) })
 	canary := []string{s.arn("batch", "job-definition/"+orAll(s.Canary)), s.arn("batch", "job-definition/"+orAll(s.Canary)+":*")}
-	if len(s.Consumables) > 0 || !s.Strict {
-		canary = append(canary, each(s.Consumables, func(name string) string { return s.arn("batch", "consumable-resource/"+name) })...)
-	}
+	consumables := each(s.Consumables, func(name string) string { return s.arn("batch", "consumable-resource/"+name) })
+	consume := allow("CanaryConsumes", "batch", "SubmitJob", slices.Concat([]string{canaryQueues, s.arn("batch", "job/*")}, canary, consumables)...)
+	consume.only = " with consumable resources"
 	return slices.Concat(s.journal(), []Statement{
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobDefinitions DescribeJobQueues DescribeJobs ListJobs", "*"),
 		allow("Environments", "batch", more+"UpdateComputeEnvironment", environments...).by(usage.Environment, s.Environment),
@@ -48,6 +48,7 @@ func (s Scope) swapping(environments []string, more string) []Statement {
 		allow("Canary", "batch", "CreateJobQueue DeleteJobQueue SubmitJob UpdateJobQueue",
 			slices.Concat([]string{canaryQueues}, environments, canary, []string{s.arn("batch", "job/*")})...).
 			by(usage.Environment, s.Environment).by(usage.Canary, s.Canary),
+		consume.by(usage.Environment, s.Environment).by(usage.Canary, s.Canary).by(usage.Consumable, strings.Join(s.Consumables, "")),
 		allow("EndCanary", "batch", "TerminateJob", s.arn("batch", "job/*")).by(usage.Canary, s.Canary).covers("on every job"),
 		allow("ReadTasks", "ecs", "DescribeTasks ListTasks", "*"),
 	})

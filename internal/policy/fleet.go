@@ -2,7 +2,6 @@ package policy
 
 import (
 	"rollcall/internal/fleet/roster"
-	"rollcall/internal/usage"
 )
 
 // host covers the roll call if it is given a deployment group, draining if it is
@@ -17,7 +16,7 @@ func host(s Scope) []Statement {
 	// Hosts with no roll call read their roster and their group too, to take turns at a drain.
 	readRoster := s.partitions("ReadRoster", "GetItem Query", fleets...)
 	if everything {
-		register = register.by(usage.DeploymentGroup, "")
+		register = s.forDeploymentGroup(register)
 	}
 	rollCall := everything || s.Fleet.HasRollCall()
 	if rollCall {

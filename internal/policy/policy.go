@@ -36,6 +36,8 @@ type Statement struct {
 	optional bool
 	// wide is what it allows that no flag can narrow, if that is more than reading.
 	wide string
+	// only says which use of its actions it is for, if another statement allows them too.
+	only string
 }
 
 // Scope narrows a policy. A name that is left empty stands for all, or with Strict for none.
@@ -118,7 +120,7 @@ func (p Policy) Document(s Scope) Document {
 // Notes says what the document grants on more than was named or, with Strict, leaves out for that reason.
 func (p Policy) Notes(s Scope) (notes []string) {
 	for _, st := range p.statements(s) {
-		actions, flags := text.Some(st.Action, 3), strings.Join(st.unnamed, " and ")
+		actions, flags := text.Some(st.Action, 3)+st.only, strings.Join(st.unnamed, " and ")
 		switch {
 		case flags != "" && s.Strict:
 			notes = append(notes, fmt.Sprintf("not granted: %s; if you need that, give %s", actions, flags))
@@ -210,7 +212,7 @@ func (s Scope) onDeploymentGroup(sid, operations string) Statement {
 
 // forDeploymentGroup marks a statement that only a deployment group has use for.
 func (s Scope) forDeploymentGroup(st Statement) Statement {
-	return st.by(usage.DeploymentGroup, s.Fleet.Group)
+	return st.by(usage.Application, s.Fleet.Group).by(usage.DeploymentGroup, s.Fleet.Group) // neither is taken alone
 }
 
 // perFleet gives a name for each of the deployment groups, without repeats.

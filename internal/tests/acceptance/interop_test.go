@@ -16,6 +16,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+
 	"rollcall/internal/demo/sample"
 	"rollcall/internal/sandbox/gateway"
 	"rollcall/internal/tests/acceptance/owned"
@@ -73,7 +76,8 @@ func (s *standIn) make(args ...string) (cmd *exec.Cmd, report string) {
 	cmd, report = exec.CommandContext(s.t.Context(), "make", args...), filepath.Join(home, "report.md")
 	cmd.Dir = interop.Root(s.t)
 	cmd.Env = append(interop.Environ(s.url), "HOME="+home, "TMPDIR="+home, "GOCACHE="+goEnv[0], "GOMODCACHE="+goEnv[1], "GOFLAGS="+goEnv[2],
-		"REPORT="+report, "PROVIDER_MIRROR="+interop.AWSMirror(s.t), "IMAGES="+sample.APIImage+" "+sample.NextImage,
+		"REPORT="+report, "PROVIDER_MIRROR="+interop.AWSMirror(s.t), "ACCOUNT="+account, // it must not count
+		"IMAGES="+sample.APIImage+" "+sample.NextImage,
 		"HTTP_PROXY="+s.url,                           // S3 Control puts the account in front of the endpoint's host
 		fmt.Sprint("STAND_IN_SPEED=", sample.Speed/2), // it waits twice as long as it must, since the machine is busy
 		"TF_VAR_size=0")                               // see mirror.fill
@@ -179,8 +183,8 @@ func TestInteropABadAccountStopsTheRunBeforeAnyWrite(t *testing.T) {
 	}
 }
 
-// killWhen kills make and the run, but not what the run has started in process groups of their own.
-func killWhen(t *testing.T, cmd *exec.Cmd, due <-chan struct{}) string {
+// signalWhen signals make alone, or with a negative signal its process group. What the run starts has groups of its own.
+func signalWhen(t *testing.T, cmd *exec.Cmd, due <-chan struct{}, signal syscall.Signal) string {
 	var said strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &said, &said, &syscall.SysProcAttr{Setpgid: true}
 	check(t, cmd.Start())
@@ -188,12 +192,60 @@ func killWhen(t *testing.T, cmd *exec.Cmd, due <-chan struct{}) string {
 	go func() { ended <- cmd.Wait() }()
 	select {
 	case err := <-ended:
-		t.Fatalf("it ended before the kill: %v\n%s", err, &said)
+		t.Fatalf("it ended before the signal: %v\n%s", err, &said)
 	case <-due:
 	}
-	check(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL))
+	if signal < 0 {
+		check(t, syscall.Kill(-cmd.Process.Pid, -signal))
+	} else {
+		check(t, cmd.Process.Signal(signal))
+	}
 	<-ended
 	return said.String()
+}
+
+func TestInteropAnInterruptedRunCleansUp(t *testing.T) {
+	t.Parallel()
+	for name, signal := range map[string]syscall.Signal{"Ctrl-C": -syscall.SIGINT, "SIGTERM to make": syscall.SIGTERM} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, underWay := newStandIn(t), make(chan struct{})
+			once := sync.OnceFunc(func() { close(underWay) })
+			s.set(func() {
+				s.meddle = func(c call) bool {
+					if c.operation == "DescribeTable" {
+						once()
+					}
+					return false
+				}
+			})
+			cmd, _ := s.make("acceptance", "ACCOUNT="+account, "TIERS=lambda", built(t))
+			has(t, signalWhen(t, cmd, underWay, signal), "removing the table", "Result: interrupted")
+			if left := s.left(); len(left) > 0 {
+				t.Errorf("it has left:\n%s", strings.Join(left, "\n"))
+			}
+		})
+	}
+}
+
+func TestInteropOfTwoRunsThatFindTheAccountEmptyOneIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newStandIn(t)
+	s.set(func() {
+		s.meddle = func(c call) bool {
+			if c.operation == "DescribeVpcs" { // the last of the listings
+				if err := owned.In(s.moto, 0).Claim(t.Context()); err != nil {
+					t.Error(err)
+				}
+			}
+			return false
+		}
+	})
+	said, _ := s.run(false, "acceptance", "ACCOUNT="+account)
+	has(t, said, "another run has just begun")
+	if writes := s.takeWrites(); !slices.Equal(writes, []string{"iam:CreateRole"}) {
+		t.Errorf("it has called %v", writes)
+	}
 }
 
 // It is killed with one of every kind of resource in the account: a function's story fails half-way, and the fleet's is under way.
@@ -212,7 +264,7 @@ func TestInteropTheCleanUpAfterAKillRemovesOnlyItsOwn(t *testing.T) {
 		}
 	})
 	cmd, path := s.make("acceptance", "ACCOUNT="+account, "TIERS=lambda,ec2", built(t), "TERRAFORM=tofu")
-	said := killWhen(t, cmd, underWay)
+	said := signalWhen(t, cmd, underWay, -syscall.SIGKILL)
 	has(t, said, "FAILED", account)
 	report, err := os.ReadFile(path)
 	check(t, err)
@@ -238,11 +290,23 @@ func TestInteropTheCleanUpAfterAKillRemovesOnlyItsOwn(t *testing.T) {
 	if left := s.left(); len(left) < len(listings) {
 		t.Fatalf("the stand-ins show only this to remove:\n%s", strings.Join(left, "\n"))
 	}
+	staleHost := ecs.RegisterContainerInstanceInput{Cluster: new(probes.Name), InstanceIdentityDocument: new(`{"instanceId": "` + s.motoInstance() + `"}`)}
+	_, err = ecs.NewFromConfig(s.moto).RegisterContainerInstance(t.Context(), &staleHost)
+	check(t, err)
 	said, _ = s.run(true, "acceptance-clean", "ACCOUNT="+account)
+	if !slices.Contains(s.takeWrites(), "ecs:DeregisterContainerInstance") {
+		t.Error("a host that has stayed registered would keep its cluster from being deleted")
+	}
 	for _, kind := range owned.Kinds() {
 		has(t, said, "removing the "+kind+" ")
 	}
 	if left := s.left(); len(left) > 0 {
 		t.Errorf("it has left:\n%s", strings.Join(left, "\n"))
 	}
+}
+
+func (s *standIn) motoInstance() string {
+	out, err := ec2.NewFromConfig(s.moto).DescribeInstances(s.t.Context(), nil)
+	check(s.t, err)
+	return *out.Reservations[0].Instances[0].InstanceId
 }

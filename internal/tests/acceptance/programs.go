@@ -17,7 +17,6 @@ import (
 	"rollcall/internal/shell"
 	"rollcall/internal/tests/acceptance/owned"
 	"rollcall/internal/text"
-	"rollcall/internal/usage"
 )
 
 const (
@@ -29,12 +28,12 @@ func (r *run) path(parts ...string) string { return filepath.Join(r.dir, filepat
 
 // execute runs a program that ends if this process is killed, so that nothing goes on making resources behind the clean-up.
 func (r *run) execute(ctx context.Context, dir string, variables []string, words ...string) (string, error) {
-	// The caller's own settings could send a story to another table, state or webhook.
+	// The caller's own settings could change an example, or send a story to another table, state or webhook.
+	// A stand-in needs some, to suit its speed.
 	environ := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return slices.ContainsFunc([]string{"TF_CLI_ARGS", "TF_DATA_DIR=", "TF_WORKSPACE=", "TF_LOG", usage.NotifyVariable + "="},
-			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
+		return r.Speed == 1 && (strings.HasPrefix(v, "TF_") || strings.HasPrefix(v, "ROLLCALL_"))
 	})
-	environ = append(environ, "AWS_REGION="+r.aws.Region, "ROLLCALL_TABLE="+table, "CHECKPOINT_DISABLE=1")
+	environ = append(environ, "AWS_REGION="+r.aws.Region, "ROLLCALL_TABLE="+table, "ROLLCALL_OPERATOR=acceptance", "CHECKPOINT_DISABLE=1")
 	said, err := shell.Run(ctx, "cd "+shellquote.Join(dir)+" && exec "+shellquote.Join(words...), append(environ, variables...))
 	if err != nil {
 		// What Terraform prints before its error, or before a plan that should be empty, is only progress.

@@ -62,10 +62,11 @@ func Clean(ctx context.Context, o Options, out io.Writer) error {
 	return r.clean(ctx)
 }
 
+func (r *run) account() owned.Account { return owned.In(r.aws, r.poll()) }
+
 func (r *run) clean(ctx context.Context) error {
-	account := owned.In(r.aws, r.poll())
-	removing := account.Remove(ctx, func(gone owned.Resource) { fmt.Fprintln(r.out, "removing the", gone) })
-	left, err := account.List(ctx)
+	removing := r.account().Remove(ctx, func(gone owned.Resource) { fmt.Fprintln(r.out, "removing the", gone) })
+	left, err := r.account().List(ctx)
 	for _, resource := range left {
 		if resource.Own {
 			err = errors.Join(err, fmt.Errorf("the %s is still there", resource))
@@ -82,7 +83,7 @@ func (r *run) clean(ctx context.Context) error {
 
 // refuseLeftovers keeps Terraform from taking over what it has not made, and two runs from removing each other's resources.
 func (r *run) refuseLeftovers(ctx context.Context) error {
-	found, err := owned.In(r.aws, r.poll()).List(ctx)
+	found, err := r.account().List(ctx)
 	if err != nil || len(found) == 0 {
 		return err
 	}
@@ -115,18 +116,20 @@ func Run(ctx context.Context, o Options, out io.Writer) error {
 	if r.report, err = r.newReport(ctx); err != nil {
 		return err
 	}
-	if r.step(ctx, "stage", "get the programs", r.prepare) {
-		if r.step(ctx, "stage", "make what the stories stand on", r.makeStage) {
-			r.runTiers(ctx)
-		}
-		r.step(context.WithoutCancel(ctx), "clean-up", "remove all that is left", r.clean)
+	if err := r.account().Claim(context.WithoutCancel(ctx)); err != nil {
+		return err
 	}
+	if r.step(ctx, "stage", "get the programs", r.prepare) && r.step(ctx, "stage", "make what the stories stand on", r.makeStage) {
+		r.runTiers(ctx)
+	}
+	r.step(context.WithoutCancel(ctx), "clean-up", "remove all that is left", r.clean)
 	return r.report.finish(out, ctx.Err() != nil)
 }
 
 func (r *run) runTiers(ctx context.Context) {
 	if r.has(ec2Tier) {
 		r.probe(ctx)
+		r.step(ctx, "probes", "remove their hosts", func(ctx context.Context) error { return r.account().RemoveGroup(ctx, probes.Name) })
 	}
 	for _, t := range r.Tiers {
 		for _, s := range t.stories {
@@ -136,7 +139,7 @@ func (r *run) runTiers(ctx context.Context) {
 }
 
 func (r *run) probe(ctx context.Context) {
-	lab := probes.Lab{AWS: r.aws, AsHost: r.as(probeRole), Bucket: r.bucket(), Speed: r.Speed}
+	lab := &probes.Lab{AWS: r.aws, AsHost: r.as(probeRole), Bucket: r.bucket(), Speed: r.Speed}
 	for _, p := range probes.All {
 		if ctx.Err() != nil {
 			return

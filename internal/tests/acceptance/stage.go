@@ -112,8 +112,12 @@ func (r *run) makeStage(ctx context.Context) error {
 		values["packages"] = variables{"rpm": rpm}
 	}
 	w, err := r.open(ctx, stagePath, "")
-	if err == nil {
-		_, err = w.apply(ctx, values)
+	if err != nil {
+		return err
+	}
+	// An account's first use of ECS or Batch makes a service-linked role, and calls fail until that has spread.
+	if _, err = w.apply(ctx, values); err != nil && pace.Sleep(ctx, iamSpreads/r.Speed) == nil {
+		_, err = w.apply(ctx, nil)
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"rollcall/internal/tests/acceptance/owned"
@@ -68,7 +69,7 @@ var fargateStory = story{
 				return err
 			}},
 			{"a migration that fails keeps the new image out", func(ctx context.Context) error {
-				if said, err := t.apply(ctx, variables{"image": t.Images[1], "migrate": "false"}); err == nil || !mentions(said, "exited 1") {
+				if said, err := t.apply(ctx, variables{"image": t.Images[1], "migrate": "false"}); err == nil || !exitedOne.MatchString(said) {
 					return errors.Join(errors.New("the apply was meant to fail with the migration's exit code"), err)
 				}
 				return t.servesExactly(ctx, nil, all, first)
@@ -84,10 +85,8 @@ var fargateStory = story{
 	},
 }
 
-// mentions reads through the line breaks that Terraform puts into an error.
-func mentions(said, phrase string) bool {
-	return strings.Contains(strings.Join(strings.Fields(said), " "), phrase)
-}
+// exitedOne reads through the line breaks that Terraform puts into an error.
+var exitedOne = regexp.MustCompile(`exited\s+1\b`)
 
 var fleetStory = story{
 	"codedeploy-fleet",

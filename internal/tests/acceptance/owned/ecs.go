@@ -45,7 +45,14 @@ func removeCluster(ctx context.Context, api *ecs.Client, cluster string) error {
 			err = errors.Join(err, failure(api.DeleteService(ctx, &ecs.DeleteServiceInput{Cluster: &cluster, Service: &name, Force: new(true)})))
 		}
 	}
-	return errors.Join(err, failure(api.DeleteCluster(ctx, &ecs.DeleteClusterInput{Cluster: &cluster})))
+	// A host whose agent was disconnected stays registered after its end, and keeps the cluster from being deleted.
+	hosts, unlisted := every(ctx, ecs.NewListContainerInstancesPaginator(api, &ecs.ListContainerInstancesInput{Cluster: &cluster}),
+		func(p *ecs.ListContainerInstancesOutput) []string { return p.ContainerInstanceArns })
+	for _, arn := range hosts {
+		in := ecs.DeregisterContainerInstanceInput{Cluster: &cluster, ContainerInstance: &arn, Force: new(true)}
+		err = errors.Join(err, failure(api.DeregisterContainerInstance(ctx, &in)))
+	}
+	return errors.Join(err, unlisted, failure(api.DeleteCluster(ctx, &ecs.DeleteClusterInput{Cluster: &cluster})))
 }
 
 func (a Account) taskDefinitions(ctx context.Context) (found []Resource, _ error) {

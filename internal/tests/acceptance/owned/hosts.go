@@ -54,11 +54,16 @@ func (a Account) scalingGroups(ctx context.Context) (found []Resource, _ error) 
 		// Terraform's default tags do not reach a group, so the tag that the examples give it stands in.
 		own := named(new(tagValue(g.Tags, "rollcall", func(t scaling.TagDescription) (_, _ *string) { return t.Key, t.Value })))
 		found = append(found, Resource{Name: *g.AutoScalingGroupName, Own: own, remove: func(ctx context.Context) error {
-			withInstances := autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: g.AutoScalingGroupName, ForceDelete: new(true)}
-			return failure(api.DeleteAutoScalingGroup(ctx, &withInstances))
+			return a.RemoveGroup(ctx, *g.AutoScalingGroupName)
 		}})
 	}
 	return found, err
+}
+
+// RemoveGroup begins to remove an Auto Scaling group that the run has made, and its instances.
+func (a Account) RemoveGroup(ctx context.Context, name string) error {
+	in := autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &name, ForceDelete: new(true)}
+	return failure(autoscaling.NewFromConfig(a.aws).DeleteAutoScalingGroup(ctx, &in))
 }
 
 func (a Account) launchTemplates(ctx context.Context) (found []Resource, _ error) {

@@ -6,10 +6,28 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"rollcall/internal/cloud"
 )
 
 func (a Account) ownsInIAM(tags []types.Tag) bool {
 	return a.owns(tagValue(tags, Tag, func(t types.Tag) (_, _ *string) { return t.Key, t.Value }))
+}
+
+// ErrTaken means that another run is under way.
+var ErrTaken = errors.New("nothing was made, because another run has just begun in this account")
+
+// Claim lets one run go ahead, of any that have found the account empty. It makes a role that allows nothing, which Remove removes.
+func (a Account) Claim(ctx context.Context) error {
+	const nobody = `{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Deny", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}]}`
+	_, err := iam.NewFromConfig(a.aws).CreateRole(ctx, &iam.CreateRoleInput{
+		RoleName: new(Prefix + "lock"), AssumeRolePolicyDocument: new(nobody), Tags: []types.Tag{{Key: new(Tag), Value: &a.aws.Region}},
+	})
+	if cloud.Is(err, "EntityAlreadyExists") {
+		return ErrTaken
+	}
+	return err
 }
 
 func (a Account) instanceProfiles(ctx context.Context) (found []Resource, _ error) {

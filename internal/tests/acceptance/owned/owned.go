@@ -55,17 +55,17 @@ type kind struct {
 	list func(Account, context.Context) ([]Resource, error)
 }
 
-// kinds has each before those that it depends on.
+// kinds has each before those that it depends on, and otherwise what costs money first.
 var kinds = []kind{
 	{"job queue", Account.jobQueues},
 	{"compute environment", Account.computeEnvironments},
 	{"job definition", Account.jobDefinitions},
 	{"CodeDeploy application", Account.applications},
 	{"Auto Scaling group", Account.scalingGroups},
+	{"load balancer", Account.loadBalancers},
 	{"ECS cluster", Account.clusters},
 	{"task definition", Account.taskDefinitions},
 	{"launch template", Account.launchTemplates},
-	{"load balancer", Account.loadBalancers},
 	{"target group", Account.targetGroups},
 	{"function", Account.functions},
 	{"log group", Account.logGroups},

@@ -3,6 +3,7 @@ package probes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -103,21 +104,30 @@ type Lab struct {
 	Bucket      string
 	// Speed is how much faster than AWS the account works.
 	Speed time.Duration
+
+	// noHosts is why a wait for the hosts has run out. The later probes do not wait again.
+	noHosts error
 }
 
 // trial is one probe's use of the lab.
 type trial struct {
-	Lab
+	*Lab
 	name string
 	// hosts are in service, with both agents running.
 	hosts []string
 }
 
 // Ask gives Unknown, and the reason, if anything goes otherwise than the probe has planned.
-func (l Lab) Ask(ctx context.Context, p Probe) Finding {
+func (l *Lab) Ask(ctx context.Context, p Probe) Finding {
 	t := &trial{Lab: l, name: p.Name}
 	var finding Finding
-	err := t.awaitHosts(ctx)
+	err := l.noHosts
+	if err == nil {
+		err = t.awaitHosts(ctx)
+	}
+	if errors.Is(err, wait.ErrInVain) {
+		l.noHosts = err
+	}
 	if err == nil {
 		finding, err = p.ask(ctx, t)
 	}

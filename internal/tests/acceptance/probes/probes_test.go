@@ -171,3 +171,18 @@ func TestAProbeThatCannotTellSaysUnknown(t *testing.T) {
 		})
 	}
 }
+
+func TestHostsThatNeverJoinAreWaitedForOnce(t *testing.T) {
+	inLab(t, func(t *testing.T, l *lab) {
+		l.Do(func() { l.ECS.Cluster(probes.Name).Hosts()[0].SetAgentDead(true) })
+		began := time.Now()
+		for _, p := range probes.All {
+			if got := l.Ask(t.Context(), p); got.Answer != probes.Unknown || !strings.Contains(got.Seen, "join their cluster") {
+				t.Errorf("%s: got %v", p.Name, got)
+			}
+		}
+		if took := time.Since(began); took > 20*time.Minute {
+			t.Errorf("they took %s of virtual time", took)
+		}
+	})
+}

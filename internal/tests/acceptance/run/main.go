@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"rollcall/internal/tests/acceptance"
 )
@@ -37,6 +38,7 @@ func run(onlyClean bool) error {
 	defer stop()
 	forget := context.AfterFunc(ctx, func() {
 		fmt.Println("Stopping, and then removing what was made. If you stop that too, run `make acceptance-clean`.")
+		time.Sleep(time.Second) // one Ctrl-C arrives twice, since go passes it on
 		signal.Reset(os.Interrupt)
 	})
 	defer forget()

@@ -3,6 +3,7 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,11 +26,14 @@ func Until(ctx context.Context, poll, limit time.Duration, holds Condition) (boo
 	}
 }
 
+// ErrInVain marks a wait that has run out.
+var ErrInVain = errors.New("it waited in vain")
+
 // For is Until for what has to happen.
 func For(ctx context.Context, what string, poll, limit time.Duration, holds Condition) error {
 	held, err := Until(ctx, poll, limit, holds)
 	if err == nil && !held {
-		return fmt.Errorf("waited %s in vain for %s", limit, what)
+		return fmt.Errorf("%w for %s, for %s", ErrInVain, what, limit)
 	}
 	return err
 }
