@@ -144,7 +144,10 @@ func TestInteropModulesAgreeWithTheCLI(t *testing.T) {
 	check(t, made.Body.Close())
 	tf.Must("apply", "-auto-approve")
 	// moto forgets a rule's description, which would show as drift.
-	tf.Must("plan", "-detailed-exitcode", "-exclude=module.api.aws_vpc_security_group_ingress_rule.metrics")
+	const drift = "# module.api.aws_vpc_security_group_ingress_rule.metrics[0] will be updated in-place"
+	if plan := tf.says(tf.Must("plan"), drift, "Plan: 0 to add, 1 to change, 0 to destroy"); strings.Contains(plan, "Changes to Outputs") {
+		t.Fatal(plan)
+	}
 
 	refusesBadVariables(tf)
 	givesHooksAndFilters(t, tf)
