@@ -45,12 +45,12 @@ var scenes = map[string]func(shell, *sample.Account){
 		s.release(a, "shop-2.zip")
 		time.Sleep(time.Hour)
 	},
-	"release to roll back": func(s shell, a *sample.Account) { s.bakeInPipeline(a, "rolled back by alice@laptop") },
-	"release to abort":     func(s shell, a *sample.Account) { s.bakeInPipeline(a, "aborted by alice@laptop") },
+	"release to roll back": func(s shell, a *sample.Account) { s.bakeInPipeline(a, "rolled back by oncall@laptop") },
+	"release to abort":     func(s shell, a *sample.Account) { s.bakeInPipeline(a, "aborted by oncall@laptop") },
 	"release to approve": func(s shell, a *sample.Account) {
 		s.endsOnWorker(a, pushWorker(a))
 		s.expect(exitNo, deployWorker+" --approve --alarm errors")
-		s.vars["ROLLCALL_OPERATOR"] = "alice@laptop"
+		s.vars["ROLLCALL_OPERATOR"] = "oncall@laptop"
 	},
 	"table down":        shell.loseTable,
 	"cancelled replace": func(s shell, _ *sample.Account) { s.cancelReplace() },
@@ -116,7 +116,7 @@ func (s shell) bakeInPipeline(a *sample.Account, says string) {
 	pushWorker(a)
 	pipeline := s
 	pipeline.vars = map[string]string{"ROLLCALL_OPERATOR": "ci@runner"}
-	s.vars["ROLLCALL_OPERATOR"] = "alice@laptop"
+	s.vars["ROLLCALL_OPERATOR"] = "oncall@laptop"
 	var running sync.WaitGroup
 	s.Cleanup(running.Wait)
 	running.Go(func() {
