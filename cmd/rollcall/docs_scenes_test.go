@@ -110,7 +110,7 @@ func (s shell) failDeploy(a *sample.Account) string {
 	return digest
 }
 
-// bakeInPipeline leaves a release baking. The page must stop it, as alice, and the pipeline must then say so.
+// bakeInPipeline leaves a release baking. The page must stop it, as the person on call, and the pipeline must then say so.
 func (s shell) bakeInPipeline(a *sample.Account, says string) {
 	s.endsOnWorker(a, runningWorker(a))
 	pushWorker(a)

@@ -66,7 +66,8 @@ func playMigrate(ctx context.Context, say narrator) (counts []Count, _ error) {
 	say("Someone retries the job. It waits for the same task, and then deploys.")
 	err = deploy(ctx, "bin/migrate up")
 	sb.Do(func() { counts = countMigrations(site, next) })
-	return append(counts, Count{"failures that showed the log", oneIf(strings.Contains(strings.Join(failure.Log.Lines, ""), "error:")), 1}), err
+	showedLog := strings.Contains(strings.Join(failure.Log.Lines, ""), "error:")
+	return append(counts, Count{"failures that showed the log", oneIf(showedLog), 1}), err
 }
 
 // countMigrations reads only the sandbox's own record.

@@ -37,7 +37,8 @@ func (s Scope) swapping(environments []string, more string) []Statement {
 	queues := each(s.Queues, func(name string) string { return s.arn("batch", "job-queue/"+name) })
 	canary := []string{s.arn("batch", "job-definition/"+orAll(s.Canary)), s.arn("batch", "job-definition/"+orAll(s.Canary)+":*")}
 	consumables := each(s.Consumables, func(name string) string { return s.arn("batch", "consumable-resource/"+name) })
-	consume := allow("CanaryConsumes", "batch", "SubmitJob", slices.Concat([]string{canaryQueues, s.arn("batch", "job/*")}, canary, consumables)...)
+	submitted := []string{canaryQueues, s.arn("batch", "job/*")}
+	consume := allow("CanaryConsumes", "batch", "SubmitJob", slices.Concat(submitted, canary, consumables)...)
 	consume.only = " with consumable resources"
 	return slices.Concat(s.journal(), []Statement{
 		allow("ReadBatch", "batch", "DescribeComputeEnvironments DescribeJobDefinitions DescribeJobQueues DescribeJobs ListJobs", "*"),

@@ -172,7 +172,7 @@ func TestOnlyAnExitCodeOfZeroPasses(t *testing.T) {
 		}, []string{"sidecar exited 0", "worker exited 1"}},
 		"exit 0 on SIGTERM": {func(s *scene) {
 			s.setJob(ecs.Job{Takes: 3 * time.Second})
-			rollouttest.After(s.Sandbox, "RunTask", func() { s.World.After(time.Second, last(s).Interrupt) })
+			rollouttest.After(s.Sandbox, "RunTask", func() { s.After(time.Second, last(s).Interrupt) })
 		}, []string{"was interrupted", "worker exited 0"}},
 		"no exit code": {func(s *scene) {
 			rollouttest.After(s.Sandbox, "RunTask", func() {
@@ -228,7 +228,7 @@ func TestALostReplyStartsNoSecondTask(t *testing.T) {
 				s.Inject(gateway.Fault{Operation: "RunTask", Times: 1, Failure: failure, After: func(gateway.Call) {
 					s.Do(func() {
 						s.ECS.Switches.ReadLag = time.Minute
-						s.World.After(10*time.Second, func() { s.ECS.Switches.ReadLag = 0 })
+						s.After(10*time.Second, func() { s.ECS.Switches.ReadLag = 0 })
 					})
 				}})
 				s.Run(s.deploying, journal.Succeeded)

@@ -64,7 +64,9 @@ func (s *Deployer) withLog(ctx context.Context, r *rollout.Run, failure error, t
 }
 
 // withFailedLog is withLog for the first of a service's tasks that failed by itself. They are given newest first.
-func (s *Deployer) withFailedLog(ctx context.Context, r *rollout.Run, failure error, service ecsservice.Service, tasks []ecscluster.Task) error {
+func (s *Deployer) withFailedLog(
+	ctx context.Context, r *rollout.Run, failure error, service ecsservice.Service, tasks []ecscluster.Task,
+) error {
 	for _, task := range slices.Backward(tasks) {
 		if task.FailedItself() && len(task.Containers) > 0 {
 			return s.withLog(ctx, r, failure, task, failedContainer(service, task))

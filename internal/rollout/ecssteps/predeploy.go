@@ -141,7 +141,7 @@ func (p *preDeployment) do(ctx context.Context) error {
 		return fmt.Errorf("ECS started no pre-deploy task: %s", p.Refusal)
 	}
 	p.run.Supplied()
-	p.run.Record("the pre-deploy task %s runs %s", cloud.LastPart(p.ARN), cloud.LastPart(p.OneOff.Definition))
+	p.run.Record("the pre-deploy task %s runs %s", cloud.LastPart(p.ARN), cloud.LastPart(p.Definition))
 	task, err := p.await(ctx)
 	if err != nil || p.Outcome == passed {
 		return err
@@ -163,7 +163,7 @@ func (p *preDeployment) start(ctx context.Context) error {
 	if sent, err := p.run.Landed(ctx, call); sent || err != nil {
 		return err
 	}
-	p.OneOff.Definition = ""
+	p.Definition = ""
 	switch {
 	case !p.command.given():
 		return rollout.Pause("the pre-deploy command is never stored, and must be given again")
@@ -173,7 +173,7 @@ func (p *preDeployment) start(ctx context.Context) error {
 	if err := p.run.Wait(ctx, "turn", p.Limit, p.whileGuarded(p.turn)); err != nil {
 		return pauseIfLate(err)
 	}
-	p.OneOff.Definition = p.definition
+	p.Definition = p.definition
 	return p.run.Once(ctx, call)
 }
 
@@ -199,7 +199,7 @@ func (p *preDeployment) find(ctx context.Context) (bool, error) {
 	if p.ARN != "" || p.Refusal != "" {
 		return true, nil
 	}
-	family, _, _ := strings.Cut(cloud.LastPart(p.OneOff.Definition), ":")
+	family, _, _ := strings.Cut(cloud.LastPart(p.Definition), ":")
 	tasks, err := p.Cluster.OfFamily(ctx, family)
 	if i := slices.IndexFunc(tasks, func(t ecscluster.Task) bool { return t.Group == p.group() }); i >= 0 {
 		p.ARN, p.Started = tasks[i].ARN, tasks[i].Created.UTC()
@@ -292,7 +292,7 @@ func (p *preDeployment) lookOnce(ctx context.Context) {
 	case errors.Is(err, rollout.ErrUntraceable):
 		p.Outcome = untold
 	case err == nil && !sent:
-		p.OneOff.Definition = ""
+		p.Definition = ""
 	case p.ARN != "":
 		_, _ = p.read(ctx)
 	}

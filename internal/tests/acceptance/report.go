@@ -110,7 +110,7 @@ func (r *report) write() {
 		lines = append(lines, row(res.part, res.step, outcome, res.took.Round(time.Second).String()))
 	}
 	if len(r.findings) > 0 {
-		lines = append(lines, "", "## Probes", "", "| Probe | Question | Answer | Seen | Sandbox switch that means yes |", "|---|---|---|---|---|")
+		lines = append(lines, "", "## Probes", "", "| Probe | Question | Answer | Seen | Sandbox switch for a yes |", "|---|---|---|---|---|")
 	}
 	page := strings.Join(slices.Concat(lines, r.findings, failures), "\n") + "\n"
 	r.trouble = os.WriteFile(r.path, []byte(redact(page, r.private)), 0o600)

@@ -63,7 +63,8 @@ func (r *run) policies(ctx context.Context) (map[string]map[string]string, error
 		}
 	}
 	if r.has(ec2Tier) {
-		wanted[probeRole] = grants{[]string{"host"}, "--asg " + probes.Name + " --codedeploy-application " + probes.Name + " --codedeploy-group *"}
+		const flags = "--asg " + probes.Name + " --codedeploy-application " + probes.Name + " --codedeploy-group *"
+		wanted[probeRole] = grants{[]string{"host"}, flags}
 	}
 	roles := map[string]map[string]string{}
 	for role, g := range wanted {

@@ -63,7 +63,9 @@ func (t *telling) rollcall(ctx context.Context, args string) error {
 	if err != nil {
 		return err
 	}
-	asRole := []string{"AWS_ACCESS_KEY_ID=" + c.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + c.SecretAccessKey, "AWS_SESSION_TOKEN=" + c.SessionToken}
+	asRole := []string{
+		"AWS_ACCESS_KEY_ID=" + c.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + c.SecretAccessKey, "AWS_SESSION_TOKEN=" + c.SessionToken,
+	}
 	_, err = t.execute(ctx, ".", asRole, append([]string{t.path("rollcall")}, strings.Fields(args)...)...)
 	return err
 }
@@ -88,7 +90,8 @@ func (t *telling) serves(ctx context.Context, action error, look view, wanted st
 }
 
 func (t *telling) servesOtherThan(ctx context.Context, action error, look view, before string) (string, error) {
-	return t.serves(ctx, action, look, fmt.Sprintf("something other than %q to serve", before), func(seen string) bool { return seen != before })
+	wanted := fmt.Sprintf("something other than %q to serve", before)
+	return t.serves(ctx, action, look, wanted, func(seen string) bool { return seen != before })
 }
 
 func (t *telling) servesExactly(ctx context.Context, action error, look view, want string) error {

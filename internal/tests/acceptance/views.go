@@ -119,7 +119,8 @@ func (r *run) installed(ctx context.Context) (string, error) {
 // deployments lists the fleet's, newest first.
 func (r *run) deployments(ctx context.Context) (all []deploytypes.DeploymentInfo, _ error) {
 	client := codedeploy.NewFromConfig(r.aws)
-	list, err := client.ListDeployments(ctx, &codedeploy.ListDeploymentsInput{ApplicationName: new(application), DeploymentGroupName: new("web")})
+	ofFleet := codedeploy.ListDeploymentsInput{ApplicationName: new(application), DeploymentGroupName: new("web")}
+	list, err := client.ListDeployments(ctx, &ofFleet)
 	if err != nil {
 		return nil, err
 	}

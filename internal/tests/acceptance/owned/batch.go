@@ -65,7 +65,8 @@ func (a Account) jobDefinitions(ctx context.Context) (found []Resource, _ error)
 		func(p *batch.DescribeJobDefinitionsOutput) []types.JobDefinition { return p.JobDefinitions })
 	for _, d := range definitions {
 		if named(d.JobDefinitionName) {
-			found = append(found, Resource{Name: cloud.LastPart(*d.JobDefinitionArn), Own: a.owns(d.Tags[Tag]), remove: func(ctx context.Context) error {
+			name := cloud.LastPart(*d.JobDefinitionArn)
+			found = append(found, Resource{Name: name, Own: a.owns(d.Tags[Tag]), remove: func(ctx context.Context) error {
 				return failure(api.DeregisterJobDefinition(ctx, &batch.DeregisterJobDefinitionInput{JobDefinition: d.JobDefinitionArn}))
 			}})
 		}

@@ -23,7 +23,8 @@ func (a Account) clusters(ctx context.Context) (found []Resource, _ error) {
 		if !named(&name) {
 			continue
 		}
-		out, err := api.DescribeClusters(ctx, &ecs.DescribeClustersInput{Clusters: []string{arn}, Include: []types.ClusterField{types.ClusterFieldTags}})
+		withTags := []types.ClusterField{types.ClusterFieldTags}
+		out, err := api.DescribeClusters(ctx, &ecs.DescribeClustersInput{Clusters: []string{arn}, Include: withTags})
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,8 @@ func (a Account) securityGroups(ctx context.Context) (found []Resource, _ error)
 
 func (a Account) subnets(ctx context.Context) (found []Resource, _ error) {
 	api := ec2.NewFromConfig(a.aws)
-	subnets, err := every(ctx, ec2.NewDescribeSubnetsPaginator(api, nil), func(p *ec2.DescribeSubnetsOutput) []types.Subnet { return p.Subnets })
+	subnets, err := every(ctx, ec2.NewDescribeSubnetsPaginator(api, nil),
+		func(p *ec2.DescribeSubnetsOutput) []types.Subnet { return p.Subnets })
 	for _, s := range subnets {
 		found = append(found, a.byNameTag(s.SubnetId, s.Tags, func(ctx context.Context) error {
 			return failure(api.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: s.SubnetId}))
@@ -52,10 +53,11 @@ func (a Account) gateways(ctx context.Context) (found []Resource, _ error) {
 		func(p *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return p.InternetGateways })
 	for _, g := range gateways {
 		found = append(found, a.byNameTag(g.InternetGatewayId, g.Tags, func(ctx context.Context) (err error) {
+			id := g.InternetGatewayId
 			for _, to := range g.Attachments {
-				err = failure(api.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: g.InternetGatewayId, VpcId: to.VpcId}))
+				err = failure(api.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: id, VpcId: to.VpcId}))
 			}
-			return errors.Join(err, failure(api.DeleteInternetGateway(ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: g.InternetGatewayId})))
+			return errors.Join(err, failure(api.DeleteInternetGateway(ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: id})))
 		})...)
 	}
 	return found, err

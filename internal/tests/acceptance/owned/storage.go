@@ -39,7 +39,8 @@ func (a Account) functions(ctx context.Context) (found []Resource, _ error) {
 func (a Account) logGroups(ctx context.Context) (found []Resource, _ error) {
 	api := cloudwatchlogs.NewFromConfig(a.aws)
 	const folder = "/ecs/"
-	groups, err := every(ctx, cloudwatchlogs.NewDescribeLogGroupsPaginator(api, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: new(folder)}),
+	inFolder := cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: new(folder)}
+	groups, err := every(ctx, cloudwatchlogs.NewDescribeLogGroupsPaginator(api, &inFolder),
 		func(p *cloudwatchlogs.DescribeLogGroupsOutput) []logging.LogGroup { return p.LogGroups })
 	for _, g := range groups {
 		if !named(new(strings.TrimPrefix(*g.LogGroupName, folder))) {
@@ -92,7 +93,9 @@ func (a Account) buckets(ctx context.Context) (found []Resource, _ error) {
 			return nil, err
 		}
 		own := err == nil && a.owns(tagValue(out.TagSet, Tag, func(t objects.Tag) (_, _ *string) { return t.Key, t.Value }))
-		found = append(found, Resource{Name: *b.Name, Own: own, remove: func(ctx context.Context) error { return removeBucket(ctx, api, b.Name) }})
+		found = append(found, Resource{Name: *b.Name, Own: own, remove: func(ctx context.Context) error {
+			return removeBucket(ctx, api, b.Name)
+		}})
 	}
 	return found, err
 }

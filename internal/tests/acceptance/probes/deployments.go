@@ -27,7 +27,8 @@ const (
 func (t *trial) codeDeploy() *codedeploy.Client { return codedeploy.NewFromConfig(t.AWS) }
 
 func (t *trial) tag(ctx context.Context, key, value string, hosts ...string) error {
-	_, err := ec2.NewFromConfig(t.AWS).CreateTags(ctx, &ec2.CreateTagsInput{Resources: hosts, Tags: []ec2types.Tag{{Key: &key, Value: &value}}})
+	tags := []ec2types.Tag{{Key: &key, Value: &value}}
+	_, err := ec2.NewFromConfig(t.AWS).CreateTags(ctx, &ec2.CreateTagsInput{Resources: hosts, Tags: tags})
 	return err
 }
 

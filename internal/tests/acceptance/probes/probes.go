@@ -18,8 +18,9 @@ import (
 const (
 	// Name is that of the CodeDeploy application, the Auto Scaling group, the cluster, its one service, and a job queue.
 	Name = owned.Prefix + "probes"
-	// The compute environments differ in their architecture.
-	OnX86, OnARM = Name + "-x86", Name + "-arm"
+	// OnX86 and OnARM are compute environments.
+	OnX86 = Name + "-x86"
+	OnARM = Name + "-arm"
 	// Hosts is the size of the group.
 	Hosts = 4
 	// FailTag makes an install fail on the host that has it with the value "yes".
