@@ -123,7 +123,7 @@ func (s *standIn) left() (left []string) {
 		}
 	}
 	s.sb.Do(func() {
-		if n := len(s.sb.Batch.Queues()) + len(s.sb.Batch.Environments()) + len(s.codeDeploy.records); n > 0 {
+		if n := len(s.sb.Batch.Queues()) + len(s.sb.Batch.Environments()) + s.codeDeploy.Len(); n > 0 {
 			left = append(left, fmt.Sprint(n, " in Batch or CodeDeploy"))
 		}
 	})

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +25,7 @@ import (
 	"rollcall/internal/sandbox/elb"
 	"rollcall/internal/tests/acceptance/owned"
 	"rollcall/internal/tests/acceptance/probes"
+	"rollcall/internal/tests/interop"
 )
 
 // mirror repeats in the sandbox what has been done on moto.
@@ -81,11 +81,7 @@ func (m *mirror) repeat(c call, reply string) {
 	case "CreateAutoScalingGroup":
 		m.createGroup(c)
 	case "PutLifecycleHook": // the provider keeps a new group empty until it has its hooks
-		seconds, _ := strconv.Atoi(c.form.Get("HeartbeatTimeout")) // the examples give one
-		group.PutHook(autoscaling.Hook{
-			Name: c.form.Get("LifecycleHookName"), Transition: autoscaling.Transition(c.form.Get("LifecycleTransition")),
-			Timeout: time.Duration(seconds) * time.Second, Default: autoscaling.Result(c.form.Get("DefaultResult")),
-		})
+		group.PutHook(interop.HookOf(m.t, c.form))
 		m.fill(group)
 	case "DeleteAutoScalingGroup":
 		if group != nil {

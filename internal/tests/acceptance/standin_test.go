@@ -45,7 +45,7 @@ type standIn struct {
 	moto aws.Config
 
 	toMoto     http.Handler
-	codeDeploy *codeDeployRecords
+	codeDeploy *interop.CodeDeployRecords
 	mirror     *mirror
 
 	mu sync.Mutex
@@ -75,7 +75,7 @@ func newStandIn(t *testing.T) *standIn {
 	check(t, err)
 	t.Cleanup(sb.Close)
 	s := &standIn{
-		t: t, sb: sb, moto: interop.Moto(t, "MOTO_IAM_LOAD_MANAGED_POLICIES=true"), codeDeploy: &codeDeployRecords{records: map[string]object{}},
+		t: t, sb: sb, moto: interop.Moto(t, "MOTO_IAM_LOAD_MANAGED_POLICIES=true"), codeDeploy: interop.NewCodeDeployRecords(),
 		mirror: newMirror(t, sb), allowed: map[string][]string{}, sizes: map[string]int{},
 		corrections: []string{`"networkConfiguration": {}`, `"networkConfiguration": null`},
 	}
@@ -241,48 +241,4 @@ func (s *standIn) set(change func()) {
 func (s *standIn) takeWrites() (writes []string) {
 	s.set(func() { writes, s.writes = s.writes, nil })
 	return writes
-}
-
-type object = map[string]any
-
-// codeDeployRecords gives applications and deployment groups back as they were sent. moto can neither read them for the provider
-// nor delete them. A record's key is APPLICATION or APPLICATION/GROUP, with which its ARN ends.
-type codeDeployRecords struct {
-	mu      sync.Mutex
-	records map[string]object
-}
-
-func (d *codeDeployRecords) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	c, in, out := read(r), object{}, object{"applicationId": "a", "deploymentGroupId": "g"}
-	_ = json.Unmarshal(c.body, &in) // the SDK sends nothing else
-	field := func(name string) string { value, _ := in[name].(string); return value }
-	key := strings.TrimSuffix(field("applicationName")+"/"+field("deploymentGroupName")+field("currentDeploymentGroupName"), "/")
-	switch c.operation {
-	case "CreateApplication", "CreateDeploymentGroup":
-		d.records[key] = maps.Clone(out)
-		fallthrough
-	case "UpdateDeploymentGroup":
-		names, _ := in["autoScalingGroups"].([]any)
-		for i, name := range names {
-			names[i] = object{"name": name} // they are sent as names, and read as objects
-		}
-		maps.Copy(d.records[key], in)
-	case "GetApplication":
-		out["application"] = d.records[key]
-	case "GetDeploymentGroup":
-		out["deploymentGroupInfo"] = d.records[key]
-	case "ListApplications":
-		out["applications"] = slices.DeleteFunc(slices.Sorted(maps.Keys(d.records)), func(key string) bool { return strings.Contains(key, "/") })
-	case "ListTagsForResource":
-		arn := field("ResourceArn")
-		out["Tags"] = d.records[arn[strings.LastIndex(arn, ":")+1:]]["tags"]
-	case "DeleteDeploymentGroup", "DeleteApplication":
-		maps.DeleteFunc(d.records, func(other string, _ object) bool { return other == key || strings.HasPrefix(other, key+"/") })
-	default:
-		w.WriteHeader(http.StatusBadRequest)
-		out = object{"__type": "NotModelled", "message": c.operation}
-	}
-	_ = json.NewEncoder(w).Encode(out) // the caller reports a broken reply
 }

@@ -5,15 +5,12 @@ package interop
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -47,7 +44,7 @@ func newFleetExample(t *testing.T, name string) *twoAccounts {
 	check(t, err)
 	t.Cleanup(sb.Close)
 	e := &twoAccounts{sb: sb, moto: Moto(t, "MOTO_IAM_LOAD_MANAGED_POLICIES=true")}
-	moto, codeDeploy := Proxy(t, e.moto), codeDeployRecords(t)
+	moto, codeDeploy := Proxy(t, e.moto), NewCodeDeployRecords()
 	e.Tofu = NewTofu(t, "packaging/terraform/examples/"+name, Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 		// Revisions are numbered by one of the two alone, since rollcall registers some too.
@@ -60,7 +57,7 @@ func newFleetExample(t *testing.T, name string) *twoAccounts {
 		form, _ := url.ParseQuery(string(body)) // it may be JSON
 		sb.Do(func() { e.repeat(cmp.Or(operation, form.Get("Action")), form) })
 		if ServiceOf(r) == "codedeploy" {
-			codeDeploy(w, r)
+			codeDeploy.ServeHTTP(w, r)
 			return
 		}
 		moto.ServeHTTP(w, r)
@@ -77,52 +74,6 @@ func (e *twoAccounts) image(n int) string {
 	images, err := ec2.NewFromConfig(e.moto).DescribeImages(e.t.Context(), nil)
 	e.must(err)
 	return *images.Images[n].ImageId
-}
-
-// codeDeployRecords gives one application and one deployment group back as they were
-// sent. moto can neither read them for the provider nor delete them.
-func codeDeployRecords(t *testing.T) http.HandlerFunc {
-	application, group := object{}, object{"deploymentGroupId": "g"}
-	var mu sync.Mutex
-	return func(w http.ResponseWriter, r *http.Request) {
-		mu.Lock()
-		defer mu.Unlock()
-		in, out := object{}, object{}
-		if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
-			t.Error(err)
-		}
-		switch _, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), "."); operation {
-		case "CreateApplication":
-			application, in["applicationId"], out["applicationId"] = in, "a", "a"
-		case "CreateDeploymentGroup", "UpdateDeploymentGroup":
-			names, _ := in["autoScalingGroups"].([]any)
-			for i, name := range names {
-				names[i] = object{"name": name} // they are sent as names, and read as objects
-			}
-			maps.Copy(group, in)
-			out["deploymentGroupId"] = "g"
-		case "GetApplication":
-			out["application"] = application
-		case "GetDeploymentGroup":
-			out["deploymentGroupInfo"] = group
-		case "ListTagsForResource", "DeleteDeploymentGroup", "DeleteApplication":
-		default:
-			t.Errorf("unexpected call %s", operation)
-		}
-		_ = json.NewEncoder(w).Encode(out) // the provider reports a broken reply
-	}
-}
-
-// hookOf reads a PutLifecycleHook call.
-func hookOf(t *testing.T, form url.Values) autoscaling.Hook {
-	timeout, err := time.ParseDuration(form.Get("HeartbeatTimeout") + "s")
-	if err != nil {
-		t.Error(err)
-	}
-	return autoscaling.Hook{
-		Name: form.Get("LifecycleHookName"), Transition: autoscaling.Transition(form.Get("LifecycleTransition")),
-		Timeout: timeout, Default: autoscaling.Result(form.Get("DefaultResult")),
-	}
 }
 
 // inOrder requires each phrase to come after the one before.
@@ -163,7 +114,7 @@ func TestInteropANewGroupGetsItsCodeBeforeTheOldOneGoes(t *testing.T) {
 			}))
 		case "PutLifecycleHook": // the provider keeps a new group empty until it has its hooks
 			group := groups[len(groups)-1]
-			group.PutHook(hookOf(t, form))
+			group.PutHook(HookOf(t, form))
 			group.ScaleTo(2)
 			group.FinishBoots() // so it misses CodeDeploy's hook
 		case "CreateDeploymentGroup":

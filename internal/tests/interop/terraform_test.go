@@ -70,8 +70,6 @@ func TestInteropTerraformIsValidAndFormatted(t *testing.T) {
 	}
 }
 
-type object = map[string]any
-
 // writeVariables writes them as JSON, in which no text is a template.
 func (tf *Tofu) writeVariables(file string, variables object) {
 	tf.t.Helper()
