@@ -46,8 +46,9 @@ func TestInteropPackagesUnderSystemd(t *testing.T) {
 	run(t, "cp", "-r", "testdata/host.sh", "handler", srv)
 	run(t, "cp", save(t, hostUnit), filepath.Join(root, "etc/systemd/system/life.service"))
 	// The verdict is the file that the script leaves, not how the container ended.
+	// Nobody reads the console, so systemd would block on it once its progress lines had filled it.
 	console := run(t, "sh", "-c",
-		`timeout 800 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.unit=life.service || echo "status $?"`, root)
+		`timeout 800 systemd-nspawn -D "$0" --boot --register=no --keep-unit --private-network --console=passive systemd.show_status=false systemd.unit=life.service || echo "status $?"`, root)
 	if _, err := os.Stat(filepath.Join(srv, "passed")); err != nil {
 		log, _ := os.ReadFile(filepath.Join(srv, "log"))
 		t.Fatalf("the host's script did not finish:\n%s\n%s", console, log)
