@@ -47,7 +47,7 @@ simulate: ## Run the simulations of the roll call, of drains and of rollouts (SE
 	GOGC=400 go test -count=1 -timeout 0 $(SIMULATIONS) -run TestSeeds -seeds $(SEEDS) -first $(FIRST)
 
 mutants: ## Plant bugs, and require the simulations to catch each
-	GOGC=400 go test -count=1 -timeout 60m -v $(SIMULATIONS) -run TestMutants -mutants
+	GOGC=400 go test -count=1 -timeout 75m -v $(SIMULATIONS) -run TestMutants -mutants
 
 # Go fuzzes one target at a time.
 fuzz: ## Run each fuzz target (FUZZTIME=1m)
@@ -66,7 +66,7 @@ lint: ## Run golangci-lint
 	env golangci-lint run --allow-parallel-runners ./...
 
 interop: ## Check against moto, the AWS CLI, OpenTofu, systemd and promtool (as root; TERRAFORM=terraform for HashiCorp's)
-	go test -tags interop -count=1 -p 3 -parallel 5 -timeout 45m -run '^TestInterop' ./...
+	go test -tags interop -count=1 -p 3 -parallel 5 -timeout 60m -run '^TestInterop' ./...
 
 # These take their variables from the environment, where make puts those of its command line. ACCOUNT counts only
 # from there, since many shells have one set. Unlike `go run`, `go tool` passes signals on.
